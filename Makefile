@@ -1,0 +1,85 @@
+# make [CC=clang] [CFLAGS=...] [V=1] [BUILD=dir] [SANITIZE=address,undefined] [PORTABLE=1] [WERROR=1]
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+VERSION := $(shell sed -n 's/.*XTRACK_VERSION "\(.*\)"/\1/p' common/base.h)
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-4s %s\n' $(1) $(2))
+
+ifeq ($(filter -j%,$(MAKEFLAGS))$(filter-out 0,$(MAKELEVEL)),)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-print-directory
+
+# Files named *_x86_64.c hold the code for that CPU. Every other CPU gets the *_portable.c ones.
+ifneq ($(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),x86_64)
+PORTABLE := 1
+endif
+OTHER_CPU := $(if $(PORTABLE),%_x86_64.c,%_portable.c)
+
+XT_CPPFLAGS := -D_GNU_SOURCE -I. $(if $(PORTABLE),-DXTRACK_PORTABLE) $(CPPFLAGS)
+XT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -pthread $(if $(WERROR),-Werror) $(CFLAGS)
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LINK = $(CC) $(XT_CFLAGS) $(SANITIZE_FLAGS) -Wl,--as-needed $(LDFLAGS)
+XT_LDLIBS := -lzstd -lz -ldw -lelf -liberty -lncursesw -ltinfo -lm $(LDLIBS)
+
+# Each folder is one archive, and each file named *_main.c is one program.
+PARTS := gui-tui analyzer recorder tools symbols common
+sources = $(filter-out $(OTHER_CPU),$(wildcard $(1)/*.c))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_main.c,$(call sources,$(1))))
+ARCHIVES := $(PARTS:%=$(BUILD)/obj/%.a)
+MAINS := $(wildcard $(PARTS:%=%/*_main.c))
+program = $(BUILD)/$(if $(filter symbols/%,$(1)),lib/xtrack,bin)/$(notdir $(1:_main.c=))
+PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
+
+SHIM := $(BUILD)/lib/xtrack/libxtrack_preload.so
+SHIM_SOURCES := $(call sources,preload) $(wildcard common/guest/*.c)
+SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/shim/%.o)
+SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -fno-plt \
+	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -fno-stack-protector
+
+.PHONY: all clean deps demo
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: $(PROGRAMS) $(if $(wildcard preload/*.c),$(SHIM))
+
+# `deps` comes first even in a parallel build.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+
+$(BUILD)/obj/%.o: %.c | $(AFTER_DEPS)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(SANITIZE_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/shim/%.o: %.c | $(AFTER_DEPS)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(ARCHIVES): $(BUILD)/obj/%.a: $$(call objects,$$*) $$(call objects,$$*/*)
+	@mkdir -p $(@D)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+define program_rule
+$(call program,$(1)): $(BUILD)/obj/$(1:.c=.o) $(ARCHIVES)
+	$$(call say,LD,$$@)
+	@mkdir -p $$(@D)
+	$(Q)$$(LINK) -o $$@ $$^ $$(XT_LDLIBS)
+endef
+$(foreach main,$(MAINS),$(eval $(call program_rule,$(main))))
+
+$(SHIM): $(SHIM_OBJECTS)
+	$(call say,LD,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(XT_CFLAGS) -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,-soname,$(@F) $(LDFLAGS) -o $@ $^
+
+deps:
+	$(Q)scripts/install-deps $(MAKECMDGOALS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard */*.mk)
+-include $(shell find $(BUILD)/obj $(BUILD)/shim -name '*.d' 2>/dev/null)

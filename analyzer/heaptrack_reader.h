@@ -1,0 +1,10 @@
+/* Reads heaptrack's own files: formats 1 to 3, plain, gzip or zstd. */
+#pragma once
+#include "analyzer/profile.h"
+
+/* Whether the bytes begin as a heaptrack file does, raw ones included. */
+bool heaptrack_recognise(const uint8_t *data, size_t size);
+
+/* As profile_load_bytes(), into a profile whose catalog is initialised and empty. */
+bool heaptrack_read(struct profile *profile, const char *path, const uint8_t *data, size_t size,
+                    const struct load_request *request, struct xt_error *err);

@@ -1,0 +1,13 @@
+/* What a trace may hold. The recorder stays within these, and readers refuse what does not. */
+#pragma once
+
+enum {
+	LIMIT_STACK_FRAMES = 2048,     /* a deeper stack keeps its innermost frames, under a marker frame */
+	LIMIT_INLINED_FRAMES = 255,    /* symbols at one address */
+	LIMIT_NAME_BYTES = 16384,      /* a longer name is shortened */
+	LIMIT_FRAME_BYTES = 16 << 20,  /* one zstd frame, decompressed */
+	LIMIT_TABLE_ENTRIES = 1 << 28, /* names, code addresses, stacks, processes, threads, live kinds: each */
+};
+
+/* One block. With this, sums of live bytes stay far from overflow. */
+#define LIMIT_BLOCK_BYTES (UINT64_C(1) << 48)

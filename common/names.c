@@ -1,0 +1,56 @@
+#include "common/names.h"
+
+#include <string.h>
+
+enum { CHUNK_BYTES = 64 << 10 };
+
+static char *store(struct names *names, const char *text, size_t length)
+{
+	if (length >= names->spare_bytes) {
+		names->spare_bytes = MAX(length + 1, CHUNK_BYTES);
+		names->spare = xreallocarray(NULL, names->spare_bytes, 1);
+		vec_push(&names->chunks, names->spare);
+	}
+
+	char *copy = memcpy(names->spare, text, length);
+
+	copy[length] = '\0';
+	names->spare += length + 1;
+	names->spare_bytes -= length + 1;
+	return copy;
+}
+
+name_id names_intern_bytes(struct names *names, const char *text, size_t length)
+{
+	length = length ? strnlen(text, length) : 0;
+	if (length == 0)
+		return 0;
+
+	uint64_t key = hash_bytes(0, text, length);
+
+	/* Texts whose hashes collide take the following keys. */
+	for (name_id id; (id = idmap_get(&names->by_hash, key)) != 0; key++) {
+		const char *known = names_text(names, id);
+
+		if (strncmp(known, text, length) == 0 && known[length] == '\0')
+			return id;
+	}
+	vec_push(&names->texts, store(names, text, length));
+	idmap_put(&names->by_hash, key, names->texts.count);
+	return names->texts.count;
+}
+
+name_id names_intern(struct names *names, const char *text)
+{
+	return names_intern_bytes(names, text, strlen(text));
+}
+
+void names_destroy(struct names *names)
+{
+	vec_for(chunk, &names->chunks)
+		free(*chunk);
+	vec_free(&names->chunks);
+	vec_free(&names->texts);
+	idmap_destroy(&names->by_hash);
+	*names = (struct names){ 0 };
+}

@@ -1,0 +1,63 @@
+/*
+ * How a traced process joins a recording. It connects to the recorder's socket and sends a hello; the welcome that
+ * comes back carries the descriptors of the shared memory (see ring.h). Both ends are always of the same build.
+ */
+#pragma once
+#include "common/base.h"
+
+#define PROTOCOL_VERSION 1
+
+/* "SOCKET:TOKEN:UID": the abstract socket's name, the secret that admits a process, and the recorder's user. */
+#define RECORDER_VARIABLE "XTRACK_RECORDER"
+
+enum { SOCKET_NAME_LENGTH = 24, TOKEN_LENGTH = 32, ADDRESS_BYTES = SOCKET_NAME_LENGTH + TOKEN_LENGTH + 16 };
+
+enum hello_kind {
+	HELLO_JOIN,        /* text: the command line */
+	HELLO_UNTRACEABLE, /* text: a program about to be started; obstacle: why it cannot be traced */
+};
+
+struct hello {
+	uint32_t version, kind;
+	char token[TOKEN_LENGTH];
+	uint32_t obstacle;
+	bool replaces_sender; /* exec, not spawn */
+	char text[2048];      /* the message ends with the text's NUL */
+};
+
+enum unwinder { UNWINDER_CACHED, UNWINDER_LIBUNWIND, UNWINDER_VERIFY };
+
+enum { WELCOME_FD_BOARD, WELCOME_FD_RINGS, WELCOME_FD_COUNT };
+
+struct welcome {
+	uint32_t version, unwinder;
+	uint32_t recorder_tid; /* what the board's `alive` holds while the recorder lives */
+	uint32_t ring_count;
+	uint64_t ring_stride; /* bytes of the rings file that each ring may grow to */
+	uint64_t sample_bytes;
+	uint64_t elapsed_ns; /* since the recording began */
+	bool follow, use_tsc, debug;
+	bool ends_with_process;      /* the recorder runs in the background, so an exit waits for the trace */
+	char address[ADDRESS_BYTES]; /* for forked children */
+	char tunables[512];          /* to set through mallopt: "name=value:name=value" */
+};
+
+/*
+ * Attaching calls two exported functions of the shim, on one stopped thread that holds no allocator or loader lock:
+ *
+ *   long xtrack_attach_open(long protocol_version)
+ *       makes a socket pair and returns the descriptor of the recorder's end
+ *   long xtrack_attach_start(void)
+ *       reads the welcome from its own end without waiting, closes both, redirects the allocator, and returns 0
+ *
+ * Either returns one of the negative values below instead. After a successful open, always call start.
+ */
+#define ATTACH_OPEN_SYMBOL "xtrack_attach_open"
+#define ATTACH_START_SYMBOL "xtrack_attach_start"
+
+enum attach_failure {
+	ATTACH_OTHER_VERSION = -1,  /* a shim of another release is loaded */
+	ATTACH_BEING_RECORDED = -2, /* by a recorder that is still alive */
+	ATTACH_NO_RESOURCES = -3,   /* out of descriptors or address space */
+	ATTACH_NO_WELCOME = -4,
+};

@@ -1,0 +1,20 @@
+/* Loads the shim into a running process through ptrace, and lets go again. */
+#pragma once
+#include <sys/types.h>
+
+#include "common/error.h"
+
+struct injection {
+	pid_t pid;
+	const char *shim_path;
+	/* Called once, while a thread of the target is stopped: sends the welcome on `socket`. Must not block. */
+	bool (*welcome)(void *context, int socket, struct xt_error *err);
+	void *context;
+	uint64_t paused_ns; /* out: the longest time for which a thread of the target was held */
+};
+
+/*
+ * Loads the shim unless it is there, then calls its two entry points (see common/protocol.h) on one thread.
+ * On failure the target runs on unharmed, and the message gives the cause and the way out.
+ */
+bool inject_shim(struct injection *injection, struct xt_error *err);
