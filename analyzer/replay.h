@@ -3,8 +3,6 @@
 #include "analyzer/selection.h"
 #include "common/tally.h"
 
-#define AGE_UNKNOWN UINT32_MAX
-
 struct replay {
 	struct tally tally;
 	struct selection *selection;
