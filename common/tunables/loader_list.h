@@ -1,0 +1,26 @@
+/* The tunables of this system's glibc, in every namespace, as its loader lists them. */
+#pragma once
+#include "common/error.h"
+#include "common/guest/malloc_tunables.h"
+#include "common/memory.h"
+
+struct listed_tunable {
+	const char *name;
+	const char *text; /* the value if the tunable takes text, else NULL */
+	uint64_t value, min, max;
+};
+
+/* Starts zeroed. */
+struct loader_list {
+	VEC(struct listed_tunable) tunables; /* sorted by name */
+	VEC(char) output;
+	bool asked;
+};
+
+/* Runs the loader in the present environment, unless this list has done so. It takes a millisecond. */
+bool loader_list_load(struct loader_list *list, struct xt_error *err);
+
+/* By its exact, full name. NULL if there is none. */
+const struct listed_tunable *loader_list_find(const struct loader_list *list, struct span name);
+
+void loader_list_destroy(struct loader_list *list);

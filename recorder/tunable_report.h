@@ -1,0 +1,28 @@
+/* Turns the shim's descriptions into the catalog's tunable settings. */
+#pragma once
+#include "common/catalog.h"
+#include "common/tunables/loader_list.h"
+
+typedef VEC(struct tunable_setting) tunable_settings;
+
+/* Starts zeroed, apart from `warn` and `context`. */
+struct tunable_report {
+	/* Optional. Called once for each distinct warning. The text comes from the process, so escape it. */
+	void (*warn)(void *context, const char *warning);
+	void *context;
+
+	tunable_settings common;   /* of the first description */
+	VEC(tunable_settings) own; /* by process: where it differs from `common` */
+	struct idmap warned;
+	struct loader_list loader;
+};
+
+/*
+ * Appends to catalog->tunables what the description changes for this process. The first description is stored under
+ * NO_PROCESS and holds for every process that has no entry of its own, so processes that are alike cost nothing.
+ * The bytes may be anything: returns false, and adds nothing, if they are not a description.
+ */
+bool tunable_report_update(struct tunable_report *report, struct catalog *catalog, uint32_t process,
+                           const void *description, size_t size);
+
+void tunable_report_destroy(struct tunable_report *report);
