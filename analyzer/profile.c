@@ -1,7 +1,8 @@
 #include "analyzer/profile.h"
 
 #include "analyzer/heaptrack_reader.h"
-#include "common/mapped_file.h"
+#include "analyzer/trace_reader.h"
+#include "common/trace/scanner.h"
 
 /* The timeline counts in whole ticks, which the run does not. */
 static void end_timeline_with_run(struct ledger *ledger, uint64_t duration_ms)
@@ -13,22 +14,25 @@ static void end_timeline_with_run(struct ledger *ledger, uint64_t duration_ms)
 		vec_last(&ledger->timeline)->time_ms = MAX(duration_ms, earliest);
 }
 
-static bool read_any_format(struct profile *profile, const char *path, const uint8_t *data, size_t size,
+static bool read_any_format(struct profile *profile, const char *path, const struct mapped_file *file,
                             const struct load_request *request, struct xt_error *err)
 {
-	if (size == 0)
+	if (file->size == 0)
 		return failure(err, "%s: the file is empty", path);
-	if (heaptrack_recognise(data, size))
-		return heaptrack_read(profile, path, data, size, request, err);
-	return failure(err, "%s: not a trace of xtrack or heaptrack", path);
+	if (trace_recognise(file->data, file->size))
+		return trace_read(profile, path, file, request, err);
+	if (heaptrack_recognise(file->data, file->size))
+		return heaptrack_read(profile, path, file->data, file->size, request, err);
+	return failure(err, "%s: not a trace of xtrack or heaptrack, or one whose first bytes are cut or damaged",
+	               path);
 }
 
-bool profile_load_bytes(struct profile *profile, const char *path, const uint8_t *data, size_t size,
-                        const struct load_request *request, struct xt_error *err)
+static bool load(struct profile *profile, const char *path, const struct mapped_file *file,
+                 const struct load_request *request, struct xt_error *err)
 {
 	*profile = (struct profile){ 0 };
 	catalog_init(&profile->catalog);
-	if (!read_any_format(profile, path, data, size, request, err))
+	if (!read_any_format(profile, path, file, request, err))
 		return false;
 	for (struct ledger *ledger = profile->ledgers; ledger < profile->ledgers + LEDGER_COUNT; ledger++) {
 		vec_extend(&ledger->processes, profile->catalog.processes.count);
@@ -38,14 +42,19 @@ bool profile_load_bytes(struct profile *profile, const char *path, const uint8_t
 	return true;
 }
 
+bool profile_load_bytes(struct profile *profile, const char *path, const uint8_t *data, size_t size,
+                        const struct load_request *request, struct xt_error *err)
+{
+	return load(profile, path, &(struct mapped_file){ .data = data, .size = size }, request, err);
+}
+
 bool profile_load(struct profile *profile, const char *path, const struct load_request *request, struct xt_error *err)
 {
 	struct mapped_file file;
 
 	*profile = (struct profile){ 0 };
 
-	bool loaded = mapped_file_open(&file, path, err) &&
-	              profile_load_bytes(profile, path, file.data, file.size, request, err);
+	bool loaded = mapped_file_open(&file, path, err) && load(profile, path, &file, request, err);
 
 	mapped_file_close(&file);
 	return loaded;

@@ -77,7 +77,10 @@ struct note {
 	name_id text;
 };
 
-/* A later entry for the same process and name replaces an earlier one. */
+/*
+ * A later entry for the same process and name replaces an earlier one, and source 0 withdraws it. NO_PROCESS holds for
+ * the processes without an entry of that name. A value that is not a number follows the name after '='.
+ */
 struct tunable_setting {
 	uint32_t process;
 	name_id name, source;

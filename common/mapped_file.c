@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/bytes.h"
-
 enum { MAX_PIPED_BYTES = 256 << 20, READ_BYTES = 64 << 10 };
 
 static bool read_pipe(struct mapped_file *file, int fd, const char *path, struct xt_error *err)
@@ -45,7 +43,7 @@ static bool load(struct mapped_file *file, int fd, const char *path, struct xt_e
 
 	if (data == MAP_FAILED)
 		return failure(err, "%s: %m", path);
-	*file = (struct mapped_file){ data, status.st_size, true };
+	*file = (struct mapped_file){ data, status.st_size, true, fd };
 	return true;
 }
 
@@ -59,15 +57,28 @@ bool mapped_file_open(struct mapped_file *file, const char *path, struct xt_erro
 
 	bool loaded = load(file, fd, path, err);
 
-	close(fd);
+	if (!file->is_mapping)
+		close(fd);
 	return loaded;
 }
 
 void mapped_file_close(struct mapped_file *file)
 {
-	if (file->is_mapping)
+	if (file->is_mapping) {
 		munmap((void *)file->data, file->size);
-	else
+		close(file->fd);
+	} else {
 		free((void *)file->data);
+	}
 	*file = (struct mapped_file){ 0 };
+}
+
+const uint8_t *mapped_file_read(const struct mapped_file *file, uint64_t offset, size_t size, buffer *scratch)
+{
+	if (offset > file->size || size > file->size - offset)
+		return NULL;
+	if (!file->is_mapping)
+		return file->data + offset;
+	vec_reserve(scratch, size);
+	return pread(file->fd, scratch->items, size, (off_t)offset) == (ssize_t)size ? scratch->items : NULL;
 }

@@ -20,24 +20,40 @@ static char *store(struct names *names, const char *text, size_t length)
 	return copy;
 }
 
+/* Returns the text's id, or 0 and the key that it would take. Texts whose hashes collide take the following keys. */
+static name_id find(const struct names *names, const char *text, size_t length, uint64_t *key)
+{
+	name_id id;
+
+	for (*key = hash_bytes(0, text, length); (id = idmap_get(&names->by_hash, *key)) != 0; ++*key) {
+		const char *known = names_text(names, id);
+
+		if (strncmp(known, text, length) == 0 && known[length] == '\0')
+			break;
+	}
+	return id;
+}
+
+name_id names_append(struct names *names, const char *text, size_t length)
+{
+	uint64_t key;
+
+	vec_push(&names->texts, store(names, text, length));
+	if (find(names, text, length, &key) == 0)
+		idmap_put(&names->by_hash, key, names->texts.count);
+	return names->texts.count;
+}
+
 name_id names_intern_bytes(struct names *names, const char *text, size_t length)
 {
 	length = length ? strnlen(text, length) : 0;
 	if (length == 0)
 		return 0;
 
-	uint64_t key = hash_bytes(0, text, length);
+	uint64_t key;
+	name_id id = find(names, text, length, &key);
 
-	/* Texts whose hashes collide take the following keys. */
-	for (name_id id; (id = idmap_get(&names->by_hash, key)) != 0; key++) {
-		const char *known = names_text(names, id);
-
-		if (strncmp(known, text, length) == 0 && known[length] == '\0')
-			return id;
-	}
-	vec_push(&names->texts, store(names, text, length));
-	idmap_put(&names->by_hash, key, names->texts.count);
-	return names->texts.count;
+	return id != 0 ? id : names_append(names, text, length);
 }
 
 name_id names_intern(struct names *names, const char *text)

@@ -17,6 +17,9 @@ struct names {
 name_id names_intern_bytes(struct names *names, const char *text, size_t length);
 name_id names_intern(struct names *names, const char *text);
 
+/* Gives the text the next id even if it has one, as a reader must to keep a file's numbering. */
+name_id names_append(struct names *names, const char *text, size_t length);
+
 static inline const char *names_text(const struct names *names, name_id id)
 {
 	return id == 0 ? "" : names->texts.items[id - 1];

@@ -1,0 +1,44 @@
+/* Walks the frames of a trace file, checking each. It holds one frame in memory, however long the file is. */
+#pragma once
+#include "common/bytes.h"
+#include "common/mapped_file.h"
+#include "common/trace/format.h"
+
+enum scan_result {
+	SCAN_FRAME,
+	SCAN_NO_MORE, /* the file ends between frames */
+	SCAN_CUT,     /* it ends inside one */
+	SCAN_DAMAGED,
+};
+
+struct trace_scanner {
+	const struct mapped_file *file;
+	uint64_t first_frame_at;
+	uint64_t frame_at, next_at; /* file offsets of the current frame's label and of the next one's */
+	unsigned type;
+	uint32_t skipped_types; /* a bit for each type that this pass does not unpack, and so need not read or check */
+	struct cursor sections[MAX_SECTIONS]; /* after trace_scanner_unpack(); an absent one is empty */
+	const char *problem;                  /* why a frame was refused */
+
+	const uint8_t *stored;
+	size_t stored_size;
+	buffer read, content;
+	struct ZSTD_DCtx_s *zstd;
+	uint64_t defining_bytes;
+};
+
+/* Whether the bytes begin with the header of an xtrack trace, of any version. */
+bool trace_recognise(const uint8_t *data, size_t size);
+
+/* Fails if the header is damaged or of a newer format. Destroy the scanner either way. */
+bool trace_scanner_init(struct trace_scanner *scanner, const struct mapped_file *file, const char *path,
+                        struct xt_error *err);
+void trace_scanner_destroy(struct trace_scanner *scanner);
+
+/* Steps to the next frame and checks its CRC, without decompressing it. */
+enum scan_result trace_scanner_next(struct trace_scanner *scanner);
+
+/* Decompresses the current frame into `sections`. */
+bool trace_scanner_unpack(struct trace_scanner *scanner);
+
+void trace_scanner_rewind(struct trace_scanner *scanner);

@@ -1,0 +1,13 @@
+/* A ledger in a trace's closing summary. */
+#pragma once
+#include "common/catalog.h"
+#include "common/ledger.h"
+#include "common/trace/writer.h"
+
+void summary_write(struct trace_writer *writer, enum ledger_id id, const struct ledger *ledger);
+
+/* Adds one frame's entries to the ledger. Returns false if one is invalid; the ledger is then of no use. */
+bool summary_read(struct ledger *ledger, const struct catalog *catalog, struct cursor *sections);
+
+/* Whether a ledger that was read to its end has all its parts, and they add up. */
+bool summary_is_consistent(const struct ledger *ledger, const struct catalog *catalog);

@@ -1,0 +1,127 @@
+#include <string.h>
+
+#include "common/trace/summary.h"
+
+static void put_counts(buffer *out, const struct costs *costs)
+{
+	buffer_varint(out, costs->allocations);
+	buffer_varint(out, costs->temporary);
+	buffer_varint(out, costs->leaked_allocations);
+}
+
+static void put_bytes(buffer *out, const struct costs *costs)
+{
+	buffer_varint(out, costs->allocated_bytes);
+	buffer_varint(out, costs->peak_bytes);
+	buffer_varint(out, costs->leaked_bytes);
+}
+
+static void put_costs(buffer *out, const struct costs *costs)
+{
+	put_counts(out, costs);
+	put_bytes(out, costs);
+}
+
+static void put_double(buffer *out, double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	buffer_varint(out, bits);
+}
+
+static void put_variances(buffer *out, const struct variances *variances)
+{
+	for (int metric = 0; metric < METRIC_COUNT; metric++)
+		put_double(out, variances->metric[metric]);
+	put_double(out, variances->allocated_bytes);
+}
+
+static buffer *entry_in(struct frame_builder *frame, enum summary_section tag)
+{
+	frame_builder_next_entry(frame);
+	return &frame->sections[tag];
+}
+
+static void write_totals(buffer *out, const struct ledger *ledger)
+{
+	put_costs(out, &ledger->totals);
+	buffer_varint(out, ledger->peak_at_ms);
+	put_variances(out, &ledger->variances);
+	for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+		buffer_varint(out, ledger->allocations_by_size[bucket]);
+		buffer_varint(out, ledger->bytes_by_size[bucket]);
+		buffer_varint(out, ledger->frees_by_age[bucket]);
+	}
+}
+
+static void write_rows(struct frame_builder *frame, const struct ledger *ledger)
+{
+	uint32_t next_stack = 0;
+
+	for (size_t row = 0; row < ledger->stacks.count; row++) {
+		const struct stack_costs *entry = &ledger->stacks.items[row];
+
+		buffer_varint(entry_in(frame, SUMMARY_ROW_STACKS), entry->stack - next_stack);
+		next_stack = entry->stack + 1;
+		put_counts(&frame->sections[SUMMARY_ROW_COUNTS], &entry->costs);
+		put_bytes(&frame->sections[SUMMARY_ROW_BYTES], &entry->costs);
+		if (row < ledger->stack_variances.count)
+			put_variances(&frame->sections[SUMMARY_ROW_VARIANCES], &ledger->stack_variances.items[row]);
+	}
+}
+
+static void write_leaks(struct frame_builder *frame, const struct ledger *ledger)
+{
+	struct leak last = { 0 };
+
+	vec_for(leak, &ledger->leaks) {
+		buffer *out = entry_in(frame, SUMMARY_LEAKS);
+
+		buffer_signed(out, (int64_t)leak->stack - last.stack);
+		buffer_signed(out, (int64_t)leak->thread - last.thread);
+		buffer_varint(out, leak->bytes);
+		buffer_varint(out, leak->allocations);
+		last = *leak;
+	}
+}
+
+static void write_timeline(struct frame_builder *frame, const struct ledger *ledger)
+{
+	vec_for(point, &ledger->timeline) {
+		buffer *out = entry_in(frame, SUMMARY_POINTS);
+
+		buffer_varint(out, point->time_ms);
+		buffer_varint(out, point->live_bytes);
+		buffer_varint(out, point->highest_bytes);
+		buffer_varint(out, point->allocations);
+		buffer_varint(out, point->temporary);
+	}
+	for (size_t point = 0; point < ledger->timeline.count; point++) {
+		uint32_t next_stack = 0;
+
+		vec_for(change, &ledger->timeline.items[point].changes) {
+			buffer *out = entry_in(frame, SUMMARY_CHANGE_STACKS);
+
+			buffer_varint(out, point);
+			buffer_varint(out, change->stack - next_stack);
+			next_stack = change->stack + 1;
+			buffer_signed(&frame->sections[SUMMARY_CHANGE_BYTES], change->live_bytes);
+		}
+	}
+}
+
+void summary_write(struct trace_writer *writer, enum ledger_id id, const struct ledger *ledger)
+{
+	struct frame_builder frame = { .writer = writer, .type = FRAME_SUMMARY + id };
+
+	write_totals(entry_in(&frame, SUMMARY_TOTALS), ledger);
+	vec_for(costs, &ledger->processes)
+		put_costs(entry_in(&frame, SUMMARY_PROCESSES), costs);
+	vec_for(costs, &ledger->threads)
+		put_costs(entry_in(&frame, SUMMARY_THREADS), costs);
+	write_rows(&frame, ledger);
+	write_leaks(&frame, ledger);
+	write_timeline(&frame, ledger);
+	frame_builder_submit(&frame);
+}

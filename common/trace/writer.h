@@ -1,0 +1,37 @@
+/* Writes a trace file frame by frame. A thread of its own compresses and writes, so a caller rarely waits. */
+#pragma once
+#include "common/bytes.h"
+#include "common/error.h"
+#include "common/trace/format.h"
+
+struct trace_writer;
+
+/* Borrows `fd`. If `written_bytes` is 0 the trace starts here; otherwise that much of it is in the file already. */
+struct trace_writer *trace_writer_open(int fd, uint64_t written_bytes);
+
+/* Waits until all that was submitted is in the file. */
+void trace_writer_sync(struct trace_writer *writer);
+
+uint64_t trace_writer_size(struct trace_writer *writer);
+
+/* The errno of the first write that failed, or 0. Later frames are dropped. */
+int trace_writer_error(struct trace_writer *writer);
+
+/* Adds the closing frame if `finished`, waits for the writes, and frees the writer. Returns trace_writer_error(). */
+int trace_writer_close(struct trace_writer *writer, bool finished);
+
+/* The sections of the next frame of one type. */
+struct frame_builder {
+	struct trace_writer *writer;
+	unsigned type;
+	unsigned entries;
+	buffer sections[MAX_SECTIONS];
+};
+
+size_t frame_builder_size(const struct frame_builder *builder);
+
+/* Hands the sections over as one frame, if there are any. The builder is then empty and holds no memory. */
+void frame_builder_submit(struct frame_builder *builder);
+
+/* Call between entries of at most 64 KB: submits the frame before it can outgrow the limit. */
+void frame_builder_next_entry(struct frame_builder *builder);
