@@ -1,4 +1,7 @@
-/* Reads heaptrack's own files: formats 1 to 3, plain, gzip or zstd. */
+/*
+ * Reads heaptrack's own files: formats 1 to 3, plain, gzip or zstd. They give one process with one thread, both with
+ * the id 0. They hold no load addresses, so a frame's offset is its absolute address, whatever its module.
+ */
 #pragma once
 #include "analyzer/profile.h"
 

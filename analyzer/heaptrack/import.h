@@ -1,0 +1,109 @@
+/* The state of reading one heaptrack file, shared by the parts of the reader. */
+#pragma once
+#include "analyzer/heaptrack/lines.h"
+#include "analyzer/replay.h"
+
+enum verdict {
+	LINE_ACCEPTED,
+	LINE_DAMAGED, /* what came before it stands */
+	LINE_REFUSED, /* the file is not read; `err` says why */
+};
+
+/* The rest of a line, which ends with a newline. A field that is missing or out of range sets `failed` and gives 0. */
+struct fields {
+	const char *next;
+	const struct line_block *block;
+	bool failed;
+};
+
+struct imported_string {
+	name_id text;
+	name_id function; /* 0 until it is used as one */
+};
+
+/* Live blocks of one kind that --from and --to leave out. */
+struct blocks_outside {
+	uint64_t before, after;
+};
+
+struct import {
+	struct profile *profile;
+	const char *path;
+	struct xt_error *err;
+	uint64_t format, line_number;
+	uint64_t entries, timeline_entries,
+		max_entries; /* what the tables hold, and may hold for a file of this size */
+
+	VEC(struct imported_string) strings;
+	struct idmap module_of_path;
+	VEC(uint16_t) depths; /* beside the catalog's stacks */
+	bool has_command, lists_vdso;
+
+	struct selection selection;
+	struct replay replay;
+	bool filter_resolved;
+	uint64_t last_allocated_kind;
+	uint64_t now_ms, page_bytes, rss_interval_ms;
+
+	uint64_t last_allocation_line, last_time_line, closing_line;
+	uint64_t unknown_lines, first_unknown_line;
+
+	bool has_window;
+	uint64_t from_tick, to_tick, ambiguous_frees;
+	VEC(struct blocks_outside) outside; /* per kind; empty without a window */
+};
+
+static inline bool fields_ended(const struct fields *fields)
+{
+	return *fields->next == '\n';
+}
+
+/* A space and a hexadecimal number that is at most `max`. */
+static inline uint64_t fields_number(struct fields *fields, uint64_t max)
+{
+	enum { MAX_DIGITS = 16 };
+	const char *first = fields->next + (*fields->next == ' '), *next = first;
+	uint64_t value = 0;
+
+	for (;; next++) {
+		uint8_t decimal = *next - '0', letter = *next - 'a';
+
+		if (decimal > 9 && letter > 5)
+			break;
+		value = value << 4 | (decimal <= 9 ? decimal : letter + 10);
+	}
+	fields->failed |= first == fields->next || next == first || next - first > MAX_DIGITS || value > max;
+	fields->next = next;
+	return fields->failed ? 0 : value;
+}
+
+/* Whether the line was well formed and has been read to its end. */
+static inline bool fields_complete(const struct fields *fields)
+{
+	return !fields->failed && fields_ended(fields);
+}
+
+/* Each of these reads one type of line, from after its first character up to its newline. */
+
+/* definitions.c */
+enum verdict import_version(struct import *import, struct fields *fields);
+enum verdict import_command(struct import *import, struct fields *fields);
+enum verdict import_system(struct import *import, struct fields *fields);
+enum verdict import_attached(struct import *import, struct fields *fields);
+enum verdict import_suppression(struct import *import, struct fields *fields);
+enum verdict import_string(struct import *import, struct fields *fields);
+enum verdict import_location(struct import *import, struct fields *fields);
+enum verdict import_stack(struct import *import, struct fields *fields);
+
+/* events.c */
+enum verdict import_kind(struct import *import, struct fields *fields);
+enum verdict import_allocation(struct import *import, struct fields *fields);
+enum verdict import_free(struct import *import, struct fields *fields);
+enum verdict import_time(struct import *import, struct fields *fields);
+enum verdict import_rss(struct import *import, struct fields *fields);
+
+/* Checks the filter against the command, once. */
+bool import_resolve_filter(struct import *import);
+
+/* Counts table entries against the allowance of the file. */
+enum verdict import_charge(struct import *import, uint64_t entries);
