@@ -12,7 +12,7 @@
 
 #include "common/memory.h"
 
-enum { READ_STEP_BYTES = 4096, STATM_BYTES = 160 };
+enum { READ_STEP_BYTES = 4096, STATM_BYTES = 160, MAX_REOPENINGS = 4 };
 
 static int open_in_task(pid_t pid, pid_t tid, const char *name, int flags)
 {
@@ -165,12 +165,17 @@ char *procfs_command_line(pid_t pid)
 
 bool rss_reader_read(struct rss_reader *reader, uint64_t *rss_bytes)
 {
-	if (reader->is_open && read_statm(reader->fd, rss_bytes))
-		return true;
-	rss_reader_close(reader);
-	reader->fd = procfs_open(reader->pid, "statm", O_RDONLY);
-	reader->is_open = reader->fd >= 0;
-	return reader->is_open && read_statm(reader->fd, rss_bytes);
+	/* The thread that was chosen may exit at any moment, even just after the choice. */
+	for (int reopened = 0; !reader->is_open || !read_statm(reader->fd, rss_bytes); reopened++) {
+		pid_t tid = reopened < MAX_REOPENINGS ? procfs_live_task(reader->pid) : 0;
+
+		rss_reader_close(reader);
+		if (!tid)
+			return false;
+		reader->fd = open_in_task(reader->pid, tid, "statm", O_RDONLY);
+		reader->is_open = reader->fd >= 0;
+	}
+	return true;
 }
 
 void rss_reader_close(struct rss_reader *reader)
