@@ -2,7 +2,8 @@
  * Names the frames of a catalog. The work happens in a helper process, lib/xtrack/xtrack_symbols, so that no file,
  * however odd, can crash or stall the caller, and so that the caller need not load libdw. The helper is started on
  * first need by a thread of the symboliser's own, which makes it invisible to waitpid(-1, ..., __WNOTHREAD).
- * One thread calls these functions; only symboliser_finish() and symboliser_destroy() block.
+ * One thread calls these functions. symboliser_finish() and symboliser_destroy() block, and symboliser_give_file()
+ * waits a moment when the helper has a dozen descriptors yet to take.
  */
 #pragma once
 #include "common/catalog.h"
@@ -11,6 +12,8 @@ struct symbol_search {
 	const char *sysroot;                   /* NULL: none */
 	const char *debug_paths, *extra_paths; /* folders separated by ':'; NULL: none */
 	bool debuginfod;                       /* ask the servers in DEBUGINFOD_URLS */
+	bool needs_build_id;                   /* files may have changed since, so a path alone proves nothing */
+	unsigned patience_ms;                  /* a helper that is silent for this long has stalled; 0: the default */
 };
 
 struct symboliser;
@@ -35,7 +38,7 @@ void symboliser_give_export(struct symboliser *symboliser, uint32_t module, uint
  */
 size_t symboliser_pump(struct symboliser *symboliser);
 
-/* Pumps until every frame is final. A module on which the helper dies or stalls gets a NOTE_WARNING and no names. */
+/* Pumps until every frame is final. A module on which the helper dies or stalls gets a NOTE_WARNING. */
 void symboliser_finish(struct symboliser *symboliser);
 
 /* Ends the helper and reaps it. Accepts NULL. */
