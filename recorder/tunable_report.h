@@ -1,18 +1,16 @@
 /* Turns the shim's descriptions into the catalog's tunable settings. */
 #pragma once
-#include "common/catalog.h"
-#include "common/tunables/loader_list.h"
-
-typedef VEC(struct tunable_setting) tunable_settings;
+#include "common/tunables/effective.h"
 
 /* Starts zeroed, apart from `warn` and `context`. */
 struct tunable_report {
-	/* Optional. Called once for each distinct warning. The text comes from the process, so escape it. */
+	/* Optional. Called once for each of the first few distinct warnings. The text comes from the process, so escape
+	 * it. */
 	void (*warn)(void *context, const char *warning);
 	void *context;
 
 	tunable_settings common;   /* of the first description */
-	VEC(tunable_settings) own; /* by process: where it differs from `common` */
+	VEC(tunable_settings) own; /* by process; empty while it equals `common` */
 	struct idmap warned;
 	struct loader_list loader;
 };

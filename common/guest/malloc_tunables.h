@@ -39,6 +39,16 @@ struct span {
 	size_t length;
 };
 
+static inline struct span span_of(const char *text)
+{
+	return (struct span){ text, __builtin_strlen(text) };
+}
+
+static inline bool span_is(struct span span, const char *text)
+{
+	return __builtin_strlen(text) == span.length && __builtin_memcmp(span.text, text, span.length) == 0;
+}
+
 /* One item of a list such as "a=1:b=2". Without an equals sign, all of it is the name and value.text is NULL. */
 struct tunable_entry {
 	struct span whole, name, value;

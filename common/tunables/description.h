@@ -10,9 +10,10 @@ enum { TUNABLE_DESCRIPTION_BYTES = 4096 };
 
 enum description_flag {
 	DESCRIBED_OTHER_ALLOCATOR = 1 << 0,
-	DESCRIBED_DEBUG_LIBRARY = 1 << 1, /* libc_malloc_debug is loaded */
-	DESCRIBED_SECURE = 1 << 2,        /* AT_SECURE: the loader ignored the environment */
-	DESCRIBED_CUT = 1 << 3,           /* a string did not fit and is left out */
+	DESCRIBED_DEBUG_LIBRARY = 1 << 1,   /* libc_malloc_debug is loaded */
+	DESCRIBED_SECURE = 1 << 2,          /* AT_SECURE: the loader ignored the environment */
+	DESCRIBED_CUT = 1 << 3,             /* a string did not fit and is left out */
+	DESCRIBED_FIXED_THRESHOLD = 1 << 4, /* malloc was seen to have stopped adapting its thresholds */
 };
 
 enum mallopt_flag {

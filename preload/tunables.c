@@ -1,0 +1,167 @@
+#include "preload/tunables.h"
+
+#include <link.h>
+#include <malloc.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+#include "common/guest/malloc_params.h"
+
+/* Every access is relaxed: nothing else depends on these, and each mallopt call is followed by a new description. */
+static struct {
+	_Atomic int32_t value, ignored_value;
+	_Atomic uint32_t flags;
+} calls[MALLOC_TUNABLE_COUNT];
+
+/* Written only while the shim starts, by one thread. */
+static struct {
+	bool surveyed;
+	uint32_t flags;
+	const void *params;
+	size_t strings_size;
+	char strings[TUNABLE_DESCRIPTION_BYTES - sizeof(struct tunable_description)];
+} known;
+
+static void keep_string(const char *prefix, struct span text)
+{
+	size_t prefix_length = strlen(prefix), size = prefix_length + text.length + 1;
+
+	if (size > sizeof(known.strings) - known.strings_size) {
+		known.flags |= DESCRIBED_CUT;
+		return;
+	}
+
+	char *copy = known.strings + known.strings_size;
+
+	*(char *)mempcpy(mempcpy(copy, prefix, prefix_length), text.text, text.length) = '\0';
+	known.strings_size += size;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* libc's data that has initial values, without the part that is read-only after relocation. */
+static const void *find_params(const struct dl_phdr_info *libc)
+{
+	uintptr_t start = 0, end = 0;
+
+	for (const ElfW(Phdr) *segment = libc->dlpi_phdr; segment < libc->dlpi_phdr + libc->dlpi_phnum; segment++) {
+		if (segment->p_type == PT_GNU_RELRO)
+			start = MAX(start, segment->p_vaddr + segment->p_memsz);
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W) {
+			start = MAX(start, segment->p_vaddr);
+			end = segment->p_vaddr + segment->p_filesz;
+		}
+	}
+	if (start >= end)
+		return NULL;
+	return malloc_params_find((const void *)(libc->dlpi_addr + start), end - start, glibc_minor_version());
+}
+
+/* Stops at libc: a library that comes after it cannot replace its malloc. */
+static int survey_library(struct dl_phdr_info *library, size_t size UNUSED, void *context UNUSED)
+{
+	const char *slash = strrchr(library->dlpi_name, '/');
+	const char *name = slash ? slash + 1 : library->dlpi_name;
+
+	if (starts_with(name, "libc_malloc_debug.so"))
+		known.flags |= DESCRIBED_DEBUG_LIBRARY;
+	if (!starts_with(name, "libc.so."))
+		return 0;
+	known.params = find_params(library);
+	return 1;
+}
+
+/* The environment is copied once, since what the program does to it later means nothing to malloc. */
+static void survey(void)
+{
+	if (known.surveyed || !environ)
+		return;
+	known.surveyed = true;
+	for (char **variable = environ; *variable; variable++)
+		if (starts_with(*variable, TUNABLES_VARIABLE "=") || starts_with(*variable, "MALLOC_"))
+			keep_string("", span_of(*variable));
+	if (getauxval(AT_SECURE))
+		known.flags |= DESCRIBED_SECURE;
+	dl_iterate_phdr(survey_library, NULL);
+}
+
+void tunables_note_mallopt(int param, int value, int result)
+{
+	enum malloc_tunable_id id = 0;
+
+	while (id < MALLOC_TUNABLE_COUNT && (param == 0 || malloc_tunable(id, 0).mallopt_param != param))
+		id++;
+	if (param == M_CHECK_ACTION)
+		id = TUNABLE_CHECK;
+	if (id == MALLOC_TUNABLE_COUNT)
+		return;
+
+	/* mallopt reports success for some calls that it ignores. */
+	if (result != 1 || id == TUNABLE_CHECK || (value <= 0 && malloc_tunable(id, 0).min > 0)) {
+		atomic_store_explicit(&calls[id].ignored_value, value, memory_order_relaxed);
+		atomic_fetch_or_explicit(&calls[id].flags, MALLOPT_IGNORED, memory_order_relaxed);
+		return;
+	}
+	atomic_store_explicit(&calls[id].value, value, memory_order_relaxed);
+	atomic_store_explicit(&calls[id].flags, MALLOPT_TAKEN | (__libc_single_threaded ? 0 : MALLOPT_THREADED),
+	                      memory_order_relaxed);
+}
+
+void tunables_apply(const char *list, mallopt_function *real_mallopt, bool glibc_malloc)
+{
+	for (struct tunable_entry entry; tunable_next_entry(&list, &entry);) {
+		enum malloc_tunable_id id;
+		uint64_t value;
+
+		if (entry.whole.length == 0)
+			continue;
+		if (tunable_check_live(&entry, glibc_minor_version(), &id, &value) != LIVE_POSSIBLE) {
+			keep_string(LIVE_TUNABLES_VARIABLE "=", entry.whole);
+			continue;
+		}
+
+		int param = malloc_tunable(id, 0).mallopt_param;
+
+		tunables_note_mallopt(param, (int)value,
+		                      glibc_malloc && real_mallopt ? real_mallopt(param, (int)value) : 0);
+	}
+}
+
+/* How many bytes of the kept strings fit in `room`, counting whole ones only. */
+static size_t strings_that_fit(size_t room)
+{
+	const char *last_end = memrchr(known.strings, '\0', MIN(room, known.strings_size));
+
+	return last_end ? last_end + 1 - known.strings : 0;
+}
+
+size_t tunables_describe(void *out, size_t capacity, bool glibc_malloc)
+{
+	struct tunable_description description = { .glibc_minor = glibc_minor_version() };
+
+	if (capacity < sizeof(description))
+		return 0;
+	survey();
+
+	size_t strings_size = strings_that_fit(capacity - sizeof(description));
+
+	description.flags = known.flags | (strings_size < known.strings_size ? DESCRIBED_CUT : 0);
+	if (!glibc_malloc && !(known.flags & DESCRIBED_DEBUG_LIBRARY))
+		description.flags |= DESCRIBED_OTHER_ALLOCATOR;
+	else if (known.params)
+		malloc_params_read(known.params, &description);
+	for (size_t id = 0; id < MALLOC_TUNABLE_COUNT; id++)
+		description.mallopt[id] = (struct mallopt_record){
+			atomic_load_explicit(&calls[id].value, memory_order_relaxed),
+			atomic_load_explicit(&calls[id].ignored_value, memory_order_relaxed),
+			atomic_load_explicit(&calls[id].flags, memory_order_relaxed),
+		};
+	memcpy(mempcpy(out, &description, sizeof(description)), known.strings, strings_size);
+	return sizeof(description) + strings_size;
+}
