@@ -223,7 +223,8 @@ static void take_environment(struct deduction *d, char *const *variables)
 	}
 	if (d->facts->flags & DESCRIBED_CUT)
 		warn(d, setting_named(d, span_of("environment")),
-		     "the tunables in the environment are too long to record, so values and sources may be wrong");
+		     TUNABLES_VARIABLE
+		     " or a MALLOC_* variable is too long to record, so sources and values may be wrong");
 }
 
 static void take_mallopt_call(struct deduction *d, enum malloc_tunable_id id)
@@ -293,7 +294,8 @@ static void warn_of_side_effects(struct deduction *d)
 	for (enum malloc_tunable_id id = 0; id < MALLOC_TUNABLE_COUNT; id++)
 		if (malloc_tunable(id, d->minor).fixes_threshold && is_set(d, id) && !settings[id].warning) {
 			warn(d, &settings[id],
-			     "setting %s turns off the dynamic mmap threshold, by which malloc keeps large blocks that "
+			     "%s is set, which turns off the dynamic mmap threshold, by which malloc keeps large "
+			     "blocks that "
 			     "are freed often on the heap",
 			     malloc_tunable(id, d->minor).name);
 			break;
