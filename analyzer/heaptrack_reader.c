@@ -7,7 +7,7 @@
 #include "analyzer/heaptrack/import.h"
 #include "common/limits.h"
 
-#define CLOSING_LINE " ips: "
+#define CLOSING_COMMENT " ips: "
 
 enum {
 	FIRST_LINE_BYTES = 64,
@@ -53,14 +53,20 @@ static enum verdict refuse_format_0(struct import *import)
 	return LINE_REFUSED;
 }
 
+static bool continues_with(const struct fields *fields, const char *text)
+{
+	return strncmp(fields->next, text, strlen(text)) == 0;
+}
+
 static enum verdict read_comment(struct import *import, struct fields *fields)
 {
-	const char *end = rawmemchr(fields->next, '\n');
-
-	if ((size_t)(end - fields->next) > strlen(CLOSING_LINE) &&
-	    memcmp(fields->next, CLOSING_LINE, strlen(CLOSING_LINE)) == 0)
+	if (continues_with(fields, CLOSING_COMMENT))
 		import->closing_line = import->line_number;
-	fields->next = end;
+	if (continues_with(fields, HEAPTRACK_INCOMPLETE_COMMENT "\n"))
+		catalog_note(
+			&import->profile->catalog, NOTE_INCOMPLETE,
+			"The file was exported from an incomplete trace. Its closing comments say what is missing.");
+	fields->next = rawmemchr(fields->next, '\n');
 	return LINE_ACCEPTED;
 }
 
@@ -142,8 +148,8 @@ static bool note_fault(struct import *import, const char *fault)
 		return failure(import->err, "%s: %s, before the first allocation", import->path, fault);
 	import->profile->unfinished = true;
 	catalog_note(&import->profile->catalog, NOTE_INCOMPLETE,
-	             "%s: what came after %s of the run is missing, and blocks that were live then count as leaked",
-	             fault, format_duration(import->now_ms).text);
+	             "%c%s. Whatever happened after %s is missing, and blocks that were live then count as leaked.",
+	             toupper(fault[0]), fault + 1, format_duration(import->now_ms).text);
 	return true;
 }
 
@@ -153,16 +159,16 @@ static void note_doubts(const struct import *import)
 
 	if (import->closing_line == 0 && !import->profile->unfinished)
 		catalog_note(catalog, NOTE_INFO,
-		             "the file lacks heaptrack's closing lines, so its end cannot be checked");
+		             "The file lacks heaptrack's closing comments, so its end cannot be checked.");
 	if (import->unknown_lines > 0)
 		catalog_note(catalog, NOTE_WARNING,
-		             "lines of unknown type were skipped: %" PRIu64 ", from line %" PRIu64,
+		             "Lines of unknown type were skipped: %" PRIu64 ", from line %" PRIu64 " on.",
 		             import->unknown_lines, import->first_unknown_line);
 	if (import->ambiguous_frees > 0)
 		catalog_note(
 			catalog, NOTE_WARNING,
-			"peak and leaked bytes are estimates under --from and --to: heaptrack does not record which "
-			"block a free releases, so the newest of its stack and size was assumed (frees in doubt: %s)",
+			"Peak and leaked bytes are estimates under --from and --to: heaptrack does not record which "
+			"block a free releases, so the newest of its stack and size was assumed (frees in doubt: %s).",
 			format_count((int64_t)import->ambiguous_frees).text);
 }
 

@@ -5,6 +5,9 @@
 #pragma once
 #include "analyzer/profile.h"
 
+/* After a '#', marks a file that was exported from an incomplete trace. */
+#define HEAPTRACK_INCOMPLETE_COMMENT " xtrack: incomplete"
+
 /* Whether the bytes begin as a heaptrack file does, raw ones included. */
 bool heaptrack_recognise(const uint8_t *data, size_t size);
 

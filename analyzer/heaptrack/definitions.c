@@ -236,7 +236,8 @@ enum verdict import_stack(struct import *import, struct fields *fields)
 
 	if (!fields_complete(fields))
 		return LINE_DAMAGED;
-	if (import->depths.items[parent] == LIMIT_STACK_FRAMES) {
+	/* One more than the limit, for the marker of a cut stack in an exported trace. */
+	if (import->depths.items[parent] > LIMIT_STACK_FRAMES) {
 		error_set(import->err, "%s: line %" PRIu64 ": a stack is deeper than the limit of %d frames",
 		          import->path, import->line_number, LIMIT_STACK_FRAMES);
 		return LINE_REFUSED;

@@ -1,0 +1,248 @@
+#include "analyzer/export/pprof.h"
+
+#include <string.h>
+
+#include "common/escape.h"
+
+enum { WIRE_VARINT = 0, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3, NS_PER_MS = 1000000 };
+
+enum profile_field {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME_NS = 9,
+	PROFILE_DURATION_NS,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_COMMENT,
+	PROFILE_DEFAULT_SAMPLE_TYPE,
+};
+enum value_type_field { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
+enum sample_field { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES };
+enum mapping_field {
+	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_INLINE_FRAMES = 10,
+};
+enum location_field { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum line_field { LINE_FUNCTION = 1, LINE_NUMBER };
+enum function_field { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
+
+/* Go's four come first, so that their indexes are the usual ones. The last is unknown in a sampled trace. */
+static const struct sample_type {
+	const char *name, *unit;
+	size_t offset;
+} sample_types[] = {
+	{ "alloc_objects", "count", offsetof(struct costs, allocations) },
+	{ "alloc_space", "bytes", offsetof(struct costs, allocated_bytes) },
+	{ "inuse_objects", "count", offsetof(struct costs, leaked_allocations) },
+	{ "inuse_space", "bytes", offsetof(struct costs, leaked_bytes) },
+	{ "peak_space", "bytes", offsetof(struct costs, peak_bytes) },
+	{ "temporary_objects", "count", offsetof(struct costs, temporary) },
+};
+
+struct pprof {
+	const struct report *report;
+	struct sink *sink;
+	size_t type_count;
+	struct names strings;
+	struct idmap functions, locations;
+	uint64_t *module_limits;           /* past the highest address used; 0 if none is */
+	VEC(struct display_frame) inlined; /* the lines of one location */
+	buffer message, part, list;
+};
+
+static void put_number(buffer *out, unsigned field, uint64_t value)
+{
+	buffer_varint(out, field << WIRE_TYPE_BITS | WIRE_VARINT);
+	buffer_varint(out, value);
+}
+
+static void put_bytes(buffer *out, unsigned field, const void *data, size_t size)
+{
+	buffer_varint(out, field << WIRE_TYPE_BITS | WIRE_SIZED);
+	buffer_sized(out, data, size);
+}
+
+/* Leaves `content` empty. */
+static void move_into(buffer *out, unsigned field, buffer *content)
+{
+	put_bytes(out, field, content->items, content->count);
+	content->count = 0;
+}
+
+static void write_message(struct pprof *pprof, enum profile_field field)
+{
+	move_into(&pprof->sink->pending, field, &pprof->message);
+	sink_drain(pprof->sink);
+}
+
+/* Escaped, since pprof prints strings as they are and protobuf demands UTF-8. */
+static name_id string_index(struct pprof *pprof, const char *text)
+{
+	char *escaped = escape_text(text);
+	name_id index = names_intern(&pprof->strings, escaped);
+
+	free(escaped);
+	return index;
+}
+
+static void write_value_type(struct pprof *pprof, enum profile_field field, const char *name, const char *unit)
+{
+	put_number(&pprof->message, VALUE_TYPE_NAME, string_index(pprof, name));
+	put_number(&pprof->message, VALUE_TYPE_UNIT, string_index(pprof, unit));
+	write_message(pprof, field);
+}
+
+static uint32_t write_function(struct pprof *pprof, const struct display_frame *frame)
+{
+	name_id name = string_index(pprof, report_short_name(pprof->report, frame->function_id));
+	name_id file = string_index(pprof, frame->file);
+	uint64_t key = (uint64_t)name << 32 | file;
+	uint32_t id = idmap_get(&pprof->functions, key);
+
+	if (id != 0)
+		return id;
+	id = pprof->functions.count + 1;
+	idmap_put(&pprof->functions, key, id);
+	put_number(&pprof->part, FUNCTION_ID, id);
+	put_number(&pprof->part, FUNCTION_NAME, name);
+	put_number(&pprof->part, FUNCTION_FILE, file);
+	move_into(&pprof->sink->pending, PROFILE_FUNCTION, &pprof->part);
+	return id;
+}
+
+/* A walk can leave out lines at either end of an address, so the first line and the count are part of its identity. */
+static uint32_t write_location(struct pprof *pprof)
+{
+	const struct display_frame *first = pprof->inlined.items;
+	const struct frame *frame = &pprof->report->profile.catalog.frames.items[first->frame];
+	uint64_t key = hash_word(hash_word(0, (uint64_t)first->frame << 32 | first->function_id), pprof->inlined.count);
+	uint32_t id = idmap_get(&pprof->locations, key);
+
+	if (id != 0)
+		return id;
+	id = pprof->locations.count + 1;
+	idmap_put(&pprof->locations, key, id);
+	pprof->module_limits[frame->module] =
+		MAX(pprof->module_limits[frame->module], MIN(frame->offset, INT64_MAX) + 1);
+	put_number(&pprof->message, LOCATION_ID, id);
+	put_number(&pprof->message, LOCATION_MAPPING, frame->module + 1);
+	put_number(&pprof->message, LOCATION_ADDRESS, frame->offset);
+	vec_for(line, &pprof->inlined) {
+		uint32_t function = write_function(pprof, line);
+
+		put_number(&pprof->part, LINE_FUNCTION, function);
+		put_number(&pprof->part, LINE_NUMBER, line->line);
+		move_into(&pprof->message, LOCATION_LINE, &pprof->part);
+	}
+	write_message(pprof, PROFILE_LOCATION);
+	return id;
+}
+
+static void end_location(struct pprof *pprof)
+{
+	if (pprof->inlined.count > 0)
+		buffer_varint(&pprof->list, write_location(pprof));
+	pprof->inlined.count = 0;
+}
+
+static void write_sample(struct pprof *pprof, const struct stack_costs *row)
+{
+	struct frame_walk walk = report_walk(pprof->report, row->stack);
+
+	for (struct display_frame frame; frame_walk_next(&walk, &frame);) {
+		vec_push(&pprof->inlined, frame);
+		if (!frame.inlined)
+			end_location(pprof);
+	}
+	end_location(pprof);
+	move_into(&pprof->message, SAMPLE_LOCATIONS, &pprof->list);
+	for (size_t type = 0; type < pprof->type_count; type++)
+		buffer_varint(&pprof->list, *(const int64_t *)((const char *)&row->costs + sample_types[type].offset));
+	move_into(&pprof->message, SAMPLE_VALUES, &pprof->list);
+	write_message(pprof, PROFILE_SAMPLE);
+}
+
+static void write_mapping(struct pprof *pprof, uint32_t id)
+{
+	const struct catalog *catalog = &pprof->report->profile.catalog;
+	const struct module *module = &catalog->modules.items[id];
+
+	put_number(&pprof->message, MAPPING_ID, id + 1);
+	put_number(&pprof->message, MAPPING_LIMIT, pprof->module_limits[id]);
+	put_number(&pprof->message, MAPPING_FILE,
+	           string_index(pprof, id ? catalog_text(catalog, module->path) : "[unknown]"));
+	put_number(&pprof->message, MAPPING_BUILD_ID, string_index(pprof, catalog_text(catalog, module->build_id)));
+	/* Without these, pprof goes looking for the binaries. */
+	for (int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES; field++)
+		put_number(&pprof->message, field, true);
+	write_message(pprof, PROFILE_MAPPING);
+}
+
+static void write_header(struct pprof *pprof)
+{
+	const struct report *report = pprof->report;
+	const struct catalog *catalog = &report->profile.catalog;
+	buffer *out = &pprof->sink->pending;
+
+	for (size_t type = 0; type < pprof->type_count; type++)
+		write_value_type(pprof, PROFILE_SAMPLE_TYPE, sample_types[type].name, sample_types[type].unit);
+	write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
+	put_number(out, PROFILE_PERIOD, MAX(report->sample_bytes, 1));
+	/* What is in use at the end of a program that does not leak is an empty picture. */
+	put_number(out, PROFILE_DEFAULT_SAMPLE_TYPE, string_index(pprof, "peak_space"));
+	put_number(out, PROFILE_TIME_NS, catalog->started_unix_ms * NS_PER_MS);
+	put_number(out, PROFILE_DURATION_NS, report->profile.duration_ms * NS_PER_MS);
+	vec_for(finding, &report->findings) {
+		if (finding->level == FINDING_HINT)
+			continue;
+
+		/* pprof hides a comment that starts with '#', as a finding that starts with a path may. */
+		char *comment = xasprintf("xtrack: %s", finding->text);
+
+		put_number(out, PROFILE_COMMENT, string_index(pprof, comment));
+		free(comment);
+	}
+}
+
+void pprof_write(const struct report *report, struct sink *sink)
+{
+	size_t module_count = report->profile.catalog.modules.count;
+	struct pprof pprof = {
+		.report = report,
+		.sink = sink,
+		.type_count = LENGTH(sample_types) - report->sampled,
+		.module_limits = xcalloc(module_count, sizeof(uint64_t)),
+	};
+
+	write_header(&pprof);
+	for (size_t row = 0; row < report->row_count; row++)
+		if (memcmp(&report->rows[row].costs, &(struct costs){ 0 }, sizeof(struct costs)) != 0)
+			write_sample(&pprof, &report->rows[row]);
+	/* pprof takes the first mapping for the program, so the one for unknown code goes last. */
+	for (size_t module = 1; module <= module_count; module++)
+		if (pprof.module_limits[module % module_count] != 0)
+			write_mapping(&pprof, module % module_count);
+	for (name_id id = 0; id < names_count(&pprof.strings); id++) {
+		const char *text = names_text(&pprof.strings, id);
+
+		buffer_bytes(&pprof.message, text, strlen(text));
+		write_message(&pprof, PROFILE_STRING);
+	}
+
+	names_destroy(&pprof.strings);
+	idmap_destroy(&pprof.functions);
+	idmap_destroy(&pprof.locations);
+	free(pprof.module_limits);
+	vec_free(&pprof.inlined);
+	vec_free(&pprof.message);
+	vec_free(&pprof.part);
+	vec_free(&pprof.list);
+}
