@@ -1,5 +1,6 @@
 /* What a resident snapshot knows beyond its parts. The numbers are part of the trace format: only add to the end. */
 #pragma once
+#include "common/catalog.h"
 
 enum resident_fact {
 	FACT_OTHER_ALLOCATOR = 0, /* 1 if malloc is not glibc's: the heap is then every mapping that holds a block */
@@ -24,8 +25,23 @@ enum resident_fact {
 	FACT_HUGE_PAGE_BYTES = 15, /* in transparent huge pages */
 	FACT_LAZY_FREE_BYTES = 16, /* given up with MADV_FREE, and resident until the kernel needs them */
 	FACT_SWAPPED_BYTES = 17,   /* not part of the RSS */
+	FACT_AT_END = 18,          /* 1 if the process was waiting to exit or to be detached */
 	FACT_COUNT,
 };
 
 /* From this size, a mapping of its own wastes less than a quarter of a block. */
 enum { LARGE_BLOCK_BYTES = 16384 };
+
+static inline uint64_t resident_fact(const struct resident_snapshot *snapshot, enum resident_fact fact)
+{
+	return fact < snapshot->facts.count ? snapshot->facts.items[fact] : 0;
+}
+
+static inline uint64_t resident_snapshot_rss(const struct resident_snapshot *snapshot)
+{
+	uint64_t sum = 0;
+
+	for (int part = 0; part < PART_COUNT; part++)
+		sum += snapshot->part_bytes[part];
+	return sum;
+}

@@ -1,0 +1,165 @@
+#include "analyzer/sections/resident.h"
+
+#include <string.h>
+
+#include "analyzer/sections/resident_advice.h"
+
+const struct resident_part_name resident_part_names[PART_COUNT] = {
+	[PART_HEAP_LIVE] = { "heap_live_bytes", "heap, live", "allocated, touched and not freed" },
+	[PART_HEAP_OVERHEAD] = { "heap_overhead_bytes", "heap, overhead", "malloc's headers and padding" },
+	[PART_HEAP_FREE] = { "heap_free_bytes", "heap, free", "freed, but not given back to the kernel" },
+	[PART_MAPPED] = { "mapped_bytes", "mapped", "the program's own mmap and sbrk" },
+	[PART_STACK] = { "stack_bytes", "stacks", "of all threads" },
+	[PART_FILE] = { "file_bytes", "files", "the program, its libraries and mapped files" },
+	[PART_TRACER] = { "tracer_bytes", "tracer", "xtrack's own, absent from an untraced run" },
+	[PART_OTHER] = { "other_bytes", "other", "static data, the loader's, and what is not known" },
+};
+
+static bool is_selected(const struct profile *profile, uint32_t process)
+{
+	return process >= profile->selected_processes.count || profile->selected_processes.items[process];
+}
+
+static struct resident_split largest_split(const struct profile *profile)
+{
+	const struct catalog *catalog = &profile->catalog;
+	const struct resident_snapshot **last = xcalloc(catalog->processes.count * MOMENT_COUNT + 1, sizeof(*last));
+	struct resident_split largest = { 0 };
+	size_t count = 0;
+
+	vec_for(snapshot, &catalog->snapshots)
+		last[(size_t)snapshot->process * MOMENT_COUNT + snapshot->moment] = snapshot;
+	for (size_t process = 0; process < catalog->processes.count; process++) {
+		const struct resident_snapshot *peak = last[process * MOMENT_COUNT + MOMENT_PEAK];
+		const struct resident_snapshot *end = last[process * MOMENT_COUNT + MOMENT_END];
+
+		if (!(peak || end) || !is_selected(profile, process))
+			continue;
+		peak = peak ? peak : end;
+		end = end ? end : peak;
+		if (count++ == 0 || resident_snapshot_rss(peak) > largest.rss_bytes[MOMENT_PEAK])
+			largest = (struct resident_split){
+				.process = &catalog->processes.items[process],
+				.at = { [MOMENT_PEAK] = peak, [MOMENT_END] = end },
+				.rss_bytes = { [MOMENT_PEAK] = resident_snapshot_rss(peak),
+				               [MOMENT_END] = resident_snapshot_rss(end) },
+			};
+	}
+	free(last);
+	largest.process_count = count;
+	return largest;
+}
+
+static const char *why_absent(const struct profile *profile)
+{
+	if (profile->from_heaptrack)
+		return "A heaptrack file does not say what resident memory consists of. Record with xtrack.";
+	if (profile->unfinished)
+		return "A process's snapshots are written when it ends, and this trace stops before that.";
+	return "No snapshot of resident memory was taken: the process ended too soon, or hid its memory.";
+}
+
+static uint64_t unexplained_by_heap(const struct resident_split *split, enum resident_moment moment)
+{
+	const uint64_t *parts = split->at[moment]->part_bytes;
+
+	return split->rss_bytes[moment] - parts[PART_HEAP_LIVE] - parts[PART_TRACER];
+}
+
+/* The end is what users see in `top`, so the peak must be clearly worse to be chosen. */
+static enum resident_moment choose_focus(const struct resident_split *split)
+{
+	uint64_t at_end = unexplained_by_heap(split, MOMENT_END);
+
+	return unexplained_by_heap(split, MOMENT_PEAK) / 2 > at_end ? MOMENT_PEAK : MOMENT_END;
+}
+
+static int by_pinned_bytes(const void *left, const void *right)
+{
+	const struct pinning_site *a = left, *b = right;
+
+	return COMPARE(b->pinned_bytes, a->pinned_bytes) ?: COMPARE(a->site->id, b->site->id);
+}
+
+static void group_pinning(struct resident_section *section, const struct report *report)
+{
+	const struct resident_snapshot *snapshot = section->split.at[section->focus];
+	struct idmap row_of_site = { 0 };
+
+	if (!resident_is_notable(section, snapshot->part_bytes[PART_HEAP_FREE]))
+		return;
+	vec_for(pin, &snapshot->pinning) {
+		const struct site *site = report_site_of(report, pin->stack);
+		uint32_t row = idmap_get(&row_of_site, site->id);
+
+		if (!row || !section->pinning.items) {
+			vec_push(&section->pinning, (struct pinning_site){ .site = site });
+			row = section->pinning.count;
+			idmap_put(&row_of_site, site->id, row);
+		}
+		section->pinning.items[row - 1].pinned_bytes += pin->pinned_bytes;
+	}
+	idmap_destroy(&row_of_site);
+	vec_sort(&section->pinning, by_pinned_bytes);
+}
+
+static int by_resident_bytes(const void *left, const void *right)
+{
+	const struct library_row *a = left, *b = right;
+	uint64_t most_a = MAX(a->resident_bytes[MOMENT_PEAK], a->resident_bytes[MOMENT_END]);
+	uint64_t most_b = MAX(b->resident_bytes[MOMENT_PEAK], b->resident_bytes[MOMENT_END]);
+
+	return COMPARE(most_b, most_a) ?: strcmp(a->path, b->path);
+}
+
+static void list_libraries(struct resident_section *section, const struct catalog *catalog)
+{
+	struct idmap row_of_path = { 0 };
+
+	for (int moment = 0; moment < MOMENT_COUNT; moment++)
+		vec_for(library, &section->split.at[moment]->libraries) {
+			uint32_t row = idmap_get(&row_of_path, library->path);
+
+			if (!row || !section->libraries.items) {
+				vec_push(&section->libraries,
+				         (struct library_row){ .path = catalog_text(catalog, library->path) });
+				row = section->libraries.count;
+				idmap_put(&row_of_path, library->path, row);
+			}
+			section->libraries.items[row - 1].resident_bytes[moment] += library->resident_bytes;
+		}
+	idmap_destroy(&row_of_path);
+	vec_sort(&section->libraries, by_resident_bytes);
+}
+
+void resident_section_build(struct resident_section *section, const struct report *report)
+{
+	*section = (struct resident_section){ .split = largest_split(&report->profile) };
+	if (!section->split.process) {
+		section->absence = why_absent(&report->profile);
+		return;
+	}
+	if (report->is_diff)
+		section->before = largest_split(&report->baseline);
+	section->focus = choose_focus(&section->split);
+	group_pinning(section, report);
+	list_libraries(section, &report->profile.catalog);
+	resident_explain(section, report);
+}
+
+void resident_section_destroy(struct resident_section *section)
+{
+	vec_for(text, &section->explanations)
+		free(*text);
+	vec_for(text, &section->caveats)
+		free(*text);
+	vec_for(advice, &section->advice) {
+		free(advice->setting);
+		free(advice->text);
+	}
+	vec_free(&section->explanations);
+	vec_free(&section->caveats);
+	vec_free(&section->advice);
+	vec_free(&section->pinning);
+	vec_free(&section->libraries);
+}

@@ -1,0 +1,60 @@
+/* Why a process's resident memory is larger than its heap: the model that all views show, and its text and JSON. */
+#pragma once
+#include "analyzer/output/text.h"
+#include "analyzer/report.h"
+#include "common/json.h"
+#include "common/resident_fact.h"
+
+struct resident_part_name {
+	const char *key;     /* in JSON */
+	const char *label;   /* "heap, live" */
+	const char *meaning; /* a few words */
+};
+
+extern const struct resident_part_name resident_part_names[PART_COUNT];
+
+/* One process at two moments: the one with the highest RSS among those that the filter selects. */
+struct resident_split {
+	const struct process *process; /* NULL, and the rest zero, if no snapshot was taken */
+	const struct resident_snapshot *at[MOMENT_COUNT];
+	uint64_t rss_bytes[MOMENT_COUNT];
+	size_t process_count; /* of those that could have been chosen */
+};
+
+struct pinning_site {
+	const struct site *site;
+	uint64_t pinned_bytes;
+};
+
+struct library_row {
+	const char *path;
+	uint64_t resident_bytes[MOMENT_COUNT];
+};
+
+struct resident_advice {
+	char *setting; /* a value for GLIBC_TUNABLES; NULL if the advice is to change the program */
+	char *text;    /* whole sentences */
+};
+
+/* It borrows from the report. No text here is escaped. */
+struct resident_section {
+	struct resident_split split;
+	struct resident_split before; /* the baseline's; everything else describes the newer side of a diff */
+	const char *absence;          /* a sentence that says why there is no split; NULL if there is one */
+
+	enum resident_moment focus;         /* of pinning, explanations and advice: when most was not live heap */
+	VEC(struct pinning_site) pinning;   /* largest first; empty if free heap is negligible */
+	VEC(struct library_row) libraries;  /* all mapped files, largest first; they add up to PART_FILE */
+	VEC(char *) explanations;           /* paragraphs, the main one first */
+	VEC(struct resident_advice) advice; /* best first */
+	VEC(char *) caveats;                /* what is estimated or missing: a view shows them all */
+};
+
+void resident_section_build(struct resident_section *section, const struct report *report);
+void resident_section_destroy(struct resident_section *section);
+
+/* The `--resident` section, with at most `limit` sites and libraries. */
+void resident_print_text(struct text *text, const struct report *report, size_t limit);
+
+/* Adds the member "resident", which is null without a snapshot, with at most `limit` sites. */
+void resident_print_json(struct json *json, const struct report *report, size_t limit, size_t stack_limit);

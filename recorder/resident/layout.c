@@ -1,0 +1,286 @@
+#include "recorder/resident/layout.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/procfs.h"
+
+/* glibc aligns each heap of a thread arena to its largest size. */
+#define THREAD_HEAP_BYTES ((uint64_t)(8 * sizeof(long)) << 20)
+
+enum { MAX_GUARD_BYTES = 65536, MAX_HEAP_HEADER_BYTES = 128 };
+
+struct claim {
+	uint64_t start, end;
+	enum owner owner;
+};
+
+/* What the mapping before says about one that follows it directly. */
+enum neighbour { AFTER_NOTHING, AFTER_GUARD, AFTER_MODULE_DATA };
+
+struct survey {
+	const struct resident_subject *subject;
+	struct layout *layout;
+	struct resident_snapshot *snapshot;
+	struct names *names;
+
+	VEC(struct claim) claims; /* ascending, like the stack addresses */
+	VEC(uint64_t) stack_addresses;
+	size_t next_claim, next_stack;
+	struct idmap library_of_path;
+	uint64_t previous_end;
+	enum neighbour neighbour;
+	int memory_fd; /* -1 if it cannot be read */
+	bool tried_memory, saw_ring;
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static uint64_t round_up(uint64_t address, uint64_t alignment)
+{
+	return (address + alignment - 1) & -alignment;
+}
+
+/* Also orders claims, which begin with their address. */
+static int by_address(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void add_claims(struct survey *survey, const struct address_range *ranges, size_t count, enum owner owner)
+{
+	uint64_t page = getpagesize();
+
+	for (size_t i = 0; i < count; i++)
+		vec_push(&survey->claims,
+		         (struct claim){ round_up(ranges[i].start, page), round_up(ranges[i].end, page), owner });
+}
+
+static void gather_claims(struct survey *survey)
+{
+	const struct resident_subject *subject = survey->subject;
+
+	add_claims(survey, subject->mapped, subject->mapped_count, OWNER_MAPPED);
+	add_claims(survey, subject->tracer, subject->tracer_count, OWNER_TRACER);
+	vec_sort(&survey->claims, by_address);
+	for (size_t i = 0; i < subject->stack_address_count; i++)
+		vec_push(&survey->stack_addresses, subject->stack_addresses[i]);
+	vec_sort(&survey->stack_addresses, by_address);
+}
+
+/* Whether a thread heap starts at span->start. If so, says which arena it is part of. */
+static bool read_thread_heap(struct survey *survey, struct span *span)
+{
+	struct {
+		uintptr_t arena, previous, size, writable_size;
+	} header;
+
+	if (!survey->tried_memory)
+		survey->memory_fd = procfs_open(survey->subject->pid, "mem", O_RDONLY);
+	survey->tried_memory = true;
+	if (survey->memory_fd < 0) { /* ptrace is restricted: go by the alignment, and take each heap for an arena */
+		span->arena = span->start;
+		return true;
+	}
+	if (pread(survey->memory_fd, &header, sizeof(header), (off_t)span->start) != sizeof(header) ||
+	    header.arena == 0 || header.arena % THREAD_HEAP_BYTES > MAX_HEAP_HEADER_BYTES ||
+	    header.previous % THREAD_HEAP_BYTES != 0 || header.size == 0 || header.size > header.writable_size ||
+	    header.writable_size > THREAD_HEAP_BYTES)
+		return false;
+	span->arena = header.arena;
+	span->previous_heap = header.previous;
+	return true;
+}
+
+static void add_span(struct survey *survey, struct span span)
+{
+	if (span.start < span.end)
+		vec_push(&survey->layout->spans, span);
+}
+
+/* Thread heaps are mapped with flags of their own, so they merge only with each other, at the start of a mapping. */
+static void add_unclaimed(struct survey *survey, uint64_t start, uint64_t end, enum owner owner)
+{
+	while (survey->subject->glibc_malloc && start < end && start % THREAD_HEAP_BYTES == 0) {
+		struct span heap = { .start = start, .end = MIN(end, start + THREAD_HEAP_BYTES), .owner = OWNER_HEAP };
+
+		if (!read_thread_heap(survey, &heap))
+			break;
+		add_span(survey, heap);
+		start = heap.end;
+	}
+	add_span(survey, (struct span){ .start = start, .end = end, .owner = owner });
+}
+
+static void divide_region(struct survey *survey, const struct region *region, enum owner owner)
+{
+	uint64_t next = region->start;
+
+	for (; survey->next_claim < survey->claims.count; survey->next_claim++) {
+		const struct claim *claim = &survey->claims.items[survey->next_claim];
+		uint64_t start = MAX(claim->start, next), end = MIN(claim->end, region->end);
+
+		if (start < end) {
+			add_unclaimed(survey, next, start, owner);
+			add_span(survey, (struct span){ .start = start, .end = end, .owner = claim->owner });
+			next = end;
+			if (owner == OWNER_STATIC_DATA) /* it cannot go on beyond another's memory */
+				owner = OWNER_UNKNOWN;
+		}
+		if (claim->end > region->end)
+			break;
+	}
+	add_unclaimed(survey, next, region->end, owner);
+}
+
+static bool holds_stack_address(struct survey *survey, const struct region *region)
+{
+	const uint64_t *addresses = survey->stack_addresses.items;
+
+	while (survey->next_stack < survey->stack_addresses.count && addresses[survey->next_stack] < region->start)
+		survey->next_stack++;
+	return survey->next_stack < survey->stack_addresses.count && addresses[survey->next_stack] < region->end;
+}
+
+/* A guard page also gives away the stack of a thread that never allocated, or that has ended. */
+static enum owner default_owner(struct survey *survey, const struct region *region, const char *path)
+{
+	if (strcmp(path, "[heap]") == 0)
+		return OWNER_HEAP;
+	if (strcmp(path, "[stack]") == 0 || survey->neighbour == AFTER_GUARD || holds_stack_address(survey, region))
+		return OWNER_STACK;
+	return survey->neighbour == AFTER_MODULE_DATA ? OWNER_STATIC_DATA : OWNER_UNKNOWN;
+}
+
+static void add_anonymous(struct survey *survey, const struct procfs_mapping *mapping)
+{
+	struct layout *layout = survey->layout;
+	struct region region = {
+		.start = MAX(mapping->start, survey->previous_end),
+		.end = mapping->end,
+		.rss_bytes = mapping->bytes[SMAPS_RSS],
+		.shared_bytes = mapping->bytes[SMAPS_SHARED_CLEAN] + mapping->bytes[SMAPS_SHARED_DIRTY],
+		.first_span = layout->spans.count,
+	};
+
+	divide_region(survey, &region, default_owner(survey, &region, mapping->path));
+	region.span_count = layout->spans.count - region.first_span;
+
+	enum owner sole = region.span_count == 1 ? vec_last(&layout->spans)->owner : OWNER_UNKNOWN;
+
+	if (sole == OWNER_TRACER || (sole == OWNER_MAPPED && survey->subject->glibc_malloc)) {
+		survey->snapshot->part_bytes[sole == OWNER_TRACER ? PART_TRACER : PART_MAPPED] += region.rss_bytes;
+		layout->spans.count--;
+	} else {
+		vec_push(&layout->regions, region);
+	}
+}
+
+static void add_file(struct survey *survey, const struct procfs_mapping *mapping)
+{
+	struct resident_snapshot *snapshot = survey->snapshot;
+	name_id path = names_intern(survey->names, mapping->path);
+	uint32_t row = idmap_get(&survey->library_of_path, path);
+
+	if (!row) {
+		vec_push(&snapshot->libraries, (struct resident_library){ .path = path });
+		row = snapshot->libraries.count;
+		idmap_put(&survey->library_of_path, path, row);
+	}
+	snapshot->libraries.items[row - 1].resident_bytes += mapping->bytes[SMAPS_RSS];
+	snapshot->part_bytes[PART_FILE] += mapping->bytes[SMAPS_RSS];
+}
+
+static bool is_ring(const char *path)
+{
+	return starts_with(path, "/memfd:xtrack");
+}
+
+/* The shim loads libunwind-CPU.so; a program that unwinds itself links libunwind.so. */
+static bool is_tracer_file(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash &&
+	       (is_ring(path) || starts_with(slash, "/libxtrack_preload.") || starts_with(slash, "/libunwind-"));
+}
+
+static bool is_shared_anonymous(const struct procfs_mapping *mapping)
+{
+	return strcmp(mapping->path, "/dev/zero") == 0 || starts_with(mapping->path, "[anon_shmem:");
+}
+
+static void add_resident(struct survey *survey, const struct procfs_mapping *mapping)
+{
+	uint64_t *parts = survey->snapshot->part_bytes;
+
+	if (is_tracer_file(mapping->path))
+		parts[PART_TRACER] += mapping->bytes[SMAPS_RSS];
+	else if (is_shared_anonymous(mapping))
+		parts[PART_MAPPED] += mapping->bytes[SMAPS_RSS];
+	else if (mapping->path[0] != '\0' && mapping->path[0] != '[')
+		add_file(survey, mapping);
+	else
+		add_anonymous(survey, mapping);
+}
+
+static enum neighbour neighbour_of(const struct procfs_mapping *mapping)
+{
+	if (mapping->path[0] == '/' && strcmp(mapping->permissions, "rw-p") == 0 && !is_tracer_file(mapping->path))
+		return AFTER_MODULE_DATA;
+	if (mapping->inode == 0 && strcmp(mapping->permissions, "---p") == 0 &&
+	    mapping->end - mapping->start <= MAX_GUARD_BYTES)
+		return AFTER_GUARD;
+	return AFTER_NOTHING;
+}
+
+static void add_mapping(struct survey *survey, const struct procfs_mapping *mapping)
+{
+	uint64_t *facts = survey->snapshot->facts.items;
+
+	if (mapping->end <= survey->previous_end)
+		return;
+	if (mapping->start != survey->previous_end)
+		survey->neighbour = AFTER_NOTHING;
+	if (mapping->bytes[SMAPS_RSS] > 0)
+		add_resident(survey, mapping);
+	facts[FACT_HUGE_PAGE_BYTES] += mapping->bytes[SMAPS_ANONYMOUS_HUGE];
+	facts[FACT_LAZY_FREE_BYTES] += mapping->bytes[SMAPS_LAZY_FREE];
+	facts[FACT_SWAPPED_BYTES] += mapping->bytes[SMAPS_SWAP];
+	survey->saw_ring |= is_ring(mapping->path);
+	survey->neighbour = neighbour_of(mapping);
+	survey->previous_end = mapping->end;
+}
+
+bool layout_read(struct layout *layout, const struct resident_subject *subject, struct resident_snapshot *snapshot,
+                 struct names *names)
+{
+	struct survey survey = {
+		.subject = subject, .layout = layout, .snapshot = snapshot, .names = names, .memory_fd = -1
+	};
+	struct procfs_mapping mapping;
+	struct maps_reader reader;
+
+	*layout = (struct layout){ 0 };
+	if (!maps_open(&reader, subject->pid, "smaps"))
+		return false;
+	gather_claims(&survey);
+	while (maps_next(&reader, &mapping))
+		add_mapping(&survey, &mapping);
+	if (survey.memory_fd >= 0)
+		close(survey.memory_fd);
+	idmap_destroy(&survey.library_of_path);
+	vec_free(&survey.stack_addresses);
+	vec_free(&survey.claims);
+	return maps_close(&reader) && survey.saw_ring;
+}
+
+void layout_destroy(struct layout *layout)
+{
+	vec_free(&layout->regions);
+	vec_free(&layout->spans);
+}

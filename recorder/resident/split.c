@@ -1,0 +1,272 @@
+#include "recorder/resident/split.h"
+
+#include "common/procfs.h"
+
+enum { MAX_PINNING_STACKS = 1000 };
+
+/* One stretch of an arena, in which free space lies below the next live block. */
+struct heap {
+	const struct span *span;
+	const struct page *lowest_used; /* NULL if it is all free */
+	uint64_t free_bytes;
+	uint64_t top_bytes; /* in free pages above its last live block */
+	bool continued;     /* by another heap of its arena, which has been looked at */
+};
+
+struct census {
+	const struct resident_subject *subject;
+	const struct page_table *table;
+	struct resident_snapshot *snapshot;
+	uint64_t *parts, *facts;
+	VEC(struct heap) heaps; /* ascending */
+	struct idmap pin_of_stack;
+};
+
+struct page_range {
+	const struct page *first, *end;
+};
+
+static struct page_range pages_between(const struct page_table *table, uint64_t start, uint64_t end)
+{
+	return (struct page_range){ table->pages.items + page_table_find(table, start),
+		                    table->pages.items + page_table_find(table, end) };
+}
+
+/* A block that is larger than the free space that it holds is no cause of it. */
+static void charge(struct census *census, const struct page *holder, uint64_t free_bytes)
+{
+	struct resident_snapshot *snapshot = census->snapshot;
+
+	if (free_bytes <= holder->size)
+		return;
+
+	uint32_t row = idmap_get(&census->pin_of_stack, holder->stack);
+
+	if (!row) {
+		vec_push(&snapshot->pinning, (struct pinning_stack){ .stack = holder->stack });
+		row = snapshot->pinning.count;
+		idmap_put(&census->pin_of_stack, holder->stack, row);
+	}
+	snapshot->pinning.items[row - 1].pinned_bytes += free_bytes;
+}
+
+static void count_heap(struct census *census, const struct span *span, struct page_range pages)
+{
+	struct heap heap = { .span = span };
+
+	for (const struct page *page = pages.first; page < pages.end; page++) {
+		uint64_t free_bytes = page->resident ? PAGE_BYTES - page->used_bytes : 0;
+
+		heap.free_bytes += free_bytes;
+		if (page->used_bytes == 0) {
+			heap.top_bytes += free_bytes;
+			census->facts[FACT_FREE_PAGE_BYTES] += free_bytes;
+			continue;
+		}
+		/* Only glibc's arenas are held up by a block above; other allocators give back any free page. */
+		charge(census, page, free_bytes + (census->subject->glibc_malloc ? heap.top_bytes : 0));
+		heap.top_bytes = 0;
+		heap.lowest_used = heap.lowest_used ? heap.lowest_used : page;
+		if (!page->resident)
+			continue;
+		census->parts[PART_HEAP_LIVE] += page->live_bytes;
+		census->parts[PART_HEAP_OVERHEAD] += page->used_bytes - page->live_bytes;
+		if (page->size >= LARGE_BLOCK_BYTES)
+			census->facts[FACT_LARGE_IN_ARENA_BYTES] += page->live_bytes;
+	}
+	census->parts[PART_HEAP_FREE] += heap.free_bytes;
+	vec_push(&census->heaps, heap);
+}
+
+/* Outside the arenas, a block has its pages to itself. */
+static void count_outside_heap(struct census *census, const struct span *span, struct page_range pages)
+{
+	static const enum resident_part part_of_owner[] = {
+		[OWNER_UNKNOWN] = PART_OTHER, [OWNER_STATIC_DATA] = PART_OTHER, [OWNER_STACK] = PART_STACK,
+		[OWNER_MAPPED] = PART_MAPPED, [OWNER_TRACER] = PART_TRACER,
+	};
+	bool takes_blocks = span->owner != OWNER_TRACER && span->owner != OWNER_MAPPED, before_blocks = true;
+
+	for (const struct page *page = pages.first; page < pages.end; page++) {
+		if (!page->resident)
+			continue;
+		if (page->used_bytes > 0 && takes_blocks) {
+			census->parts[PART_HEAP_LIVE] += page->live_bytes;
+			census->parts[PART_HEAP_OVERHEAD] += PAGE_BYTES - page->live_bytes;
+			census->facts[FACT_OWN_MAPPING_BYTES] += page->live_bytes;
+			before_blocks = false;
+			continue;
+		}
+		census->parts[part_of_owner[span->owner]] += PAGE_BYTES;
+		if (span->owner == OWNER_STATIC_DATA && before_blocks)
+			census->facts[FACT_STATIC_DATA_BYTES] += PAGE_BYTES;
+	}
+	census->facts[FACT_STACK_COUNT] += span->owner == OWNER_STACK;
+}
+
+static bool has_blocks(struct page_range pages, bool packed_only)
+{
+	for (const struct page *page = pages.first; page < pages.end; page++)
+		if (packed_only ? page->packed : page->used_bytes > 0)
+			return true;
+	return false;
+}
+
+/* When brk fails, glibc's main arena goes on in plain mappings, which only their blocks give away. */
+static bool is_glibc_heap(const struct span *span, struct page_range pages)
+{
+	return span->owner == OWNER_HEAP || (span->owner <= OWNER_STATIC_DATA && has_blocks(pages, true));
+}
+
+static void count_region(struct census *census, const struct layout *layout, const struct region *region)
+{
+	bool glibc = census->subject->glibc_malloc;
+	bool is_other_heap = !glibc && has_blocks(pages_between(census->table, region->start, region->end), false);
+
+	for (size_t i = 0; i < region->span_count; i++) {
+		const struct span *span = &layout->spans.items[region->first_span + i];
+		struct page_range pages = pages_between(census->table, span->start, span->end);
+
+		if (is_other_heap ? span->owner != OWNER_TRACER : is_glibc_heap(span, pages))
+			count_heap(census, span, pages);
+		else
+			count_outside_heap(census, span, pages);
+	}
+}
+
+static int heap_starts_at(const void *address, const void *heap)
+{
+	return COMPARE(*(const uint64_t *)address, ((const struct heap *)heap)->span->start);
+}
+
+/* Thread heaps are chained by their headers. The main arena is split only by the program's own sbrk or madvise. */
+static struct heap *heap_below(struct census *census, struct heap *heap)
+{
+	if (heap->span->arena == 0)
+		return heap > census->heaps.items && heap[-1].span->arena == 0 &&
+		                       heap[-1].span->end == heap->span->start
+		               ? heap - 1
+		               : NULL;
+	return bsearch(&heap->span->previous_heap, census->heaps.items, census->heaps.count, sizeof(*heap),
+	               heap_starts_at);
+}
+
+/* An arena shrinks from its last heap, so one block there holds all the free heaps before it. */
+static void charge_lower_heaps(struct census *census)
+{
+	vec_for(heap, &census->heaps) {
+		if (!heap->lowest_used)
+			continue;
+
+		uint64_t held_bytes = 0;
+		struct heap *below = heap_below(census, heap);
+
+		for (; below && !below->continued; below = below->lowest_used ? NULL : heap_below(census, below)) {
+			held_bytes += below->top_bytes;
+			below->continued = true;
+		}
+		charge(census, heap->lowest_used, held_bytes);
+	}
+}
+
+static int by_arena(const void *left, const void *right)
+{
+	return COMPARE(((const struct heap *)left)->span->arena, ((const struct heap *)right)->span->arena);
+}
+
+static void count_arenas(struct census *census)
+{
+	uint64_t *facts = census->facts, arena = 0, arena_free_bytes = 0;
+
+	facts[FACT_ARENA_COUNT] = 1;
+	vec_sort(&census->heaps, by_arena);
+	vec_for(heap, &census->heaps) {
+		if (heap->span->arena != arena) {
+			arena = heap->span->arena;
+			arena_free_bytes = 0;
+			facts[FACT_ARENA_COUNT]++;
+		}
+		arena_free_bytes += heap->free_bytes;
+		facts[FACT_LARGEST_ARENA_FREE_BYTES] = MAX(facts[FACT_LARGEST_ARENA_FREE_BYTES], arena_free_bytes);
+		facts[FACT_THREAD_ARENA_FREE_BYTES] += arena ? heap->free_bytes : 0;
+		facts[FACT_FREE_TOP_BYTES] += heap->continued ? 0 : heap->top_bytes;
+	}
+}
+
+/* What looks free may be blocks that were never recorded. Only the rest is called free. */
+static void discount_unknown_blocks(struct census *census)
+{
+	static const enum resident_fact shares_of_free[] = { FACT_THREAD_ARENA_FREE_BYTES,
+		                                             FACT_LARGEST_ARENA_FREE_BYTES, FACT_FREE_PAGE_BYTES,
+		                                             FACT_FREE_TOP_BYTES };
+	const struct resident_subject *subject = census->subject;
+	uint64_t *free_bytes = &census->parts[PART_HEAP_FREE];
+	uint64_t unknown = subject->knows_all_blocks ? MIN(subject->inherited_bytes, *free_bytes) : *free_bytes;
+
+	census->facts[FACT_BLOCKS_UNKNOWN] = !subject->knows_all_blocks || subject->inherited_bytes > 0;
+	census->facts[FACT_UNSPLIT_HEAP_BYTES] = unknown;
+	census->parts[PART_OTHER] += unknown;
+	*free_bytes -= unknown;
+	for (size_t i = 0; i < LENGTH(shares_of_free); i++)
+		census->facts[shares_of_free[i]] = MIN(census->facts[shares_of_free[i]], *free_bytes);
+	if (unknown > *free_bytes / 4)
+		vec_free(&census->snapshot->pinning);
+}
+
+static int by_pinned_bytes(const void *left, const void *right)
+{
+	const struct pinning_stack *a = left, *b = right;
+
+	return COMPARE(b->pinned_bytes, a->pinned_bytes) ?: COMPARE(a->stack, b->stack);
+}
+
+static void take_census(struct resident_snapshot *snapshot, const struct resident_subject *subject,
+                        const struct layout *layout, const struct page_table *table)
+{
+	struct census census = {
+		.subject = subject,
+		.table = table,
+		.snapshot = snapshot,
+		.parts = snapshot->part_bytes,
+		.facts = snapshot->facts.items,
+	};
+
+	for (size_t i = 0; table->pages.count > 0 && i < layout->regions.count; i++)
+		count_region(&census, layout, &layout->regions.items[i]);
+	if (subject->glibc_malloc) {
+		charge_lower_heaps(&census);
+		count_arenas(&census);
+	}
+	census.facts[FACT_OTHER_ALLOCATOR] = !subject->glibc_malloc;
+	discount_unknown_blocks(&census);
+	vec_sort(&snapshot->pinning, by_pinned_bytes);
+	snapshot->pinning.count = MIN(snapshot->pinning.count, MAX_PINNING_STACKS);
+	idmap_destroy(&census.pin_of_stack);
+	vec_free(&census.heaps);
+}
+
+bool split_resident_memory(struct resident_snapshot *snapshot, const struct resident_subject *subject,
+                           enum page_source source, struct names *names)
+{
+	struct page_table table = { 0 };
+	struct layout layout;
+
+	*snapshot = (struct resident_snapshot){ .process = subject->process };
+	vec_extend(&snapshot->facts, FACT_COUNT);
+
+	bool intact = layout_read(&layout, subject, snapshot, names);
+
+	if (intact) {
+		snapshot->facts.items[FACT_GUESSED_BYTES] = page_table_read(&table, subject->pid, &layout, source);
+		intact = procfs_live_task(subject->pid) != 0; /* the files of a process that dies just come out short */
+	}
+	if (intact) {
+		page_table_add_blocks(&table, subject, snapshot->facts.items);
+		take_census(snapshot, subject, &layout, &table);
+	} else {
+		resident_snapshot_destroy(snapshot);
+	}
+	page_table_destroy(&table);
+	layout_destroy(&layout);
+	return intact;
+}
