@@ -129,27 +129,26 @@ static bool seems_finished(const struct import *import)
 	return !import->lists_vdso && import->last_time_line > import->last_allocation_line;
 }
 
-/* What is wrong with the file, or NULL. The caller frees it. */
-static char *describe_fault(const struct import *import, const struct lines *lines, enum verdict verdict)
+/* Notes what is wrong with the file, if anything. Fails if that leaves nothing to report. */
+static bool note_fault(struct import *import, const struct lines *lines, enum verdict verdict)
 {
-	if (lines->state == LINES_DAMAGED)
-		return xasprintf("the compressed data is damaged (%s) at or before line %" PRIu64, lines->damage,
-		                 import->line_number + 1);
-	if (verdict == LINE_DAMAGED)
-		return xasprintf("line %" PRIu64 " is damaged", import->line_number);
-	if (lines->state == LINES_CUT || !seems_finished(import))
-		return xasprintf("the file is cut short after line %" PRIu64, import->line_number);
-	return NULL;
-}
+	bool damaged = lines->state == LINES_DAMAGED || verdict == LINE_DAMAGED;
+	const char *fault = damaged ? "damaged" : "cut short";
+	uint64_t line = import->line_number + (verdict != LINE_DAMAGED);
 
-static bool note_fault(struct import *import, const char *fault)
-{
+	if (!damaged && lines->state != LINES_CUT && seems_finished(import))
+		return true;
 	if (import->last_allocation_line == 0)
-		return failure(import->err, "%s: %s, before the first allocation", import->path, fault);
+		return failure(import->err, "%s: the file is %s at line %" PRIu64 ", before the first allocation",
+		               import->path, fault, line);
 	import->profile->unfinished = true;
 	catalog_note(&import->profile->catalog, NOTE_INCOMPLETE,
-	             "%c%s. Whatever happened after %s is missing, and blocks that were live then count as leaked.",
-	             toupper(fault[0]), fault + 1, format_duration(import->now_ms).text);
+	             "The file is %s at line %" PRIu64 ". Whatever happened after %s is missing, and blocks that were "
+	             "live then count as leaked.",
+	             fault, line, format_duration(import->now_ms).text);
+	if (lines->state == LINES_DAMAGED)
+		catalog_note(&import->profile->catalog, NOTE_INCOMPLETE,
+		             "Decompression failed (%s), so earlier lines may be wrong too.", lines->damage);
 	return true;
 }
 
@@ -220,11 +219,8 @@ bool heaptrack_read(struct profile *profile, const char *path, const uint8_t *da
 	begin(&import, request);
 
 	enum verdict verdict = read_lines(&import, &lines);
-	char *fault = describe_fault(&import, &lines, verdict);
-	bool loaded =
-		verdict != LINE_REFUSED && (!fault || note_fault(&import, fault)) && import_resolve_filter(&import);
+	bool loaded = verdict != LINE_REFUSED && note_fault(&import, &lines, verdict) && import_resolve_filter(&import);
 
-	free(fault);
 	finish(&import);
 	lines_close(&lines);
 	return loaded;
