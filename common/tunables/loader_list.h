@@ -13,7 +13,7 @@ struct listed_tunable {
 /* Starts zeroed. */
 struct loader_list {
 	VEC(struct listed_tunable) tunables; /* sorted by name */
-	VEC(char) output;
+	char *output;                        /* holds the names and texts */
 	bool asked;
 };
 
