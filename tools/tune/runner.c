@@ -144,7 +144,7 @@ static bool drain(struct watch *watch, enum channel channel)
 	return size == sizeof(chunk);
 }
 
-/* Each sample stands for the time until the next. */
+/* Each sample stands for the time since the one before, and the last one also for the rest. */
 static void count_time(struct watch *watch, uint64_t now_ns)
 {
 	watch->byte_ns += (double)watch->rss_bytes * (double)(now_ns - watch->sampled_ns);
@@ -155,8 +155,8 @@ static void sample(struct watch *watch, uint64_t now_ns)
 {
 	uint64_t interval_ns = (now_ns - watch->start_ns) / SAMPLES_PER_RUN;
 
-	count_time(watch, now_ns);
 	watch->rss_bytes = family_rss_bytes(&watch->family) ?: watch->rss_bytes;
+	count_time(watch, now_ns);
 	watch->peak_bytes = MAX(watch->peak_bytes, watch->rss_bytes);
 	watch->next_sample_ns = now_ns + MIN(MAX(interval_ns, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
 }
@@ -194,6 +194,7 @@ static bool serve(struct watch *watch, uint64_t wait_ns, struct xt_error *err)
 
 static bool follow(struct watch *watch, double limit_s, struct xt_error *err)
 {
+	watch->next_sample_ns = monotonic_ns() + SHORTEST_INTERVAL_NS;
 	for (;;) {
 		bool ended = has_ended(watch->family.leader);
 		uint64_t now_ns = watch->end_ns = monotonic_ns();

@@ -166,16 +166,18 @@ static bool screen(struct search *search, struct xt_error *err)
 	return ran;
 }
 
-/* Of those with this verdict, the first whose gain is nearly the greatest. NULL if there is none. */
+/* Of those with this verdict for the present goal, the first whose gain is nearly the greatest. NULL if there is none.
+ */
 static struct candidate *preferred(const struct search *search, enum verdict verdict)
 {
 	double greatest = 0;
 
 	vec_for(candidate, &search->candidates)
-		if (candidate->verdict == verdict)
+		if (candidate->serves[search->goal] && candidate->verdict == verdict)
 			greatest = MAX(greatest, candidate->gain);
 	vec_for(candidate, &search->candidates)
-		if (candidate->verdict == verdict && candidate->gain >= greatest * NEARLY_BEST)
+		if (candidate->serves[search->goal] && candidate->verdict == verdict &&
+		    candidate->gain >= greatest * NEARLY_BEST)
 			return candidate;
 	return NULL;
 }
@@ -258,9 +260,6 @@ bool search_for(struct search *search, enum goal goal, struct xt_error *err)
 {
 	search->goal = goal;
 	search->searched[goal] = true;
-	vec_for(candidate, &search->candidates)
-		if (candidate->verdict == VERDICT_UNCONFIRMED)
-			candidate->verdict = VERDICT_NOISE; /* for an earlier goal, it looked worse than noise did */
 	if (!warm_up(search, err) || !screen(search, err) || !hold_finals(search, err))
 		return false;
 
