@@ -83,7 +83,7 @@ static void count_outside_heap(struct census *census, const struct span *span, s
 {
 	static const enum resident_part part_of_owner[] = {
 		[OWNER_UNKNOWN] = PART_OTHER, [OWNER_STATIC_DATA] = PART_OTHER, [OWNER_STACK] = PART_STACK,
-		[OWNER_MAPPED] = PART_MAPPED, [OWNER_TRACER] = PART_TRACER,
+		[OWNER_MAPPED] = PART_MAPPED, [OWNER_TRACER] = PART_TRACER,     [OWNER_HEAP] = PART_OTHER,
 	};
 	bool takes_blocks = span->owner != OWNER_TRACER && span->owner != OWNER_MAPPED, before_blocks = true;
 
@@ -127,7 +127,7 @@ static void count_region(struct census *census, const struct layout *layout, con
 		const struct span *span = &layout->spans.items[region->first_span + i];
 		struct page_range pages = pages_between(census->table, span->start, span->end);
 
-		if (is_other_heap ? span->owner != OWNER_TRACER : is_glibc_heap(span, pages))
+		if (glibc ? is_glibc_heap(span, pages) : is_other_heap && span->owner != OWNER_TRACER)
 			count_heap(census, span, pages);
 		else
 			count_outside_heap(census, span, pages);
