@@ -113,7 +113,8 @@ typedef VEC(uint32_t) ranking;
 
 /* At most `limit` whose cost is not 0, largest first. In a diff, regressions come first, then the largest savings. */
 ranking report_top_sites(const struct report *report, enum metric metric, size_t limit);
-ranking report_top_rows(const struct report *report, const struct site *site, enum metric metric, size_t limit);
+ranking report_top_rows(const struct report *report, const struct site *site, enum metric metric,
+                        size_t limit); /* NULL: all */
 
 /* Sites whose live bytes keep rising through the later part of the run, fastest first. */
 ranking report_growing_sites(const struct report *report, size_t limit);

@@ -3,6 +3,8 @@
 #include "analyzer/report.h"
 #include "common/json.h"
 
+extern const char *const json_metric_keys[METRIC_COUNT];
+
 /* "function", "file", "line", "module" */
 void json_frame_members(struct json *json, const struct display_frame *frame);
 

@@ -10,7 +10,7 @@ enum { TEXT_COLUMNS = 100 };
 
 struct text {
 	FILE *out;
-	bool colour;
+	bool colour, utf8;
 };
 
 /* In colour if it is a terminal that has it, and NO_COLOR is unset or empty. */
@@ -27,5 +27,10 @@ void text_heading(struct text *text, const char *title);
 void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *format, ...)
 	PRINTF_LIKE(4);
 
-/* "function  at file:line", or "function  in module", as the rest of a line on which `column` columns are used. */
+/* "function  at file:line", or "function  in module", and the end of a line on which `column` columns are used. */
 void text_frame(struct text *text, const struct report *report, const struct display_frame *frame, size_t column);
+void text_styled_frame(struct text *text, enum text_style style, const struct report *report,
+                       const struct display_frame *frame, size_t column);
+
+/* As much of the end of the words as fits. */
+void text_tail(struct text *text, enum text_style style, const char *words, size_t columns);

@@ -1,0 +1,304 @@
+/* Decides once per name and frame whose code it is, and walks stacks for display. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzer/model/function_name.h"
+#include "analyzer/model/internals.h"
+#include "analyzer/model/pattern.h"
+
+name_id derived_name(const struct report *report, name_id function, enum name_form form)
+{
+	static const unsigned parts[FORM_COUNT] = { NAME_SIGNATURE, 0, NAME_TEMPLATES };
+	struct report_internals *internals = report->internals;
+	name_id derived = idmap_get(&internals->derived_names[form], function);
+
+	if (derived || !function)
+		return derived;
+
+	char *text = function_name_reduce(names_text(internals->names, function), parts[form]);
+
+	derived = *text ? names_intern(internals->names, text) : function;
+	idmap_put(&internals->derived_names[form], function, derived);
+	free(text);
+	return derived;
+}
+
+const char *report_short_name(const struct report *report, name_id function)
+{
+	name_id name = report->options.full_templates ? function : derived_name(report, function, FORM_SHORT);
+
+	return names_text(report->internals->names, name);
+}
+
+const char *report_brief_name(const struct report *report, name_id function)
+{
+	enum name_form form = report->options.full_templates ? FORM_MATCHED : FORM_BRIEF;
+
+	return names_text(report->internals->names, derived_name(report, function, form));
+}
+
+static name_id address_name(const struct report *report, uint32_t id)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	const struct frame *frame = &catalog->frames.items[id];
+	name_id *name = &report->internals->address_names[id];
+
+	if (*name)
+		return *name;
+
+	const char *module = file_name_of(catalog_text(catalog, catalog->modules.items[frame->module].path));
+	char *text = id == 0 ? xstrdup("??") : xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->offset);
+
+	*name = names_intern(report->internals->names, text);
+	free(text);
+	return *name;
+}
+
+static bool is_named_wrapper(const struct report *report, const char *name)
+{
+	const word_list *patterns = &report->options.alloc_functions;
+	bool matched = false;
+
+	for (size_t i = 0; i < patterns->count; i++)
+		if (pattern_matches(patterns->items[i], name, true))
+			matched = report->internals->alloc_function_used[i] = true;
+	return matched;
+}
+
+/* A pattern may give the name in full, or without its signature, its template arguments or its outer scopes. */
+static bool is_named_wrapper_function(const struct report *report, const char *function)
+{
+	if (report->options.alloc_functions.count == 0)
+		return false;
+
+	char *brief = function_name_reduce(function, 0), *end = brief + strlen(brief);
+	bool matched = is_named_wrapper(report, function) || is_named_wrapper(report, brief);
+
+	for (char *from = brief, *to = brief; from <= end; from++) {
+		from += starts_with(from, "<>") ? 2 : 0;
+		*to++ = *from;
+	}
+	for (const char *scope = brief; scope && !matched; scope = strstr(scope, "::")) {
+		scope += strspn(scope, ":");
+		matched = is_named_wrapper(report, scope);
+	}
+	free(brief);
+	return matched;
+}
+
+static enum code_kind function_kind(const struct report *report, name_id function)
+{
+	uint8_t *kind = &report->internals->function_kinds[function];
+
+	if (*kind == CODE_UNKNOWN) {
+		const char *text = names_text(report->internals->names, function);
+
+		*kind = is_named_wrapper_function(report, text) ? CODE_WRAPPER : code_kind_of_function(text);
+	}
+	return *kind;
+}
+
+static enum code_kind file_kind(const struct report *report, name_id file)
+{
+	uint8_t *kind = &report->internals->file_kinds[file];
+
+	if (*kind == CODE_UNKNOWN)
+		*kind = code_kind_of_file(names_text(report->internals->names, file));
+	return *kind;
+}
+
+static struct symbol symbol_of(const struct catalog *catalog, uint32_t id, uint32_t index)
+{
+	const struct frame *frame = &catalog->frames.items[id];
+
+	return index < frame->symbol_count ? catalog->symbols.items[frame->first_symbol + index] : (struct symbol){ 0 };
+}
+
+enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, uint32_t index)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	struct symbol symbol = symbol_of(catalog, frame, index);
+	enum code_kind kind = symbol.function ? function_kind(report, symbol.function) : CODE_USER;
+
+	if (!symbol.function && report->options.alloc_functions.count > 0 &&
+	    is_named_wrapper(report, catalog_text(catalog, address_name(report, frame))))
+		return CODE_WRAPPER;
+	if (kind == CODE_RUST_LIBRARY) {
+		const char *extension = strrchr(catalog_text(catalog, symbol.file), '.');
+
+		kind = !extension || strcmp(extension, ".rs") == 0 ? CODE_LIBRARY : CODE_USER;
+	}
+	if (kind != CODE_USER)
+		return kind;
+	if (frame == 0 || report->internals->module_kinds[catalog->frames.items[frame].module] != MODULE_OF_USER)
+		return CODE_LIBRARY;
+	return file_kind(report, symbol.file);
+}
+
+static bool is_users(enum code_kind kind)
+{
+	return kind == CODE_USER || kind == CODE_MAIN;
+}
+
+static uint32_t line_count(const struct frame *frame)
+{
+	return MAX(frame->symbol_count, 1);
+}
+
+static struct frame_role role_of(const struct report *report, uint32_t frame)
+{
+	struct frame_role role = { 0 };
+
+	for (uint32_t symbol = line_count(&report->profile.catalog.frames.items[frame]); symbol-- > 0 && !role.wraps;) {
+		enum code_kind kind = frame_symbol_kind(report, frame, symbol);
+
+		if (kind == CODE_STARTUP || kind == CODE_MAIN)
+			role = (struct frame_role){ .starts = true };
+		if (is_users(kind)) {
+			role.has_user = true;
+			role.user_symbol = MIN(symbol, UINT8_MAX);
+		}
+		role.wraps = kind == CODE_WRAPPER || kind == CODE_OPERATOR_NEW;
+	}
+	return role;
+}
+
+static void find_anchors(struct report *report)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	uint32_t *anchors = report->internals->anchors;
+
+	for (uint32_t id = 1; id < catalog->stacks.count; id++) {
+		struct stack_node node = catalog->stacks.items[id];
+		struct frame_role role = report->internals->frame_roles[node.frame];
+		uint32_t anchor = anchors[node.parent];
+
+		if (!(anchor & ANCHOR_WRAPPED) && (role.has_user || role.starts))
+			anchor = role.has_user ? id : 0;
+		anchors[id] = anchor | (role.wraps ? ANCHOR_WRAPPED : 0);
+	}
+}
+
+void frames_classify(struct report *report)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	struct report_internals *internals = report->internals;
+
+	internals->module_kinds = xcalloc(catalog->modules.count, 1);
+	internals->function_kinds = xcalloc(names_count(&catalog->names), 1);
+	internals->file_kinds = xcalloc(names_count(&catalog->names), 1);
+	internals->frame_roles = xcalloc(catalog->frames.count, sizeof(*internals->frame_roles));
+	internals->address_names = xcalloc(catalog->frames.count, sizeof(*internals->address_names));
+	internals->anchors = xcalloc(catalog->stacks.count, sizeof(*internals->anchors));
+	internals->alloc_function_used = xcalloc(report->options.alloc_functions.count + 1, sizeof(bool));
+	for (size_t module = 0; module < catalog->modules.count; module++) {
+		const char *path = catalog_text(catalog, catalog->modules.items[module].path);
+
+		internals->module_kinds[module] = module_kind_of(path);
+		if (is_named_wrapper(report, file_name_of(path)))
+			internals->module_kinds[module] = MODULE_OTHER_RUNTIME;
+	}
+	for (uint32_t frame = 0; frame < catalog->frames.count; frame++)
+		internals->frame_roles[frame] = role_of(report, frame);
+	find_anchors(report);
+}
+
+void frames_destroy(struct report_internals *internals)
+{
+	free(internals->module_kinds);
+	free(internals->function_kinds);
+	free(internals->file_kinds);
+	free(internals->frame_roles);
+	free(internals->address_names);
+	free(internals->anchors);
+	free(internals->alloc_function_used);
+	for (int form = 0; form < FORM_COUNT; form++)
+		idmap_destroy(&internals->derived_names[form]);
+}
+
+struct display_frame frame_describe(const struct report *report, uint32_t id, uint32_t index)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	const struct frame *frame = &catalog->frames.items[id];
+	struct symbol symbol = symbol_of(catalog, id, index);
+	name_id function = symbol.function ? symbol.function : address_name(report, id);
+
+	return (struct display_frame){
+		.function = catalog_text(catalog, function),
+		.file = catalog_text(catalog, symbol.file),
+		.module = catalog_text(catalog, catalog->modules.items[frame->module].path),
+		.line = symbol.line,
+		.function_id = function,
+		.frame = id,
+		.nameless = !symbol.function,
+		.inlined = index + 1 < frame->symbol_count,
+		.is_user = is_users(frame_symbol_kind(report, id, index)),
+	};
+}
+
+/* Whether any line further out than the walk's position is still to be shown. */
+static bool has_more(const struct frame_walk *walk)
+{
+	const struct report *report = walk->report;
+	struct stack_node node = report->profile.catalog.stacks.items[walk->node];
+	uint32_t lines = line_count(&report->profile.catalog.frames.items[node.frame]);
+
+	if (!walk->trims)
+		return walk->symbol + 1 < lines || node.parent != 0;
+	if (!report->internals->frame_roles[node.frame].starts && anchor_of(report, node.parent) != 0)
+		return true;
+	for (uint32_t symbol = walk->symbol; symbol < lines; symbol++) {
+		enum code_kind kind = frame_symbol_kind(report, node.frame, symbol);
+
+		if (symbol > walk->symbol && is_users(kind))
+			return true;
+		if (kind == CODE_MAIN || kind == CODE_STARTUP)
+			return false;
+	}
+	return anchor_of(report, node.parent) != 0;
+}
+
+static void step_outwards(struct frame_walk *walk)
+{
+	const struct catalog *catalog = &walk->report->profile.catalog;
+
+	if (++walk->symbol >= line_count(catalog_frame_of(catalog, walk->node))) {
+		walk->node = catalog->stacks.items[walk->node].parent;
+		walk->symbol = 0;
+	}
+}
+
+struct frame_walk report_walk(const struct report *report, uint32_t stack)
+{
+	const struct stack_node *nodes = report->profile.catalog.stacks.items;
+	struct frame_walk walk = { .report = report, .node = stack, .trims = anchor_of(report, stack) != 0 };
+
+	while (frame_symbol_kind(report, nodes[walk.node].frame, walk.symbol) == CODE_OPERATOR_NEW && has_more(&walk))
+		step_outwards(&walk);
+	return walk;
+}
+
+struct frame_walk walk_from_site(const struct report *report, uint32_t stack)
+{
+	uint32_t anchor = anchor_of(report, stack), frame = report->profile.catalog.stacks.items[anchor].frame;
+
+	if (anchor == 0)
+		return report_walk(report, stack);
+	return (struct frame_walk){
+		.report = report,
+		.node = anchor,
+		.symbol = report->internals->frame_roles[frame].user_symbol,
+		.trims = true,
+	};
+}
+
+bool frame_walk_next(struct frame_walk *walk, struct display_frame *frame)
+{
+	if (walk->done)
+		return false;
+	*frame = frame_describe(walk->report, walk->report->profile.catalog.stacks.items[walk->node].frame,
+	                        walk->symbol);
+	walk->done = !has_more(walk);
+	step_outwards(walk);
+	return true;
+}

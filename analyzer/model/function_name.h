@@ -1,0 +1,21 @@
+/* Takes demangled C++ and Rust names apart. Any text is accepted, however unbalanced. */
+#pragma once
+#include "common/base.h"
+
+enum name_parts {
+	NAME_TEMPLATES = 1, /* what is inside <...> */
+	NAME_SIGNATURE = 2, /* return type, parameters, qualifiers, and suffixes such as ".isra.0" or Rust's hash */
+};
+
+/* A copy with only the optional parts in `keep`. The caller frees it. */
+char *function_name_reduce(const char *name, unsigned keep);
+
+/* Where the qualified name begins, after any return type. */
+const char *function_name_start(const char *name);
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	while (*prefix && *text == *prefix)
+		text++, prefix++;
+	return *prefix == '\0';
+}

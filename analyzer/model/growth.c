@@ -1,0 +1,245 @@
+/* Finds the sites whose live bytes keep rising: leaks, as against tables and caches that fill and level off. */
+#include <math.h>
+
+#include "analyzer/model/internals.h"
+#include "analyzer/model/top.h"
+
+enum {
+	MIN_POINTS = 8,
+	SEGMENTS = 4,
+	MIN_STEPS = 4,
+	MIN_SAMPLED_STEPS = 2,
+	NOISE_FACTOR = 3,     /* standard deviations that a rise must exceed */
+	SLOWDOWN_FACTOR = 3,  /* a rate that has fallen to this fraction of the average is levelling off */
+	TEARDOWN_DIVISOR = 6, /* the last part of the run, in which a program may free everything */
+};
+
+/* Below this chance that steady growth would pause for so long, the growth has stopped. */
+static const double PAUSE_CHANCE = 0.02;
+
+struct series {
+	const struct timeline_point *points;
+	const int64_t *bytes;
+	size_t count;
+	double sample_bytes;
+};
+
+static double seconds_at(const struct series *series, size_t point)
+{
+	return (double)series->points[point].time_ms / 1000;
+}
+
+static double step_at(const struct series *series, size_t point)
+{
+	return (double)series->bytes[point] - (double)series->bytes[point - 1];
+}
+
+/* Memory that is freed only on the way out was still growing while the program ran. */
+static void drop_teardown(struct series *series)
+{
+	size_t last = series->count - 1, top = last;
+
+	for (size_t point = last - series->count / TEARDOWN_DIVISOR; point < last; point++)
+		if (series->bytes[point] >= series->bytes[top])
+			top = point;
+	if (series->bytes[last] < series->bytes[top] - series->bytes[top] / 4)
+		series->count = top + 1;
+}
+
+static double slope_from(const struct series *series, size_t first)
+{
+	double mean_time = 0, covariance = 0, variance = 0;
+
+	for (size_t point = first; point < series->count; point++)
+		mean_time += seconds_at(series, point) / (double)(series->count - first);
+	for (size_t point = first; point < series->count; point++) {
+		double time = seconds_at(series, point) - mean_time;
+
+		covariance += time * (double)series->bytes[point];
+		variance += time * time;
+	}
+	return variance > 0 ? covariance / variance : 0;
+}
+
+/* What the site's own comings and goings, and sampling, add to a single reading. */
+static double noise_from(const struct series *series, size_t first)
+{
+	double falls = 0;
+
+	for (size_t point = first + 1; point < series->count; point++)
+		falls += pow(fmin(step_at(series, point), 0), 2) / (double)(series->count - first - 1);
+	return sqrt(fmax(falls, (double)series->bytes[first] * series->sample_bytes));
+}
+
+/* The rate if the lowest reading rises from each part of the later half to the next; otherwise 0. */
+static double rising_floor_rate(const struct series *series)
+{
+	size_t first = series->count / 2, length = series->count - first;
+	double floors[SEGMENTS];
+
+	for (size_t segment = 0; segment < SEGMENTS; segment++) {
+		floors[segment] = INFINITY;
+		for (size_t i = segment * length / SEGMENTS; i < (segment + 1) * length / SEGMENTS; i++)
+			floors[segment] = fmin(floors[segment], (double)series->bytes[first + i]);
+		if (segment > 0 && floors[segment] <= floors[segment - 1])
+			return 0;
+	}
+
+	double rise = floors[SEGMENTS - 1] - floors[0], last_rise = floors[SEGMENTS - 1] - floors[SEGMENTS - 2];
+	bool levels_off = last_rise * SLOWDOWN_FACTOR < rise / (SEGMENTS - 1);
+	double latest_rise = (double)series->bytes[series->count - 1] - floors[SEGMENTS - 1];
+
+	if (levels_off || latest_rise < 0 || rise <= NOISE_FACTOR * noise_from(series, first))
+		return 0;
+	return slope_from(series, first);
+}
+
+/*
+ * The rate of growth that comes in rare steps and never falls, as that of a doubling array or of a sampled leak does;
+ * otherwise 0. If n steps fell at random times, all would be in the first fraction f of the run with chance f^n.
+ */
+static double staircase_rate(const struct series *series)
+{
+	size_t steps = 0, last_step = 0, last = series->count - 1, early = series->count / 3;
+
+	for (size_t point = 1; point <= last; point++) {
+		if (step_at(series, point) < 0)
+			return 0;
+		if (step_at(series, point) > 0)
+			steps++, last_step = point;
+	}
+
+	double rise = (double)series->bytes[last] - (double)series->bytes[0];
+	double late_rise = (double)series->bytes[last] - (double)series->bytes[early];
+	double seconds = seconds_at(series, last) - seconds_at(series, 0);
+	bool levels_off = series->sample_bytes > 0 ? late_rise * 2 * SLOWDOWN_FACTOR < rise : late_rise * 2 < rise;
+
+	if (steps < (series->sample_bytes > 0 ? MIN_SAMPLED_STEPS : MIN_STEPS) || levels_off || seconds <= 0)
+		return 0;
+	return pow((double)last_step / (double)last, (double)steps) >= PAUSE_CHANCE ? rise / seconds : 0;
+}
+
+static int64_t growth_rate(struct series series)
+{
+	drop_teardown(&series);
+	if (series.count < MIN_POINTS)
+		return 0;
+
+	/* Few samples give a better rate over the whole run than over half of it. */
+	double floor_rate = rising_floor_rate(&series), step_rate = staircase_rate(&series);
+	double rate = floor_rate > 0 && (series.sample_bytes == 0 || step_rate == 0) ? floor_rate : step_rate;
+
+	return rate > 0 ? (int64_t)fmin(fmax(round(rate), 1), (double)(INT64_MAX / 2)) : 0;
+}
+
+/* Under a filter on time or process, the run is the stretch in which the chosen blocks were allocated. */
+static void find_stretch(const struct report *report, size_t *first, size_t *end)
+{
+	const struct filter *filter = &report->options.request.filter;
+	const struct timeline_point *points = report->ledger->timeline.items;
+
+	*first = 0;
+	*end = report->ledger->timeline.count;
+	while (*first < *end && points[*first].allocations == 0 && (filter->from.set || filter->process))
+		++*first;
+	while (*end > *first + 1 && points[*end - 1].allocations == points[*end - 2].allocations &&
+	       (filter->to.set || filter->process))
+		--*end;
+}
+
+/* The site that a change counts for; NULL if it changes nothing, or if the user has suppressed the stack. */
+static const struct site *site_of_change(const struct report *report, const struct stack_change *change)
+{
+	const uint32_t *rules = report->internals->rule_of_stack;
+
+	if (change->live_bytes == 0 || (rules && rules[change->stack]))
+		return NULL;
+
+	const struct site *site = report_site_of(report, change->stack);
+
+	return site->id < report->sites.count ? site : NULL;
+}
+
+/* Numbers, from 1, the sites that gained in several intervals. Most have not, and need no series. */
+static uint32_t *number_candidates(const struct report *report, size_t *count)
+{
+	uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
+	uint32_t *last_gain = xcalloc(report->sites.count + 1, sizeof(*last_gain));
+	uint32_t interval = 0;
+
+	*count = 0;
+	vec_for(point, &report->ledger->timeline) {
+		interval++;
+		vec_for(change, &point->changes) {
+			const struct site *site = change->live_bytes > 0 ? site_of_change(report, change) : NULL;
+
+			if (!site)
+				continue;
+			if (last_gain[site->id] && last_gain[site->id] != interval && !numbers[site->id])
+				numbers[site->id] = ++*count;
+			last_gain[site->id] = interval;
+		}
+	}
+	free(last_gain);
+	return numbers;
+}
+
+static void accumulate(int64_t *bytes, size_t count)
+{
+	for (size_t point = 1; point < count; point++)
+		bytes[point] = wrapping_sum(bytes[point], bytes[point - 1]);
+}
+
+void growth_measure(struct report *report)
+{
+	const struct timeline_point *points = report->ledger->timeline.items;
+	size_t point_count = report->ledger->timeline.count, first, end, candidates;
+
+	find_stretch(report, &first, &end);
+	if (end - first < MIN_POINTS)
+		return;
+
+	uint32_t *numbers = number_candidates(report, &candidates);
+	int64_t *table = xcalloc(candidates + 1, point_count * sizeof(*table));
+	double sample_bytes = report->sampled ? (double)report->profile.catalog.sample_bytes : 0;
+
+	for (size_t point = 0; point < point_count; point++) {
+		vec_for(change, &points[point].changes) {
+			const struct site *site = site_of_change(report, change);
+			int64_t *cell = &table[(site ? numbers[site->id] : 0) * point_count + point];
+
+			*cell = wrapping_sum(*cell, change->live_bytes);
+		}
+	}
+	vec_for(site, &report->sites) {
+		int64_t *bytes = &table[numbers[(*site)->id] * point_count];
+
+		if (numbers[(*site)->id] == 0)
+			continue;
+		accumulate(bytes, point_count);
+		(*site)->growth_bytes_per_s =
+			growth_rate((struct series){ points + first, bytes + first, end - first, sample_bytes });
+	}
+	free(table);
+	free(numbers);
+}
+
+ranking report_growing_sites(const struct report *report, size_t limit)
+{
+	struct top top = { .limit = limit };
+
+	vec_for(site, &report->sites)
+		top_offer(&top, (*site)->id, (*site)->growth_bytes_per_s, (*site)->costs.leaked_bytes);
+	return top_finish(&top);
+}
+
+void report_live_bytes(const struct report *report, const struct site *site, int64_t *live_bytes)
+{
+	for (size_t point = 0; point < report->ledger->timeline.count; point++) {
+		live_bytes[point] = 0;
+		vec_for(change, &report->ledger->timeline.items[point].changes)
+			if (change->live_bytes != 0 && report_site_of(report, change->stack) == site)
+				live_bytes[point] = wrapping_sum(live_bytes[point], change->live_bytes);
+	}
+	accumulate(live_bytes, report->ledger->timeline.count);
+}

@@ -1,0 +1,102 @@
+/* What the parts of the model share, and views do not see. */
+#pragma once
+#include "analyzer/model/known_code.h"
+#include "analyzer/model/suppression_rules.h"
+#include "analyzer/report.h"
+
+enum name_form { FORM_SHORT, FORM_BRIEF, FORM_MATCHED, FORM_COUNT };
+
+struct frame_role {
+	uint8_t user_symbol; /* the innermost that may be a site */
+	bool has_user : 1, starts : 1, wraps : 1;
+};
+
+/* Set in an anchor when the stack passes through an allocator wrapper. */
+#define ANCHOR_WRAPPED (UINT32_C(1) << 31)
+
+struct report_internals {
+	struct names *names; /* the catalog's, which gains derived names */
+
+	/* frames.c */
+	uint8_t *module_kinds;
+	uint8_t *function_kinds, *file_kinds; /* by name */
+	struct frame_role *frame_roles;
+	uint32_t *anchors;      /* by stack: the node that holds its site; 0 if no frame is the user's */
+	name_id *address_names; /* by frame */
+	bool *alloc_function_used;
+	struct idmap derived_names[FORM_COUNT];
+
+	/* matching.c */
+	bool by_function;            /* the traces are of different builds, so lines and addresses do not compare */
+	VEC(uint32_t) module_traces; /* by module: how many traces have it */
+	uint64_t *module_keys;
+	VEC(struct stack_costs) rows;
+	VEC(struct costs) rows_before;
+	VEC(struct variances) row_variances;
+	uint8_t *row_sides; /* by row: the SIDE_ bits; NULL unless `by_function` */
+
+	/* sites.c */
+	struct idmap site_by_key; /* to its id plus 1 */
+	uint32_t *site_of_frame;  /* the same */
+	VEC(struct site *) all_sites;
+	uint32_t *site_rows;
+
+	uint64_t *path_keys;        /* paths.c, by stack */
+	uint32_t *rule_of_stack;    /* suppressions.c: the pattern that matches it, plus 1; NULL if there are none */
+	struct idmap runtime_rules; /* runtime_blocks.c, by name */
+	suppression_rules rules;
+};
+
+enum { SIDE_AFTER = 1, SIDE_BEFORE = 2 };
+
+static inline uint32_t anchor_of(const struct report *report, uint32_t stack)
+{
+	return report->internals->anchors[stack] & ~ANCHOR_WRAPPED;
+}
+
+/* frames.c: call it once the catalog has all its stacks. */
+void frames_classify(struct report *report);
+void frames_destroy(struct report_internals *internals);
+enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, uint32_t symbol);
+struct display_frame frame_describe(const struct report *report, uint32_t frame, uint32_t symbol);
+name_id derived_name(const struct report *report, name_id function, enum name_form form);
+
+/* Like report_walk(), but from the stack's site outwards. */
+struct frame_walk walk_from_site(const struct report *report, uint32_t stack);
+
+/* merge.c: the first returns the report's id for each of the other's stacks, which the caller frees. */
+uint32_t *merge_stacks(struct report *report, const struct catalog *other);
+void merge_profile(struct report *report, const struct profile *other);
+
+/* suppressions.c: `baseline_stacks` is what merge_stacks() gave for the baseline. */
+void suppressions_apply(struct report *report, const uint32_t *baseline_stacks);
+
+/* runtime_blocks.c: what the runtime keeps at this stack, such as "stdio buffers"; NULL if the block is the user's. */
+const char *runtime_block_purpose(const struct report *report, uint32_t stack);
+
+/* matching.c */
+void rows_build(struct report *report, const uint32_t *baseline_stacks);
+uint64_t matching_key(const struct report *report, uint32_t frame, uint32_t symbol);
+
+/* sites.c */
+void sites_build(struct report *report);
+void sites_destroy(struct report *report);
+
+/* growth.c */
+void growth_measure(struct report *report);
+
+/* findings.c and hints.c */
+void findings_collect(struct report *report);
+void hints_collect(struct report *report);
+void finding_add(struct report *report, enum finding_level level, const char *format, ...) PRINTF_LIKE(3);
+
+/* Figures may come from a damaged file, so sums of them wrap instead of overflowing. */
+static inline int64_t wrapping_sum(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t wrapping_difference(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a - (uint64_t)b);
+}

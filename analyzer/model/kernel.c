@@ -1,0 +1,152 @@
+#include "analyzer/model/kernel.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analyzer/model/internals.h"
+
+/* Churn: memory goes back to the kernel this often, and is asked for again this many times over. */
+enum { CHURN_MIN_CALLS = 100, CHURN_MIN_TURNOVER = 4 };
+
+enum { MIN_TRIM_THRESHOLD = 64 << 20, MAX_MMAP_THRESHOLD = 32 << 20 };
+
+const char *const kernel_call_names[KERNEL_CALL_COUNT] = {
+	"brk_grow", "brk_shrink", "mmap", "munmap", "mremap", "arena_grow", "arena_shrink",
+};
+
+static void add_traffic(struct kernel_figures *sum, const struct kernel_traffic *traffic)
+{
+	for (int call = 0; call < KERNEL_CALL_COUNT; call++) {
+		sum->calls[call] = wrapping_sum(sum->calls[call], traffic->calls[call]);
+		sum->bytes[call] = wrapping_sum(sum->bytes[call], traffic->bytes[call]);
+	}
+}
+
+static double all_calls(const struct kernel_figures *figures)
+{
+	double calls = 0;
+
+	for (int call = 0; call < KERNEL_CALL_COUNT; call++)
+		calls += (double)figures->calls[call];
+	return calls;
+}
+
+static int compare_sites(const void *first, const void *second)
+{
+	const struct kernel_site *a = first, *b = second;
+
+	return COMPARE(all_calls(&b->figures), all_calls(&a->figures)) ?: COMPARE(a->site->id, b->site->id);
+}
+
+static const char *why_unknown(const struct report *report)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	size_t with_glibc = 0;
+
+	if (report->profile.kernel.count > 0)
+		return NULL;
+	if (report->profile.from_heaptrack)
+		return "heaptrack does not record it";
+	if (catalog->sample_bytes)
+		return "a sampled trace does not record it";
+	vec_for(process, &catalog->processes)
+		with_glibc += !process->allocator;
+	return with_glibc == 0
+	               ? "the program does not use glibc's malloc; --ledger mapped shows its allocator's mappings"
+	               : NULL;
+}
+
+static uint64_t power_of_two_above(double bytes)
+{
+	uint64_t power = 1;
+
+	while ((double)power <= bytes && power < UINT64_C(1) << 62)
+		power *= 2;
+	return power;
+}
+
+static const char *busiest_function(const struct kernel_summary *summary, const struct report *report,
+                                    enum kernel_call call)
+{
+	const struct kernel_site *busiest = summary->sites.items;
+
+	vec_for(site, &summary->sites)
+		if (site->figures.calls[call] > busiest->figures.calls[call])
+			busiest = site;
+	return report_brief_name(report, busiest->site->where.function_id);
+}
+
+static bool churns(const struct kernel_figures *totals, enum kernel_call release, double peak_bytes)
+{
+	return totals->calls[release] >= CHURN_MIN_CALLS &&
+	       (double)totals->bytes[release] >= CHURN_MIN_TURNOVER * peak_bytes;
+}
+
+static void advise(struct kernel_summary *summary, const struct report *report)
+{
+	const struct kernel_figures *totals = &summary->totals;
+	double peak = (double)report->profile.ledgers[LEDGER_HEAP].totals.peak_bytes;
+	uint64_t trim_threshold = MAX(power_of_two_above(2 * peak), (uint64_t)MIN_TRIM_THRESHOLD);
+	enum kernel_call shrink = totals->calls[KERNEL_ARENA_SHRINK] > totals->calls[KERNEL_BRK_SHRINK]
+	                                  ? KERNEL_ARENA_SHRINK
+	                                  : KERNEL_BRK_SHRINK;
+
+	if (churns(totals, shrink, peak))
+		vec_push(&summary->advice,
+		         xasprintf("Trim churn: malloc gave %s back to the kernel in %s calls, most from %s, and "
+		                   "faulted it in "
+		                   "again. To keep it, set GLIBC_TUNABLES=glibc.malloc.trim_threshold=%" PRIu64,
+		                   format_bytes(totals->bytes[shrink]).text, format_count(totals->calls[shrink]).text,
+		                   busiest_function(summary, report, shrink), trim_threshold));
+	if (!churns(totals, KERNEL_MUNMAP, peak))
+		return;
+
+	/* No threshold reaches past its maximum, so larger blocks stay mapped unless mapping is turned off. */
+	bool too_large = totals->bytes[KERNEL_MUNMAP] / totals->calls[KERNEL_MUNMAP] >= MAX_MMAP_THRESHOLD;
+
+	vec_push(&summary->advice,
+	         xasprintf("mmap churn: malloc mapped and unmapped %s blocks, %s in all, most for %s. To serve them "
+	                   "from the "
+	                   "heap, set GLIBC_TUNABLES=glibc.malloc.%s=%d:glibc.malloc.trim_threshold=%" PRIu64,
+	                   format_count(totals->calls[KERNEL_MUNMAP]).text,
+	                   format_bytes(totals->bytes[KERNEL_MUNMAP]).text,
+	                   busiest_function(summary, report, KERNEL_MMAP), too_large ? "mmap_max" : "mmap_threshold",
+	                   too_large ? 0 : MAX_MMAP_THRESHOLD, trim_threshold));
+}
+
+void kernel_summarise(struct kernel_summary *summary, const struct report *report)
+{
+	struct idmap by_site = { 0 };
+
+	*summary = (struct kernel_summary){ .unknown_because = why_unknown(report) };
+	vec_for(traffic, &report->profile.kernel) {
+		const struct site *site = report_site_of(report, traffic->stack);
+
+		if (!idmap_get(&by_site, site->id)) {
+			vec_push(&summary->sites, (struct kernel_site){ .site = site });
+			idmap_put(&by_site, site->id, summary->sites.count);
+		}
+		add_traffic(&summary->sites.items[idmap_get(&by_site, site->id) - 1].figures, traffic);
+		add_traffic(&summary->totals, traffic);
+	}
+	idmap_destroy(&by_site);
+	vec_sort(&summary->sites, compare_sites);
+
+	const int64_t *calls = summary->totals.calls;
+	double allocations = (double)report->profile.ledgers[LEDGER_HEAP].totals.allocations;
+	double to_kernel = (double)calls[KERNEL_BRK_GROW] + (double)calls[KERNEL_MMAP] + (double)calls[KERNEL_MREMAP] +
+	                   (double)calls[KERNEL_ARENA_GROW];
+
+	summary->user_space_share =
+		allocations > 0 && !summary->unknown_because ? fmax(1 - to_kernel / allocations, 0) : NAN;
+	if (summary->sites.count > 0)
+		advise(summary, report);
+}
+
+void kernel_summary_destroy(struct kernel_summary *summary)
+{
+	vec_for(advice, &summary->advice)
+		free(*advice);
+	vec_free(&summary->advice);
+	vec_free(&summary->sites);
+}

@@ -1,0 +1,26 @@
+/* malloc's traffic with the kernel, in total and by site. In a diff it is that of the newer side. */
+#pragma once
+#include "analyzer/report.h"
+
+struct kernel_figures {
+	int64_t calls[KERNEL_CALL_COUNT], bytes[KERNEL_CALL_COUNT];
+};
+
+struct kernel_site {
+	const struct site *site;
+	struct kernel_figures figures;
+};
+
+struct kernel_summary {
+	struct kernel_figures totals;
+	VEC(struct kernel_site) sites; /* most calls first */
+	double user_space_share;       /* of the allocations, from 0 to 1; NAN if there are none */
+	const char *unknown_because;   /* NULL if the trace can tell */
+	VEC(char *) advice;            /* sentences on churn, each with the tunable that stops it */
+};
+
+/* "brk_grow" and so on */
+extern const char *const kernel_call_names[KERNEL_CALL_COUNT];
+
+void kernel_summarise(struct kernel_summary *summary, const struct report *report);
+void kernel_summary_destroy(struct kernel_summary *summary);

@@ -1,0 +1,161 @@
+#include "analyzer/model/known_code.h"
+
+#include <string.h>
+
+#include "analyzer/model/function_name.h"
+
+/* Each name ends at a parameter list or suffix, unless it ends in '*'. */
+static const char *const wrappers[] = {
+	"malloc",           "calloc",           "realloc",
+	"reallocarray",     "memalign",         "posix_memalign",
+	"aligned_alloc",    "valloc",           "xmalloc",
+	"xcalloc",          "xrealloc",         "xzalloc",
+	"xmallocz",         "xnmalloc",         "xnrealloc",
+	"x2realloc",        "x2nrealloc",       "xpalloc",
+	"ximalloc",         "xreallocarray",    "xstrdup",
+	"xstrndup",         "xmemdup",          "xasprintf",
+	"xvasprintf",       "zmalloc",          "zcalloc",
+	"zrealloc",         "zstrdup",          "zmalloc_usable",
+	"zcalloc_usable",   "zrealloc_usable",  "ztrymalloc*",
+	"ztrycalloc*",      "ztryrealloc*",     "g_malloc*",
+	"g_realloc*",       "g_try_malloc*",    "g_try_realloc*",
+	"g_slice_alloc*",   "g_strdup*",        "g_strndup",
+	"g_memdup*",        "PyMem_*",          "_PyMem_*",
+	"PyObject_Malloc",  "PyObject_Calloc",  "PyObject_Realloc",
+	"_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc",
+	"CRYPTO_malloc",    "CRYPTO_zalloc",    "CRYPTO_realloc",
+	"CRYPTO_strdup",    "av_malloc*",       "av_calloc",
+	"av_realloc*",      "ruby_xmalloc*",    "ruby_xcalloc",
+	"ruby_xrealloc*",   "moz_xmalloc",      "QArrayData::allocate",
+	"__rust_alloc*",    "__rust_realloc",   "__rdl_*",
+	"__rg_*",           "__rustc::__r*",
+};
+
+static const char *const startup_functions[] = { "__libc_start_*", "_start", "start_thread", "std::rt::lang_start*" };
+
+static const char *const library_functions[] = {
+	"std::*",
+	"__gnu_cxx::*",
+	"__cxxabiv1::*",
+	"__cxa_*",
+	"__gthread_*",
+	"execute_native_thread_routine",
+	"_GLOBAL__sub_I_eh_alloc*",
+	"strdup",
+	"strndup",
+	"__libc_csu_init",
+};
+
+static const char *const rust_crates[] = { "alloc::", "core::", "std::", "hashbrown::" };
+
+static const char *const library_folders[] = {
+	"/usr/include/",    "/include/c++/", "library/alloc/src/", "library/core/src/",
+	"library/std/src/", "/hashbrown-",   "/vendor/hashbrown/",
+};
+
+static const struct {
+	const char *prefix;
+	enum module_kind kind;
+} runtime_modules[] = {
+	{ "libc.so", MODULE_LIBC },
+	{ "libc-2.", MODULE_LIBC },
+	{ "libpthread.so", MODULE_LIBC },
+	{ "libpthread-2.", MODULE_LIBC },
+	{ "libdl.so", MODULE_LIBC },
+	{ "libdl-2.", MODULE_LIBC },
+	{ "libnss_", MODULE_LIBC },
+	{ "libresolv.so", MODULE_LIBC },
+	{ "ld-linux", MODULE_LOADER },
+	{ "ld-2.", MODULE_LOADER },
+	{ "ld64.so", MODULE_LOADER },
+	{ "libstdc++.so", MODULE_CXX_RUNTIME },
+	{ "libc++.so", MODULE_CXX_RUNTIME },
+	{ "libc++abi.so", MODULE_CXX_RUNTIME },
+	{ "libgcc_s.so", MODULE_CXX_RUNTIME },
+	{ "libstd-", MODULE_OTHER_RUNTIME },
+	{ "libjemalloc.so", MODULE_OTHER_RUNTIME },
+	{ "libmimalloc", MODULE_OTHER_RUNTIME },
+	{ "libtcmalloc", MODULE_OTHER_RUNTIME },
+	{ "libc_malloc_debug.so", MODULE_OTHER_RUNTIME },
+	{ "libxtrack_", MODULE_OTHER_RUNTIME },
+	{ "libheaptrack_", MODULE_OTHER_RUNTIME },
+};
+
+static bool is_listed(const char *name, const char *const *list, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const char *wanted = list[i], *at = name;
+
+		while (*wanted && *wanted == *at)
+			wanted++, at++;
+		if (*wanted == '*' || (*wanted == '\0' && strchr("(.@ ", *at)))
+			return true;
+	}
+	return false;
+}
+
+/* In "<Type as Trait>::method" the type decides, unless it is a primitive or a parameter such as T. */
+static const char *rust_owner(const char *name)
+{
+	if (*name != '<')
+		return name;
+	name += strspn(name, "<&*[(");
+	name += starts_with(name, "mut ") ? strlen("mut ") : 0;
+
+	const char *trait = strstr(name, " as "), *path = strstr(name, "::");
+
+	return trait && (!path || trait < path) ? trait + strlen(" as ") : name;
+}
+
+static bool is_rust_library(const char *name)
+{
+	const char *owner = rust_owner(name);
+
+	for (size_t i = 0; i < LENGTH(rust_crates); i++)
+		if (starts_with(owner, rust_crates[i]))
+			return *name == '<' || !strchr(name, '(') || strstr(name, "::<") || strstr(name, "<(");
+	return false;
+}
+
+enum code_kind code_kind_of_function(const char *function)
+{
+	const char *name = function_name_start(function);
+	const char *member_new = strstr(name, "::operator new");
+
+	if (strcmp(name, "main") == 0)
+		return CODE_MAIN;
+	if (starts_with(name, "operator new"))
+		return CODE_OPERATOR_NEW;
+	if (is_listed(name, startup_functions, LENGTH(startup_functions)))
+		return CODE_STARTUP;
+	if (is_listed(name, library_functions, LENGTH(library_functions)))
+		return CODE_LIBRARY;
+	if (member_new || is_listed(name, wrappers, LENGTH(wrappers)))
+		return CODE_WRAPPER;
+	return is_rust_library(function) ? CODE_RUST_LIBRARY : CODE_USER;
+}
+
+enum code_kind code_kind_of_file(const char *path)
+{
+	for (size_t i = 0; i < LENGTH(library_folders); i++)
+		if (strstr(path, library_folders[i]))
+			return CODE_LIBRARY;
+	return CODE_USER;
+}
+
+enum module_kind module_kind_of(const char *path)
+{
+	const char *name = file_name_of(path);
+
+	for (size_t i = 0; i < LENGTH(runtime_modules); i++)
+		if (starts_with(name, runtime_modules[i].prefix))
+			return runtime_modules[i].kind;
+	return strstr(path, "/gconv/") ? MODULE_LIBC : MODULE_OF_USER;
+}
+
+const char *file_name_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -1,0 +1,26 @@
+/* Tells the code of allocators and language runtimes from the user's, by name. */
+#pragma once
+#include "common/base.h"
+
+enum code_kind {
+	CODE_UNKNOWN, /* not looked at yet */
+	CODE_USER,
+	CODE_MAIN,         /* the user's, and nothing that calls it is */
+	CODE_LIBRARY,      /* a runtime's or a standard template; it may call the user back */
+	CODE_RUST_LIBRARY, /* the same, unless its source file shows that it is not Rust */
+	CODE_STARTUP,      /* a runtime's, and nothing that calls it is the user's */
+	CODE_WRAPPER,      /* an allocator: nothing that it calls is a site */
+	CODE_OPERATOR_NEW, /* a wrapper that is not even shown */
+};
+
+enum module_kind { MODULE_OF_USER, MODULE_LIBC, MODULE_LOADER, MODULE_CXX_RUNTIME, MODULE_OTHER_RUNTIME };
+
+enum code_kind code_kind_of_function(const char *function);
+
+/* CODE_LIBRARY for a system header or Rust's library; otherwise CODE_USER. */
+enum code_kind code_kind_of_file(const char *path);
+
+enum module_kind module_kind_of(const char *path);
+
+/* The part after the last slash. */
+const char *file_name_of(const char *path);

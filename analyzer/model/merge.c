@@ -1,0 +1,362 @@
+/* Brings a second trace into the report's profile: its code and stacks, and for a sum everything else too. */
+#include <string.h>
+
+#include "analyzer/model/internals.h"
+
+/* How the other trace's ids become the report's. */
+struct translation {
+	struct catalog *to;
+	const struct catalog *from;
+	uint32_t *stacks;
+	uint32_t first_process, first_thread;
+};
+
+static name_id import_name(const struct translation *ids, name_id name)
+{
+	return names_intern(&ids->to->names, catalog_text(ids->from, name));
+}
+
+static uint64_t module_identity(const struct module *module)
+{
+	return module->build_id ? module->build_id : (uint64_t)module->path << 32;
+}
+
+static uint32_t *import_modules(struct report_internals *internals, const struct translation *ids)
+{
+	uint32_t *modules = xcalloc(ids->from->modules.count, sizeof(*modules));
+	size_t known = ids->to->modules.count, shared = 0;
+	struct idmap by_identity = { 0 }, counted = { 0 };
+
+	for (uint32_t id = 1; id < known; id++) {
+		idmap_put(&by_identity, module_identity(&ids->to->modules.items[id]), id);
+		vec_extend(&internals->module_traces, id + 1);
+		internals->module_traces.items[id] = MAX(internals->module_traces.items[id], 1);
+	}
+	for (uint32_t id = 1; id < ids->from->modules.count; id++) {
+		struct module module = ids->from->modules.items[id];
+
+		module.path = import_name(ids, module.path);
+		module.build_id = import_name(ids, module.build_id);
+		modules[id] = idmap_get(&by_identity, module_identity(&module));
+		if (!modules[id]) {
+			modules[id] = ids->to->modules.count;
+			vec_push(&ids->to->modules, module);
+			idmap_put(&by_identity, module_identity(&module), modules[id]);
+		}
+		if (idmap_get(&counted, modules[id]))
+			continue;
+		idmap_put(&counted, modules[id], 1);
+		vec_extend(&internals->module_traces, modules[id] + 1);
+		internals->module_traces.items[modules[id]]++;
+		shared += modules[id] < known;
+	}
+	/* One more library is the same program. One in place of another is another build. */
+	internals->by_function |= ids->to->modules.count > known && shared + 1 < known;
+	idmap_destroy(&by_identity);
+	idmap_destroy(&counted);
+	return modules;
+}
+
+/* Without a build-id, an offset alone says nothing: the file may have been rebuilt. */
+static uint64_t frame_identity(const struct catalog *catalog, const struct frame *frame, const struct symbol *symbols)
+{
+	uint64_t identity = hash_word(hash_word(0, frame->module), frame->offset);
+
+	if (catalog->modules.items[frame->module].build_id || frame->symbol_count == 0)
+		return identity;
+	return hash_bytes(identity, symbols + frame->first_symbol, frame->symbol_count * sizeof(*symbols));
+}
+
+static uint32_t *import_frames(const struct translation *ids, const uint32_t *modules)
+{
+	struct catalog *to = ids->to;
+	uint32_t *frames = xcalloc(ids->from->frames.count, sizeof(*frames));
+	struct symbol *symbols = xcalloc(ids->from->symbols.count + 1, sizeof(*symbols));
+	struct idmap by_identity = { 0 };
+
+	for (size_t i = 0; i < ids->from->symbols.count; i++) {
+		struct symbol symbol = ids->from->symbols.items[i];
+
+		symbols[i] = (struct symbol){ import_name(ids, symbol.function), import_name(ids, symbol.file),
+			                      symbol.line };
+	}
+	for (uint32_t id = 1; id < to->frames.count; id++)
+		idmap_put(&by_identity, frame_identity(to, &to->frames.items[id], to->symbols.items), id);
+	for (uint32_t id = 1; id < ids->from->frames.count; id++) {
+		struct frame frame = ids->from->frames.items[id];
+
+		frame.module = modules[frame.module];
+		frames[id] = idmap_get(&by_identity, frame_identity(to, &frame, symbols));
+		if (!frames[id]) {
+			frames[id] = to->frames.count;
+			vec_push(&to->frames, (struct frame){ .offset = frame.offset, .module = frame.module });
+		}
+		if (frame.symbol_count > to->frames.items[frames[id]].symbol_count)
+			catalog_set_symbols(to, frames[id], symbols + frame.first_symbol, frame.symbol_count);
+	}
+	idmap_destroy(&by_identity);
+	free(symbols);
+	return frames;
+}
+
+static uint64_t node_identity(struct stack_node node)
+{
+	return (uint64_t)node.parent << 32 | node.frame;
+}
+
+uint32_t *merge_stacks(struct report *report, const struct catalog *other)
+{
+	struct translation ids = { .to = &report->profile.catalog, .from = other };
+	uint32_t *modules = import_modules(report->internals, &ids), *frames = import_frames(&ids, modules);
+	uint32_t *stacks = xcalloc(other->stacks.count, sizeof(*stacks));
+	struct idmap by_identity = { 0 };
+
+	for (uint32_t id = 1; id < ids.to->stacks.count; id++)
+		idmap_put(&by_identity, node_identity(ids.to->stacks.items[id]), id);
+	for (uint32_t id = 1; id < other->stacks.count; id++) {
+		struct stack_node node = { stacks[other->stacks.items[id].parent],
+			                   frames[other->stacks.items[id].frame] };
+
+		stacks[id] = idmap_get(&by_identity, node_identity(node));
+		if (!stacks[id]) {
+			stacks[id] = ids.to->stacks.count;
+			vec_push(&ids.to->stacks, node);
+		}
+	}
+	idmap_destroy(&by_identity);
+	free(modules);
+	free(frames);
+	return stacks;
+}
+
+static void import_snapshot(const struct translation *ids, const struct resident_snapshot *from)
+{
+	struct resident_snapshot snapshot = {
+		.process = ids->first_process + from->process,
+		.moment = from->moment,
+		.time_ms = from->time_ms,
+	};
+
+	memcpy(snapshot.part_bytes, from->part_bytes, sizeof(snapshot.part_bytes));
+	vec_for(fact, &from->facts)
+		vec_push(&snapshot.facts, *fact);
+	vec_for(pinning, &from->pinning)
+		vec_push(&snapshot.pinning,
+		         (struct pinning_stack){ ids->stacks[pinning->stack], pinning->pinned_bytes });
+	vec_for(library, &from->libraries)
+		vec_push(&snapshot.libraries,
+		         (struct resident_library){ import_name(ids, library->path), library->resident_bytes });
+	vec_push(&ids->to->snapshots, snapshot);
+}
+
+static void import_run(const struct translation *ids)
+{
+	struct catalog *to = ids->to;
+	const struct catalog *from = ids->from;
+
+	vec_for(original, &from->processes) {
+		struct process process = *original;
+
+		process.command = import_name(ids, process.command);
+		process.allocator = import_name(ids, process.allocator);
+		vec_push(&to->processes, process);
+	}
+	vec_for(thread, &from->threads)
+		vec_push(&to->threads, (struct thread){ ids->first_process + thread->process, thread->tid,
+		                                        import_name(ids, thread->name) });
+	vec_for(mark, &from->marks)
+		vec_push(&to->marks, (struct mark){ import_name(ids, mark->name), ids->first_process + mark->process,
+		                                    mark->time_ms });
+	vec_for(note, &from->notes)
+		catalog_note(to, note->level, "%s", catalog_text(from, note->text));
+	vec_for(text, &from->suppressions)
+		vec_push(&to->suppressions, import_name(ids, *text));
+	vec_for(setting, &from->tunables)
+		vec_push(&to->tunables,
+		         (struct tunable_setting){ ids->first_process + setting->process,
+		                                   import_name(ids, setting->name), import_name(ids, setting->source),
+		                                   import_name(ids, setting->warning), setting->value });
+	vec_for(snapshot, &from->snapshots)
+		import_snapshot(ids, snapshot);
+	to->sample_bytes = MAX(to->sample_bytes, from->sample_bytes);
+	to->windowed |= from->windowed;
+	to->lost_events += from->lost_events;
+	to->missed_frees += from->missed_frees;
+}
+
+static void add_stack_costs(struct ledger *sum, const struct ledger *more, const struct translation *ids)
+{
+	const struct ledger *sides[] = { sum, more };
+	uint32_t *row_of_stack = xcalloc(ids->to->stacks.count, sizeof(*row_of_stack));
+	struct ledger merged = { 0 };
+
+	vec_for(row, &sum->stacks)
+		row_of_stack[row->stack] = 1;
+	vec_for(row, &more->stacks)
+		row_of_stack[ids->stacks[row->stack]] = 1;
+	for (uint32_t stack = 0; stack < ids->to->stacks.count; stack++) {
+		if (!row_of_stack[stack])
+			continue;
+		row_of_stack[stack] = merged.stacks.count;
+		vec_push(&merged.stacks, (struct stack_costs){ .stack = stack });
+	}
+	if (sum->stack_variances.count + more->stack_variances.count > 0)
+		vec_extend(&merged.stack_variances, merged.stacks.count);
+	for (size_t side = 0; side < LENGTH(sides); side++) {
+		for (size_t i = 0; i < sides[side]->stacks.count; i++) {
+			const struct stack_costs *row = &sides[side]->stacks.items[i];
+			uint32_t index = row_of_stack[side == 0 ? row->stack : ids->stacks[row->stack]];
+
+			costs_add(&merged.stacks.items[index].costs, &row->costs, 1);
+			if (i < sides[side]->stack_variances.count)
+				variances_add(&merged.stack_variances.items[index],
+				              &sides[side]->stack_variances.items[i]);
+		}
+	}
+	vec_free(&sum->stacks);
+	vec_free(&sum->stack_variances);
+	sum->stacks = merged.stacks;
+	sum->stack_variances = merged.stack_variances;
+	free(row_of_stack);
+}
+
+static int compare_changes(const void *a, const void *b)
+{
+	return COMPARE(((const struct stack_change *)a)->stack, ((const struct stack_change *)b)->stack);
+}
+
+static void combine_changes(struct timeline_point *point)
+{
+	size_t count = 0;
+
+	vec_sort(&point->changes, compare_changes);
+	vec_for(change, &point->changes) {
+		struct stack_change *last = count ? &point->changes.items[count - 1] : NULL;
+
+		if (!last || last->stack != change->stack) {
+			point->changes.items[count++] = *change;
+			continue;
+		}
+		last->live_bytes = wrapping_sum(last->live_bytes, change->live_bytes);
+		last->allocations = wrapping_sum(last->allocations, change->allocations);
+		last->temporary = wrapping_sum(last->temporary, change->temporary);
+	}
+	point->changes.count = count;
+}
+
+/* Each point goes to the first point of `sum` that is not earlier. A run that has ended keeps its last state. */
+static void lay_onto_timeline(struct ledger *sum, const struct ledger *more, const uint32_t *stacks)
+{
+	struct timeline_point state = { 0 };
+	size_t next = 0;
+
+	vec_for(point, &sum->timeline) {
+		int64_t highest = state.live_bytes;
+
+		for (; next < more->timeline.count && more->timeline.items[next].time_ms <= point->time_ms; next++) {
+			state = more->timeline.items[next];
+			highest = MAX(highest, state.highest_bytes);
+			vec_for(change, &state.changes) {
+				vec_push(&point->changes, *change);
+				vec_last(&point->changes)->stack = stacks ? stacks[change->stack] : change->stack;
+			}
+		}
+		point->live_bytes = wrapping_sum(point->live_bytes, state.live_bytes);
+		point->highest_bytes = wrapping_sum(point->highest_bytes, highest);
+		point->allocations = wrapping_sum(point->allocations, state.allocations);
+		point->temporary = wrapping_sum(point->temporary, state.temporary);
+	}
+}
+
+static uint64_t timeline_end(const struct ledger *ledger)
+{
+	return ledger->timeline.count ? vec_last(&ledger->timeline)->time_ms : 0;
+}
+
+/* The runs are laid side by side from their starts, on the points of the longer one. */
+static void add_timeline(struct ledger *sum, const struct ledger *more, const uint32_t *stacks)
+{
+	struct ledger earlier = { .timeline = sum->timeline };
+	const struct ledger *longer = timeline_end(more) > timeline_end(sum) ? more : &earlier;
+
+	sum->timeline = (__typeof__(sum->timeline)){ 0 };
+	vec_for(point, &longer->timeline)
+		vec_push(&sum->timeline, (struct timeline_point){ .time_ms = point->time_ms });
+	lay_onto_timeline(sum, &earlier, NULL);
+	lay_onto_timeline(sum, more, stacks);
+	vec_for(point, &sum->timeline)
+		combine_changes(point);
+	ledger_destroy(&earlier);
+}
+
+static void add_ledger(struct ledger *sum, const struct ledger *more, const struct translation *ids)
+{
+	if (more->totals.peak_bytes > sum->totals.peak_bytes)
+		sum->peak_at_ms = more->peak_at_ms;
+	costs_add(&sum->totals, &more->totals, 1);
+	variances_add(&sum->variances, &more->variances);
+	add_stack_costs(sum, more, ids);
+	vec_for(costs, &more->processes)
+		vec_push(&sum->processes, *costs);
+	vec_for(costs, &more->threads)
+		vec_push(&sum->threads, *costs);
+	vec_for(leak, &more->leaks)
+		vec_push(&sum->leaks, (struct leak){ ids->stacks[leak->stack], ids->first_thread + leak->thread,
+		                                     leak->bytes, leak->allocations });
+	for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		sum->allocations_by_size[i] = wrapping_sum(sum->allocations_by_size[i], more->allocations_by_size[i]);
+		sum->bytes_by_size[i] = wrapping_sum(sum->bytes_by_size[i], more->bytes_by_size[i]);
+		sum->frees_by_age[i] = wrapping_sum(sum->frees_by_age[i], more->frees_by_age[i]);
+	}
+	add_timeline(sum, more, ids->stacks);
+}
+
+static void add_rss(struct profile *sum, const struct profile *more)
+{
+	__typeof__(sum->rss) shorter = { 0 };
+	size_t next = 0;
+	uint64_t bytes = 0;
+
+	vec_for(point, &more->rss)
+		vec_push(&shorter, *point);
+	if (more->duration_ms > sum->duration_ms || sum->rss.count == 0) {
+		__typeof__(sum->rss) longer = shorter;
+
+		shorter = sum->rss;
+		sum->rss = longer;
+	}
+	vec_for(point, &sum->rss) {
+		for (size_t first = next; next < shorter.count && shorter.items[next].time_ms <= point->time_ms; next++)
+			bytes = MAX(next == first ? 0 : bytes, shorter.items[next].bytes);
+		point->bytes += bytes;
+	}
+	vec_free(&shorter);
+	sum->peak_rss_bytes += more->peak_rss_bytes;
+}
+
+void merge_profile(struct report *report, const struct profile *other)
+{
+	struct profile *sum = &report->profile;
+	struct translation ids = {
+		.to = &sum->catalog,
+		.from = &other->catalog,
+		.stacks = merge_stacks(report, &other->catalog),
+		.first_process = sum->catalog.processes.count,
+		.first_thread = sum->catalog.threads.count,
+	};
+
+	import_run(&ids);
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
+		add_ledger(&sum->ledgers[ledger], &other->ledgers[ledger], &ids);
+	vec_for(selected, &other->selected_processes)
+		vec_push(&sum->selected_processes, *selected);
+	vec_for(traffic, &other->kernel) {
+		vec_push(&sum->kernel, *traffic);
+		vec_last(&sum->kernel)->stack = ids.stacks[traffic->stack];
+	}
+	add_rss(sum, other);
+	sum->duration_ms = MAX(sum->duration_ms, other->duration_ms);
+	sum->from_heaptrack |= other->from_heaptrack;
+	sum->unfinished |= other->unfinished;
+	free(ids.stacks);
+}

@@ -1,0 +1,158 @@
+/* Groups rows under their sites, and ranks both. */
+#include <math.h>
+
+#include "analyzer/model/internals.h"
+#include "analyzer/model/top.h"
+
+/* A line of source is one site, however many copies of it the compiler made and wherever they were linked. */
+static uint64_t site_key(const struct report *report, const struct display_frame *where, uint32_t symbol)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	const struct frame *frame = &catalog->frames.items[where->frame];
+
+	if (report->internals->by_function)
+		return matching_key(report, where->frame, symbol);
+	if (where->nameless || where->line == 0)
+		return hash_word(hash_word(1, where->function_id), catalog->modules.items[frame->module].path);
+
+	uint64_t key = hash_word(0, derived_name(report, where->function_id, FORM_MATCHED));
+
+	return hash_word(hash_word(key, catalog->symbols.items[frame->first_symbol + symbol].file), where->line);
+}
+
+static struct display_frame describe_site(const struct report *report, const struct frame_walk *walk)
+{
+	return frame_describe(report, report->profile.catalog.stacks.items[walk->node].frame, walk->symbol);
+}
+
+static COLD uint32_t find_or_add_site(const struct report *report, uint32_t stack)
+{
+	struct report_internals *internals = report->internals;
+	struct frame_walk walk = walk_from_site(report, stack);
+	struct display_frame where = describe_site(report, &walk);
+	uint64_t key = site_key(report, &where, walk.symbol);
+	uint32_t number = idmap_get(&internals->site_by_key, key);
+
+	if (number)
+		return number;
+
+	struct site *site = xcalloc(1, sizeof(*site));
+
+	*site = (struct site){ .id = internals->all_sites.count, .where = where };
+	vec_push(&internals->all_sites, site);
+	idmap_put(&internals->site_by_key, key, site->id + 1);
+	return site->id + 1;
+}
+
+static struct site *site_of(const struct report *report, uint32_t stack)
+{
+	uint32_t anchor = anchor_of(report, stack), uncached = 0;
+	uint32_t frame = report->profile.catalog.stacks.items[anchor].frame;
+	uint32_t *number = anchor ? &report->internals->site_of_frame[frame] : &uncached;
+
+	if (*number == 0)
+		*number = find_or_add_site(report, stack);
+	return report->internals->all_sites.items[*number - 1];
+}
+
+const struct site *report_site_of(const struct report *report, uint32_t stack)
+{
+	return site_of(report, stack);
+}
+
+static void list_rows_by_site(struct report *report)
+{
+	uint32_t *next = report->internals->site_rows = xcalloc(report->row_count + 1, sizeof(*next));
+
+	vec_for(site, &report->sites) {
+		(*site)->rows = next;
+		next += (*site)->row_count;
+		(*site)->row_count = 0;
+	}
+	for (uint32_t row = 0; row < report->row_count; row++) {
+		struct site *site = site_of(report, report->rows[row].stack);
+
+		report->internals->site_rows[site->rows - report->internals->site_rows + site->row_count++] = row;
+	}
+}
+
+/* Across builds a site is a whole function. It points at the line that changed most, in the newer build if it can. */
+static void settle_matched_site(const struct report *report, struct site *site)
+{
+	const uint8_t *row_sides = report->internals->row_sides;
+	unsigned sides = 0;
+	double most = -1;
+
+	for (uint32_t i = 0; i < site->row_count; i++)
+		sides |= row_sides[site->rows[i]];
+	for (uint32_t i = 0; i < site->row_count; i++) {
+		const struct stack_costs *row = &report->rows[site->rows[i]];
+		double change = fabs((double)row->costs.allocations) + fabs((double)row->costs.allocated_bytes) +
+		                fabs((double)row->costs.leaked_bytes);
+
+		if (change > most && (row_sides[site->rows[i]] & SIDE_AFTER) == (sides & SIDE_AFTER)) {
+			struct frame_walk walk = walk_from_site(report, row->stack);
+
+			most = change;
+			site->where = describe_site(report, &walk);
+		}
+	}
+	if (report->is_diff && sides != (SIDE_AFTER | SIDE_BEFORE))
+		site->change = sides == SIDE_AFTER ? SITE_NEW : SITE_VANISHED;
+}
+
+void sites_build(struct report *report)
+{
+	struct report_internals *internals = report->internals;
+
+	internals->site_of_frame = xcalloc(report->profile.catalog.frames.count, sizeof(*internals->site_of_frame));
+	for (size_t row = 0; row < report->row_count; row++) {
+		struct site *site = site_of(report, report->rows[row].stack);
+
+		site->row_count++;
+		costs_add(&site->costs, &report->rows[row].costs, 1);
+		if (report->rows_before)
+			costs_add(&site->before, &report->rows_before[row], 1);
+		if (report->row_variances)
+			variances_add(&site->variances, &report->row_variances[row]);
+	}
+	vec_for(site, &internals->all_sites)
+		vec_push(&report->sites, *site);
+	list_rows_by_site(report);
+	for (size_t i = 0; internals->by_function && i < report->sites.count; i++)
+		settle_matched_site(report, report->sites.items[i]);
+}
+
+void sites_destroy(struct report *report)
+{
+	struct report_internals *internals = report->internals;
+
+	vec_for(site, &internals->all_sites)
+		free(*site);
+	vec_free(&internals->all_sites);
+	vec_free(&report->sites);
+	idmap_destroy(&internals->site_by_key);
+	free(internals->site_of_frame);
+	free(internals->site_rows);
+}
+
+ranking report_top_sites(const struct report *report, enum metric metric, size_t limit)
+{
+	struct top top = { .limit = limit };
+
+	vec_for(site, &report->sites)
+		top_offer(&top, (*site)->id, (*site)->costs.metric[metric], (*site)->costs.allocated_bytes);
+	return top_finish(&top);
+}
+
+ranking report_top_rows(const struct report *report, const struct site *site, enum metric metric, size_t limit)
+{
+	struct top top = { .limit = limit };
+
+	for (size_t i = 0, count = site ? site->row_count : report->row_count; i < count; i++) {
+		uint32_t row = site ? site->rows[i] : i;
+
+		top_offer(&top, row, report->rows[row].costs.metric[metric], report->rows[row].costs.allocated_bytes);
+	}
+	return top_finish(&top);
+}
