@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
@@ -12,10 +11,10 @@
 #include <unistd.h>
 
 #include "common/install_paths.h"
+#include "symbols/quiet_thread.h"
 #include "symbols/wire.h"
 
 enum {
-	KEEPER_STACK_BYTES = 256 << 10,
 	/* Room for about a dozen packets: descriptors in flight count against the user's RLIMIT_NOFILE. */
 	FILE_SOCKET_BYTES = 5 << 10,
 	FILE_WAIT_MS = 2000,
@@ -112,7 +111,7 @@ static void prepare_command(struct helper *helper, const struct symbol_search *s
 	vec_push(&helper->environment, NULL);
 }
 
-/* These three return an errno value. */
+/* These two return an errno value. */
 static int prepare_descriptors(struct helper *helper)
 {
 	posix_spawn_file_actions_t *actions = &helper->actions;
@@ -129,22 +128,6 @@ static int prepare_signals(struct helper *helper)
 	sigemptyset(&none);
 	return posix_spawnattr_setsigmask(&helper->attributes, &none)
 	               ?: posix_spawnattr_setflags(&helper->attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-}
-
-static int start_keeper(struct helper *helper)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, KEEPER_STACK_BYTES);
-
-	int error = pthread_attr_setsigmask_np(&attributes, &all)
-	                    ?: pthread_create(&helper->keeper, &attributes, keep, helper);
-
-	pthread_attr_destroy(&attributes);
-	return error;
 }
 
 static void release(struct helper *helper)
@@ -180,7 +163,7 @@ struct helper *helper_start(const struct symbol_search *search, struct xt_error 
 
 	int error = open_sockets(helper) ? 0 : errno;
 
-	error = error ?: prepare_descriptors(helper) ?: prepare_signals(helper) ?: start_keeper(helper);
+	error = error ?: prepare_descriptors(helper) ?: prepare_signals(helper) ?: start_quiet_thread(&helper->keeper, keep, helper);
 	if (error == 0)
 		return helper;
 	explain_no_start(helper, error, err);

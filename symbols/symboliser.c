@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/limits.h"
@@ -65,14 +64,6 @@ static struct module_state *state_of(struct symboliser *symboliser, uint32_t mod
 {
 	vec_extend(&symboliser->modules, (size_t)module + 1);
 	return &symboliser->modules.items[module];
-}
-
-static uint64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
 }
 
 static void give_up(struct symboliser *symboliser, const struct xt_error *cause)
@@ -167,7 +158,7 @@ static void ask(struct symboliser *symboliser)
 	if (is_waiting(symboliser) && !have_helper(symboliser))
 		symboliser->answered = symboliser->round.count;
 	out->count = symboliser->sent_bytes = symboliser->silent_ms = 0;
-	symboliser->checked_ms = now_ms();
+	symboliser->checked_ms = monotonic_ms();
 	for (size_t next = symboliser->answered; next < symboliser->round.count;) {
 		uint32_t module = questions[next].module;
 
@@ -303,7 +294,7 @@ static bool exchange(struct symboliser *symboliser)
 static bool has_stalled(struct symboliser *symboliser)
 {
 	const struct symbol_search *search = symboliser->search;
-	uint64_t now = now_ms();
+	uint64_t now = monotonic_ms();
 	bool stalled = symboliser->silent_ms > (search->patience_ms
 	                                                ?: search->debuginfod ? DOWNLOAD_PATIENCE_MS
 	                                                                      : PATIENCE_MS);

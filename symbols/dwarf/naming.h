@@ -1,0 +1,21 @@
+/* The names of the functions that DIEs describe. A zeroed namer is ready for use with one image. */
+#pragma once
+#include "common/names.h"
+#include "symbols/dwarf/image.h"
+
+typedef VEC(Dwarf_Off) offset_list;
+
+struct namer {
+	struct names qualified;
+	/* A DIE does not point to its parent. So the way down from the root is sought, and remembered for the next. */
+	VEC(offset_list) children;
+	struct idmap children_by_die;
+};
+
+/*
+ * The mangled name if there is one. Otherwise the plain name, under its namespaces, types and outer functions. NULL if
+ * it has neither. The text lasts as long as the namer and the image.
+ */
+const char *name_function(struct namer *namer, struct image *image, Dwarf_Die function);
+
+void namer_destroy(struct namer *namer);

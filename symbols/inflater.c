@@ -1,0 +1,115 @@
+#include "symbols/inflater.h"
+
+#define ZLIB_CONST
+#include <limits.h>
+#include <lzma.h>
+#include <zlib.h>
+#include <zstd.h>
+
+enum {
+	STEP_BYTES = 32 << 10,
+	MOST_RATIO = 1100, /* a little above the best that deflate can do */
+	XZ_MOST_BYTES = 256 << 20,
+};
+
+struct inflater {
+	struct cursor input;
+	uint8_t *output;
+	size_t size, filled;
+	ZSTD_DStream *zstd; /* NULL: zlib */
+	z_stream zlib;
+	bool ended;
+};
+
+struct inflater *inflater_create(unsigned method, struct cursor input, size_t size)
+{
+	if ((method != COMPRESSION_ZLIB && method != COMPRESSION_ZSTD) || size / MOST_RATIO >= cursor_left(&input))
+		return NULL;
+
+	struct inflater *inflater = xcalloc(1, sizeof(*inflater));
+
+	inflater->input = input;
+	inflater->output = xcalloc(size, 1);
+	inflater->size = size;
+	if (method == COMPRESSION_ZSTD)
+		inflater->ended = !(inflater->zstd = ZSTD_createDStream());
+	else
+		inflater->ended = inflateInit(&inflater->zlib) != Z_OK;
+	return inflater;
+}
+
+const uint8_t *inflater_output(const struct inflater *inflater)
+{
+	return inflater->output;
+}
+
+static bool step_zlib(struct inflater *inflater, size_t end)
+{
+	z_stream *stream = &inflater->zlib;
+
+	stream->next_in = inflater->input.next;
+	stream->avail_in = MIN(cursor_left(&inflater->input), UINT_MAX);
+	stream->next_out = inflater->output + inflater->filled;
+	stream->avail_out = MIN(end - inflater->filled, UINT_MAX);
+
+	int status = inflate(stream, Z_NO_FLUSH);
+
+	inflater->input.next = stream->next_in;
+	inflater->filled = stream->next_out - inflater->output;
+	return status == Z_OK;
+}
+
+static bool step_zstd(struct inflater *inflater, size_t end)
+{
+	ZSTD_inBuffer in = { inflater->input.next, cursor_left(&inflater->input), 0 };
+	ZSTD_outBuffer out = { inflater->output, end, inflater->filled };
+	bool going = !ZSTD_isError(ZSTD_decompressStream(inflater->zstd, &out, &in)) &&
+	             (in.pos > 0 || out.pos > inflater->filled);
+
+	inflater->input.next += in.pos;
+	inflater->filled = out.pos;
+	return going;
+}
+
+static void end_streams(struct inflater *inflater)
+{
+	inflateEnd(&inflater->zlib);
+	ZSTD_freeDStream(inflater->zstd);
+	inflater->zstd = NULL;
+	inflater->ended = true;
+}
+
+size_t inflater_advance(struct inflater *inflater, size_t wanted)
+{
+	size_t end = MIN(MAX(wanted, inflater->filled + STEP_BYTES), inflater->size);
+
+	while (!inflater->ended && inflater->filled < end)
+		if (!(inflater->zstd ? step_zstd : step_zlib)(inflater, end) || inflater->filled == inflater->size)
+			end_streams(inflater);
+	return inflater->filled;
+}
+
+void inflater_destroy(struct inflater *inflater)
+{
+	if (!inflater)
+		return;
+	end_streams(inflater);
+	free(inflater->output);
+	free(inflater);
+}
+
+bool inflate_xz(struct cursor input, buffer *out)
+{
+	lzma_stream stream = { .next_in = input.next, .avail_in = cursor_left(&input) };
+	lzma_ret status = lzma_stream_decoder(&stream, XZ_MOST_BYTES, 0);
+
+	while (status == LZMA_OK && out->count < XZ_MOST_BYTES) {
+		vec_reserve(out, out->count + STEP_BYTES);
+		stream.next_out = out->items + out->count;
+		stream.avail_out = out->capacity - out->count;
+		status = lzma_code(&stream, LZMA_FINISH);
+		out->count = stream.next_out - out->items;
+	}
+	lzma_end(&stream);
+	return status == LZMA_STREAM_END;
+}

@@ -1,0 +1,154 @@
+#include "symbols/intake.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/memory.h"
+#include "symbols/quiet_thread.h"
+
+enum { KEPT_ROOTS = 16 };
+
+struct arrival {
+	struct pin file;
+	uint64_t root; /* as from folder_identity(), or 0 */
+};
+
+static struct {
+	pthread_mutex_t lock; /* over all the rest */
+	int socket;
+	VEC(struct arrival) modules;
+	uint64_t own_root, root_identities[KEPT_ROOTS];
+	int root_fds[KEPT_ROOTS];
+	size_t roots_seen;
+} intake = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/* The mount counts, since the same folder has other things mounted below it in another namespace. */
+static uint64_t folder_identity(int fd, const char *path)
+{
+	struct statx status = { 0 };
+
+	if (statx(fd, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0)
+		return 0;
+
+	const uint64_t facts[] = { status.stx_dev_major, status.stx_dev_minor, status.stx_ino, status.stx_mnt_id };
+
+	return hash_bytes(0, facts, sizeof(facts)) | 1;
+}
+
+static int find_root(uint64_t identity)
+{
+	for (size_t i = 0; identity != 0 && i < KEPT_ROOTS; i++)
+		if (intake.root_identities[i] == identity)
+			return intake.root_fds[i];
+	return -1;
+}
+
+/* Takes over the descriptor. */
+static uint64_t keep_root(int fd)
+{
+	uint64_t identity = folder_identity(fd, "");
+
+	if (identity == 0 || identity == intake.own_root || find_root(identity) >= 0) {
+		close(fd);
+		return identity;
+	}
+
+	size_t slot = intake.roots_seen++ % KEPT_ROOTS;
+
+	if (intake.root_identities[slot] != 0)
+		close(intake.root_fds[slot]);
+	intake.root_identities[slot] = identity;
+	intake.root_fds[slot] = fd;
+	return identity;
+}
+
+static struct arrival *arrival_of(uint32_t module)
+{
+	vec_extend(&intake.modules, (size_t)module + 1);
+	return &intake.modules.items[module];
+}
+
+static bool receive_one(void)
+{
+	uint32_t module = 0;
+	int fds[2] = { -1, -1 };
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))];
+	struct iovec body = { &module, sizeof(module) };
+	struct msghdr packet = { NULL, 0, &body, 1, control, sizeof(control), 0 };
+	ssize_t received = recvmsg(intake.socket, &packet, MSG_DONTWAIT);
+
+	if (received < 0 && (errno == EAGAIN || errno == EINTR))
+		return false;
+	if (received <= 0)
+		_exit(0);
+
+	const struct cmsghdr *rights = CMSG_FIRSTHDR(&packet);
+	struct arrival *arrival = arrival_of(module);
+
+	if (rights)
+		memcpy(fds, CMSG_DATA(rights), MIN(rights->cmsg_len - CMSG_LEN(0), sizeof(fds)));
+	if (fds[0] >= 0) {
+		if (!arrival->file.data)
+			pin_file(&arrival->file, fds[0]);
+		close(fds[0]);
+	}
+	if (fds[1] >= 0)
+		arrival->root = keep_root(fds[1]);
+	return true;
+}
+
+static void lock_and_receive(void)
+{
+	pthread_mutex_lock(&intake.lock);
+	while (receive_one())
+		continue;
+}
+
+static void *receive_for_ever(void *unused)
+{
+	for (;;) {
+		poll(&(struct pollfd){ .fd = intake.socket, .events = POLLIN }, 1, -1);
+		lock_and_receive();
+		pthread_mutex_unlock(&intake.lock);
+	}
+	return unused;
+}
+
+bool intake_start(int socket)
+{
+	pthread_t thread;
+
+	intake.socket = socket;
+	intake.own_root = folder_identity(AT_FDCWD, "/");
+	return start_quiet_thread(&thread, receive_for_ever, NULL) == 0;
+}
+
+void intake_take_file(uint32_t module, struct pin *pin)
+{
+	lock_and_receive();
+
+	struct pin *arrived = &arrival_of(module)->file;
+
+	if (arrived->data) {
+		pin_release(pin);
+		*pin = *arrived;
+		*arrived = (struct pin){ 0 };
+	}
+	pthread_mutex_unlock(&intake.lock);
+}
+
+int intake_open_root(uint32_t module)
+{
+	pthread_mutex_lock(&intake.lock);
+
+	int fd = find_root(arrival_of(module)->root);
+
+	fd = fd < 0 ? -1 : dup(fd);
+	pthread_mutex_unlock(&intake.lock);
+	return fd;
+}

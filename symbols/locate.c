@@ -1,0 +1,334 @@
+#include "symbols/locate.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "symbols/debuginfod.h"
+#include "symbols/dwarf/encoding.h"
+#include "symbols/safe_open.h"
+#include "symbols/wire.h"
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+/* One search for one file. */
+struct hunt {
+	const struct module_origin *origin;
+	const char *build_id;
+	const char *name;  /* its likely file name */
+	const char *link;  /* the name in .gnu_debuglink, or NULL */
+	uint32_t link_crc; /* proof of a match where there is no build-id */
+	bool wants_binary; /* any file that matches will do */
+	file_test *accept; /* if set, this alone decides */
+	void *context;
+	enum module_detail known; /* a file must say more than this */
+
+	struct elf_file *found;
+	char *rejected; /* why the first file that looked right is not used */
+};
+
+void origin_note(const struct module_origin *origin, const char *format, ...)
+{
+	char text[2 * PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	origin->note(text);
+}
+
+static const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* For "%.*s": the folder, with its final slash. */
+static int folder_length(const char *path)
+{
+	return file_name(path) - path;
+}
+
+static enum module_detail detail_of(const struct elf_file *file)
+{
+	if (!file)
+		return MODULE_NO_NAMES;
+	if (file->headers[SECTION_INFO])
+		return MODULE_LINES;
+	return file->headers[SECTION_SYMTAB] ? MODULE_FUNCTIONS : MODULE_EXPORTS_ONLY;
+}
+
+static bool is_over(const struct hunt *hunt)
+{
+	return hunt->found && (hunt->wants_binary || hunt->accept || hunt->known == MODULE_LINES);
+}
+
+static void reject(struct hunt *hunt, const char *path, const char *cause)
+{
+	if (!hunt->rejected)
+		hunt->rejected = xasprintf("%s was not used for %s: %s.", path, hunt->origin->path, cause);
+}
+
+static bool is_same_file(const struct module_origin *origin, int fd)
+{
+	struct stat status;
+
+	return origin->flags & MODULE_FLAG_TRUST_PATH ||
+	       (fstat(fd, &status) == 0 && file_identity(&status) == origin->identity);
+}
+
+/* NULL if it is the right file. */
+static const char *objection(const struct hunt *hunt, struct elf_file *file, int fd)
+{
+	if (hunt->accept)
+		return hunt->accept(file, hunt->context) ? NULL : "it is from another build";
+	if (*hunt->build_id || (hunt->wants_binary && *file->build_id))
+		return strcmp(hunt->build_id, file->build_id) == 0 ? NULL : "its build-id differs";
+	if (hunt->wants_binary)
+		return is_same_file(hunt->origin, fd) ? NULL
+		                                      : "without a build-id, nothing shows that it is the same file";
+	return crc32_z(0, file->bytes.next, cursor_left(&file->bytes)) == hunt->link_crc ? NULL
+	                                                                                 : "its checksum differs";
+}
+
+static void weigh(struct hunt *hunt, struct elf_file *file, const char *path, int fd)
+{
+	if (!file) {
+		if (errno == ENOMEM)
+			reject(hunt, path, "it does not fit in the address space");
+		return;
+	}
+
+	bool is_useful = hunt->wants_binary || hunt->accept || detail_of(file) > hunt->known;
+	const char *cause = is_useful ? objection(hunt, file, fd) : NULL;
+
+	if (cause)
+		reject(hunt, path, cause);
+	if (cause || !is_useful) {
+		elf_file_close(file);
+		return;
+	}
+	elf_file_close(hunt->found);
+	hunt->found = file;
+	hunt->known = detail_of(file);
+}
+
+static void weigh_and_close(struct hunt *hunt, int fd, const char *path)
+{
+	if (fd >= 0) {
+		weigh(hunt, elf_file_from_fd(fd, path), path, fd);
+		close(fd);
+	}
+}
+
+/* Where a path may start. */
+struct root {
+	int fd;
+	const char *prefix;
+};
+
+static void try_path(struct hunt *hunt, struct root root, const char *format, ...) PRINTF_LIKE(3);
+static void try_path(struct hunt *hunt, struct root root, const char *format, ...)
+{
+	char rest[PATH_MAX], path[PATH_MAX];
+	va_list arguments;
+
+	if (is_over(hunt))
+		return;
+	va_start(arguments, format);
+
+	int length = vsnprintf(rest, sizeof(rest), format, arguments);
+
+	va_end(arguments);
+	if (length < PATH_MAX && snprintf(path, sizeof(path), "%s%s%s", root.prefix,
+	                                  *root.prefix && *rest != '/' ? "/" : "", rest) < PATH_MAX)
+		weigh_and_close(hunt, open_regular_file(root.fd, path), path);
+}
+
+typedef void root_visitor(struct hunt *hunt, struct root root, const char *path);
+
+/* The process's root, the sysroot, then our own. */
+static void visit_roots(struct hunt *hunt, root_visitor *visit, const char *path)
+{
+	const char *sysroot = hunt->origin->search->sysroot;
+
+	if (hunt->origin->root_fd >= 0)
+		visit(hunt, (struct root){ hunt->origin->root_fd, "" }, path);
+	if (sysroot && *sysroot)
+		visit(hunt, (struct root){ -1, sysroot }, path);
+	visit(hunt, (struct root){ -1, "" }, path);
+}
+
+static void try_exact(struct hunt *hunt, struct root root, const char *path)
+{
+	try_path(hunt, root, "%s", path);
+}
+
+static void try_beside(struct hunt *hunt, struct root root, const char *path)
+{
+	try_path(hunt, root, "%.*s%s", folder_length(path), path, hunt->link ?: hunt->name);
+	try_path(hunt, root, "%.*s.debug/%s", folder_length(path), path, hunt->link ?: hunt->name);
+}
+
+/* A folder of debug files may be laid out by build-id, mirror the file system, or be flat. */
+static void try_folder(struct hunt *hunt, struct root root, const char *folder)
+{
+	const char *path = hunt->origin->path, *id = hunt->build_id;
+	const char *names[] = { hunt->link, hunt->name, hunt->accept || !*id ? NULL : file_name(path) };
+
+	if (strlen(id) > 2) {
+		try_path(hunt, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
+		try_path(hunt, root, "%s/.build-id/%.2s/%s", folder, id, id + 2);
+	}
+	for (size_t i = 0; i < LENGTH(names); i++) {
+		if (names[i]) {
+			try_path(hunt, root, "%s%s%.*s%s", folder, *path == '/' ? "" : "/", folder_length(path), path,
+			         names[i]);
+			try_path(hunt, root, "%s/%s", folder, names[i]);
+		}
+	}
+}
+
+static void try_search_folders(struct hunt *hunt)
+{
+	const struct symbol_search *search = hunt->origin->search;
+	char *list = xasprintf("%s:%s", search->debug_paths ?: "", search->extra_paths ?: ""), *rest = list;
+
+	for (const char *folder; (folder = strsep(&rest, ":"));)
+		if (*folder)
+			try_folder(hunt, (struct root){ -1, "" }, folder);
+	free(list);
+}
+
+static void try_debug_folders(struct hunt *hunt)
+{
+	struct xt_error err = { "" };
+
+	try_search_folders(hunt);
+	visit_roots(hunt, try_folder, SYSTEM_DEBUG_FOLDER);
+	if (!is_over(hunt) && *hunt->build_id && hunt->origin->flags & MODULE_FLAG_DEBUGINFOD)
+		weigh_and_close(hunt, debuginfod_fetch(hunt->build_id, &err), "A file from debuginfod");
+	if (*err.text)
+		hunt->origin->note(err.text);
+}
+
+/* A file that was passed over is worth a word only if nothing as good turned up. */
+static struct elf_file *end_hunt(struct hunt *hunt, bool is_satisfied)
+{
+	if (hunt->rejected && !is_satisfied)
+		hunt->origin->note(hunt->rejected);
+	free(hunt->rejected);
+	return hunt->found;
+}
+
+static void read_debuglink(struct hunt *hunt, struct elf_file *binary)
+{
+	struct cursor in = elf_file_read(binary, SECTION_DEBUGLINK);
+	const char *link = cursor_string(&in);
+
+	if (*link && cursor_left(&in) >= sizeof(hunt->link_crc)) {
+		hunt->link = file_name(link);
+		memcpy(&hunt->link_crc, in.end - sizeof(hunt->link_crc), sizeof(hunt->link_crc));
+	}
+}
+
+static struct elf_file *locate_debug_file(const struct module_origin *origin, struct elf_file *binary)
+{
+	char *name = xasprintf("%s.debug", file_name(origin->path));
+	struct hunt hunt = { .origin = origin,
+		             .build_id = binary ? binary->build_id : origin->build_id,
+		             .name = name,
+		             .known = detail_of(binary) };
+
+	if (binary)
+		read_debuglink(&hunt, binary);
+	if (*hunt.build_id || hunt.link) {
+		visit_roots(&hunt, try_beside, origin->path);
+		visit_roots(&hunt, try_exact, origin->path); /* the sysroot may have a stripped copy of ours */
+		try_debug_folders(&hunt);
+	}
+	free(name);
+	return end_hunt(&hunt, is_over(&hunt));
+}
+
+static void take_given_file(struct hunt *hunt, struct module_origin *origin)
+{
+	struct elf_file *file = elf_file_from_pin(&origin->given, origin->path);
+
+	if (file && !*origin->build_id)
+		hunt->found = file;
+	else
+		weigh(hunt, file, origin->path, -1);
+}
+
+struct module_files locate_module(struct module_origin *origin)
+{
+	struct hunt hunt = {
+		.origin = origin, .build_id = origin->build_id, .name = file_name(origin->path), .wants_binary = true
+	};
+	struct module_files files = { 0 };
+
+	if (origin->given.data)
+		take_given_file(&hunt, origin);
+	visit_roots(&hunt, try_exact, origin->path);
+	if (*origin->build_id)
+		try_search_folders(&hunt);
+	if (detail_of(hunt.found) < MODULE_LINES)
+		files.debug = locate_debug_file(origin, hunt.found);
+	files.binary = end_hunt(&hunt, hunt.found || files.debug);
+	return files;
+}
+
+static bool has_build_id(struct elf_file *candidate, void *build_id)
+{
+	return strcmp(candidate->build_id, build_id) == 0;
+}
+
+struct elf_file *locate_shared_dwarf(const struct module_origin *origin, struct elf_file *debug)
+{
+	struct cursor in = elf_file_read(debug, SECTION_DEBUGALTLINK);
+	const char *link = cursor_string(&in);
+
+	if (!*link || cursor_left(&in) == 0)
+		return NULL;
+
+	/* A relative link starts where the debug file really is, and a build-id folder holds symbolic links. */
+	char *real = realpath(debug->path, NULL) ?: xstrdup(debug->path);
+	char *path = xasprintf("%.*s%s", *link == '/' ? 0 : folder_length(real), real, link);
+	char *build_id = hex_text(in);
+	struct hunt hunt = { .origin = origin,
+		             .build_id = build_id,
+		             .name = file_name(link),
+		             .accept = has_build_id,
+		             .context = build_id };
+
+	visit_roots(&hunt, try_exact, path);
+	visit_roots(&hunt, try_beside, real);
+	try_debug_folders(&hunt);
+	if (!hunt.found && !hunt.rejected)
+		origin_note(origin, "Names of inlined functions are missing in %s: %s was not found.", origin->path,
+		            link);
+	free(build_id);
+	free(path);
+	free(real);
+	return end_hunt(&hunt, hunt.found);
+}
+
+struct elf_file *locate_split_dwarf(const struct module_origin *origin, const char *path, file_test *accept,
+                                    void *context)
+{
+	struct hunt hunt = {
+		.origin = origin, .build_id = "", .name = file_name(path), .accept = accept, .context = context
+	};
+
+	visit_roots(&hunt, try_exact, path);
+	visit_roots(&hunt, try_beside, origin->path);
+	try_debug_folders(&hunt);
+	return end_hunt(&hunt, hunt.found);
+}

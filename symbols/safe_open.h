@@ -1,0 +1,8 @@
+/* Opening files whose paths come from a process that we need not trust. */
+#pragma once
+
+/*
+ * Opens a regular file for reading, or returns -1. A device or a pipe is never opened, since that alone can block or
+ * act. With a root_fd other than -1, the path and its symbolic links stay inside that folder.
+ */
+int open_regular_file(int root_fd, const char *path);

@@ -1,0 +1,195 @@
+/* The symboliser's helper process. symbols/wire.h describes what it is told and what it answers. */
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "symbols/demangle.h"
+#include "symbols/intake.h"
+#include "symbols/module_cache.h"
+#include "symbols/shorten.h"
+#include "symbols/wire.h"
+
+static struct symbol_search search;
+static struct module_cache cache;
+static buffer outgoing;
+static struct idmap name_numbers; /* by the hash of the text as the file has it */
+
+static void send_text(enum message_kind kind, const char *text)
+{
+	size_t begun = wire_begin(&outgoing, kind);
+
+	wire_put_text(&outgoing, text);
+	wire_end(&outgoing, begun);
+}
+
+static void send_note(const char *text)
+{
+	send_text(MESSAGE_NOTE, text);
+}
+
+/* Each name is demangled and sent once. */
+static uint32_t number_of(const char *text, bool is_function)
+{
+	if (!text || !*text)
+		return 0;
+
+	uint64_t key = hash_bytes(is_function ? UINT32_MAX : 0, text, strlen(text));
+	uint32_t number = idmap_get(&name_numbers, key);
+
+	if (number == 0) {
+		char *name = is_function ? readable_name(text) : xstrdup(text);
+
+		shorten_name(name, LIMIT_NAME_BYTES);
+		send_text(MESSAGE_NAME, name);
+		free(name);
+		number = name_numbers.count + 1;
+		idmap_put(&name_numbers, key, number);
+	}
+	return number;
+}
+
+static void learn_module(struct cursor *in)
+{
+	struct known_module *module = module_cache_get(&cache, cursor_below(in, LIMIT_TABLE_ENTRIES));
+	struct module_origin *origin = &module->origin;
+
+	module_cache_close(&cache, module);
+	free(origin->path);
+	free(origin->build_id);
+	origin->search = &search;
+	origin->note = send_note;
+	origin->flags = cursor_varint(in);
+	origin->identity = cursor_varint(in);
+	origin->path = xstrdup(wire_text(in));
+	origin->build_id = xstrdup(wire_text(in));
+	module->exports.count = 0;
+	buffer_bytes(&module->exports, in->next, cursor_left(in));
+}
+
+/* Without a reader, nothing is known of any offset. */
+static void write_answer(buffer *answer, struct module_reader *reader, struct cursor offsets)
+{
+	static struct place places[LIMIT_INLINED_FRAMES];
+
+	answer->count = 0;
+
+	size_t begun = wire_begin(answer, MESSAGE_ANSWER);
+
+	buffer_varint(answer, reader ? module_reader_detail(reader) : MODULE_NO_NAMES);
+	while (cursor_left(&offsets) > 0) {
+		uint64_t offset = cursor_varint(&offsets);
+		size_t count = reader ? module_reader_find(reader, offset, places) : 0;
+
+		buffer_varint(answer, count);
+		for (size_t i = 0; i < count; i++) {
+			buffer_varint(answer, number_of(places[i].function, true));
+			buffer_varint(answer, number_of(places[i].file, false));
+			buffer_varint(answer, places[i].line);
+		}
+	}
+	wire_end(answer, begun);
+}
+
+static void read_module(uint32_t id, struct known_module *module, buffer *answer, struct cursor offsets)
+{
+	struct module_origin *origin = &module->origin;
+
+	if (!module->reader)
+		intake_take_file(id, &origin->given);
+	origin->root_fd = intake_open_root(id);
+	module_cache_use(&cache, module);
+	write_answer(answer, module->reader, offsets);
+	if (origin->root_fd >= 0)
+		close(origin->root_fd);
+
+	bool is_stale = module_reader_is_stale(module->reader);
+
+	module->is_spoilt = pins_met_truncation() || is_stale;
+	if (module->is_spoilt) {
+		origin_note(origin, "Function names are missing in %s: the file changed while it was being read.",
+		            origin->path);
+		module_cache_close(&cache, module);
+	}
+}
+
+static bool look_up(struct cursor *in)
+{
+	static buffer answer;
+	uint32_t id = cursor_below(in, cache.modules.count);
+	struct known_module *module = module_cache_get(&cache, id);
+
+	if (in->failed || !module->origin.path)
+		return false;
+	if (!module->is_spoilt)
+		read_module(id, module, &answer, *in);
+	if (module->is_spoilt)
+		write_answer(&answer, NULL, *in);
+	buffer_bytes(&outgoing, answer.items, answer.count);
+	return true;
+}
+
+/* Every answer leaves at once, so that after a crash the symboliser knows which module was at fault. */
+static bool flush(void)
+{
+	for (size_t done = 0; done < outgoing.count;) {
+		ssize_t sent = send(STDOUT_FILENO, outgoing.items + done, outgoing.count - done, MSG_NOSIGNAL);
+
+		if (sent < 0 && errno != EINTR)
+			return false;
+		done += MAX(sent, 0);
+	}
+	outgoing.count = 0;
+	return true;
+}
+
+static bool serve(void)
+{
+	static buffer incoming;
+
+	for (ssize_t received; (received = wire_receive(STDOUT_FILENO, &incoming, 0)) != 0;) {
+		struct cursor in = cursor_over(incoming.items, incoming.count), message;
+
+		if (received < 0 && errno != EINTR)
+			return false;
+		while (wire_next(&in, &message)) {
+			if (cursor_varint(&message) == MESSAGE_MODULE)
+				learn_module(&message);
+			else if (!look_up(&message) || !flush())
+				return false;
+		}
+		wire_keep_rest(&incoming, &in);
+	}
+	return true;
+}
+
+static void end_for_lack_of_memory(void)
+{
+	_exit(HELPER_EXIT_NO_MEMORY);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != ARGUMENT_COUNT) {
+		fputs("xtrack_symbols is started by xtrack and xtrack_print; it is not for direct use.\n", stderr);
+		return 2;
+	}
+	search = (struct symbol_search){ .sysroot = argv[ARGUMENT_SYSROOT],
+		                         .debug_paths = argv[ARGUMENT_DEBUG_PATHS],
+		                         .extra_paths = argv[ARGUMENT_EXTRA_PATHS] };
+	/* It comes without a stderr, and no file that is opened later may take that place. */
+	if (fcntl(STDERR_FILENO, F_GETFD) < 0 && open("/dev/null", O_WRONLY) < 0)
+		open("/", O_PATH);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	mallopt(M_ARENA_MAX, 1); /* another arena would take 64 MB of address space */
+	memory_on_exhaustion(end_for_lack_of_memory);
+	pins_survive_truncation();
+	return intake_start(STDIN_FILENO) && serve() ? 0 : 1;
+}
