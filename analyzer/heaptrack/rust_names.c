@@ -25,7 +25,8 @@ static void append(const char *piece, size_t length, void *context)
 
 	if (length > sizeof(out->text) - out->length)
 		longjmp(out->full, 1);
-	memcpy(out->text + out->length, piece, length);
+	if (length > 0) /* an empty piece can be NULL */
+		memcpy(out->text + out->length, piece, length);
 	out->length += length;
 }
 
