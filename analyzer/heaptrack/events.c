@@ -71,28 +71,39 @@ static bool freed_outside_window(struct import *import, uint32_t kind)
 	return !any_inside && outside->before > 0 && outside->before--;
 }
 
-enum verdict import_allocation(struct import *import, struct fields *fields)
+static bool allocate(struct import *import, uint32_t kind)
 {
-	uint32_t kind = fields_number(fields, UINT32_MAX);
-
-	if (!fields_complete(fields) ||
-	    !(allocated_outside_window(import, kind) || replay_allocate(&import->replay, kind)))
-		return LINE_DAMAGED;
+	if (!allocated_outside_window(import, kind) && !replay_allocate(&import->replay, kind))
+		return false;
 	import->last_allocated_kind = kind;
 	import->last_allocation_line = import->line_number;
-	return LINE_ACCEPTED;
+	return true;
 }
 
 /* As in heaptrack, "no allocation" and kind 0 are the same, so that the counts of temporaries agree. */
-enum verdict import_free(struct import *import, struct fields *fields)
+static bool release(struct import *import, uint32_t kind)
 {
-	uint32_t kind = fields_number(fields, UINT32_MAX);
 	bool temporary = kind == import->last_allocated_kind;
 
 	import->last_allocated_kind = 0;
-	if (!fields_complete(fields) ||
-	    !(freed_outside_window(import, kind) || replay_free(&import->replay, kind, AGE_UNKNOWN, temporary)))
-		return LINE_DAMAGED;
+	return freed_outside_window(import, kind) || replay_free(&import->replay, kind, AGE_UNKNOWN, temporary);
+}
+
+enum verdict import_events(struct import *import, struct fields *fields)
+{
+	struct fields line = *fields;
+	const char *last_newline = line.block->end - 1;
+
+	for (;; line.next += strlen("\n+"), import->line_number++) {
+		bool is_free = line.next[-1] == '-';
+		uint32_t kind = fields_number(&line, UINT32_MAX);
+
+		if (!fields_complete(&line) || !(is_free ? release(import, kind) : allocate(import, kind)))
+			return LINE_DAMAGED;
+		if (line.next == last_newline || (line.next[1] != '+' && line.next[1] != '-'))
+			break;
+	}
+	fields->next = line.next;
 	return LINE_ACCEPTED;
 }
 

@@ -1,19 +1,12 @@
 /* The state of reading one heaptrack file, shared by the parts of the reader. */
 #pragma once
-#include "analyzer/heaptrack/lines.h"
+#include "analyzer/heaptrack/fields.h"
 #include "analyzer/replay.h"
 
 enum verdict {
 	LINE_ACCEPTED,
 	LINE_DAMAGED, /* what came before it stands */
 	LINE_REFUSED, /* the file is not read; `err` says why */
-};
-
-/* The rest of a line, which ends with a newline. A field that is missing or out of range sets `failed` and gives 0. */
-struct fields {
-	const char *next;
-	const struct line_block *block;
-	bool failed;
 };
 
 struct imported_string {
@@ -53,36 +46,6 @@ struct import {
 	VEC(struct blocks_outside) outside; /* per kind; empty without a window */
 };
 
-static inline bool fields_ended(const struct fields *fields)
-{
-	return *fields->next == '\n';
-}
-
-/* A space and a hexadecimal number that is at most `max`. */
-static inline uint64_t fields_number(struct fields *fields, uint64_t max)
-{
-	enum { MAX_DIGITS = 16 };
-	const char *first = fields->next + (*fields->next == ' '), *next = first;
-	uint64_t value = 0;
-
-	for (;; next++) {
-		uint8_t decimal = *next - '0', letter = *next - 'a';
-
-		if (decimal > 9 && letter > 5)
-			break;
-		value = value << 4 | (decimal <= 9 ? decimal : letter + 10);
-	}
-	fields->failed |= first == fields->next || next == first || next - first > MAX_DIGITS || value > max;
-	fields->next = next;
-	return fields->failed ? 0 : value;
-}
-
-/* Whether the line was well formed and has been read to its end. */
-static inline bool fields_complete(const struct fields *fields)
-{
-	return !fields->failed && fields_ended(fields);
-}
-
 /* Each of these reads one type of line, from after its first character up to its newline. */
 
 /* definitions.c */
@@ -97,8 +60,7 @@ enum verdict import_stack(struct import *import, struct fields *fields);
 
 /* events.c */
 enum verdict import_kind(struct import *import, struct fields *fields);
-enum verdict import_allocation(struct import *import, struct fields *fields);
-enum verdict import_free(struct import *import, struct fields *fields);
+enum verdict import_events(struct import *import, struct fields *fields); /* and the events that follow it */
 enum verdict import_time(struct import *import, struct fields *fields);
 enum verdict import_rss(struct import *import, struct fields *fields);
 

@@ -76,7 +76,7 @@ void lines_open(struct lines *lines, const uint8_t *data, size_t size, size_t ca
 	bool ready = true;
 
 	*lines = (struct lines){ .data = data, .size = size, .decode = decode_plain, .capacity = capacity };
-	lines->buffer = xreallocarray(NULL, capacity, 1);
+	lines->buffer = xreallocarray(NULL, capacity + LINES_PADDING_BYTES, 1);
 	if (starts_with(lines, "\x28\xb5\x2f\xfd")) {
 		lines->decode = decode_zstd;
 		lines->zstd = ZSTD_createDStream();

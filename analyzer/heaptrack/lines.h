@@ -28,7 +28,9 @@ struct lines {
 	bool skipping; /* the rest of a line that was too long */
 };
 
-/* Whole lines: `end` is just past a newline. */
+enum { LINES_PADDING_BYTES = 8 };
+
+/* Whole lines: `end` is just past a newline. The padding after it may be read. */
 struct line_block {
 	const char *begin, *end;
 	bool shortened; /* it is the start of one line that exceeds the capacity */
