@@ -7,7 +7,8 @@
 struct injection {
 	pid_t pid;
 	const char *shim_path;
-	/* Called once, while a thread of the target is stopped: sends the welcome on `socket`. Must not block. */
+	/* Called once, while a thread of the target is stopped: sends the welcome on `socket`. Must not block.
+	 * It runs on another thread than inject_shim(), which waits meanwhile, and the socket is closed afterwards. */
 	bool (*welcome)(void *context, int socket, struct xt_error *err);
 	void *context;
 	uint64_t paused_ns; /* out: the longest time for which a thread of the target was held */

@@ -1,0 +1,212 @@
+#include "recorder/inject/search.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/units.h"
+#include "recorder/inject/disturbance.h"
+#include "recorder/inject/errand.h"
+#include "recorder/inject/return_trap.h"
+#include "recorder/inject/safe_point.h"
+#include "recorder/inject/seccomp.h"
+
+/* The search grows less choosy with time. All count from its start. */
+enum { SET_TRAPS_MS = 50, ACCEPT_DOUBT_MS = 500, ACCEPT_SHORT_TRANSFER_MS = 2000, GIVE_UP_MS = 4000 };
+enum { REREAD_ATLAS_MS = 100, RETRY_WAITING_THREAD_MS = 250, ROUND_PAUSE_US = 100 };
+
+enum outcome { NOT_YET, INJECTED, FAILED };
+
+struct search {
+	struct injection *injection;
+	const struct mapped_file *shim;
+	const _Atomic bool *is_interrupted;
+	struct xt_error *err;
+	struct target target;
+	struct atlas atlas;
+	target_threads threads;
+	VEC(unsigned) cleared_filters; /* threads with as many seccomp filters as these have passed */
+	struct tracee tracee;
+	uint64_t began_ms, reread_atlas_ms, retry_waiting_ms;
+	char obstacle[160]; /* the latest */
+};
+
+static uint64_t elapsed_ms(const struct search *search)
+{
+	return monotonic_ms() - search->began_ms;
+}
+
+static bool is_over(const struct search *search)
+{
+	return *search->is_interrupted || elapsed_ms(search) >= GIVE_UP_MS;
+}
+
+static enum outcome note_obstacle(struct search *search, const struct target_thread *thread, const char *obstacle)
+{
+	snprintf(search->obstacle, sizeof(search->obstacle), "thread %d %s", thread->tid, obstacle);
+	return NOT_YET;
+}
+
+static bool filters_are_cleared(const struct search *search, const struct target_thread *thread)
+{
+	vec_for(count, &search->cleared_filters)
+		if (*count == thread->seccomp_filters)
+			return true;
+	return !thread->seccomp_mode;
+}
+
+/* The shim's hooks will run on every thread, not only on the one that loads it. */
+static bool all_filters_are_cleared(const struct search *search)
+{
+	vec_for(thread, &search->threads)
+		if (!filters_are_cleared(search, thread))
+			return false;
+	return true;
+}
+
+static bool check_filters(struct search *search, const struct target_thread *thread)
+{
+	if (!seccomp_check_filters(&search->tracee, thread, search->err)) {
+		search->tracee.must_repeat_call = true;
+		tracee_release(&search->tracee);
+		return false;
+	}
+	if (!filters_are_cleared(search, thread))
+		vec_push(&search->cleared_filters, thread->seccomp_filters);
+	return true;
+}
+
+static enum outcome pass_over(struct search *search, const struct target_thread *thread, const char *obstacle)
+{
+	tracee_release(&search->tracee);
+	return note_obstacle(search, thread, obstacle);
+}
+
+static enum outcome use_stopped_thread(struct search *search, const struct target_thread *thread)
+{
+	struct tracee *tracee = &search->tracee;
+	bool accept_doubt = elapsed_ms(search) >= ACCEPT_DOUBT_MS;
+
+	if (!all_filters_are_cleared(search))
+		return pass_over(search, thread, "has a neighbour whose seccomp filter could not be checked");
+
+	struct verdict verdict = safe_point_judge(tracee, &search->atlas, accept_doubt);
+
+	if (verdict.way_out && elapsed_ms(search) >= SET_TRAPS_MS) {
+		enum stop_result stop = return_trap_run(tracee, &search->atlas, verdict.way_out, search->err);
+
+		if (stop != STOP_HELD)
+			return stop == STOP_MISSED ? note_obstacle(search, thread, verdict.obstacle) : FAILED;
+		verdict = safe_point_judge(tracee, &search->atlas, accept_doubt);
+	}
+	if (verdict.obstacle)
+		return pass_over(search, thread, verdict.obstacle);
+	if (!tracee_borrow(tracee, &search->atlas.libc, verdict.stack_floor))
+		return pass_over(search, thread, "has too little stack left");
+	return errand_run(tracee, &search->atlas, search->injection, search->shim, search->err) ? INJECTED : FAILED;
+}
+
+static enum outcome try_thread(struct search *search, const struct target_thread *thread)
+{
+	if (thread->state == 'D')
+		return note_obstacle(search, thread, "is in an uninterruptible wait");
+	if (disturbance_of(thread) == DISTURBS_TRANSFER && elapsed_ms(search) < ACCEPT_SHORT_TRANSFER_MS)
+		return note_obstacle(search, thread, "is in the middle of a transfer");
+	/* Our dlopen would wait for that lock, and its holder may be waiting for the thread that we borrow. */
+	if (atlas_loader_is_busy(&search->atlas)) {
+		snprintf(search->obstacle, sizeof(search->obstacle), "a thread holds the dynamic loader's lock");
+		search->retry_waiting_ms = 0;
+		return NOT_YET;
+	}
+
+	enum stop_result stop = tracee_stop(&search->tracee, &search->target, thread->tid, search->err);
+
+	if (stop != STOP_HELD)
+		return stop == STOP_MISSED ? NOT_YET : FAILED;
+	return check_filters(search, thread) ? use_stopped_thread(search, thread) : FAILED;
+}
+
+/*
+ * The main thread comes last among equals. While it is traced, the kernel queues signals that the process ignores,
+ * and those would interrupt the waits of other threads.
+ */
+static int compare_threads(const void *a, const void *b, void *pid)
+{
+	const struct target_thread *first = a, *second = b;
+	int order = COMPARE(disturbance_of(first), disturbance_of(second));
+
+	if (!order)
+		order = COMPARE(first->tid == *(pid_t *)pid, second->tid == *(pid_t *)pid);
+	return order ?: COMPARE(first->tid, second->tid);
+}
+
+static bool survey(struct search *search)
+{
+	target_threads *threads = &search->threads;
+
+	if (!target_list_threads(&search->target, threads, search->err))
+		return false;
+	vec_for(thread, threads) {
+		if (thread->has_shadow_stack)
+			return failure(search->err, "it uses a shadow stack; start it under xtrack instead");
+		if (!seccomp_check_mode(thread, search->err))
+			return false;
+	}
+	qsort_r(threads->items, threads->count, sizeof(*threads->items), compare_threads, &search->target.pid);
+	if (elapsed_ms(search) < search->reread_atlas_ms)
+		return true;
+	if (!atlas_read(&search->atlas, &search->target, search->err) ||
+	    !target_shares_descriptors(&search->target, threads->items[0].tid, search->err))
+		return false;
+	search->reread_atlas_ms = elapsed_ms(search) + REREAD_ATLAS_MS;
+	return true;
+}
+
+/* A running thread is somewhere else each time, so it is tried often; one that waits is mostly left in peace. */
+static enum outcome try_threads(struct search *search)
+{
+	bool tries_waiting = elapsed_ms(search) >= search->retry_waiting_ms;
+	enum outcome outcome = NOT_YET;
+
+	if (tries_waiting && all_filters_are_cleared(search))
+		search->retry_waiting_ms = elapsed_ms(search) + RETRY_WAITING_THREAD_MS;
+	vec_for(thread, &search->threads)
+		if (outcome == NOT_YET && !is_over(search) &&
+		    (tries_waiting || disturbance_of(thread) == DISTURBS_WORK))
+			outcome = try_thread(search, thread);
+	return outcome;
+}
+
+static bool run_search(struct search *search)
+{
+	for (search->began_ms = monotonic_ms(); !is_over(search); usleep(ROUND_PAUSE_US)) {
+		if (!survey(search))
+			return false;
+
+		enum outcome outcome = search->atlas.is_ready ? try_threads(search) : NOT_YET;
+
+		if (outcome != NOT_YET)
+			return outcome == INJECTED;
+	}
+	if (*search->is_interrupted)
+		return failure(search->err, "interrupted while waiting for a safe point");
+	return failure(search->err, "no safe point within %d seconds (%s); try again, or start it under xtrack",
+	               GIVE_UP_MS / 1000, search->obstacle);
+}
+
+bool search_and_inject(struct injection *injection, const struct mapped_file *shim, const _Atomic bool *is_interrupted,
+                       struct xt_error *err)
+{
+	struct search search = { .injection = injection,
+		                 .shim = shim,
+		                 .is_interrupted = is_interrupted,
+		                 .err = err,
+		                 .obstacle = "it has not finished loading the C library" };
+	bool injected = target_open(&search.target, injection->pid, err) && run_search(&search);
+
+	injection->paused_ns = search.tracee.longest_pause_ns;
+	target_close(&search.target);
+	atlas_free(&search.atlas);
+	vec_free(&search.threads);
+	vec_free(&search.cleared_filters);
+	return injected;
+}

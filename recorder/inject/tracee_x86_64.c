@@ -1,0 +1,356 @@
+#include "recorder/inject/tracee.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/rseq.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "common/units.h"
+#include "recorder/inject/signal_frame.h"
+
+#define STOP_TIMEOUT_NS UINT64_C(5000000000)
+#define MOMENT_NS UINT64_C(100000000)
+
+/* What the kernel leaves in RAX of an interrupted call. A program never sees these. */
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+enum { SYSCALL_BYTES = 2, DIRECTION_FLAG = 1 << 10 };
+enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8 };
+enum { THREAD_GONE = -1, TIMED_OUT = -2 };
+
+/* Returns the stop's code. It stays unreaped, because only then does the kernel deliver its signal should we die. */
+static int await_stop(const struct tracee *tracee)
+{
+	siginfo_t event;
+
+	while (waitid(P_PID, tracee->tid, &event, WEXITED | WSTOPPED | WNOWAIT | __WALL) != 0) {
+		if (errno != EINTR)
+			return THREAD_GONE;
+		if (monotonic_ns() > tracee->deadline_ns)
+			return TIMED_OUT;
+	}
+	if (event.si_code == CLD_TRAPPED)
+		return event.si_status;
+	if (tracee->tid != tracee->target->pid)
+		waitid(P_PID, tracee->tid, &event, WEXITED | __WALL);
+	return THREAD_GONE;
+}
+
+static long signal_of(int stop)
+{
+	return stop < NSIG ? stop : 0;
+}
+
+static bool lost(struct xt_error *err)
+{
+	return errno == ESRCH ? failure(err, "it exited meanwhile") : failure(err, "ptrace: %m");
+}
+
+bool tracee_set_registers(struct tracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
+{
+	return ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers) == 0 || lost(err);
+}
+
+static long call_result(const struct user_regs_struct *registers)
+{
+	return (long)registers->orig_rax >= 0 ? (long)registers->rax : 0;
+}
+
+/* epoll_wait and its kin fail with EINTR at any stop. This way they restart, unless a handler really runs. */
+static void cancel_stray_eintr(struct tracee *tracee)
+{
+	if (call_result(&tracee->registers) != -EINTR || tracee->registers.orig_rax == SYS_close)
+		return;
+	tracee->registers.rax = -ERESTARTNOHAND;
+	ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
+}
+
+static enum stop_result explain_refusal(const struct target *target, pid_t tid, struct xt_error *err)
+{
+	target_threads threads = { 0 };
+	enum stop_result result = STOP_MISSED;
+
+	if (errno == ESRCH)
+		return STOP_MISSED;
+	/* A thread that is exiting, or that someone else has just seized, gives EPERM too. */
+	if (!target_list_threads(target, &threads, err))
+		result = STOP_FAILED;
+	vec_for(thread, &threads)
+		if (thread->tid == tid && result == STOP_MISSED && !target_explain_denial(target, err))
+			result = STOP_FAILED;
+	vec_free(&threads);
+	return result;
+}
+
+/* On a busy machine the thread would otherwise wait for our turns too. Without the privilege, it has to. */
+static void set_urgency(bool is_urgent)
+{
+	sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ is_urgent });
+}
+
+static void end_pause(struct tracee *tracee)
+{
+	tracee->longest_pause_ns = MAX(tracee->longest_pause_ns, monotonic_ns() - tracee->stopped_at_ns);
+}
+
+static int interrupt(struct tracee *tracee)
+{
+	tracee->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
+	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+	return await_stop(tracee);
+}
+
+static enum stop_result begin_pause(struct tracee *tracee, int stop, struct xt_error *err)
+{
+	if (stop == TIMED_OUT) {
+		error_set(err, "thread %d does not stop: it is frozen, or in an uninterruptible wait", tracee->tid);
+		return STOP_FAILED;
+	}
+	if (stop == THREAD_GONE || ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->registers) != 0) {
+		set_urgency(false);
+		return STOP_MISSED;
+	}
+	cancel_stray_eintr(tracee);
+
+	long result = call_result(&tracee->registers);
+
+	tracee->was_waiting = result == -ERESTARTSYS || result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK;
+	tracee->pending_signal = signal_of(stop);
+	tracee->stopped_at_ns = monotonic_ns();
+	tracee->deadline_ns = tracee->stopped_at_ns + STOP_TIMEOUT_NS;
+	return STOP_HELD;
+}
+
+enum stop_result tracee_stop(struct tracee *tracee, const struct target *target, pid_t tid, struct xt_error *err)
+{
+	tracee->target = target;
+	tracee->tid = tid;
+	tracee->must_repeat_call = false;
+	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0)
+		return explain_refusal(target, tid, err);
+	set_urgency(true);
+
+	int stop = interrupt(tracee);
+	enum stop_result result = begin_pause(tracee, stop, err);
+
+	if (result != STOP_HELD || stop == INTERRUPT_STOP)
+		return result;
+	tracee_release(tracee);
+	return STOP_MISSED;
+}
+
+enum stop_result tracee_run_to_call(struct tracee *tracee, uint64_t address, struct xt_error *err)
+{
+	uint64_t give_up_ns = monotonic_ns() + MOMENT_NS;
+
+	for (;;) {
+		end_pause(tracee);
+		tracee->deadline_ns = give_up_ns;
+		ptrace(PTRACE_SYSCALL, tracee->tid, NULL, NULL);
+
+		int stop = await_stop(tracee);
+
+		if (stop == TIMED_OUT)
+			stop = interrupt(tracee);
+
+		enum stop_result result = begin_pause(tracee, stop, err);
+		bool is_entry = stop == SYSTEM_CALL_STOP && call_result(&tracee->registers) == -ENOSYS;
+		bool is_late = monotonic_ns() > give_up_ns;
+
+		if (result != STOP_HELD || stop != SYSTEM_CALL_STOP)
+			return result;
+		if (tracee->registers.rip == address ? !is_entry : is_late)
+			return STOP_HELD;
+	}
+}
+
+/* After an earlier stop the kernel shows only restart_syscall, but libc loads the number right before the call. */
+static uint64_t original_call(const struct tracee *tracee)
+{
+	enum { MOVE_TO_EAX = 0xb8 };
+	struct __attribute__((packed)) {
+		uint8_t opcode;
+		uint32_t number;
+	} load;
+
+	if (tracee->registers.orig_rax == SYS_restart_syscall &&
+	    target_read(tracee->target, tracee->registers.rip - SYSCALL_BYTES - sizeof(load), &load, sizeof(load)) &&
+	    load.opcode == MOVE_TO_EAX)
+		return load.number;
+	return tracee->registers.orig_rax;
+}
+
+void tracee_release(struct tracee *tracee)
+{
+	if (tracee->must_repeat_call && call_result(&tracee->registers) == -ERESTART_RESTARTBLOCK) {
+		tracee->registers.orig_rax = original_call(tracee);
+		tracee->registers.rax = -ERESTARTNOHAND;
+		ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
+	}
+	ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->pending_signal);
+	end_pause(tracee);
+	set_urgency(false);
+}
+
+bool tracee_in_restartable_sequence(const struct tracee *tracee)
+{
+	struct __ptrace_rseq_configuration area;
+	struct rseq_cs section;
+	uint64_t current;
+
+	return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(area), &area) > 0 && area.rseq_abi_pointer &&
+	       target_read(tracee->target, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &current,
+	                   sizeof(current)) &&
+	       current && target_read(tracee->target, current, &section, sizeof(section)) &&
+	       tracee->registers.rip - section.start_ip < section.post_commit_offset;
+}
+
+/* rt_sigreturn restarts no call, so the frame points at the call's instruction again. */
+static struct user_regs_struct registers_for_frame(const struct tracee *tracee)
+{
+	struct user_regs_struct registers = tracee->registers;
+
+	if (tracee->was_waiting || call_result(&registers) == -ERESTARTNOINTR) {
+		registers.rax = original_call(tracee);
+		registers.rip -= SYSCALL_BYTES;
+	}
+	return registers;
+}
+
+bool tracee_borrow(struct tracee *tracee, const struct libc_entries *libc, uint64_t stack_floor)
+{
+	struct iovec vectors = { tracee->vector_state, sizeof(tracee->vector_state) };
+
+	if (ptrace(PTRACE_GETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0 ||
+	    ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0)
+		return false;
+	tracee->vector_bytes = vectors.iov_len;
+	tracee->system_call = libc->system_call;
+
+	struct saved_thread saved = { registers_for_frame(tracee), tracee->signal_mask, tracee->vector_state,
+		                      tracee->vector_bytes };
+
+	tracee->frame = signal_frame_push(tracee->target, &saved, libc->signal_return, stack_floor);
+	return tracee->frame;
+}
+
+static struct user_regs_struct registers_at(const struct tracee *tracee, uint64_t code, uint64_t stack)
+{
+	struct user_regs_struct registers = tracee->registers;
+
+	registers.rip = code;
+	registers.rsp = stack;
+	registers.orig_rax = -1;
+	registers.eflags &= ~DIRECTION_FLAG;
+	return registers;
+}
+
+/* Signals stay pending meanwhile. Those of faults are left alone, as a fault that is blocked loses its handler. */
+static bool divert(struct tracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+	uint64_t mask = UINT64_MAX;
+
+	for (size_t i = 0; i < LENGTH(faults); i++)
+		mask &= ~(UINT64_C(1) << (faults[i] - 1));
+	mask |= tracee->signal_mask;
+	/* In this order, so that the mask never changes without the frame to undo it. */
+	return tracee_set_registers(tracee, registers, err) &&
+	       (ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0 || lost(err));
+}
+
+bool tracee_jump(struct tracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err)
+{
+	struct user_regs_struct registers = registers_at(tracee, code, stack);
+
+	registers.rdi = argument;
+	return divert(tracee, &registers, err);
+}
+
+/* Runs it to a stop of the wanted kind, passing on the few signals that cannot be blocked. */
+static bool run_until(struct tracee *tracee, int wanted, struct xt_error *err)
+{
+	for (int stop = 0; stop != wanted;) {
+		if (wanted == INTERRUPT_STOP)
+			ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+		if (ptrace(PTRACE_SYSCALL, tracee->tid, NULL, signal_of(stop)) != 0)
+			return lost(err);
+		stop = await_stop(tracee);
+		if (stop == THREAD_GONE)
+			return failure(err, "it exited meanwhile");
+		if (stop == TIMED_OUT)
+			return failure(
+				err,
+				"thread %d is waiting for a lock that another thread holds; it returns to its own "
+				"work as soon as it gets it",
+				tracee->tid);
+	}
+	return true;
+}
+
+bool tracee_advance(struct tracee *tracee, struct system_call_stop *stop, struct xt_error *err)
+{
+	struct __ptrace_syscall_info call;
+
+	if (!run_until(tracee, SYSTEM_CALL_STOP, err))
+		return false;
+	if (ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(call), &call) < 0 ||
+	    ptrace(PTRACE_GETREGS, tracee->tid, NULL, &stop->registers) != 0)
+		return lost(err);
+	stop->is_entry = call.op == PTRACE_SYSCALL_INFO_ENTRY;
+
+	/* These make the kernel forget how much of an interrupted sleep was left. */
+	uint64_t number = stop->registers.orig_rax;
+
+	tracee->must_repeat_call |=
+		number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_rt_sigreturn;
+	return true;
+}
+
+bool tracee_is_at_frame(const struct tracee *tracee, const struct system_call_stop *stop)
+{
+	return !stop->is_entry && stop->registers.rsp == tracee->frame &&
+	       stop->registers.rip == tracee->system_call + SYSCALL_BYTES;
+}
+
+bool tracee_system_call(struct tracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
+                        struct xt_error *err)
+{
+	struct system_call_stop stop = { .registers = registers_at(tracee, tracee->system_call, tracee->frame) };
+
+	stop.registers.rax = number;
+	stop.registers.rdi = arguments[0];
+	stop.registers.rsi = arguments[1];
+	stop.registers.rdx = arguments[2];
+	stop.registers.r10 = arguments[3];
+	stop.registers.r8 = arguments[4];
+	stop.registers.r9 = arguments[5];
+	if (!divert(tracee, &stop.registers, err))
+		return false;
+	do {
+		if (!tracee_advance(tracee, &stop, err))
+			return false;
+	} while (!tracee_is_at_frame(tracee, &stop));
+	*result = (int64_t)stop.registers.rax;
+	return true;
+}
+
+/*
+ * Going through the frame would restart a sleep from its beginning. Back in a stop of the first kind instead, and with
+ * the registers of that stop, the kernel resumes the call or runs a handler as if nothing had happened.
+ */
+bool tracee_restore(struct tracee *tracee, struct xt_error *err)
+{
+	struct iovec vectors = { tracee->vector_state, tracee->vector_bytes };
+
+	if (!run_until(tracee, INTERRUPT_STOP, err))
+		return false;
+	if (ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0 ||
+	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0)
+		return lost(err);
+	return tracee_set_registers(tracee, &tracee->registers, err);
+}
