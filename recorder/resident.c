@@ -13,6 +13,8 @@ enum {
 	COST_RATIO = 64,          /* snapshots of running processes take 1.6% of the time, as do those of ending ones */
 	REFRESH_COST_RATIO = 300, /* those that only keep the latest recent take 0.3% */
 	REFRESH_INTERVAL_MS = 250,
+	MAX_CREDIT_MS = 30000,
+	MAX_COST_GROWTH = 100,
 	PEAK_DEBT_MS = 1500,
 	CHANGE_DEBT_MS = 500,
 	ENDING_DEBT_MS = 1000,
@@ -65,16 +67,26 @@ static void note_sample(struct resident_watch *watch, struct resident_sample sam
 	watch->sample = sample;
 }
 
-/* While the RSS climbs, snapshots are insurance against a sudden fall, and leave credit for when it levels off. */
+/* Whether a snapshot now would leave credit for the next peak. */
+static bool is_affordable(const struct resident_watch *watch)
+{
+	double growth = (double)watch->sample.rss_bytes / (double)MAX(watch->at_latest.rss_bytes, 1);
+	uint64_t cost_us = (uint64_t)((double)watch->cost_us * MIN(growth, MAX_COST_GROWTH));
+
+	return can_borrow(watch->budget->running_paid_us + cost_us * COST_RATIO, watch->sample.now_ms, CHANGE_DEBT_MS);
+}
+
+/* While the RSS climbs, snapshots are only insurance against a sudden fall. The one that counts is when it rests. */
 static bool peak_is_due(const struct resident_watch *watch)
 {
 	const struct resident_sample *now = &watch->sample;
 	bool is_steady = now->now_ms >= watch->steady.now_ms + STEADY_MS;
-	bool is_major = now->rss_bytes >= watch->budget->largest_rss_bytes / 2;
 
-	return exceeds(now->rss_bytes, watch->at_peak.rss_bytes, is_steady ? PEAK_SHARE : CHANGE_SHARE) &&
-	       can_borrow(watch->budget->running_paid_us, now->now_ms,
-	                  is_steady && is_major ? PEAK_DEBT_MS : CHANGE_DEBT_MS);
+	if (!exceeds(now->rss_bytes, watch->at_peak.rss_bytes, is_steady ? PEAK_SHARE : CHANGE_SHARE))
+		return false;
+	if (is_steady && now->rss_bytes >= watch->budget->largest_rss_bytes / 2)
+		return can_borrow(watch->budget->running_paid_us, now->now_ms, PEAK_DEBT_MS);
+	return is_affordable(watch);
 }
 
 /* A process may be killed at any time, and then its latest snapshot is its end. */
@@ -85,8 +97,7 @@ static bool latest_is_due(const struct resident_watch *watch)
 
 	if (age_ms < REFRESH_INTERVAL_MS)
 		return false;
-	if (differs(now, &watch->at_latest, CHANGE_SHARE) &&
-	    can_borrow(watch->budget->running_paid_us, now->now_ms, CHANGE_DEBT_MS))
+	if (differs(now, &watch->at_latest, CHANGE_SHARE) && is_affordable(watch))
 		return true;
 	return (now->active || differs(now, &watch->at_latest, STEADY_SHARE)) &&
 	       age_ms * 1000 >= watch->cost_us * REFRESH_COST_RATIO * watch->budget->watched_count &&
@@ -173,7 +184,7 @@ void resident_watch_take(struct resident_watch *watch, const struct resident_sub
 		watch->at_peak = watch->sample;
 	budget->largest_rss_bytes = MAX(budget->largest_rss_bytes, watch->sample.rss_bytes);
 	watch->cost_us = thread_time_us() - began_us;
-	*paid_us = MAX(*paid_us, now_ms * 1000) + watch->cost_us * COST_RATIO;
+	*paid_us = MAX(*paid_us, (now_ms - MIN(now_ms, MAX_CREDIT_MS)) * 1000) + watch->cost_us * COST_RATIO;
 }
 
 void resident_watch_finish(struct resident_watch *watch, struct catalog *catalog)

@@ -28,7 +28,7 @@ enum {
 	ENTRIES_PER_READ = 2048,
 	SPARSE_RATIO = 16,      /* pagemap is read for so many times a region's resident size, */
 	SPARSE_BYTES = 1 << 28, /* and this much more */
-	BLOCKS_PER_BATCH = 128,
+	BLOCKS_PER_BATCH = 64,
 	CHUNK_HEADER_BYTES = sizeof(size_t),
 	CHUNK_ALIGNMENT = 16,
 	MIN_CHUNK_BYTES = 4 * sizeof(size_t),
@@ -173,20 +173,24 @@ static uint64_t bytes_in_page(uint64_t start, uint64_t end, uint64_t page_addres
 }
 
 /* Blocks overlap only if the process has moved on since they were recorded, but a page never holds more than fits. */
-ALWAYS_INLINE void fill_page(struct page *page, uint64_t page_address, const struct resident_block *block,
-                             struct address_range chunk)
+ALWAYS_INLINE void add_to_page(struct page *page, const struct resident_block *block, unsigned offset,
+                               unsigned live_bytes, unsigned used_bytes)
 {
-	uint64_t offset = MAX(chunk.start, page_address) - page_address, start_in_page = block->address % PAGE_BYTES;
-	uint64_t live = bytes_in_page(block->address, block->address + block->size, page_address);
+	uint64_t start_in_page = block->address % PAGE_BYTES;
+	uint64_t rank = page_rank(offset, block);
 
-	if (page->used_bytes == 0 || offset < page->lowest_offset) {
-		page->lowest_offset = offset;
-		page->stack = block->stack;
-		page->size = MIN(block->size, UINT32_MAX);
-	}
-	page->live_bytes = MIN(page->live_bytes + live, PAGE_BYTES);
-	page->used_bytes = MIN(page->used_bytes + bytes_in_page(chunk.start, chunk.end, page_address), PAGE_BYTES);
+	page->lowest = MAX(page->lowest, rank);
+	page->live_bytes = MIN(page->live_bytes + live_bytes, PAGE_BYTES);
+	page->used_bytes = MIN(page->used_bytes + used_bytes, PAGE_BYTES);
 	page->packed |= (start_in_page & (start_in_page - 1)) != 0; /* a mapped block starts at its alignment */
+}
+
+static void fill_page(struct page *page, uint64_t page_address, const struct resident_block *block,
+                      struct address_range chunk)
+{
+	add_to_page(page, block, MAX(chunk.start, page_address) - page_address,
+	            bytes_in_page(block->address, block->address + block->size, page_address),
+	            bytes_in_page(chunk.start, chunk.end, page_address));
 }
 
 static struct page *page_at(const struct page_table *table, uint64_t address)
@@ -235,7 +239,10 @@ void page_table_add_blocks(struct page_table *table, const struct resident_subje
 				continue;
 			facts[FACT_BLOCK_COUNT]++;
 			facts[FACT_BLOCK_BYTES] += blocks[i].size;
-			if (chunk.start / WINDOW_BYTES == (chunk.end - 1) / WINDOW_BYTES) {
+			if (page && chunk.start / PAGE_BYTES == (chunk.end - 1) / PAGE_BYTES) {
+				add_to_page(page, &blocks[i], chunk.start % PAGE_BYTES, blocks[i].size,
+				            chunk.end - chunk.start);
+			} else if (chunk.start / WINDOW_BYTES == (chunk.end - 1) / WINDOW_BYTES) {
 				for (uint64_t at = chunk.start - chunk.start % PAGE_BYTES; page && at < chunk.end;
 				     at += PAGE_BYTES)
 					fill_page(page++, at, &blocks[i], chunk);

@@ -37,15 +37,15 @@ static void charge(struct census *census, const struct page *holder, uint64_t fr
 {
 	struct resident_snapshot *snapshot = census->snapshot;
 
-	if (free_bytes <= holder->size)
+	if (free_bytes <= page_lowest_size(holder))
 		return;
 
-	uint32_t row = idmap_get(&census->pin_of_stack, holder->stack);
+	uint32_t row = idmap_get(&census->pin_of_stack, page_lowest_stack(holder));
 
 	if (!row) {
-		vec_push(&snapshot->pinning, (struct pinning_stack){ .stack = holder->stack });
+		vec_push(&snapshot->pinning, (struct pinning_stack){ .stack = page_lowest_stack(holder) });
 		row = snapshot->pinning.count;
-		idmap_put(&census->pin_of_stack, holder->stack, row);
+		idmap_put(&census->pin_of_stack, page_lowest_stack(holder), row);
 	}
 	snapshot->pinning.items[row - 1].pinned_bytes += free_bytes;
 }
@@ -71,7 +71,7 @@ static void count_heap(struct census *census, const struct span *span, struct pa
 			continue;
 		census->parts[PART_HEAP_LIVE] += page->live_bytes;
 		census->parts[PART_HEAP_OVERHEAD] += page->used_bytes - page->live_bytes;
-		if (page->size >= LARGE_BLOCK_BYTES)
+		if (page_lowest_size(page) >= LARGE_BLOCK_BYTES)
 			census->facts[FACT_LARGE_IN_ARENA_BYTES] += page->live_bytes;
 	}
 	census->parts[PART_HEAP_FREE] += heap.free_bytes;

@@ -125,7 +125,7 @@ static int stop_child(void **state)
 /* Checks that the parts add up to the kernel's RSS, and returns them. */
 static const uint64_t *split(struct fixture *f, enum page_source source)
 {
-	struct procfs_mapping rollup;
+	struct procfs_mapping rollup = { 0 };
 	struct maps_reader reader;
 	uint64_t file_bytes = 0;
 

@@ -17,6 +17,7 @@ enum { ADDRESS_DIGITS = 12, OFFSET_DIGITS = 8 };
 
 /* A line of the table: the same library or mapping in each process, or NULL where it has none. */
 struct line {
+	const struct usage_row *row; /* the first that it has */
 	const struct usage_row *of[MAX_PROCESSES];
 };
 
@@ -28,28 +29,27 @@ struct table {
 	int offset_digits;
 };
 
-static const struct usage_row *first_row(const struct line *line)
-{
-	return line->of[0] ? line->of[0] : line->of[1];
-}
-
 /* Addresses differ between two runs, so a named mapping is known by its place in the file. */
 static int compare_identity(const struct usage_row *a, const struct usage_row *b)
 {
-	return usage_compare_names(a, b) ?: strcmp(a->permissions, b->permissions) ?: COMPARE(a->offset, b->offset) ?:
-	       strcmp(a->name, ANONYMOUS_NAME) == 0 ? COMPARE(a->start, b->start) : 0;
+	int order = usage_compare_names(a, b) ?: memcmp(a->permissions, b->permissions, sizeof(a->permissions));
+
+	if (order != 0)
+		return order;
+	return strcmp(a->name, ANONYMOUS_NAME) == 0 ? COMPARE(a->start, b->start) : COMPARE(a->offset, b->offset);
 }
 
 static int by_address(const void *left, const void *right)
 {
-	const struct usage_row *a = first_row(left), *b = first_row(right);
+	const struct usage_row *a = ((const struct line *)left)->row, *b = ((const struct line *)right)->row;
 
 	return COMPARE(a->start, b->start) ?: compare_identity(a, b);
 }
 
 static int by_identity(const void *left, const void *right)
 {
-	return compare_identity(first_row(left), first_row(right)) ?: by_address(left, right);
+	return compare_identity(((const struct line *)left)->row, ((const struct line *)right)->row)
+	               ?: by_address(left, right);
 }
 
 static uint64_t resident_kib(const struct line *line)
@@ -76,15 +76,16 @@ static void pair_rows(struct table *table)
 			info->by_mapping ? &info->processes[i].mappings : &info->processes[i].libraries;
 
 		vec_for(row, rows)
-			vec_push(&sides[i], (struct line){ { row } });
+			vec_push(&sides[i], (struct line){ .row = row });
 		vec_sort(&sides[i], by_identity);
 	}
 	for (size_t left = 0, right = 0; left < sides[0].count || right < sides[1].count;) {
-		const struct usage_row *a = left < sides[0].count ? sides[0].items[left].of[0] : NULL;
-		const struct usage_row *b = right < sides[1].count ? sides[1].items[right].of[0] : NULL;
-		int order = a && b ? compare_identity(a, b) : a ? -1 : 1;
+		const struct usage_row *a = left < sides[0].count ? sides[0].items[left].row : NULL;
+		const struct usage_row *b = right < sides[1].count ? sides[1].items[right].row : NULL;
+		int order = a && b ? compare_identity(a, b) : left < sides[0].count ? -1 : 1;
 
-		vec_push(&table->lines, (struct line){ { order <= 0 ? a : NULL, order >= 0 ? b : NULL } });
+		vec_push(&table->lines,
+		         (struct line){ order <= 0 ? a : b, { order <= 0 ? a : NULL, order >= 0 ? b : NULL } });
 		left += order <= 0;
 		right += order >= 0;
 	}
@@ -114,7 +115,7 @@ static void measure(struct table *table)
 			             digits("%" PRIu64, table->info->processes[i].total.kib[columns[column].column]));
 	}
 	vec_for(line, &table->lines)
-		table->offset_digits = MAX(table->offset_digits, digits("%" PRIx64, first_row(line)->offset));
+		table->offset_digits = MAX(table->offset_digits, digits("%" PRIx64, line->row->offset));
 }
 
 /* A mapping's range, permissions and offset, or as much room. */
@@ -163,7 +164,7 @@ static void print_heading(const struct table *table)
 
 static void print_line(const struct table *table, const struct line *line)
 {
-	const struct usage_row *row = first_row(line);
+	const struct usage_row *row = line->row;
 	char range[40], offset[24];
 
 	snprintf(range, sizeof(range), "%0*" PRIx64 "-%0*" PRIx64, ADDRESS_DIGITS, row->start, ADDRESS_DIGITS,
