@@ -115,13 +115,13 @@ static uint32_t write_kind(struct heaptrack_writer *writer, const struct catalog
 	}
 
 	uint64_t key = (uint64_t)event->stack << 32 | size_id;
-	uint32_t kind = idmap_get(&writer->kinds, key);
+	uint32_t kind = idmap_get(&writer->kind_ids, key);
 
 	if (kind == 0) {
 		sink_print(writer->sink, "a %" PRIx64 " %x\n", event->size, write_stack(writer, catalog, event->stack));
-		vec_push(&writer->live_blocks, 0);
-		kind = writer->live_blocks.count;
-		idmap_put(&writer->kinds, key, kind);
+		vec_push(&writer->kinds, (struct exported_kind){ .stack = event->stack });
+		kind = writer->kinds.count;
+		idmap_put(&writer->kind_ids, key, kind);
 	}
 	return kind - 1;
 }
@@ -141,15 +141,28 @@ void heaptrack_writer_add(struct heaptrack_writer *writer, const struct catalog 
 	uint32_t kind = write_kind(writer, catalog, event);
 	int sign = event->is_free ? -1 : 1;
 
-	if (event->is_free && writer->live_blocks.items[kind] == 0) {
+	if (event->is_free && writer->kinds.items[kind].live_blocks == 0) {
 		writer->refusal = "heaptrack's format cannot hold a mapping that is unmapped in parts";
 		return;
 	}
-	writer->live_blocks.items[kind] += sign;
+	writer->kinds.items[kind].live_blocks += sign;
 	if (__builtin_add_overflow(writer->live_bytes, sign * (int64_t)event->size, &writer->live_bytes))
 		writer->refusal = "heaptrack's format cannot hold the sum of these processes' leaks";
 	writer->peak_bytes = MAX(writer->peak_bytes, writer->live_bytes);
 	print_event(writer, event->is_free ? '-' : '+', kind);
+}
+
+/* heaptrack's patterns cannot express the built-in suppressions. It too has the runtimes free their blocks at exit. */
+static void free_suppressed_leaks(struct heaptrack_writer *writer, const struct report *report)
+{
+	bool *leaks = xcalloc(report->profile.catalog.stacks.count, sizeof(*leaks));
+
+	vec_for(row, &report->ledger->stacks)
+		leaks[row->stack] = row->costs.leaked_allocations != 0;
+	vec_for(kind, &writer->kinds)
+		for (; !leaks[kind->stack] && kind->live_blocks > 0; kind->live_blocks--)
+			print_event(writer, '-', kind - writer->kinds.items);
+	free(leaks);
 }
 
 bool heaptrack_writer_finish(struct heaptrack_writer *writer, const struct report *report, struct xt_error *err)
@@ -164,8 +177,7 @@ bool heaptrack_writer_finish(struct heaptrack_writer *writer, const struct repor
 	/* heaptrack adds a millisecond to the last time. */
 	print_event(writer, 'c', MAX(writer->time_ms + 1, profile->duration_ms) - 1);
 	print_event(writer, 'R', profile->peak_rss_bytes / PAGE_BYTES);
-	vec_for(use, &report->suppressions)
-		print_line(writer, "S leak:", use->pattern);
+	free_suppressed_leaks(writer, report);
 	vec_for(finding, &report->findings)
 		if (finding->level != FINDING_HINT)
 			print_line(writer, "# xtrack: ", finding->text);
@@ -181,7 +193,7 @@ void heaptrack_writer_destroy(struct heaptrack_writer *writer)
 	vec_free(&writer->locations);
 	vec_free(&writer->nodes);
 	vec_free(&writer->unwritten_nodes);
-	vec_free(&writer->live_blocks);
+	vec_free(&writer->kinds);
 	idmap_destroy(&writer->size_ids);
-	idmap_destroy(&writer->kinds);
+	idmap_destroy(&writer->kind_ids);
 }

@@ -58,6 +58,15 @@ class Heaptrack(ExportCase):
         self.assertEqual(self.assert_same_totals("small", "--max-size", "99")["peak"], 33)
         self.assertEqual(self.assert_same_totals("none", "--min-size", "1G")["allocations"], 0)
 
+    def test_suppressed_leaks_stay_hidden(self):
+        (self.dir / "rules").write_text("leak:leak_table\n")
+        self.assertEqual(self.assert_same_totals("out", "--suppressions", "rules")["leaked"], 33)
+        self.assertGreater(self.assert_same_totals("out", "--disable-builtin-suppressions")["leaked"], LEAKED)
+
+    def test_a_baseline_is_left_out(self):
+        self.report(self.trace, "-d", self.odd, "--export-heaptrack", "out")
+        self.assertEqual(self.read_back("out"), {"allocations": 200004, "peak": PEAK, "leaked": LEAKED})
+
     def test_frames_keep_their_inlining_and_lines(self):
         self.report(self.trace, "--export-heaptrack", "out")
         text = self.call("heaptrack_print", "-f", "out", "-l", "1").stdout
@@ -68,7 +77,7 @@ class Heaptrack(ExportCase):
         before = self.json(self.trace, "--export-heaptrack", "out.zst")
         after = self.json("out.zst")
         self.assertEqual(after["duration_s"], before["duration_s"])
-        for key in ("allocations", "peak_bytes", "leaked_bytes", "suppressed_bytes", "peak_rss_bytes"):
+        for key in ("allocations", "peak_bytes", "leaked_bytes", "peak_rss_bytes"):
             self.assertEqual(after["totals"][key], before["totals"][key], key)
 
     def test_ended_processes_keep_their_leaks_with_a_warning_about_the_peak(self):
