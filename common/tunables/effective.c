@@ -294,9 +294,8 @@ static void warn_of_side_effects(struct deduction *d)
 	for (enum malloc_tunable_id id = 0; id < MALLOC_TUNABLE_COUNT; id++)
 		if (malloc_tunable(id, d->minor).fixes_threshold && is_set(d, id) && !settings[id].warning) {
 			warn(d, &settings[id],
-			     "%s is set, which turns off the dynamic mmap threshold, by which malloc keeps large "
-			     "blocks that "
-			     "are freed often on the heap",
+			     "%s is set, which turns off the dynamic mmap threshold: malloc no longer adapts "
+			     "mmap_threshold and trim_threshold to the program",
 			     malloc_tunable(id, d->minor).name);
 			break;
 		}
