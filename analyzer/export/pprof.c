@@ -186,6 +186,24 @@ static void write_mapping(struct pprof *pprof, uint32_t id)
 	write_message(pprof, PROFILE_MAPPING);
 }
 
+static bool is_program(const struct catalog *catalog, uint32_t module)
+{
+	return module != 0 && !strstr(basename(catalog_text(catalog, catalog->modules.items[module].path)), ".so");
+}
+
+/* pprof takes the first mapping for the program. */
+static void write_mappings(struct pprof *pprof)
+{
+	const struct catalog *catalog = &pprof->report->profile.catalog;
+
+	for (uint32_t module = 0; module < catalog->modules.count; module++)
+		if (is_program(catalog, module))
+			write_mapping(pprof, module);
+	for (uint32_t module = 0; module < catalog->modules.count; module++)
+		if (!is_program(catalog, module) && pprof->module_limits[module] != 0)
+			write_mapping(pprof, module);
+}
+
 static void write_header(struct pprof *pprof)
 {
 	const struct report *report = pprof->report;
@@ -214,22 +232,18 @@ static void write_header(struct pprof *pprof)
 
 void pprof_write(const struct report *report, struct sink *sink)
 {
-	size_t module_count = report->profile.catalog.modules.count;
 	struct pprof pprof = {
 		.report = report,
 		.sink = sink,
 		.type_count = LENGTH(sample_types) - report->sampled,
-		.module_limits = xcalloc(module_count, sizeof(uint64_t)),
+		.module_limits = xcalloc(report->profile.catalog.modules.count, sizeof(uint64_t)),
 	};
 
 	write_header(&pprof);
 	for (size_t row = 0; row < report->row_count; row++)
 		if (memcmp(&report->rows[row].costs, &(struct costs){ 0 }, sizeof(struct costs)) != 0)
 			write_sample(&pprof, &report->rows[row]);
-	/* pprof takes the first mapping for the program, so the one for unknown code goes last. */
-	for (size_t module = 1; module <= module_count; module++)
-		if (pprof.module_limits[module % module_count] != 0)
-			write_mapping(&pprof, module % module_count);
+	write_mappings(&pprof);
 	for (name_id id = 0; id < names_count(&pprof.strings); id++) {
 		const char *text = names_text(&pprof.strings, id);
 
