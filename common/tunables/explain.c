@@ -98,7 +98,7 @@ struct phrase describe_malloc_range(enum malloc_tunable_id id, unsigned minor)
 /* Letters to insert, delete or replace. Both names are at most LONGEST_NAME long. */
 static size_t edit_distance(struct span from, struct span to)
 {
-	size_t row[LONGEST_NAME + 1];
+	size_t row[LONGEST_NAME + 1] = { 0 };
 
 	for (size_t j = 0; j <= to.length; j++)
 		row[j] = j;

@@ -34,7 +34,7 @@ static void take_step(const char *step)
 		block = malloc(1 << 20);
 		free(block);
 	} else if (strcmp(step, "overrun") == 0) {
-		block = malloc(5);
+		block = calloc(5, 1);
 		block[5] ^= 0xff;
 		free(block);
 	} else {
