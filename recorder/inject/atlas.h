@@ -9,6 +9,7 @@ struct writable_area {
 
 struct libc_entries {
 	uint64_t dlopen, dlsym, dlerror, errno_location, pthread_setcancelstate;
+	uint64_t malloc, free;     /* 0 unless libc's allocator is the only one */
 	uint64_t errno_to_dlerror; /* the distance between a thread's errno and its dlerror state; 0 if unknown */
 	uint64_t system_call;      /* code that makes a system call, then returns */
 	uint64_t signal_return;    /* code that calls rt_sigreturn */
@@ -25,7 +26,7 @@ struct atlas {
 	bool has_shim;
 };
 
-/* Replaces what a zeroed or earlier atlas holds. Refuses a program into which the shim cannot be loaded. */
+/* Refuses a program into which the shim cannot be loaded. Free the atlas either way. */
 bool atlas_read(struct atlas *atlas, const struct target *target, struct xt_error *err);
 void atlas_free(struct atlas *atlas);
 
@@ -33,6 +34,7 @@ void atlas_free(struct atlas *atlas);
 const struct image *atlas_image_at(const struct atlas *atlas, uint64_t code_address);
 const struct writable_area *atlas_area_at(const struct atlas *atlas, uint64_t address);
 
+bool atlas_has_role(const struct atlas *atlas, enum image_role role);
 bool atlas_is_allocator_code(const struct atlas *atlas, uint64_t address);
 bool atlas_is_locking_code(const struct atlas *atlas, uint64_t address);
 

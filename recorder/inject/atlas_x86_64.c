@@ -68,6 +68,14 @@ const struct image *atlas_image_at(const struct atlas *atlas, uint64_t code_addr
 	return find_span(&atlas->images, code_address);
 }
 
+bool atlas_has_role(const struct atlas *atlas, enum image_role role)
+{
+	vec_for(image, &atlas->images)
+		if (image->role == role)
+			return true;
+	return false;
+}
+
 /* Some linkers start a small object's code in the file's first page, so that offset 0 is mapped twice. */
 static bool continues_object(const struct procfs_mapping *header, const struct procfs_mapping *mapping)
 {
@@ -176,6 +184,10 @@ static bool read_libc(struct atlas *atlas, struct image *libc, struct xt_error *
 		.system_call = image_find_code(libc, SYSTEM_CALL_CODE, sizeof(SYSTEM_CALL_CODE) - 1),
 		.signal_return = image_find_code(libc, SIGNAL_RETURN_CODE, sizeof(SIGNAL_RETURN_CODE) - 1),
 	};
+	if (!atlas_has_role(atlas, IMAGE_ALLOCATOR) && !atlas_has_role(atlas, IMAGE_PROGRAM_WITH_ALLOCATOR)) {
+		entries->malloc = image_symbol(libc, "malloc").start;
+		entries->free = image_symbol(libc, "free").start;
+	}
 	atlas->is_ready = entries->dlopen && entries->dlsym && entries->dlerror && entries->errno_location &&
 	                  entries->pthread_setcancelstate && entries->system_call && entries->signal_return;
 	return atlas->is_ready || failure(err, "its C library lacks code that attaching needs");
@@ -185,7 +197,6 @@ bool atlas_read(struct atlas *atlas, const struct target *target, struct xt_erro
 {
 	bool is_musl = false;
 
-	atlas_free(atlas);
 	*atlas = (struct atlas){ .target = target };
 	if (!read_mappings(atlas, &is_musl, err))
 		return false;

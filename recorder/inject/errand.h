@@ -4,6 +4,8 @@
 #include "recorder/inject.h"
 #include "recorder/inject/tracee.h"
 
-/* The thread is released afterwards, or left to restore itself. */
-bool errand_run(struct tracee *tracee, const struct atlas *atlas, const struct injection *injection,
-                const struct mapped_file *shim, struct xt_error *err);
+enum outcome { NOT_YET, INJECTED, FAILED };
+
+/* The thread is released afterwards, or left to restore itself. NOT_YET: another thread holds the allocator's lock. */
+enum outcome errand_run(struct tracee *tracee, const struct atlas *atlas, const struct injection *injection,
+                        const struct mapped_file *shim, struct xt_error *err);

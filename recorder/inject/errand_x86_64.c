@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -24,9 +25,9 @@ struct errand {
 	const struct injection *injection;
 	const struct mapped_file *shim;
 	struct stub_orders orders;
-	struct user_regs_struct replaced_open;
-	bool is_replacing_open;
-	bool has_started;
+	struct user_regs_struct replaced_open, before_probe;
+	bool is_replacing_open, is_probing;
+	bool has_given_up, has_started;
 	/* The first thing that went wrong while the thread stayed in our hands. It still runs to its end. */
 	struct xt_error setback;
 };
@@ -76,9 +77,15 @@ static void send_welcome(struct errand *errand, int their_socket)
 	close(socket);
 }
 
-static void take_report(struct errand *errand, enum stub_report report, int64_t value)
+static void take_report(struct errand *errand, const struct user_regs_struct *call)
 {
-	if (report == STUB_LOAD_FAILED)
+	enum stub_report report = call->rdi;
+	int64_t value = (int64_t)call->rsi;
+
+	errand->is_probing = report == STUB_PROBING;
+	if (report == STUB_PROBING || report == STUB_PROBED)
+		errand->before_probe = *call;
+	else if (report == STUB_LOAD_FAILED)
 		note_load_failure(errand, value);
 	else if (value < 0)
 		note_setback(errand, "%s", describe_refusal(value));
@@ -147,6 +154,15 @@ static bool finish_open(struct errand *errand, int64_t result, struct xt_error *
 	return tracee_set_registers(errand->tracee, &errand->replaced_open, err);
 }
 
+/* glibc's malloc holds nothing and has changed nothing when it first waits, so the call can be abandoned there. */
+static bool give_up(struct errand *errand, struct xt_error *err)
+{
+	errand->is_probing = false;
+	errand->has_given_up = true;
+	errand->before_probe.rip = errand->before_probe.rsi;
+	return tracee_set_registers(errand->tracee, &errand->before_probe, err);
+}
+
 static bool attend(struct errand *errand, const struct system_call_stop *stop, struct xt_error *err)
 {
 	const struct user_regs_struct *call = &stop->registers;
@@ -154,7 +170,9 @@ static bool attend(struct errand *errand, const struct system_call_stop *stop, s
 	if (!stop->is_entry)
 		return !errand->is_replacing_open || finish_open(errand, (int64_t)call->rax, err);
 	if (call->rip == errand->orders.mapping + (stub_reported - stub_code))
-		take_report(errand, call->rdi, (int64_t)call->rsi);
+		take_report(errand, call);
+	if (errand->is_probing && call->orig_rax == SYS_futex && (call->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT)
+		return give_up(errand, err);
 	return !opens_library(errand, call) || replace_open(errand, *call, err);
 }
 
@@ -214,8 +232,8 @@ static bool map_and_run_stub(struct errand *errand, struct xt_error *err)
 	return tracee_system_call(errand->tracee, SYS_munmap, (uint64_t[6]){ mapping, MAPPING_BYTES }, &result, err);
 }
 
-bool errand_run(struct tracee *tracee, const struct atlas *atlas, const struct injection *injection,
-                const struct mapped_file *shim, struct xt_error *err)
+enum outcome errand_run(struct tracee *tracee, const struct atlas *atlas, const struct injection *injection,
+                        const struct mapped_file *shim, struct xt_error *err)
 {
 	struct errand errand = {
 		.tracee = tracee,
@@ -235,7 +253,10 @@ bool errand_run(struct tracee *tracee, const struct atlas *atlas, const struct i
 	snprintf(errand.orders.library, sizeof(errand.orders.library), "%s",
 	         atlas->has_shim ? basename(injection->shim_path) : injection->shim_path);
 	if (!map_and_run_stub(&errand, err) || !tracee_restore(tracee, err))
-		return false;
+		return FAILED;
 	tracee_release(tracee);
-	return errand.has_started || failure(err, "%s", errand.setback.text);
+	if (errand.has_started || errand.has_given_up)
+		return errand.has_started ? INJECTED : NOT_YET;
+	*err = errand.setback;
+	return FAILED;
 }

@@ -92,20 +92,12 @@ static bool holds_signal_frame(const struct atlas *atlas, struct span stack)
 	return found;
 }
 
-static bool has_linked_allocator(const struct atlas *atlas)
-{
-	vec_for(image, &atlas->images)
-		if (image->role == IMAGE_PROGRAM_WITH_ALLOCATOR)
-			return true;
-	return false;
-}
-
 static const char *obstacle_out_of_sight(const struct tracee *tracee, const struct atlas *atlas,
                                          const struct backtrace *trace, const struct writable_area *area,
                                          bool accept_doubt)
 {
 	/* Parts of such an allocator may be inlined into the program, but those parts do not wait. */
-	if (!accept_doubt && !tracee->was_waiting && has_linked_allocator(atlas))
+	if (!accept_doubt && !tracee->was_waiting && atlas_has_role(atlas, IMAGE_PROGRAM_WITH_ALLOCATOR))
 		return "may be in the program's own allocator";
 	if (trace->is_complete)
 		return NULL;

@@ -14,8 +14,6 @@
 enum { SET_TRAPS_MS = 50, ACCEPT_DOUBT_MS = 500, ACCEPT_SHORT_TRANSFER_MS = 2000, GIVE_UP_MS = 4000 };
 enum { REREAD_ATLAS_MS = 100, RETRY_WAITING_THREAD_MS = 250, ROUND_PAUSE_US = 100 };
 
-enum outcome { NOT_YET, INJECTED, FAILED };
-
 struct search {
 	struct injection *injection;
 	const struct mapped_file *shim;
@@ -102,7 +100,10 @@ static enum outcome use_stopped_thread(struct search *search, const struct targe
 		return pass_over(search, thread, verdict.obstacle);
 	if (!tracee_borrow(tracee, &search->atlas.libc, verdict.stack_floor))
 		return pass_over(search, thread, "has too little stack left");
-	return errand_run(tracee, &search->atlas, search->injection, search->shim, search->err) ? INJECTED : FAILED;
+
+	enum outcome outcome = errand_run(tracee, &search->atlas, search->injection, search->shim, search->err);
+
+	return outcome == NOT_YET ? note_obstacle(search, thread, "would wait for the allocator's lock") : outcome;
 }
 
 static enum outcome try_thread(struct search *search, const struct target_thread *thread)
@@ -154,6 +155,7 @@ static bool survey(struct search *search)
 	qsort_r(threads->items, threads->count, sizeof(*threads->items), compare_threads, &search->target.pid);
 	if (elapsed_ms(search) < search->reread_atlas_ms)
 		return true;
+	atlas_free(&search->atlas);
 	if (!atlas_read(&search->atlas, &search->target, search->err) ||
 	    !target_shares_descriptors(&search->target, threads->items[0].tid, search->err))
 		return false;

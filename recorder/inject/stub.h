@@ -6,6 +6,8 @@
 
 /* The stub reports with a getpid call that ends at `stub_reported`: RDI holds one of these, and RSI a value. */
 enum stub_report {
+	STUB_PROBING, /* it is about to call malloc; RSI is where to send it to give up */
+	STUB_PROBED,
 	STUB_LOAD_FAILED, /* the text from dlerror */
 	STUB_OPENED,      /* what xtrack_attach_open returned */
 	STUB_STARTED,     /* what xtrack_attach_start returned */

@@ -31,7 +31,21 @@ __attribute__((used)) static void define_stub(void)
 	        "	lea %c[cancel_state](%%rbx), %%rsi\n"
 	        "	call *%c[setcancelstate](%%rbx)\n"
 
+	        /* Try the allocator's lock now. Inside dlopen there is no turning back. */
+	        "	cmpq $0, %c[malloc](%%rbx)\n"
+	        "	je .Lstub_load\n"
+	        "	lea .Lstub_give_up(%%rip), %%rax\n"
+	        "	mov %[probing], %%edi\n"
+	        "	call .Lstub_report\n"
+	        "	mov $4096, %%edi\n" /* too large for the thread's cache */
+	        "	call *%c[malloc](%%rbx)\n"
+	        "	mov %[probed], %%edi\n"
+	        "	call .Lstub_report\n"
+	        "	mov %%rsi, %%rdi\n"
+	        "	call *%c[free](%%rbx)\n"
+
 	        /* Load the shim, and find both entry points before calling either. */
+	        ".Lstub_load:\n"
 	        "	lea %c[library](%%rbx), %%rdi\n"
 	        "	mov %c[dlopen_flags](%%rbx), %%rsi\n"
 	        "	call *%c[dlopen](%%rbx)\n"
@@ -59,6 +73,10 @@ __attribute__((used)) static void define_stub(void)
 	        "	call *%%rbp\n"
 	        "	mov %[started], %%edi\n"
 	        "	call .Lstub_report\n"
+	        "	jmp .Lstub_finish\n"
+
+	        ".Lstub_give_up:\n"
+	        "	pop %%rax\n" /* the return address of the report */
 	        "	jmp .Lstub_finish\n"
 
 	        ".Lstub_load_failed:\n"
@@ -90,13 +108,14 @@ __attribute__((used)) static void define_stub(void)
 	        "stub_code_end:\n"
 	        ".popsection\n"
 	        :
-	        : FIELD(dlopen, libc.dlopen), FIELD(dlsym, libc.dlsym), FIELD(dlerror, libc.dlerror),
-	          FIELD(errno_location, libc.errno_location), FIELD(setcancelstate, libc.pthread_setcancelstate),
-	          FIELD(errno_to_dlerror, libc.errno_to_dlerror), FIELD(system_call, libc.system_call),
-	          FIELD(frame, frame), FIELD(mapping, mapping), FIELD(mapping_bytes, mapping_bytes),
-	          FIELD(dlopen_flags, dlopen_flags), FIELD(version, protocol_version), FIELD(scratch, scratch),
-	          FIELD(mxcsr, default_mxcsr), FIELD(cancel_state, cancel_state), FIELD(open_symbol, open_symbol),
-	          FIELD(start_symbol, start_symbol), FIELD(library, library), [load_failed] "i"(STUB_LOAD_FAILED),
-	          [opened] "i"(STUB_OPENED), [started] "i"(STUB_STARTED), [cancel_disable] "i"(PTHREAD_CANCEL_DISABLE),
-	          [munmap] "i"(SYS_munmap), [getpid] "i"(SYS_getpid));
+	        : FIELD(malloc, libc.malloc), FIELD(free, libc.free), FIELD(dlopen, libc.dlopen),
+	          FIELD(dlsym, libc.dlsym), FIELD(dlerror, libc.dlerror), FIELD(errno_location, libc.errno_location),
+	          FIELD(setcancelstate, libc.pthread_setcancelstate), FIELD(errno_to_dlerror, libc.errno_to_dlerror),
+	          FIELD(system_call, libc.system_call), FIELD(frame, frame), FIELD(mapping, mapping),
+	          FIELD(mapping_bytes, mapping_bytes), FIELD(dlopen_flags, dlopen_flags),
+	          FIELD(version, protocol_version), FIELD(scratch, scratch), FIELD(mxcsr, default_mxcsr),
+	          FIELD(cancel_state, cancel_state), FIELD(open_symbol, open_symbol), FIELD(start_symbol, start_symbol),
+	          FIELD(library, library), [load_failed] "i"(STUB_LOAD_FAILED), [probing] "i"(STUB_PROBING),
+	          [probed] "i"(STUB_PROBED), [opened] "i"(STUB_OPENED), [started] "i"(STUB_STARTED),
+	          [cancel_disable] "i"(PTHREAD_CANCEL_DISABLE), [munmap] "i"(SYS_munmap), [getpid] "i"(SYS_getpid));
 }
