@@ -1,0 +1,253 @@
+/* The charts over time: bands stacked by site, with a cursor whose values the legend shows. */
+
+const CHART_HEIGHT = 300;
+const CHART_MARGIN = { left: 50, right: 14, top: 20, bottom: 24 };
+const CHART_NOTABLE_SPIKE = 1.02;
+const PIXELS_PER_TIME_TICK = 110;
+const VALUE_TICKS = 5;
+const MARK_LABEL_PIXELS = 70;
+
+const CHART_TIMES = data.timeline.live.points.map(([timeMs]) => timeMs);
+
+/** @typedef {{kind: string, label: string, values: number[]}} Line a value of 0 is unknown */
+/** @typedef {{label: Child, colour: string, values: number[], address?: string}} Band */
+
+/**
+ * The smallest of 1, 2 or 5 times a power of ten that is at least `step`.
+ * @param {number} step
+ */
+function roundStep(step) {
+	const power = 10 ** Math.floor(Math.log10(Math.max(step, 1)));
+	return power * ([1, 2, 5].find((factor) => factor * power >= step) ?? 10);
+}
+
+/**
+ * The same in milliseconds, but in whole minutes or hours once those matter.
+ * @param {number} step
+ */
+function roundTimeStep(step) {
+	const [minute, hour] = [60e3, 3600e3];
+	const clockSteps = [30e3, minute, 2 * minute, 5 * minute, 10 * minute, 30 * minute];
+	if (step <= 20e3)
+		return roundStep(step);
+	return clockSteps.find((clockStep) => clockStep >= step) ?? hour * roundStep(step / hour);
+}
+
+/**
+ * @param {number} step
+ * @param {number} end
+ */
+function multiplesUpTo(step, end) {
+	return Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
+}
+
+/**
+ * @param {number[]} times
+ * @param {number} time
+ */
+function nearestIndex(times, time) {
+	return times.reduce((best, other, index) => (Math.abs(other - time) < Math.abs(times[best] - time) ? index : best), 0);
+}
+
+class TimeChart {
+	constructor() {
+		this.metrics = METRICS.filter((metric) => metric !== LEAKED);
+		const titles = this.metrics.map((metric) => (metric === PEAK ? "Live bytes" : metric.title));
+		this.choice = new Choice("Chart", titles, 0, () => this.draw());
+		this.rssSwitch = el("input", { type: "checkbox", checked: "" });
+		this.rssLabel = el("label", {}, this.rssSwitch, " Show RSS");
+		this.plot = el("div", {
+			class: "plot",
+			tabindex: 0,
+			role: "slider",
+			"aria-label": "Time in the chart",
+			"aria-valuemin": 0,
+			"aria-valuemax": CHART_TIMES.length - 1,
+		});
+		this.legend = el("div", { class: "legend" });
+		this.cursorLine = svg("line", { class: "cursor", y1: CHART_MARGIN.top, y2: CHART_HEIGHT - CHART_MARGIN.bottom });
+		this.cursor = CHART_TIMES.length - 1;
+		this.endMs = Math.max(1, ...CHART_TIMES);
+		this.top = 1;
+		/** @type {[HTMLElement, () => string][]} each figure of the legend, and its text at the cursor */
+		this.readings = [];
+		this.element = el("div", { class: "panel" }, el("div", { class: "tools" }, this.choice.element, this.rssLabel),
+			el("div", { class: "chart" }, this.plot, this.legend));
+		this.listen();
+	}
+
+	listen() {
+		this.rssSwitch.addEventListener("change", () => this.draw());
+		this.plot.addEventListener("pointermove", (event) => {
+			const x = event.clientX - this.plot.getBoundingClientRect().left;
+			this.moveCursor(nearestIndex(CHART_TIMES, ((x - this.x(0)) / (this.x(1) - this.x(0)))));
+		});
+		this.plot.addEventListener("keydown", (event) => {
+			/** @type {Record<string, number | undefined>} */
+			const steps = { ArrowLeft: -1, ArrowRight: 1, PageUp: -16, PageDown: 16, Home: -Infinity, End: Infinity };
+			const step = steps[event.key];
+			if (step === undefined || event.altKey)
+				return;
+			event.preventDefault();
+			this.moveCursor(Math.max(0, Math.min(this.cursor + step, CHART_TIMES.length - 1)));
+		});
+		onWidthChange(this.plot, () => this.draw());
+	}
+
+	get metric() {
+		return this.metrics[this.choice.chosen];
+	}
+
+	get series() {
+		const { live, allocations, temporary } = data.timeline;
+		if (this.metric === PEAK)
+			return live;
+		return this.metric === ALLOCATIONS ? allocations : temporary;
+	}
+
+	get totals() {
+		return this.series.points.map(([, total]) => total);
+	}
+
+	/** @returns {Line[]} */
+	lines() {
+		const { points } = this.series;
+		const highest = points.map(([, , value]) => value);
+		const lines = [
+			{ kind: "rss", label: "RSS", values: points.map(([, , , rss]) => rss) },
+			{ kind: "baseline", label: "baseline", values: points.map(([, , , , baseline]) => baseline) },
+		];
+		if (this.totals.some((total, index) => highest[index] > total * CHART_NOTABLE_SPIKE))
+			lines.unshift({ kind: "highest", label: "highest since the point before", values: highest });
+		return lines.filter(({ values }) => values.some((value) => value > 0));
+	}
+
+	/** @param {number} ms */
+	x(ms) {
+		const { left, right } = CHART_MARGIN;
+		return left + ((this.plot.clientWidth - left - right) * Math.min(ms, this.endMs)) / this.endMs;
+	}
+
+	/** @param {number} value */
+	y(value) {
+		const { top, bottom } = CHART_MARGIN;
+		return top + (CHART_HEIGHT - top - bottom) * (1 - value / this.top);
+	}
+
+	/** @param {number[]} values */
+	points(values) {
+		return values.map((value, index) => `${this.x(CHART_TIMES[index]).toFixed(1)},${this.y(value).toFixed(1)}`);
+	}
+
+	/** @returns {Band[]} from the bottom up */
+	bands() {
+		return this.series.bands.map(({ site, values }, index) => {
+			if (site === undefined)
+				return { label: "other sites", colour: "var(--series-other)", values };
+			const address = siteAddress(site, this.metric);
+			return { label: siteLink(site, this.metric), colour: `var(--series-${index})`, values, address };
+		});
+	}
+
+	/** @param {number} valueStep */
+	axes(valueStep) {
+		const timeStep = roundTimeStep((this.endMs * PIXELS_PER_TIME_TICK) / Math.max(this.plot.clientWidth, 1));
+		const valueText = (/** @type {number} */ value) => {
+			const size = withoutTrailingZeros(formatBytes(value));
+			return this.metric === PEAK && value > 0 ? size : size.replace("B", "");
+		};
+		const valueTick = (/** @type {number} */ value) => [
+			svg("line", { class: "grid", x1: this.x(0), x2: this.x(this.endMs), y1: this.y(value), y2: this.y(value) }),
+			svg("text", { x: this.x(0) - 8, y: this.y(value) + 4, "text-anchor": "end" }, valueText(value)),
+		];
+		const timeTick = (/** @type {number} */ ms) => svg("text", { x: this.x(ms), y: CHART_HEIGHT - 6, "text-anchor": "middle" },
+			ms === 0 ? "0" : withoutTrailingZeros(formatDuration(ms)));
+		return [...multiplesUpTo(valueStep, this.top).flatMap(valueTick), ...multiplesUpTo(timeStep, this.endMs).map(timeTick)];
+	}
+
+	/** @param {Band[]} bands */
+	areas(bands) {
+		let floor = CHART_TIMES.map(() => 0);
+		return bands.map(({ colour, values, address }) => {
+			const ceiling = floor.map((below, index) => below + values[index]);
+			const outline = [`${this.x(0)},${this.y(0)}`, ...this.points(ceiling), ...this.points(floor).reverse()];
+			const area = svg("polygon", { class: "band", style: `fill:${colour}`, points: outline.join(" ") });
+			floor = ceiling;
+			return address ? svg("a", { href: address, tabindex: -1 }, area) : area;
+		});
+	}
+
+	/** @param {Line} line */
+	polyline({ kind, values }) {
+		return svg("polyline", { class: kind, points: this.points(values).filter((_, index) => values[index] > 0).join(" ") });
+	}
+
+	marks() {
+		let freeX = 0;
+		return data.timeline.marks.map(({ name, timeMs }) => {
+			const x = this.x(timeMs);
+			const anchor = x + MARK_LABEL_PIXELS > this.x(this.endMs) ? "end" : "start";
+			const label = x >= freeX && svg("text", { x, y: CHART_MARGIN.top - 7, "text-anchor": anchor }, name.slice(0, 12));
+			freeX = label ? x + MARK_LABEL_PIXELS : freeX;
+			return svg("g", { class: "mark" }, svg("title", {}, `${name} at ${formatDuration(timeMs)}`),
+				svg("line", { x1: x, x2: x, y1: CHART_MARGIN.top - 4, y2: this.y(0) }), label);
+		});
+	}
+
+	/**
+	 * @param {Band[]} bands
+	 * @param {Line[]} lines
+	 */
+	drawLegend(bands, lines) {
+		const text = (/** @type {number} */ value) => (data.run.sampled && value ? "~" : "") + this.metric.format(value);
+		const reading = (/** @type {() => string} */ read) => {
+			const figure = el("span", { class: "cost" });
+			this.readings.push([figure, read]);
+			return figure;
+		};
+		const row = (/** @type {Child} */ key, /** @type {Child} */ label, /** @type {() => string} */ read) =>
+			el("div", {}, key, el("span", { class: "label" }, label), reading(read));
+		this.readings = [];
+		setChildren(this.legend, [
+			el("div", { class: "heading" },
+				el("span", { class: "label" }, this.metric === PEAK ? "Live at " : "Total by ",
+					reading(() => formatDuration(CHART_TIMES[this.cursor]))),
+				reading(() => text(this.totals[this.cursor]))),
+			...bands.map(({ colour, label, values }) => row(swatch(colour), label, () => text(values[this.cursor]))),
+			...lines.map(({ kind, label, values }) => row(el("span", { class: `swatch ${kind}` }), label,
+				() => (values[this.cursor] > 0 ? this.metric.format(values[this.cursor]) : "–"))),
+		]);
+	}
+
+	draw() {
+		const bands = this.bands();
+		const lines = this.lines().filter(({ kind }) => kind !== "rss" || this.rssSwitch.checked);
+		const largest = Math.max(1, ...this.totals, ...lines.flatMap(({ values }) => values));
+		const valueStep = roundStep(largest / VALUE_TICKS);
+		this.top = Math.ceil(largest / valueStep) * valueStep;
+		this.rssLabel.hidden = !this.lines().some(({ kind }) => kind === "rss");
+		this.plot.replaceChildren(svg("svg", { width: this.plot.clientWidth, height: CHART_HEIGHT, "aria-hidden": "true" },
+			...this.axes(valueStep), ...this.areas(bands), ...lines.map((line) => this.polyline(line)),
+			...this.marks(), this.cursorLine));
+		this.drawLegend(bands, lines);
+		this.moveCursor(this.cursor);
+	}
+
+	/** @param {number} cursor */
+	moveCursor(cursor) {
+		const ms = CHART_TIMES[cursor];
+		this.cursor = cursor;
+		filled(this.cursorLine, { x1: this.x(ms), x2: this.x(ms) }, []);
+		filled(this.plot, {
+			"aria-valuenow": cursor,
+			"aria-valuetext": `${formatDuration(ms)}: ${this.metric.format(this.totals[cursor])}`,
+		}, []);
+		for (const [figure, read] of this.readings)
+			figure.textContent = read();
+	}
+}
+
+function timeSection() {
+	return section("time", "Over time", data.run.isDiff && remark("The trace, with the baseline's total as a line."),
+		CHART_TIMES.length > 1 ? new TimeChart().element : remark("The run was too short for a chart."));
+}

@@ -1,0 +1,75 @@
+/* The parts that are plain tables: sizes, lifetimes, processes, threads and suppressions. */
+
+/**
+ * @param {number} value
+ * @param {number} largest
+ * @param {(value: number) => string} format
+ */
+function figureWithBar(value, largest, format) {
+	return el("span", { class: "measured" }, bar(value / Math.max(largest, 1)),
+		el("span", { class: value === 0 ? "cost zero" : "cost" }, (data.run.sampled && value ? "~" : "") + format(value)));
+}
+
+/**
+ * Bucket bounds are powers of two, which powers of 1000 would hide.
+ * @param {number} bytes
+ */
+function binarySize(bytes) {
+	const unit = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+	return `${formatCount(bytes / 1024 ** unit)} ${["B", "KiB", "MiB", "GiB", "TiB"][unit]}`;
+}
+
+function sizesPanel() {
+	const most = (/** @type {"count" | "bytes"} */ key) => Math.max(...data.sizes.map((bucket) => bucket[key]));
+	const range = (/** @type {Bucket} */ { from, below }) =>
+		below - from === 1 ? binarySize(from) : `${binarySize(from)} to < ${binarySize(below)}`;
+	return panel("Requested size", figureTable(["Size", "Allocations", "Bytes"], data.sizes.map((bucket) =>
+		[range(bucket), figureWithBar(bucket.count, most("count"), formatCount), figureWithBar(bucket.bytes, most("bytes"), formatBytes)])));
+}
+
+function lifetimesPanel() {
+	const most = Math.max(...data.lifetimes.map(({ count }) => count));
+	const range = (/** @type {Bucket} */ { from, below }) =>
+		from === 0 ? `< ${formatDuration(below)}` : `${formatDuration(from)} to < ${formatDuration(below)}`;
+	return panel("Lifetime of freed blocks", data.lifetimes.length === 0 ? remark("The trace has no lifetimes.")
+		: figureTable(["Age", "Blocks"], data.lifetimes.map((bucket) => [range(bucket), figureWithBar(bucket.count, most, formatCount)])));
+}
+
+function sizesSection() {
+	return data.sizes.length > 0 && section("sizes", "Sizes", traceAloneRemark(),
+		el("div", { class: "pair" }, sizesPanel(), lifetimesPanel()));
+}
+
+/**
+ * @param {string} title
+ * @param {Owner[]} owners
+ */
+function ownersPanel(title, owners) {
+	const label = (/** @type {Owner} */ { id, name, ended }) => el("span", { class: "frame", title: name },
+		el("span", { class: "place" }, String(id)), " ", el("span", { class: "function" }, name), " ",
+		ended && el("span", { class: "place" }, ended));
+	const most = (/** @type {Metric} */ { index }) => Math.max(...owners.map(({ costs }) => costs[index]));
+	const row = (/** @type {Owner} */ owner) =>
+		[label(owner), ...METRICS.map((metric) => figureWithBar(owner.costs[metric.index], most(metric), metric.format))];
+	return owners.length > 1 && el("div", { class: "panel owners" },
+		figureTable([title, ...METRICS.map((metric) => metric.title)], owners.map(row)));
+}
+
+function ownersSection() {
+	const panels = [ownersPanel("Process", data.processes), ownersPanel("Thread", data.threads)];
+	return panels.some(Boolean) && section("threads", data.processes.length > 1 ? "Processes" : "Threads", traceAloneRemark(), ...panels);
+}
+
+function suppressionsPanel() {
+	return data.suppressions.length > 0 && panel("Suppressed leaks", figureTable(["Pattern", "From", "Blocks", "Bytes"],
+		data.suppressions.map(({ pattern, origin, allocations, bytes }) =>
+			[el("span", { class: "function" }, pattern), origin, formatCount(allocations), formatBytes(bytes)])));
+}
+
+function aboutSection() {
+	return section("about", "About this file", el("div", { class: "pair" },
+		panel("What was merged", data.merged.length === 0 ? remark("Nothing: every site and call path is here.")
+			: el("ul", { class: "merged" }, ...data.merged.map((text) => el("li", {}, text))),
+		remark(`Written by xtrack ${data.run.version}. Sizes are in powers of 1000 unless they say KiB or MiB.`)),
+		suppressionsPanel()));
+}
