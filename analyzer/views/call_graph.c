@@ -8,7 +8,8 @@ struct step {
 struct builder {
 	struct call_graph *graph;
 	struct idmap place_by_hash;
-	uint32_t *call_of_node; /* where a walk that reaches this stack node goes on; 0 until one has */
+	/* Where a walk that reaches a stack node goes on; 0 until one has. One that trims may end sooner. */
+	uint32_t (*call_of_node)[2];
 	VEC(struct step) steps;
 };
 
@@ -39,14 +40,14 @@ static uint32_t add_stack(struct builder *builder, uint32_t stack)
 	while (call == 0 && frame_walk_next(&walk, &frame)) {
 		vec_push(&builder->steps, (struct step){ intern_place(builder, &frame), node });
 		node = walk.symbol == 0 && !walk.done ? walk.node : 0;
-		call = node ? builder->call_of_node[node] : 0;
+		call = node ? builder->call_of_node[node][walk.trims] : 0;
 	}
 	for (; builder->steps.count > 0; builder->steps.count--) {
 		const struct step *step = vec_last(&builder->steps);
 
 		vec_push(&graph->calls, (struct call){ .parent = call, .place = step->place });
 		call = graph->calls.count - 1;
-		builder->call_of_node[step->node] = call;
+		builder->call_of_node[step->node][walk.trims] = call;
 	}
 	return call;
 }
@@ -61,7 +62,7 @@ static void add_rows(struct call_graph *graph)
 	const struct report *report = graph->report;
 	struct builder builder = {
 		.graph = graph,
-		.call_of_node = xcalloc(report->profile.catalog.stacks.count, sizeof(uint32_t)),
+		.call_of_node = xcalloc(report->profile.catalog.stacks.count, sizeof(*builder.call_of_node)),
 	};
 
 	vec_extend(&graph->call_of_row, report->row_count);

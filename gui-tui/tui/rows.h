@@ -1,0 +1,25 @@
+/* The columns and rows that several views have in common. */
+#pragma once
+#include "gui-tui/tui/app.h"
+
+/* As the columns stand, and as the cost key steps. */
+extern const enum metric metric_order[METRIC_COUNT];
+
+struct column metric_column(const struct app *app, enum metric metric);
+
+/* The four costs. `with_self` adds what a function allocates itself. */
+void add_cost_columns(const struct app *app, struct table *table, bool with_self);
+void add_growth_column(struct table *table);
+void add_code_columns(struct table *table, const char *name_title);
+void add_share_column(const struct app *app, struct table *table);
+
+struct row row_of_site(const struct app *app, const struct site *site);
+
+/* It has no key yet. */
+struct row row_of_calls(const struct app *app, const struct call_group *costs, const struct display_frame *where);
+
+/* What an empty list of sites or functions says. */
+const char *nothing_to_show(const struct app *app);
+
+/* For a view that is one table. */
+void draw_table_view(struct app *app, struct view *view, struct rect area);

@@ -1,0 +1,284 @@
+/* How a table's columns share the width, and what its cells look like. */
+#include "gui-tui/tui/table.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+	GAP = 1,
+	INDENT_WIDTH = 2,
+	MARKER_WIDTH = 2,
+	PERCENT_WIDTH = 6,
+	MAX_METER_WIDTH = 40,
+	MAX_TEXT_WIDTH = 100,
+	/* Figures make way until names and locations have this much. */
+	FAIR_NAME_WIDTH = 30,
+	FAIR_LOCATION_WIDTH = 17,
+	LINE_NUMBER_WIDTH = 5,
+};
+
+struct short_text column_format(const struct column *column, int64_t value)
+{
+	struct short_text text = { "" };
+	struct short_text number = column->kind == COLUMN_COUNT ? format_count(value) : format_bytes(value);
+
+	if (column->kind == COLUMN_UNKNOWN)
+		return (struct short_text){ "n/a" };
+	if (column->kind != COLUMN_RATE || value != 0)
+		snprintf(text.text, sizeof(text.text), "%s%.27s%s", column->is_change && value > 0 ? "+" : "",
+		         number.text, column->kind == COLUMN_RATE ? "/s" : "");
+	return text;
+}
+
+struct location_text format_location(const struct display_frame *where)
+{
+	struct location_text location = { "" };
+
+	if (where && *where->file && where->line)
+		snprintf(location.text, sizeof(location.text), "%.200s:%u", basename(where->file), where->line);
+	else if (where)
+		snprintf(location.text, sizeof(location.text), "%.200s",
+		         basename(*where->file ? where->file : where->module));
+	return location;
+}
+
+static int figure_width(const struct table *table, const struct column *column)
+{
+	int64_t lowest = 0, highest = 0;
+
+	/* Sizes keep one width, so that the columns of a live trace stay put. */
+	if (column->kind == COLUMN_BYTES || column->kind == COLUMN_RATE)
+		return (int)strlen("999.99M") + column->is_change + (column->kind == COLUMN_RATE ? 2 : 0);
+	vec_for(row, &table->rows) {
+		lowest = MIN(lowest, row->values[column->field]);
+		highest = MAX(highest, row->values[column->field]);
+	}
+	return (int)MAX(strlen(column_format(column, lowest).text), strlen(column_format(column, highest).text));
+}
+
+static int widest_text(const struct table *table, enum column_kind kind)
+{
+	int widest = 0;
+
+	vec_for(row, &table->rows) {
+		const struct display_frame *where = row->where;
+		int width = 0;
+
+		if (kind != COLUMN_LOCATION)
+			width = row->indent * INDENT_WIDTH + MARKER_WIDTH + text_width(row->name, MAX_TEXT_WIDTH);
+		else if (where)
+			width = text_width(basename(*where->file ? where->file : where->module), MAX_TEXT_WIDTH) +
+			        (where->line ? LINE_NUMBER_WIDTH : 0);
+		widest = MAX(widest, width);
+		if (widest >= MAX_TEXT_WIDTH)
+			break;
+	}
+	return widest;
+}
+
+static bool is_text(const struct column *column)
+{
+	return column->kind == COLUMN_NAME || column->kind == COLUMN_LABEL || column->kind == COLUMN_LOCATION;
+}
+
+void table_finish(struct table *table)
+{
+	for (struct column *column = table->columns; column < table->columns + table->column_count; column++) {
+		int width = column->kind == COLUMN_SHARE ? PERCENT_WIDTH
+		            : is_text(column)            ? widest_text(table, column->kind)
+		                                         : figure_width(table, column);
+
+		column->width = MAX(width, (int)strlen(column->title) + 1);
+	}
+	if (!table->pinned_key || !table_select_key(table, table->pinned_key))
+		table->selected = 0;
+}
+
+static int fair_width(const struct column *column)
+{
+	if (!is_text(column))
+		return column->width;
+	return MIN(column->width, column->kind == COLUMN_LOCATION ? FAIR_LOCATION_WIDTH : FAIR_NAME_WIDTH);
+}
+
+/* Leaves out spare columns until the rest fit. Returns the room that is left, which may be negative. */
+static int drop_columns(const struct table *table, int *widths, int room)
+{
+	for (int i = 0; i < table->column_count; i++) {
+		widths[i] = fair_width(&table->columns[i]);
+		room -= widths[i] + GAP;
+	}
+	while (room < 0) {
+		int victim = -1;
+
+		for (int i = 0; i < table->column_count; i++)
+			if (widths[i] > 0 && i != table->sort_column &&
+			    table->columns[i].spare > (victim < 0 ? 0 : table->columns[victim].spare))
+				victim = i;
+		if (victim < 0)
+			break;
+		room += widths[victim] + GAP;
+		widths[victim] = 0;
+	}
+	return room;
+}
+
+static void lay_out(const struct table *table, int *widths, int width)
+{
+	static const struct {
+		enum column_kind kind;
+		int divisor; /* it takes at most this part of what is left */
+	} turns[] = { { COLUMN_LOCATION, 4 },
+		      { COLUMN_NAME, 1 },
+		      { COLUMN_LABEL, 1 },
+		      { COLUMN_LOCATION, 1 },
+		      { COLUMN_SHARE, 1 } };
+	int room = drop_columns(table, widths, width);
+
+	for (size_t turn = 0; turn < LENGTH(turns); turn++) {
+		for (int i = 0; i < table->column_count; i++) {
+			const struct column *column = &table->columns[i];
+			int wanted = column->kind == COLUMN_SHARE ? PERCENT_WIDTH + MAX_METER_WIDTH : column->width;
+			int more = MAX(MIN(wanted - widths[i], room / turns[turn].divisor), 1 - widths[i]);
+
+			if (column->kind == turns[turn].kind && widths[i] > 0) {
+				widths[i] += more;
+				room -= more;
+			}
+		}
+	}
+}
+
+static void draw_header(const struct table *table, const int *widths, struct pen pen)
+{
+	struct pen background = pen;
+
+	pen_repeat(&background, ink(INK_HEADER), " ", pen_room(&pen));
+	for (int i = 0; i < table->column_count; i++) {
+		const struct column *column = &table->columns[i];
+		struct pen cell = pen_take(&pen, widths[i] ? widths[i] + GAP : 0);
+		struct ink colour = ink(INK_HEADER);
+		const char *arrow = glyph(is_text(column) != table->reversed ? GLYPH_UP : GLYPH_DOWN);
+
+		colour.bold = i == table->sort_column;
+		if (is_text(column) || column->kind == COLUMN_SHARE) {
+			pen_take(&cell, GAP + (column->kind == COLUMN_LOCATION ? 0 : 1));
+			pen_print(&cell, colour, "%s%s", column->title, colour.bold ? arrow : "");
+		} else {
+			pen_text_right(&cell, colour, column->title);
+			pen_text_right(&cell, colour, colour.bold ? arrow : "");
+		}
+	}
+}
+
+static void draw_share(struct pen cell, const struct column *column, int64_t value)
+{
+	double share = column->whole > 0 ? fmin(fabs((double)value) / (double)column->whole, 1) : 0;
+
+	if (value == 0)
+		return;
+	pen_print(&cell, ink(INK_FAINT), "%5.1f%%", share * 100);
+	pen_take(&cell, GAP);
+	pen_repeat(&cell, column->is_change ? ink_of_change(value) : ink(INK_ACCENT), glyph(GLYPH_METER),
+	           (int)lround(share * pen_room(&cell)));
+}
+
+/* How the rows on the screen are drawn. */
+struct row_style {
+	const int *widths;
+	const char *search;
+	int hidden_indent; /* a deep tree slides to the left */
+};
+
+static void draw_name(struct pen cell, const struct row *row, const struct row_style *style)
+{
+	bool is_library = row->where && !row->where->is_user;
+
+	pen_take(&cell, (row->indent - style->hidden_indent) * INDENT_WIDTH);
+
+	struct pen marker = pen_take(&cell, row->band || row->fold ? MARKER_WIDTH : 1);
+
+	if (row->band) {
+		struct ink swatch = ink(INK_PLAIN);
+
+		swatch.foreground = band_colour(row->band - 1, marker.selected);
+		marker.selected = false;
+		pen_text(&marker, swatch, band_pattern(row->band - 1, cell.selected));
+	} else if (row->fold >= FOLD_CLOSED) {
+		pen_text(&marker, ink(INK_FAINT), glyph(row->fold == FOLD_OPEN ? GLYPH_OPEN : GLYPH_FOLDED));
+	}
+	pen_text(&cell,
+	         ink(row_matches(row, style->search) ? INK_MATCH
+	             : is_library                    ? INK_FAINT
+	                                             : INK_PLAIN),
+	         row->name);
+}
+
+static void draw_row(const struct table *table, const struct row *row, const struct row_style *style, struct pen pen)
+{
+	struct pen background = pen;
+
+	if (pen.selected)
+		pen_repeat(&background, ink(INK_SELECTED), " ", pen_room(&pen));
+	for (int i = 0; i < table->column_count; i++) {
+		const struct column *column = &table->columns[i];
+		int64_t value = row->values[column->field];
+
+		if (style->widths[i] == 0)
+			continue;
+		pen_take(&pen, GAP);
+
+		struct pen cell = pen_take(&pen, style->widths[i]);
+
+		if (column->kind == COLUMN_LOCATION)
+			pen_text(&cell, ink(INK_FAINT), format_location(row->where).text);
+		else if (is_text(column))
+			draw_name(cell, row, style);
+		else if (column->kind == COLUMN_SHARE)
+			draw_share(cell, column, value);
+		else
+			pen_text_right(&cell,
+			               column->is_change || value == 0
+			                       ? ink_of_change(value)
+			                       : ink(i == table->sort_column ? INK_STRONG : INK_PLAIN),
+			               column_format(column, value).text);
+	}
+}
+
+static void scroll_to_selection(struct table *table, size_t height)
+{
+	size_t margin = MIN(height / 4, 3), selected = table->selected;
+
+	table->top = MIN(table->top, selected - MIN(selected, margin));
+	if (selected + margin >= table->top + height)
+		table->top = selected + margin + 1 - height;
+	table->top = MIN(table->top, table->rows.count - MIN(table->rows.count, height));
+}
+
+void table_draw(struct table *table, struct rect area, const char *search, bool focused)
+{
+	int widths[MAX_COLUMNS];
+	struct row_style style = { widths, search, 0 };
+	const struct row *selection = table_selection(table);
+
+	lay_out(table, widths, area.width);
+	draw_header(table, widths, pen_at(rect_take_top(&area, 1), 0));
+	table->page_rows = area.height;
+	if (!selection || area.height == 0) {
+		rect_take_left(&area, GAP);
+		paint_paragraph(area, 0, ink(INK_FAINT), table->when_empty);
+		return;
+	}
+	scroll_to_selection(table, area.height);
+	style.hidden_indent = MAX(selection->indent - area.width / 20, 0);
+	for (int line = 0; line < area.height && table->top + line < table->rows.count; line++) {
+		struct pen pen = pen_at(area, line), mark = pen;
+		bool is_selection = table->top + line == table->selected;
+
+		pen.selected = mark.selected = is_selection && focused;
+		draw_row(table, &table->rows.items[table->top + line], &style, pen);
+		if (is_selection && (focused || table->pinned_key))
+			pen_text(&mark, ink(INK_ACCENT), ">");
+	}
+}

@@ -1,0 +1,166 @@
+/* Summary: totals, the heap over time, what is growing, and every site. */
+#include <stdio.h>
+
+#include "gui-tui/tui/plot.h"
+#include "gui-tui/tui/rows.h"
+
+enum { MIN_TABLE_ROWS = 6, MIN_PLOT_ROWS = 4, MAX_PLOT_ROWS = 14, MIN_TILE_WIDTH = 13, MAX_TILE_WIDTH = 22 };
+
+struct summary {
+	const struct site *fastest_growing;
+};
+
+static bool has_changed(const struct site *site)
+{
+	return site->costs.allocations || site->costs.temporary || site->costs.peak_bytes || site->costs.leaked_bytes;
+}
+
+static const struct chart_band *band_of(const struct chart *chart, const struct site *site)
+{
+	vec_for(band, &chart->bands)
+		if (band->site == site)
+			return band;
+	return NULL;
+}
+
+static struct row site_row(const struct app *app, struct table *table, const struct site *site)
+{
+	const struct chart *chart = &app->snapshot->charts[CHART_CONSUMED];
+	const struct chart_band *band = band_of(chart, site);
+	struct row row = row_of_site(app, site);
+
+	row.band = band ? plot_band_index(chart, band) + 1 : 0;
+	row.fold = FOLD_LEAF;
+	if (site->change != SITE_KEPT)
+		row.name = table_text(table, "(%s) %s", site->change == SITE_NEW ? "new" : "gone", row.name);
+	return row;
+}
+
+static void fill(struct app *app, struct view *view)
+{
+	const struct report *report = app_report(app);
+	struct summary *summary = view->state;
+	struct table *table = view->focus = &view->table;
+	ranking growing = report_growing_sites(report, 1);
+
+	summary->fastest_growing = growing.count && !report->is_diff ? report->sites.items[growing.items[0]] : NULL;
+	vec_free(&growing);
+	table_clear(table, nothing_to_show(app));
+	if (summary->fastest_growing)
+		add_growth_column(table);
+	add_cost_columns(app, table, false);
+	add_code_columns(table, "Site");
+	add_share_column(app, table);
+	table_sort_by(table, summary->fastest_growing ? FIELD_GROWTH : (int)app->metric, app->metric);
+	vec_for(site, &report->sites)
+		if (has_changed(*site))
+			vec_push(&table->rows, site_row(app, table, *site));
+	table_sort(table, &table->rows);
+	table_finish(table);
+}
+
+static void draw_tile(struct rect *area, int width, const char *title, struct ink colour, const char *value)
+{
+	struct rect tile = rect_take_left(area, width);
+	struct pen upper = pen_at(tile, 0), lower = pen_at(tile, 1);
+
+	if (tile.width < MIN_TILE_WIDTH * 2 / 3)
+		return;
+	colour.bold = true;
+	pen_print(&upper, ink(INK_FAINT), " %s", title);
+	pen_print(&lower, colour, " %s", value);
+}
+
+static void draw_figure(struct rect *area, int width, const struct column *column, int64_t value, bool estimated)
+{
+	char text[40];
+
+	snprintf(text, sizeof(text), "%s%s", estimated && column->kind != COLUMN_UNKNOWN ? "~" : "",
+	         column_format(column, value).text);
+	draw_tile(area, MAX(width, text_width(text, area->width) + 2), column->title,
+	          column->is_change ? ink_of_change(value) : ink(INK_PLAIN), text);
+}
+
+static void draw_totals(const struct app *app, struct rect area)
+{
+	const struct report *report = app_report(app);
+	const char *const titles[METRIC_COUNT] = {
+		[METRIC_ALLOCATIONS] = "Allocations",
+		[METRIC_TEMPORARY] = "Temporary",
+		[METRIC_PEAK] = report->options.ledger == LEDGER_HEAP ? "Peak heap" : "Peak mapped",
+		[METRIC_LEAKED] = app_is_live(app) ? "Live now" : "Leaked",
+	};
+	int width = MIN(MAX(area.width / (METRIC_COUNT + 2), MIN_TILE_WIDTH), MAX_TILE_WIDTH);
+	struct column column;
+
+	for (int i = 0; i < METRIC_COUNT; i++) {
+		column = metric_column(app, metric_order[i]);
+		column.title = titles[metric_order[i]];
+		draw_figure(&area, width, &column, report->totals.metric[metric_order[i]], report->sampled);
+	}
+	column.title = "Peak RSS";
+	column.kind = report->profile.peak_rss_bytes ? COLUMN_BYTES : COLUMN_UNKNOWN;
+	draw_figure(&area, width, &column, report->peak_rss_bytes, false);
+	draw_tile(&area, width, "Duration", ink(INK_PLAIN), format_duration(report->profile.duration_ms).text);
+}
+
+/* The one finding that matters most, unless all that it says is that a live trace has not ended. */
+static void draw_finding(const struct app *app, struct rect *area)
+{
+	const struct report *report = app_report(app);
+
+	if (report->findings.count == 0 || app_is_live(app))
+		return;
+
+	const struct finding *finding = &report->findings.items[0];
+	struct pen pen = pen_at(rect_take_top(area, 1), 0);
+	char more[40];
+
+	snprintf(more, sizeof(more), " i: %zu note%s ", report->findings.count, report->findings.count > 1 ? "s" : "");
+	pen_text_right(&pen, ink(INK_ACCENT), more);
+	pen_print(&pen, ink(finding->level <= FINDING_WARNING ? INK_WARNING : INK_FAINT), " %s", finding->text);
+}
+
+static void draw_growth(const struct app *app, const struct site *site, struct pen pen)
+{
+	struct ink alarm = ink(INK_GROWTH);
+
+	alarm.bold = true;
+	pen_print(&pen, alarm, " %s Growing by %s/s: ", glyph(GLYPH_UP), format_bytes(site->growth_bytes_per_s).text);
+	pen_text(&pen, ink(INK_STRONG), report_brief_name(app_report(app), site->where.function_id));
+	pen_print(&pen, ink(INK_FAINT), "  %s", format_location(&site->where).text);
+}
+
+static void draw(struct app *app, struct view *view, struct rect area)
+{
+	const struct summary *summary = view->state;
+	const struct chart *chart = &app->snapshot->charts[CHART_CONSUMED];
+	const struct row *row = table_selection(&view->table);
+	struct plot plot = plot_of(app_report(app), chart, CHART_CONSUMED);
+	int table_rows = MIN((int)view->table.rows.count + 1, MAX(area.height / 2 - 2, MIN_TABLE_ROWS));
+
+	draw_totals(app, rect_take_top(&area, 2));
+
+	int plot_rows = MIN(area.height - MAX(table_rows, 2) - 2, MAX_PLOT_ROWS);
+
+	plot.selected_band = row ? band_of(chart, row->site) : NULL;
+	if (plot_rows >= MIN_PLOT_ROWS)
+		plot_draw(&plot, rect_take_top(&area, plot_rows));
+	if (summary->fastest_growing)
+		draw_growth(app, summary->fastest_growing, pen_at(rect_take_top(&area, 1), 0));
+	if (area.height > MIN_PLOT_ROWS)
+		draw_finding(app, &area);
+	table_draw(&view->table, area, app->search, true);
+}
+
+static bool act(struct app *app, struct view *view, enum action action)
+{
+	const struct row *row = table_selection(&view->table);
+	int sorted_field = view->table.columns[view->table.sort_column].field;
+
+	if (action == ACTION_ENTER && row && sorted_field == FIELD_GROWTH && row->values[FIELD_GROWTH] > 0)
+		app_set_metric(app, METRIC_LEAKED);
+	return false;
+}
+
+const struct view_ops summary_ops = { .state_size = sizeof(struct summary), .fill = fill, .draw = draw, .act = act };

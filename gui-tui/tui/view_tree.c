@@ -1,0 +1,206 @@
+/* Bottom-Up and Top-Down. */
+#include "gui-tui/tui/outline.h"
+#include "gui-tui/tui/rows.h"
+
+/* One key opens no more than this, which keeps it quick and the result readable. */
+enum { MAX_PATH_LEVELS = 40, MAX_PATH_MEMBERS = 400000, JUMP_LEVELS = 12 };
+
+struct tree_view {
+	struct app *app;
+	struct table *table;
+	struct call_tree *tree;
+	struct idmap *open;
+	bool was_filled;
+};
+
+static row_list children_of(const struct tree_view *state, uint32_t parent, uint64_t parent_key)
+{
+	struct call_tree *tree = state->tree;
+	row_list rows = { 0 };
+
+	call_tree_expand(tree, parent);
+	for (uint32_t i = 0; i < tree->nodes.items[parent].child_count; i++) {
+		uint32_t id = tree->nodes.items[parent].first_child + i;
+		const struct call_node *node = &tree->nodes.items[id];
+		struct row row = row_of_calls(state->app, &node->costs, call_tree_where(tree, id, state->app->metric));
+
+		row.id = id;
+		row.key = key_of_child(tree, parent_key, id);
+		row.fold = !node->has_children                     ? FOLD_LEAF
+		           : outline_is_open(state->open, row.key) ? FOLD_OPEN
+		                                                   : FOLD_CLOSED;
+		vec_push(&rows, row);
+	}
+	table_sort(state->table, &rows);
+	return rows;
+}
+
+/* A chain of only children stays at one indentation, or a deep stack would leave the screen. */
+static void push_children(const struct tree_view *state, row_list *pending, const struct row *parent)
+{
+	row_list children = children_of(state, parent->id, parent->key);
+	const struct call_node *nodes = state->tree->nodes.items;
+	bool is_chain = children.count == 1 && nodes[nodes[parent->id].parent].child_count == 1;
+
+	for (size_t i = children.count; i-- > 0;) {
+		children.items[i].indent =
+			parent->indent + (parent->id != 0 && (!is_chain || nodes[parent->id].depth == 1));
+		vec_push(pending, children.items[i]);
+	}
+	vec_free(&children);
+}
+
+static void open_node(const struct tree_view *state, uint32_t node)
+{
+	outline_set_open(state->open, key_of_node(state->tree, node), true);
+}
+
+/* With `while_single` it stops at the first fork. */
+static void open_path(const struct tree_view *state, uint32_t node, int levels, bool while_single)
+{
+	for (size_t work = 0; levels > 0 && work < MAX_PATH_MEMBERS; levels--) {
+		const struct call_node *opened = &state->tree->nodes.items[node];
+
+		work += opened->expanded ? 0 : opened->member_count;
+
+		ranking heaviest = call_tree_heaviest(state->tree, node, state->app->metric);
+
+		opened = &state->tree->nodes.items[node];
+		if (node != 0)
+			open_node(state, node);
+		node = opened->child_count == 1          ? opened->first_child
+		       : heaviest.count && !while_single ? heaviest.items[0]
+		                                         : 0;
+		vec_free(&heaviest);
+		if (node == 0)
+			return;
+	}
+}
+
+static void fill(struct app *app, struct view *view)
+{
+	enum call_direction direction = view->type->variant;
+	struct tree_view *state = view->state;
+	struct table *table = view->focus = &view->table;
+	bool was_filled = state->was_filled;
+	row_list pending = { 0 };
+
+	*state = (struct tree_view){ app, table, &app->snapshot->trees[direction], &app->open[direction], true };
+	if (!was_filled && direction == CALLS_TOP_DOWN)
+		open_path(state, 0, JUMP_LEVELS, false);
+	table_clear(table, nothing_to_show(app));
+	add_cost_columns(app, table, direction == CALLS_TOP_DOWN);
+	add_code_columns(table, direction == CALLS_TOP_DOWN ? "Function, then its callees" : "Site, then its callers");
+	add_share_column(app, table);
+	table_sort_by(table, app->metric, METRIC_ALLOCATIONS);
+	push_children(state, &pending, &(struct row){ 0 });
+	while (pending.count > 0) {
+		struct row row = pending.items[--pending.count];
+
+		vec_push(&table->rows, row);
+		if (row.fold == FOLD_OPEN)
+			push_children(state, &pending, &row);
+	}
+	vec_free(&pending);
+	table_finish(table);
+}
+
+static void reveal(const struct tree_view *state, uint32_t node)
+{
+	state->table->pinned_key = key_of_node(state->tree, node);
+	while ((node = state->tree->nodes.items[node].parent) != 0)
+		open_node(state, node);
+}
+
+static ranking shown_children(void *context, uint32_t node)
+{
+	row_list rows = children_of(context, node, 0);
+	ranking ids = { 0 };
+
+	vec_for(row, &rows)
+		vec_push(&ids, row->id);
+	vec_free(&rows);
+	return ids;
+}
+
+/* A new search prefers a row that is already there to one that is folded away. */
+static bool find(struct app *app, struct tree_view *state, uint32_t from, enum action action)
+{
+	if (action == ACTION_FIRST_MATCH && table_find(state->table, app->search, action))
+		return true;
+
+	struct outline_search search = { state->tree, app_call_search(app), app->search,
+		                         app->metric, shown_children,       state };
+	uint32_t found = outline_find(&search, from, action);
+
+	if (found)
+		reveal(state, found);
+	return found;
+}
+
+static void fold_or_go_up(const struct tree_view *state, const struct row *row)
+{
+	uint32_t parent = state->tree->nodes.items[row->id].parent;
+
+	if (row->fold == FOLD_OPEN)
+		outline_set_open(state->open, row->key, false);
+	else if (parent != 0)
+		reveal(state, parent);
+}
+
+static void fold_all(const struct tree_view *state, uint32_t node)
+{
+	while (state->tree->nodes.items[node].parent != 0)
+		node = state->tree->nodes.items[node].parent;
+	idmap_destroy(state->open);
+	reveal(state, node);
+}
+
+static bool act_on_row(struct app *app, struct tree_view *state, const struct row *row, enum action action)
+{
+	bool opens = action == ACTION_ENTER || action == ACTION_RIGHT;
+
+	if (is_find(action))
+		return find(app, state, row->id, action);
+	if (!opens && action != ACTION_LEFT && action != ACTION_EXPAND_PATH && action != ACTION_FOLD_ALL)
+		return false;
+	state->table->pinned_key = row->key;
+	if (opens && row->fold == FOLD_CLOSED)
+		open_path(state, row->id, MAX_PATH_LEVELS, true);
+	else if (action == ACTION_RIGHT && row->fold == FOLD_OPEN)
+		table_move(state->table, ACTION_DOWN);
+	else if (action == ACTION_LEFT || (opens && row->fold == FOLD_OPEN))
+		fold_or_go_up(state, row);
+	else if (action == ACTION_EXPAND_PATH)
+		open_path(state, row->id, MAX_PATH_LEVELS, false);
+	else if (action == ACTION_FOLD_ALL)
+		fold_all(state, row->id);
+	return true;
+}
+
+static bool act(struct app *app, struct view *view, enum action action)
+{
+	const struct row *row = table_selection(&view->table);
+	bool taken = row && act_on_row(app, view->state, row, action);
+
+	view->filled = !taken;
+	return taken;
+}
+
+void show_site_callers(struct app *app, const struct site *site)
+{
+	struct view *view = app_view(app, VIEW_BOTTOM_UP);
+
+	if (!table_select_key(&view->table, key_of_site(site))) {
+		app_say(app, "This site %s.", app_report(app)->is_diff ? "is as in the baseline" : "has no costs here");
+		return;
+	}
+	open_path(view->state, table_selection(&view->table)->id, JUMP_LEVELS, false);
+	view->table.top = view->table.selected;
+	view->filled = false;
+	app_go_to(app, VIEW_BOTTOM_UP);
+}
+
+const struct view_ops tree_ops = {
+	.state_size = sizeof(struct tree_view), .fill = fill, .draw = draw_table_view, .act = act
+};

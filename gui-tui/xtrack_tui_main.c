@@ -1,0 +1,83 @@
+/* xtrack_tui: explores a finished or growing trace in the terminal. */
+#include <stdio.h>
+
+#include "analyzer/cli/report_flags.h"
+#include "common/escape.h"
+#include "gui-tui/tui/app.h"
+#include "gui-tui/tui/terminal.h"
+
+enum { STATUS_TROUBLE = 2 };
+
+struct own_options {
+	word_list source_folders;
+	bool help, version;
+};
+
+static const struct flag own_flags[] = {
+	{ "source-dir", 0, &flag_list, offsetof(struct own_options, source_folders), "DIR",
+	  "look for source files under this folder (repeatable)" },
+	{ "help", 'h', &flag_switch, offsetof(struct own_options, help), NULL, "show this help" },
+	{ "version", 'v', &flag_switch, offsetof(struct own_options, version), NULL, "show the version" },
+};
+
+static int complain(const char *text, const char *advice)
+{
+	fputs("xtrack_tui: ", stderr);
+	put_escaped(stderr, text);
+	fprintf(stderr, "\n%s", advice);
+	return STATUS_TROUBLE;
+}
+
+static int point_to_print(const struct report_options *options)
+{
+	fputs("xtrack_tui: this needs a terminal. For a report as text, run: xtrack_print", stderr);
+	vec_for(trace, &options->traces) {
+		fputc(' ', stderr);
+		put_shell_word(stderr, *trace);
+	}
+	if (options->baseline) {
+		fputs(" -d ", stderr);
+		put_shell_word(stderr, options->baseline);
+	}
+	fputc('\n', stderr);
+	return STATUS_TROUBLE;
+}
+
+static int print_about(const struct own_options *own, const struct flag_group *groups, size_t group_count)
+{
+	if (own->help) {
+		puts("usage: xtrack_tui [OPTIONS] TRACE... [-d BASELINE]\n\n"
+		     "Explores a trace of xtrack or heaptrack, and follows one that is still being recorded.\n"
+		     "Digits and Tab switch views, ? lists the keys, and q quits.");
+		flags_print_help(stdout, groups, group_count);
+	} else {
+		puts("xtrack_tui " XTRACK_VERSION);
+	}
+	return fflush(stdout) == 0 && !ferror(stdout) ? 0 : complain("cannot write to standard output", "");
+}
+
+static int run(int argc, char **argv, struct report_options *options, struct own_options *own)
+{
+	const struct flag_group groups[] = { report_flags(options), { "Other", own_flags, LENGTH(own_flags), own } };
+	struct xt_error err;
+	bool parsed = flags_parse(groups, LENGTH(groups), "file", argc, argv, &err);
+
+	if (parsed && (own->help || own->version))
+		return print_about(own, groups, LENGTH(groups));
+	if (!parsed || !report_options_check(options, &err))
+		return complain(err.text, "Try 'xtrack_tui --help'.\n");
+	if (!terminal_is_there())
+		return point_to_print(options);
+	return app_run(options, own->source_folders, &err) ? 0 : complain(err.text, "");
+}
+
+int main(int argc, char **argv)
+{
+	struct report_options options = { 0 };
+	struct own_options own = { 0 };
+	int status = run(argc, argv, &options, &own);
+
+	report_options_destroy(&options);
+	vec_free(&own.source_folders);
+	return status;
+}
