@@ -13,9 +13,9 @@ enum {
 	MAX_METER_WIDTH = 40,
 	MAX_TEXT_WIDTH = 100,
 	/* Figures make way until names and locations have this much. */
-	FAIR_NAME_WIDTH = 30,
-	FAIR_LOCATION_WIDTH = 17,
-	LINE_NUMBER_WIDTH = 5,
+	FAIR_NAME_WIDTH = 28,
+	FAIR_LOCATION_WIDTH = 18,
+	LINE_NUMBER_WIDTH = 6,
 };
 
 struct short_text column_format(const struct column *column, int64_t value)
@@ -69,7 +69,7 @@ static int widest_text(const struct table *table, enum column_kind kind)
 			width = row->indent * INDENT_WIDTH + MARKER_WIDTH + text_width(row->name, MAX_TEXT_WIDTH);
 		else if (where)
 			width = text_width(basename(*where->file ? where->file : where->module), MAX_TEXT_WIDTH) +
-			        (where->line ? LINE_NUMBER_WIDTH : 0);
+			        (where->line ? LINE_NUMBER_WIDTH : 0) + GAP;
 		widest = MAX(widest, width);
 		if (widest >= MAX_TEXT_WIDTH)
 			break;
@@ -89,7 +89,7 @@ void table_finish(struct table *table)
 		            : is_text(column)            ? widest_text(table, column->kind)
 		                                         : figure_width(table, column);
 
-		column->width = MAX(width, (int)strlen(column->title) + 1);
+		column->width = MAX(width, (int)strlen(column->title) + 1 + is_text(column));
 	}
 	if (!table->pinned_key || !table_select_key(table, table->pinned_key))
 		table->selected = 0;
@@ -155,6 +155,7 @@ static void draw_header(const struct table *table, const int *widths, struct pen
 	struct pen background = pen;
 
 	pen_repeat(&background, ink(INK_HEADER), " ", pen_room(&pen));
+	pen_take(&pen, GAP);
 	for (int i = 0; i < table->column_count; i++) {
 		const struct column *column = &table->columns[i];
 		struct pen cell = pen_take(&pen, widths[i] ? widths[i] + GAP : 0);
@@ -163,7 +164,7 @@ static void draw_header(const struct table *table, const int *widths, struct pen
 
 		colour.bold = i == table->sort_column;
 		if (is_text(column) || column->kind == COLUMN_SHARE) {
-			pen_take(&cell, GAP + (column->kind == COLUMN_LOCATION ? 0 : 1));
+			pen_take(&cell, 2 * GAP);
 			pen_print(&cell, colour, "%s%s", column->title, colour.bold ? arrow : "");
 		} else {
 			pen_text_right(&cell, colour, column->title);
@@ -215,12 +216,27 @@ static void draw_name(struct pen cell, const struct row *row, const struct row_s
 	         row->name);
 }
 
+/* It is the file's name that gets cut, since half a line number would mislead. */
+static void draw_location(struct pen cell, const struct display_frame *where)
+{
+	struct location_text location = format_location(where);
+	char *line = strrchr(location.text, ':');
+
+	pen_take(&cell, GAP);
+	if (line && text_width(location.text, MAX_TEXT_WIDTH) > pen_room(&cell)) {
+		pen_text_right(&cell, ink(INK_FAINT), line);
+		*line = '\0';
+	}
+	pen_text(&cell, ink(INK_FAINT), location.text);
+}
+
 static void draw_row(const struct table *table, const struct row *row, const struct row_style *style, struct pen pen)
 {
 	struct pen background = pen;
 
 	if (pen.selected)
 		pen_repeat(&background, ink(INK_SELECTED), " ", pen_room(&pen));
+	pen_take(&pen, GAP);
 	for (int i = 0; i < table->column_count; i++) {
 		const struct column *column = &table->columns[i];
 		int64_t value = row->values[column->field];
@@ -232,7 +248,7 @@ static void draw_row(const struct table *table, const struct row *row, const str
 		struct pen cell = pen_take(&pen, style->widths[i]);
 
 		if (column->kind == COLUMN_LOCATION)
-			pen_text(&cell, ink(INK_FAINT), format_location(row->where).text);
+			draw_location(cell, row->where);
 		else if (is_text(column))
 			draw_name(cell, row, style);
 		else if (column->kind == COLUMN_SHARE)
@@ -262,7 +278,7 @@ void table_draw(struct table *table, struct rect area, const char *search, bool 
 	struct row_style style = { widths, search, 0 };
 	const struct row *selection = table_selection(table);
 
-	lay_out(table, widths, area.width);
+	lay_out(table, widths, area.width - GAP);
 	draw_header(table, widths, pen_at(rect_take_top(&area, 1), 0));
 	table->page_rows = area.height;
 	if (!selection || area.height == 0) {

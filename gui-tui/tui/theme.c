@@ -112,7 +112,8 @@ struct ink ink_of_flame(uint64_t hash, bool is_user)
 {
 	static const short warm[] = { 208, 209, 214, 215, 216, 220, 221, 222 }, pale[] = { 144, 145, 180, 181 };
 
-	return is_user ? filled(warm[hash % LENGTH(warm)], COLOR_YELLOW) : filled(pale[hash % LENGTH(pale)], COLOR_WHITE);
+	return is_user ? filled(warm[hash % LENGTH(warm)], COLOR_YELLOW)
+	               : filled(pale[hash % LENGTH(pale)], COLOR_WHITE);
 }
 
 struct ink ink_of_flame_change(double change)

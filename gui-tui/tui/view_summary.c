@@ -104,16 +104,18 @@ static void draw_totals(const struct app *app, struct rect area)
 	draw_tile(&area, width, "Duration", ink(INK_PLAIN), format_duration(report->profile.duration_ms).text);
 }
 
-/* The one finding that matters most, unless all that it says is that a live trace has not ended. */
-static void draw_finding(const struct app *app, struct rect *area)
+/* The finding that matters most. Not that a live trace has not ended, nor a hint beside the news of growth. */
+static const struct finding *main_finding(const struct app *app, const struct summary *summary)
 {
-	const struct report *report = app_report(app);
+	vec_for(finding, &app_report(app)->findings)
+		if (!(finding->level == FINDING_INCOMPLETE && app_is_live(app)) &&
+		    !(finding->level == FINDING_HINT && summary->fastest_growing))
+			return finding;
+	return NULL;
+}
 
-	if (report->findings.count == 0 || app_is_live(app))
-		return;
-
-	const struct finding *finding = &report->findings.items[0];
-	struct pen pen = pen_at(rect_take_top(area, 1), 0);
+static void draw_finding(const struct report *report, const struct finding *finding, struct pen pen)
+{
 	char more[40];
 
 	snprintf(more, sizeof(more), " i: %zu note%s ", report->findings.count, report->findings.count > 1 ? "s" : "");
@@ -141,15 +143,17 @@ static void draw(struct app *app, struct view *view, struct rect area)
 
 	draw_totals(app, rect_take_top(&area, 2));
 
-	int plot_rows = MIN(area.height - MAX(table_rows, 2) - 2, MAX_PLOT_ROWS);
+	const struct finding *finding = main_finding(app, summary);
+	int news_rows = (finding != NULL) + (summary->fastest_growing != NULL);
+	int plot_rows = MIN(area.height - MAX(table_rows, 2) - news_rows, MAX_PLOT_ROWS);
 
 	plot.selected_band = row ? band_of(chart, row->site) : NULL;
 	if (plot_rows >= MIN_PLOT_ROWS)
 		plot_draw(&plot, rect_take_top(&area, plot_rows));
 	if (summary->fastest_growing)
 		draw_growth(app, summary->fastest_growing, pen_at(rect_take_top(&area, 1), 0));
-	if (area.height > MIN_PLOT_ROWS)
-		draw_finding(app, &area);
+	if (finding && area.height > 2)
+		draw_finding(app_report(app), finding, pen_at(rect_take_top(&area, 1), 0));
 	table_draw(&view->table, area, app->search, true);
 }
 
