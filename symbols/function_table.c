@@ -86,12 +86,20 @@ static size_t obscurity(const struct listed_function *function)
 	return MIN(underscores, (size_t)MOST_UNDERSCORES) + (function->is_local ? MOST_UNDERSCORES + 1 : 0);
 }
 
+/* "grow.part.0" is a form of "grow". */
+static bool is_form_of(const char *symbol, const char *function)
+{
+	size_t length = strlen(function);
+
+	return strncmp(symbol, function, length) == 0 && strchr(".@", symbol[length]);
+}
+
 static bool is_better(const struct listed_function *a, const struct listed_function *b, const char *described)
 {
 	int order = COMPARE(obscurity(a), obscurity(b));
 
 	if (order == 0 && described)
-		order = COMPARE(strcmp(a->name, described) != 0, strcmp(b->name, described) != 0);
+		order = COMPARE(is_form_of(b->name, described), is_form_of(a->name, described));
 	return (order ?: COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@")) ?: strcmp(a->name, b->name)) < 0;
 }
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "common/install_paths.h"
-#include "symbols/quiet_thread.h"
+#include "common/thread.h"
 #include "symbols/wire.h"
 
 enum {
@@ -163,7 +163,9 @@ struct helper *helper_start(const struct symbol_search *search, struct xt_error 
 
 	int error = open_sockets(helper) ? 0 : errno;
 
-	error = error ?: prepare_descriptors(helper) ?: prepare_signals(helper) ?: start_quiet_thread(&helper->keeper, keep, helper);
+	error = error ?: prepare_descriptors(helper) ?: prepare_signals(helper);
+	if (error == 0 && !thread_start(&helper->keeper, keep, helper))
+		error = EAGAIN;
 	if (error == 0)
 		return helper;
 	explain_no_start(helper, error, err);

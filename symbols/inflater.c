@@ -5,9 +5,12 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#ifdef XTRACK_ISAL
+#include <isa-l/igzip_lib.h>
+#endif
 
 enum {
-	STEP_BYTES = 32 << 10,
+	STEP_BYTES = 64 << 10,
 	MOST_RATIO = 1100, /* a little above the best that deflate can do */
 	XZ_MOST_BYTES = 256 << 20,
 };
@@ -16,10 +19,76 @@ struct inflater {
 	struct cursor input;
 	uint8_t *output;
 	size_t size, filled;
-	ZSTD_DStream *zstd; /* NULL: zlib */
-	z_stream zlib;
-	bool ended;
+	ZSTD_DStream *zstd;
+	void *zlib; /* both are NULL once the input has ended */
 };
+
+#ifdef XTRACK_ISAL
+
+/* ISA-L inflates more than twice as fast as zlib and, unlike libdeflate, can stop and go on. */
+static void *start_zlib(void)
+{
+	struct inflate_state *state = xreallocarray(NULL, 1, sizeof(*state));
+
+	isal_inflate_init(state);
+	state->crc_flag = ISAL_ZLIB;
+	return state;
+}
+
+static bool step_zlib(struct inflater *inflater, size_t end)
+{
+	struct inflate_state *state = inflater->zlib;
+	size_t before = inflater->filled;
+
+	state->next_in = (uint8_t *)inflater->input.next;
+	state->avail_in = MIN(cursor_left(&inflater->input), UINT_MAX);
+	state->next_out = inflater->output + before;
+	state->avail_out = MIN(end - before, UINT_MAX);
+	if (isal_inflate(state) != ISAL_DECOMP_OK)
+		return false;
+	inflater->input.next = state->next_in;
+	inflater->filled = state->next_out - inflater->output;
+	return inflater->filled > before;
+}
+
+static void end_zlib(void *state)
+{
+	free(state);
+}
+
+#else
+
+static void *start_zlib(void)
+{
+	z_stream *stream = xcalloc(1, sizeof(*stream));
+
+	inflateInit(stream); /* after a failure, inflate() fails too */
+	return stream;
+}
+
+static bool step_zlib(struct inflater *inflater, size_t end)
+{
+	z_stream *stream = inflater->zlib;
+
+	stream->next_in = inflater->input.next;
+	stream->avail_in = MIN(cursor_left(&inflater->input), UINT_MAX);
+	stream->next_out = inflater->output + inflater->filled;
+	stream->avail_out = MIN(end - inflater->filled, UINT_MAX);
+
+	int status = inflate(stream, Z_NO_FLUSH);
+
+	inflater->input.next = stream->next_in;
+	inflater->filled = stream->next_out - inflater->output;
+	return status == Z_OK;
+}
+
+static void end_zlib(void *stream)
+{
+	inflateEnd(stream);
+	free(stream);
+}
+
+#endif
 
 struct inflater *inflater_create(unsigned method, struct cursor input, size_t size)
 {
@@ -32,31 +101,15 @@ struct inflater *inflater_create(unsigned method, struct cursor input, size_t si
 	inflater->output = xcalloc(size, 1);
 	inflater->size = size;
 	if (method == COMPRESSION_ZSTD)
-		inflater->ended = !(inflater->zstd = ZSTD_createDStream());
+		inflater->zstd = ZSTD_createDStream();
 	else
-		inflater->ended = inflateInit(&inflater->zlib) != Z_OK;
+		inflater->zlib = start_zlib();
 	return inflater;
 }
 
 const uint8_t *inflater_output(const struct inflater *inflater)
 {
 	return inflater->output;
-}
-
-static bool step_zlib(struct inflater *inflater, size_t end)
-{
-	z_stream *stream = &inflater->zlib;
-
-	stream->next_in = inflater->input.next;
-	stream->avail_in = MIN(cursor_left(&inflater->input), UINT_MAX);
-	stream->next_out = inflater->output + inflater->filled;
-	stream->avail_out = MIN(end - inflater->filled, UINT_MAX);
-
-	int status = inflate(stream, Z_NO_FLUSH);
-
-	inflater->input.next = stream->next_in;
-	inflater->filled = stream->next_out - inflater->output;
-	return status == Z_OK;
 }
 
 static bool step_zstd(struct inflater *inflater, size_t end)
@@ -73,17 +126,17 @@ static bool step_zstd(struct inflater *inflater, size_t end)
 
 static void end_streams(struct inflater *inflater)
 {
-	inflateEnd(&inflater->zlib);
+	end_zlib(inflater->zlib);
 	ZSTD_freeDStream(inflater->zstd);
 	inflater->zstd = NULL;
-	inflater->ended = true;
+	inflater->zlib = NULL;
 }
 
 size_t inflater_advance(struct inflater *inflater, size_t wanted)
 {
 	size_t end = MIN(MAX(wanted, inflater->filled + STEP_BYTES), inflater->size);
 
-	while (!inflater->ended && inflater->filled < end)
+	while ((inflater->zstd || inflater->zlib) && inflater->filled < end)
 		if (!(inflater->zstd ? step_zstd : step_zlib)(inflater, end) || inflater->filled == inflater->size)
 			end_streams(inflater);
 	return inflater->filled;

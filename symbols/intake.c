@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
-#include "symbols/quiet_thread.h"
+#include "common/thread.h"
 
 enum { KEPT_ROOTS = 16 };
 
@@ -125,7 +125,7 @@ bool intake_start(int socket)
 
 	intake.socket = socket;
 	intake.own_root = folder_identity(AT_FDCWD, "/");
-	return start_quiet_thread(&thread, receive_for_ever, NULL) == 0;
+	return thread_start(&thread, receive_for_ever, NULL);
 }
 
 void intake_take_file(uint32_t module, struct pin *pin)

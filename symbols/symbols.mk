@@ -1,6 +1,13 @@
 # liblzma reads MiniDebugInfo.
 XT_LDLIBS += -llzma
 
+# ISA-L makes compressed debug sections quicker to read. ISAL= builds with zlib alone.
+ISAL := $(filter /%,$(shell $(CC) -print-file-name=libisal.so))
+ifneq ($(ISAL),)
+XT_CPPFLAGS += -DXTRACK_ISAL
+XT_LDLIBS += -lisal
+endif
+
 # The tests' driver sits one folder below $(BUILD), as installed programs do, and so finds the helper.
 $(BUILD)/tests/name_addresses: $(BUILD)/obj/tests/programs/name_addresses.o $(ARCHIVES)
 	@mkdir -p $(@D)
