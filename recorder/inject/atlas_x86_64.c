@@ -203,10 +203,6 @@ bool atlas_read(struct atlas *atlas, const struct target *target, struct xt_erro
 	vec_for(image, &atlas->images)
 		assign_role(atlas, image);
 	if (!atlas->loader_state.start) {
-		char byte;
-
-		if (!atlas->areas.count || !target_read(target, vec_last(&atlas->areas)->span.start, &byte, 1))
-			return failure(err, "it has exited or started another program");
 		if (!target->has_interpreter)
 			return failure(err, "it is statically linked, so it cannot load xtrack's library");
 		return failure(err, "it uses %s, and xtrack needs glibc",

@@ -140,6 +140,23 @@ static int compare_threads(const void *a, const void *b, void *pid)
 	return order ?: COMPARE(first->tid, second->tid);
 }
 
+/* A process that was started a moment ago may call exec under our eyes. Then the atlas is not ready. */
+static bool reread_atlas(struct search *search)
+{
+	struct target *target = &search->target;
+
+	atlas_free(&search->atlas);
+	search->atlas.is_ready = false;
+	target_close(target);
+	if (!target_open(target, search->injection->pid, search->err))
+		return false;
+	if (!target->is_in_exec && !atlas_read(&search->atlas, target, search->err) && !target_is_stale(target))
+		return false;
+	if (search->atlas.is_ready)
+		search->reread_atlas_ms = elapsed_ms(search) + REREAD_ATLAS_MS;
+	return true;
+}
+
 static bool survey(struct search *search)
 {
 	target_threads *threads = &search->threads;
@@ -153,14 +170,9 @@ static bool survey(struct search *search)
 			return false;
 	}
 	qsort_r(threads->items, threads->count, sizeof(*threads->items), compare_threads, &search->target.pid);
-	if (elapsed_ms(search) < search->reread_atlas_ms)
+	if (elapsed_ms(search) < search->reread_atlas_ms && !target_is_stale(&search->target))
 		return true;
-	atlas_free(&search->atlas);
-	if (!atlas_read(&search->atlas, &search->target, search->err) ||
-	    !target_shares_descriptors(&search->target, threads->items[0].tid, search->err))
-		return false;
-	search->reread_atlas_ms = elapsed_ms(search) + REREAD_ATLAS_MS;
-	return true;
+	return reread_atlas(search) && target_shares_descriptors(&search->target, threads->items[0].tid, search->err);
 }
 
 /* A running thread is somewhere else each time, so it is tried often; one that waits is mostly left in peace. */

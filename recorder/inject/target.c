@@ -68,8 +68,10 @@ static bool inspect_executable(struct target *target, struct xt_error *err)
 		is_64_bit |= vector[i].a_type == AT_PHENT && vector[i].a_un.a_val == sizeof(Elf64_Phdr);
 		target->has_interpreter |= vector[i].a_type == AT_BASE && vector[i].a_un.a_val;
 	}
+	target->is_in_exec = size < sizeof(*vector) || vector[0].a_type == AT_NULL;
 	free(vector);
-	return is_64_bit || failure(err, "it is a 32-bit program, and xtrack traces only 64-bit ones");
+	return is_64_bit || target->is_in_exec ||
+	       failure(err, "it is a 32-bit program, and xtrack traces only 64-bit ones");
 }
 
 bool target_open(struct target *target, pid_t pid, struct xt_error *err)
@@ -95,6 +97,15 @@ void target_close(struct target *target)
 {
 	if (target->memory >= 0)
 		close(target->memory);
+	target->memory = -1;
+}
+
+/* An address that is merely unmapped gives an error instead. */
+bool target_is_stale(const struct target *target)
+{
+	char byte;
+
+	return pread(target->memory, &byte, 1, 0) == 0;
 }
 
 bool target_read(const struct target *target, uint64_t address, void *data, size_t size)

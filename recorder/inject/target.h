@@ -9,6 +9,7 @@ struct target {
 	pid_t pid;
 	int memory; /* belongs to one address space, so it reads nothing after an exec or the reuse of the pid */
 	bool has_interpreter;
+	bool is_in_exec; /* the kernel has not finished loading its program */
 };
 
 struct target_thread {
@@ -25,6 +26,9 @@ typedef VEC(struct target_thread) target_threads;
 /* Refuses what is not a live 64-bit process that we may trace. Close it either way. */
 bool target_open(struct target *target, pid_t pid, struct xt_error *err);
 void target_close(struct target *target);
+
+/* Whether it has exited or called exec since it was opened, which voids all that was read from it. */
+bool target_is_stale(const struct target *target);
 
 /* All or nothing. Writing ignores page protections. */
 bool target_read(const struct target *target, uint64_t address, void *data, size_t size);
