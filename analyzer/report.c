@@ -32,8 +32,9 @@ static bool begin(struct report *report, const struct report_options *options, s
 }
 
 /* The tables that run beside the catalog's are complete from here on. */
-static void fill_tables(struct profile *profile)
+static void admit(struct report *report, struct profile *profile)
 {
+	report->internals->any_from_xtrack |= !profile->from_heaptrack;
 	while (profile->selected_processes.count < profile->catalog.processes.count)
 		vec_push(&profile->selected_processes, true);
 	for (struct ledger *ledger = profile->ledgers; ledger < profile->ledgers + LEDGER_COUNT; ledger++) {
@@ -87,11 +88,12 @@ static void compute(struct report *report)
 	free(baseline_stacks);
 }
 
-static bool load(struct profile *profile, const char *path, const struct load_request *request, struct xt_error *err)
+static bool load(struct report *report, struct profile *profile, const char *path, const struct load_request *request,
+                 struct xt_error *err)
 {
 	if (!profile_load(profile, path, request, err))
 		return false;
-	fill_tables(profile);
+	admit(report, profile);
 	return true;
 }
 
@@ -100,11 +102,12 @@ bool report_load(struct report *report, const struct report_options *options, st
 	struct load_request unobserved = options->request;
 
 	unobserved.observe = NULL;
-	if (!begin(report, options, err) || !load(&report->profile, options->traces.items[0], &options->request, err))
+	if (!begin(report, options, err) ||
+	    !load(report, &report->profile, options->traces.items[0], &options->request, err))
 		return false;
 	for (size_t i = 1; i < options->traces.count; i++) {
 		struct profile more;
-		bool loaded = load(&more, options->traces.items[i], &options->request, err);
+		bool loaded = load(report, &more, options->traces.items[i], &options->request, err);
 
 		if (loaded)
 			merge_profile(report, &more);
@@ -113,17 +116,17 @@ bool report_load(struct report *report, const struct report_options *options, st
 			return false;
 	}
 	report->is_diff = options->baseline;
-	if (report->is_diff && !load(&report->baseline, options->baseline, &unobserved, err))
+	if (report->is_diff && !load(report, &report->baseline, options->baseline, &unobserved, err))
 		return false;
 	compute(report);
 	return true;
 }
 
-static void take_over(struct profile *to, struct profile *from)
+static void take_over(struct report *report, struct profile *to, struct profile *from)
 {
 	*to = *from;
 	*from = (struct profile){ 0 };
-	fill_tables(to);
+	admit(report, to);
 }
 
 bool report_build(struct report *report, const struct report_options *options, struct profile *profile,
@@ -131,9 +134,9 @@ bool report_build(struct report *report, const struct report_options *options, s
 {
 	bool begun = begin(report, options, err);
 
-	take_over(&report->profile, profile);
+	take_over(report, &report->profile, profile);
 	if (baseline)
-		take_over(&report->baseline, baseline);
+		take_over(report, &report->baseline, baseline);
 	report->is_diff = baseline;
 	if (begun)
 		compute(report);
@@ -155,7 +158,6 @@ void report_destroy(struct report *report)
 		vec_free(&internals->row_variances);
 		free(internals->row_sides);
 		free(internals->module_keys);
-		free(internals->path_keys);
 		free(internals->rule_of_stack);
 		free(internals);
 	}

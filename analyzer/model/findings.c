@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyzer/model/internals.h"
+#include "analyzer/sections/tunables.h"
 
 enum { MAX_ENDINGS = 5, COMMAND_BYTES = 60 };
 
@@ -15,14 +16,20 @@ void finding_add(struct report *report, enum finding_level level, const char *fo
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
+	vec_push(&report->findings, (struct finding){ level, xstrdup(text) });
+}
 
-	struct finding finding = { level, xstrdup(text) };
-	size_t place = report->findings.count;
+/* Keeps the order within each level. */
+static void sort_by_level(struct report *report)
+{
+	__typeof__(report->findings) sorted = { 0 };
 
-	vec_push(&report->findings, finding);
-	for (; place > 0 && report->findings.items[place - 1].level > level; place--)
-		report->findings.items[place] = report->findings.items[place - 1];
-	report->findings.items[place] = finding;
+	for (unsigned level = 0; level <= FINDING_HINT; level++)
+		vec_for(finding, &report->findings)
+			if (finding->level == level)
+				vec_push(&sorted, *finding);
+	vec_free(&report->findings);
+	report->findings = sorted;
 }
 
 static void add_gaps(struct report *report, const struct catalog *catalog, const char *side)
@@ -141,6 +148,7 @@ void findings_collect(struct report *report)
 		add_gaps(report, &report->baseline.catalog, "Baseline: ");
 		add_endings(report, &report->baseline, "Baseline: ");
 	}
+	tunables_add_findings(report);
 	add_reading_notes(report);
 	for (size_t i = 0; i < report->options.alloc_functions.count; i++)
 		if (!report->internals->alloc_function_used[i])
@@ -148,4 +156,5 @@ void findings_collect(struct report *report)
 			            "--alloc-fn %s matches no function or module in the trace.",
 			            report->options.alloc_functions.items[i]);
 	hints_collect(report);
+	sort_by_level(report);
 }

@@ -135,11 +135,6 @@ enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, ui
 	return file_kind(report, symbol.file);
 }
 
-static bool is_users(enum code_kind kind)
-{
-	return kind == CODE_USER || kind == CODE_MAIN;
-}
-
 static uint32_t line_count(const struct frame *frame)
 {
 	return MAX(frame->symbol_count, 1);

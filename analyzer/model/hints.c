@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analyzer/model/breakdown.h"
 #include "analyzer/model/internals.h"
 #include "analyzer/model/kernel.h"
 #include "analyzer/model/top.h"
@@ -221,8 +222,21 @@ static void hint_at_churn(struct report *report)
 	kernel_summary_destroy(&kernel);
 }
 
+/* Outside a diff, the mapped ledger gets a section of its own. */
+static void hint_at_mappings(struct report *report)
+{
+	int64_t change = wrapping_difference(report->profile.ledgers[LEDGER_MAPPED].totals.peak_bytes,
+	                                     report->baseline.ledgers[LEDGER_MAPPED].totals.peak_bytes);
+
+	if (report->is_diff && report->options.ledger == LEDGER_HEAP && mappings_matter(report, change))
+		finding_add(report, FINDING_HINT,
+		            "The peak of the program's own mappings changed by %s. --ledger mapped shows where.",
+		            format_bytes(change).text);
+}
+
 void hints_collect(struct report *report)
 {
+	hint_at_mappings(report);
 	hint_at_growth(report);
 	if (!report->is_diff && report->options.ledger == LEDGER_HEAP &&
 	    filter_is_empty(&report->options.request.filter)) {

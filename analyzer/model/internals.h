@@ -41,13 +41,18 @@ struct report_internals {
 	VEC(struct site *) all_sites;
 	uint32_t *site_rows;
 
-	uint64_t *path_keys;        /* paths.c, by stack */
 	uint32_t *rule_of_stack;    /* suppressions.c: the pattern that matches it, plus 1; NULL if there are none */
 	struct idmap runtime_rules; /* runtime_blocks.c, by name */
 	suppression_rules rules;
+	bool any_from_xtrack;
 };
 
 enum { SIDE_AFTER = 1, SIDE_BEFORE = 2 };
+
+static inline bool is_users(enum code_kind kind)
+{
+	return kind == CODE_USER || kind == CODE_MAIN;
+}
 
 static inline uint32_t anchor_of(const struct report *report, uint32_t stack)
 {
@@ -64,8 +69,10 @@ name_id derived_name(const struct report *report, name_id function, enum name_fo
 /* Like report_walk(), but from the stack's site outwards. */
 struct frame_walk walk_from_site(const struct report *report, uint32_t stack);
 
-/* merge.c: the first returns the report's id for each of the other's stacks, which the caller frees. */
+/* merge_stacks.c: returns the report's id for each of the other's stacks. The caller frees it. */
 uint32_t *merge_stacks(struct report *report, const struct catalog *other);
+
+/* merge.c */
 void merge_profile(struct report *report, const struct profile *other);
 
 /* suppressions.c: `baseline_stacks` is what merge_stacks() gave for the baseline. */

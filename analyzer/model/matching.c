@@ -62,7 +62,7 @@ static struct stack_key extend_key(const struct report *report, struct stack_key
 		key = (struct stack_key){ 0 };
 	for (uint32_t symbol = lines; role.has_user && symbol-- > role.user_symbol;) {
 		enum code_kind kind = frame_symbol_kind(report, frame, symbol);
-		uint64_t function = kind == CODE_USER || kind == CODE_MAIN ? matching_key(report, frame, symbol) : 0;
+		uint64_t function = is_users(kind) ? matching_key(report, frame, symbol) : 0;
 
 		if (function && function != key.innermost)
 			key = (struct stack_key){ hash_word(key.path, function), function };

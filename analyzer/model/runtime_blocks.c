@@ -169,7 +169,7 @@ static const char *purpose_by_function(const struct report *report, uint32_t sta
 
 			if (kind == CODE_OPERATOR_NEW)
 				continue;
-			if (kind == CODE_USER || kind == CODE_MAIN)
+			if (is_users(kind))
 				return NULL;
 			if (kind != CODE_WRAPPER && rule &&
 			    (rule->place == ANYWHERE || (rule->place == INNERMOST && innermost)))

@@ -8,6 +8,8 @@
 #define NO_RULE 0
 #define UNDECIDED UINT32_MAX
 
+#define BUILTIN_ORIGIN "built-in"
+
 struct matcher {
 	struct report *report;
 	uint32_t *name_verdicts, *frame_verdicts;
@@ -90,11 +92,11 @@ static void judge_stacks(struct matcher *matcher, const uint32_t *baseline_stack
 static struct suppression_use rule_of(const struct report *report, enum ledger_id ledger, uint32_t stack)
 {
 	const struct report_internals *internals = report->internals;
-	bool builtin = ledger == LEDGER_HEAP && !report->options.no_builtin_suppressions;
+	bool builtin = ledger == LEDGER_HEAP && !report->options.no_builtin_suppressions && internals->any_from_xtrack;
 	const char *purpose = builtin ? runtime_block_purpose(report, stack) : NULL;
 
 	if (purpose || !internals->rule_of_stack || internals->rule_of_stack[stack] == NO_RULE)
-		return (struct suppression_use){ .pattern = purpose, .origin = "built-in" };
+		return (struct suppression_use){ .pattern = purpose, .origin = BUILTIN_ORIGIN };
 
 	const struct suppression_rule *rule = &internals->rules.items[internals->rule_of_stack[stack] - 1];
 
@@ -169,6 +171,17 @@ static void suppress_in(struct matcher *matcher, struct profile *profile, enum l
 	free(suppressed);
 }
 
+/* heaptrack's files keep heaptrack's rules, so that an old trace shows the leaks that it always did. */
+static void add_heaptrack_rules(struct report *report)
+{
+	static const char *const patterns[] = { "__nss_module_allocate", "__gconv_read_conf", "__new_exitfn",
+		                                "tzset_internal",        "dl_open_worker",    "g_main_context_new",
+		                                "g_thread_self" };
+
+	for (size_t i = 0; i < LENGTH(patterns); i++)
+		vec_push(&report->internals->rules, (struct suppression_rule){ xstrdup(patterns[i]), BUILTIN_ORIGIN });
+}
+
 static void add_embedded_rules(struct report *report)
 {
 	const struct catalog *catalog = &report->profile.catalog;
@@ -201,6 +214,8 @@ void suppressions_apply(struct report *report, const uint32_t *baseline_stacks)
 
 	if (!report->options.no_embedded_suppressions)
 		add_embedded_rules(report);
+	if (!report->options.no_builtin_suppressions && !report->internals->any_from_xtrack)
+		add_heaptrack_rules(report);
 	if (report->internals->rules.count > 0)
 		judge_stacks(&matcher, baseline_stacks);
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++) {

@@ -57,6 +57,8 @@ void json_site_members(struct json *json, const struct report *report, const str
 	json_cost_members(json, report, &site->costs, &site->variances);
 	json_int(json, "leaked_allocations", site->costs.leaked_allocations);
 	json_int(json, "allocated_bytes", site->costs.allocated_bytes);
+	if (site->growth_bytes_per_s != 0)
+		json_int(json, "growth_bytes_per_s", site->growth_bytes_per_s);
 	if (report->is_diff)
 		json_string(json, "change", changes[site->change]);
 	json_begin_array(json, "stacks");

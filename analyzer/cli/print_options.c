@@ -1,0 +1,179 @@
+#include "analyzer/cli/print_options.h"
+
+#include <string.h>
+
+#include "analyzer/cli/report_flags.h"
+#include "analyzer/selection.h"
+
+static bool parse_metric(const char *text, void *field)
+{
+	for (int metric = 0; metric < METRIC_COUNT; metric++) {
+		if (strcmp(text, metric_names[metric]) == 0) {
+			*(enum metric *)field = metric;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool parse_budget(const char *text, void *field)
+{
+	budget_list *budgets = field;
+	struct budget budget;
+
+	if (!budget_parse(text, &budget))
+		return false;
+	vec_push(budgets, budget);
+	return true;
+}
+
+static bool parse_percent(const char *text, void *field)
+{
+	char *end;
+	double percent = *(double *)field = strtod(text, &end);
+
+	return end != text && (*end == '\0' || strcmp(end, "%") == 0) && percent >= 0 && percent <= 100;
+}
+
+static const struct flag_type metric_type = { VALUE_REQUIRED, parse_metric, "allocations, temporary, peak or leaked" };
+static const struct flag_type percent_type = { VALUE_REQUIRED, parse_percent, "a percentage from 0 to 100" };
+static const struct flag_type budget_type = { VALUE_REQUIRED, parse_budget,
+	                                      "allocations, temporary, peak or leaked with a limit, such as leaked=0, "
+	                                      "peak=200M, peak=+5% or allocations=+1000" };
+
+#define FIELD(name) offsetof(struct print_options, name)
+
+static const struct flag section_flags[] = {
+	{ "print-allocators", 'a', &flag_bool, FIELD(layout.ranked[METRIC_ALLOCATIONS]), "BOOL",
+	  "sites by calls (default 1)" },
+	{ "print-peaks", 'p', &flag_bool, FIELD(layout.ranked[METRIC_PEAK]), "BOOL",
+	  "sites by bytes at the peak (default 1)" },
+	{ "print-leaks", 'l', &flag_bool, FIELD(layout.ranked[METRIC_LEAKED]), "BOOL",
+	  "sites by bytes never freed (default 1)" },
+	{ "print-temporary", 'T', &flag_bool, FIELD(layout.ranked[METRIC_TEMPORARY]), "BOOL",
+	  "sites by temporary allocations (default 1)" },
+	{ "print-growing", 0, &flag_bool, FIELD(layout.growing), "BOOL", "sites by steady growth (default 1)" },
+	{ "print-suppressions", 0, &flag_bool, FIELD(layout.suppressions), "BOOL", "what each suppression hid" },
+	{ "threads", 0, &flag_switch, FIELD(layout.threads), NULL, "costs by thread" },
+	{ "histograms", 0, &flag_switch, FIELD(layout.histograms), NULL, "blocks by size and by lifetime" },
+	{ "kernel", 0, &flag_switch, FIELD(layout.kernel), NULL, "what malloc asked of the kernel" },
+	{ "resident", 0, &flag_switch, FIELD(layout.resident), NULL, "what RSS consists of, and what pins free heap" },
+	{ "tunables", 0, &flag_switch, FIELD(layout.tunables), NULL, "the glibc tunables that were in effect" },
+	{ "peak-limit", 'n', &flag_count, FIELD(layout.site_limit), "N", "entries in each section (default 10)" },
+	{ "sub-peak-limit", 's', &flag_count, FIELD(layout.path_limit), "N", "call paths under each site (default 5)" },
+	{ "path-depth", 0, &flag_count, FIELD(layout.path_depth), "N", "callers in each path (default 5; 0 for all)" },
+	{ "merge-backtraces", 'm', &flag_bool, FIELD(layout.merge_backtraces), "BOOL",
+	  "0 ranks whole stacks instead of sites" },
+};
+
+static const struct flag output_flags[] = {
+	{ "budget", 0, &budget_type, FIELD(layout.budgets), "METRIC=LIMIT",
+	  "exit 1 above leaked=0, peak=+5%... (repeatable)" },
+	{ "json", 0, &flag_switch, FIELD(json), NULL, "print JSON instead of text" },
+	{ "markdown", 0, &flag_switch, FIELD(markdown), NULL, "print a summary for a pull request instead" },
+	{ "html", 0, &flag_text, FIELD(files[OUTPUT_HTML].path), "FILE", "write the report as one web page" },
+	{ "print-flamegraph", 'F', &flag_text, FIELD(files[OUTPUT_FOLDED].path), "FILE", "write folded stacks" },
+	{ "flamegraph-cost-type", 0, &metric_type, FIELD(folded_metric), "METRIC",
+	  "allocations (default), temporary, peak or leaked" },
+	{ "print-massif", 'M', &flag_text, FIELD(files[EXPORT_MASSIF].path), "FILE", "write a Massif file" },
+	{ "massif-threshold", 0, &percent_type, FIELD(massif_threshold_percent), "PERCENT",
+	  "fold tree nodes below this share (default 1)" },
+	{ "massif-detailed-freq", 0, &flag_count, FIELD(massif_detailed_every), "N",
+	  "give every Nth snapshot a tree (default 2)" },
+	{ "print-histogram", 'H', &flag_text, FIELD(files[EXPORT_HISTOGRAM].path), "FILE",
+	  "write each size and its number of allocations" },
+	{ "pprof", 0, &flag_text, FIELD(files[EXPORT_PPROF].path), "FILE", "write a pprof profile" },
+	{ "export-heaptrack", 0, &flag_text, FIELD(files[EXPORT_HEAPTRACK].path), "FILE", "write a heaptrack trace" },
+};
+
+static const struct flag other_flags[] = {
+	{ "symbolize", 0, &flag_text, FIELD(symbolize), "OUT.zst", "copy the trace, adding names from debug files" },
+	{ "debug-paths", 0, &flag_list, FIELD(debug_paths), "DIR[:DIR]", "where --symbolize seeks debug files" },
+	{ "extra-paths", 0, &flag_list, FIELD(extra_paths), "DIR[:DIR]", "where it seeks programs and libraries" },
+	{ "sysroot", 0, &flag_text, FIELD(sysroot), "DIR", "the root folder of the recorded system" },
+	{ "help", 'h', &flag_switch, FIELD(help), NULL, "print this text" },
+	{ "version", 'v', &flag_switch, FIELD(version), NULL, "print the version" },
+};
+
+enum { GROUP_COUNT = 4 };
+
+static void list_groups(struct flag_group groups[GROUP_COUNT], struct print_options *options)
+{
+	groups[0] = report_flags(&options->report);
+	groups[1] = (struct flag_group){ "Sections", section_flags, LENGTH(section_flags), options };
+	groups[2] = (struct flag_group){ "Outputs", output_flags, LENGTH(output_flags), options };
+	groups[3] = (struct flag_group){ "Other", other_flags, LENGTH(other_flags), options };
+}
+
+static bool check_symbolize(const struct print_options *options, struct xt_error *err)
+{
+	bool wants_report = options->json || options->markdown || options->layout.budgets.count > 0 ||
+	                    options->report.baseline || !filter_is_empty(&options->report.request.filter);
+
+	for (int file = 0; file < OUTPUT_COUNT; file++)
+		wants_report |= options->files[file].path != NULL;
+	if (options->symbolize && (wants_report || options->report.traces.count > 1))
+		return failure(err, "--symbolize only copies one trace; make reports from the copy");
+	if (!options->symbolize && (options->sysroot || options->debug_paths.count + options->extra_paths.count > 0))
+		return failure(err, "--debug-paths, --extra-paths and --sysroot need --symbolize OUT.zst");
+	return true;
+}
+
+bool print_options_parse(struct print_options *options, int argc, char **argv, struct xt_error *err)
+{
+	struct flag_group groups[GROUP_COUNT];
+
+	*options = (struct print_options){
+		.layout = LAYOUT_DEFAULTS,
+		.massif_threshold_percent = MASSIF_DEFAULTS.threshold_percent,
+		.massif_detailed_every = MASSIF_DEFAULTS.detailed_every,
+	};
+	list_groups(groups, options);
+	if (!flags_parse(groups, GROUP_COUNT, "file", argc, argv, err))
+		return false;
+	if (options->help || options->version)
+		return true;
+	if (options->json && options->markdown)
+		return failure(err, "--json and --markdown both go to standard output: choose one");
+	vec_for(budget, &options->layout.budgets)
+		if (budget->kind != BUDGET_ABSOLUTE && !options->report.baseline)
+			return failure(err, "--budget %s limits an increase, so it needs -d BASELINE", budget->text);
+	options->report.request.detailed_timeline = options->files[OUTPUT_HTML].path;
+	return report_options_check(&options->report, err) && check_symbolize(options, err);
+}
+
+bool print_options_suit(const struct print_options *options, const struct report *report, struct xt_error *err)
+{
+	if (!report->sampled)
+		return true;
+	vec_for(budget, &options->layout.budgets)
+		if (budget->metric == METRIC_TEMPORARY)
+			return failure(err, "--budget %s: a sampled trace does not know its temporary allocations",
+			               budget->text);
+	if (options->files[OUTPUT_FOLDED].path && options->folded_metric == METRIC_TEMPORARY)
+		return failure(err, "--flamegraph-cost-type: a sampled trace does not know its temporary allocations");
+	return true;
+}
+
+void print_options_help(FILE *out)
+{
+	struct print_options unused = { 0 };
+	struct flag_group groups[GROUP_COUNT];
+
+	list_groups(groups, &unused);
+	fputs("Usage: xtrack_print [OPTIONS] TRACE... [-d BASELINE]\n"
+	      "Reports who allocates, who holds the peak and what leaks, from traces of xtrack or heaptrack.\n",
+	      out);
+	flags_print_help(out, groups, GROUP_COUNT);
+	fputs("\nExit status: 0; 1 if a budget is exceeded; 2 for wrong usage or an unreadable trace;\n"
+	      "3 if a trace is incomplete. See xtrack_print(1).\n",
+	      out);
+}
+
+void print_options_destroy(struct print_options *options)
+{
+	report_options_destroy(&options->report);
+	vec_free(&options->layout.budgets);
+	vec_free(&options->debug_paths);
+	vec_free(&options->extra_paths);
+}

@@ -1,0 +1,46 @@
+/* The costs by something other than site. In a diff they are differences. The caller frees each list. */
+#pragma once
+#include "analyzer/report.h"
+
+/* A process or a thread. In a diff they are paired by name and order, and one of the baseline's may stand alone. */
+struct owner {
+	const struct process *process;
+	uint32_t tid;     /* 0 for a process */
+	const char *name; /* the command, or the thread's name */
+	struct costs costs;
+	bool allocated;
+};
+
+typedef VEC(struct owner) owner_list;
+
+/* Those that the filter selects, in the order in which they began. Threads that never allocated are left out. */
+owner_list report_processes(const struct report *report);
+owner_list report_threads(const struct report *report);
+
+/* At most `limit` of those that allocated, by peak and then by allocations. */
+ranking top_owners(const owner_list *owners, size_t limit);
+
+struct bucket {
+	uint64_t from, to; /* inclusive: bytes, or milliseconds */
+	int64_t count;
+	int64_t bytes; /* 0 for lifetimes */
+};
+
+typedef VEC(struct bucket) bucket_list;
+
+/* From the first bucket that is not empty to the last. Lifetimes are of freed blocks, to the nearest clock tick. */
+bucket_list report_sizes(const struct report *report);
+bucket_list report_lifetimes(const struct report *report);
+
+struct mapping_site {
+	const struct site *site;
+	struct costs costs;
+};
+
+typedef VEC(struct mapping_site) mapping_list;
+
+/* Whether so many mapped bytes deserve mention beside the heap. */
+bool mappings_matter(const struct report *report, int64_t bytes);
+
+/* The mapped ledger's sites by peak, for a report of the heap. Empty in a diff, or if they do not matter. */
+mapping_list report_mappings(const struct report *report, size_t limit);

@@ -1,0 +1,109 @@
+#include "analyzer/model/budget.h"
+
+#include <string.h>
+
+#include "analyzer/model/internals.h"
+#include "analyzer/model/top.h"
+
+static const int64_t HUNDRED_PERCENT = 100000000;
+
+const char *const verdict_names[] = { "met", "unproven", "exceeded" };
+
+static bool parse_amount(const char *text, struct budget *budget)
+{
+	size_t digits = strspn(text, "0123456789. ");
+	uint64_t amount;
+	bool parsed;
+
+	if (text[digits] == '%' && text[digits + 1] == '\0') {
+		char *millionths = xasprintf("%.*sM", (int)digits, text);
+
+		budget->kind = BUDGET_PERCENT;
+		parsed = parse_bytes(millionths, &amount);
+		free(millionths);
+	} else {
+		bool is_count = budget->metric == METRIC_ALLOCATIONS || budget->metric == METRIC_TEMPORARY;
+		bool is_fraction = strchr(text, '.') && !strpbrk(text, "kKmMgGtT"); /* "1.000" may mean a thousand */
+
+		parsed = parse_bytes(text, &amount) && !is_fraction && !(is_count && strpbrk(text, "bBiI"));
+	}
+	budget->amount = parsed ? (int64_t)amount : 0;
+	return parsed;
+}
+
+bool budget_parse(const char *text, struct budget *budget)
+{
+	size_t length = strcspn(text, "= ");
+	const char *limit = text + length + strspn(text + length, " ");
+
+	if (*limit != '=')
+		return false;
+	limit += 1 + strspn(limit + 1, " ");
+	for (int metric = 0; metric < METRIC_COUNT; metric++) {
+		if (strlen(metric_names[metric]) == length && strncasecmp(text, metric_names[metric], length) == 0) {
+			*budget = (struct budget){ text, metric, *limit == '+' ? BUDGET_INCREASE : BUDGET_ABSOLUTE, 0 };
+			return parse_amount(limit + (*limit == '+'), budget);
+		}
+	}
+	return false;
+}
+
+static int64_t judged_cost(const struct budget *budget, const struct costs *costs, const struct costs *before)
+{
+	return wrapping_sum(costs->metric[budget->metric],
+	                    budget->kind == BUDGET_ABSOLUTE ? before->metric[budget->metric] : 0);
+}
+
+static void find_culprits(struct budget_result *result, const struct budget *budget, const struct report *report)
+{
+	struct top top = { .limit = BUDGET_CULPRITS };
+
+	vec_for(site, &report->sites)
+		top_offer(&top, (*site)->id, MAX(judged_cost(budget, &(*site)->costs, &(*site)->before), 0), 0);
+
+	ranking best = top_finish(&top);
+
+	vec_for(id, &best) {
+		const struct site *site = report->sites.items[*id];
+
+		result->culprits[result->culprit_count++] =
+			(struct culprit){ site, judged_cost(budget, &site->costs, &site->before) };
+	}
+	vec_free(&best);
+}
+
+struct budget_result budget_judge(const struct budget *budget, const struct report *report)
+{
+	const struct variances *variances =
+		budget->kind == BUDGET_ABSOLUTE ? &report->ledger->variances : &report->variances;
+	struct budget_result result = {
+		.verdict = report->complete ? VERDICT_MET : VERDICT_UNPROVEN,
+		.value = judged_cost(budget, &report->totals, &report->totals_before),
+		.limit = budget->amount,
+		.error = report_error(variances->metric[budget->metric]),
+	};
+
+	if (budget->kind == BUDGET_PERCENT) {
+		long double allowed =
+			(long double)report->totals_before.metric[budget->metric] * budget->amount / HUNDRED_PERCENT;
+
+		result.limit = allowed >= INT64_MAX ? INT64_MAX : allowed > 0 ? (int64_t)allowed : 0;
+	}
+	if (result.value > result.limit) {
+		result.verdict = VERDICT_EXCEEDED;
+		find_culprits(&result, budget, report);
+	}
+	return result;
+}
+
+enum budget_verdict budgets_verdict(const budget_list *budgets, const struct report *report)
+{
+	enum budget_verdict worst = VERDICT_MET;
+
+	vec_for(budget, budgets) {
+		enum budget_verdict verdict = budget_judge(budget, report).verdict;
+
+		worst = MAX(worst, verdict);
+	}
+	return worst;
+}

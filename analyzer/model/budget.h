@@ -1,0 +1,45 @@
+/* Limits on a report's totals, for CI. */
+#pragma once
+#include "analyzer/report.h"
+
+struct budget {
+	const char *text; /* as typed: "peak=+5%" */
+	enum metric metric;
+	enum { BUDGET_ABSOLUTE, BUDGET_INCREASE, BUDGET_PERCENT } kind;
+	int64_t amount; /* for BUDGET_PERCENT, in millionths of a percent */
+};
+
+typedef VEC(struct budget) budget_list;
+
+enum budget_verdict {
+	VERDICT_MET,
+	VERDICT_UNPROVEN /* within the limit, but a trace is incomplete */,
+	VERDICT_EXCEEDED
+};
+
+struct culprit {
+	const struct site *site;
+	int64_t cost;
+};
+
+enum { BUDGET_CULPRITS = 5 };
+
+/* An absolute budget judges the newer side of a diff. For the others, value, limit and costs are increases. */
+struct budget_result {
+	enum budget_verdict verdict;
+	int64_t value, limit;
+	int64_t error;                            /* of the value, if it is an estimate */
+	struct culprit culprits[BUDGET_CULPRITS]; /* largest first; none unless it is exceeded */
+	size_t culprit_count;
+};
+
+/* "met", "unproven", "exceeded" */
+extern const char *const verdict_names[];
+
+/* Borrows the text. */
+bool budget_parse(const char *text, struct budget *budget);
+
+struct budget_result budget_judge(const struct budget *budget, const struct report *report);
+
+/* The worst of them. */
+enum budget_verdict budgets_verdict(const budget_list *budgets, const struct report *report);

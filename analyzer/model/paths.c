@@ -1,0 +1,94 @@
+#include "analyzer/model/paths.h"
+
+#include "analyzer/model/internals.h"
+#include "analyzer/model/top.h"
+
+struct frame_walk walk_callers(const struct report *report, uint32_t stack)
+{
+	struct frame_walk walk = walk_from_site(report, stack);
+	struct display_frame site;
+
+	frame_walk_next(&walk, &site);
+	return walk;
+}
+
+bool next_caller(struct frame_walk *walk, struct display_frame *frame)
+{
+	while (frame_walk_next(walk, frame))
+		if (frame->is_user || !walk->trims)
+			return true;
+	return false;
+}
+
+/* Equal for stacks whose first `depth` callers look the same. It runs for every row, so it hops between anchors. */
+static uint64_t callers_key(const struct report *report, uint32_t stack, size_t depth)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	uint32_t node = anchor_of(report, stack);
+	uint64_t key = node ? 0 : stack;
+
+	for (bool is_site = true; node != 0 && depth > 0; is_site = false) {
+		uint32_t id = catalog->stacks.items[node].frame;
+		const struct frame *frame = &catalog->frames.items[id];
+		struct frame_role role = report->internals->frame_roles[id];
+
+		if (frame->symbol_count == 0 && !is_site) {
+			key = hash_word(key, id);
+			depth--;
+		}
+		for (uint32_t i = role.user_symbol + is_site; i < frame->symbol_count && depth > 0; i++) {
+			const struct symbol *symbol = &catalog->symbols.items[frame->first_symbol + i];
+
+			if (i == role.user_symbol || is_users(frame_symbol_kind(report, id, i))) {
+				key = hash_word(key, (uint64_t)symbol->function << 32 |
+				                             (symbol->function ? symbol->line : id));
+				depth--;
+			}
+		}
+		node = role.starts ? 0 : anchor_of(report, catalog->stacks.items[node].parent);
+	}
+	return key;
+}
+
+struct call_paths site_call_paths(const struct report *report, const struct site *site, enum metric metric,
+                                  size_t limit, size_t depth)
+{
+	struct call_paths paths = { 0 };
+	VEC(struct call_path) groups = { 0 };
+	struct idmap by_key = { 0 };
+	struct top top = { .limit = limit };
+
+	for (uint32_t i = 0; i < site->row_count; i++) {
+		const struct stack_costs *row = &report->rows[site->rows[i]];
+
+		if (row->costs.metric[metric] == 0)
+			continue;
+
+		uint64_t key = callers_key(report, row->stack, depth);
+		uint32_t number = idmap_get(&by_key, key);
+
+		if (number == 0 || !groups.items) {
+			vec_push(&groups, (struct call_path){ .stack = row->stack });
+			idmap_put(&by_key, key, number = groups.count);
+		}
+		costs_add(&groups.items[number - 1].costs, &row->costs, 1);
+	}
+	vec_for(group, &groups) {
+		top_offer(&top, group - groups.items, group->costs.metric[metric], group->costs.allocated_bytes);
+		paths.other_count += group->costs.metric[metric] != 0;
+	}
+
+	ranking best = top_finish(&top);
+
+	paths.other_count -= best.count;
+	paths.other_cost = site->costs.metric[metric];
+	for (size_t i = 0; groups.items && i < best.count; i++) {
+		vec_push(&paths.heaviest, groups.items[best.items[i]]);
+		paths.other_cost =
+			wrapping_difference(paths.other_cost, vec_last(&paths.heaviest)->costs.metric[metric]);
+	}
+	vec_free(&best);
+	vec_free(&groups);
+	idmap_destroy(&by_key);
+	return paths;
+}
