@@ -2,7 +2,7 @@
 #include "analyzer/views/call_tree.h"
 #include "gui-tui/html/page_data.h"
 
-enum { FLAME_BOXES = 16000, FINEST_SHARE = 1 << 20, MERGED_FRAME = -1 };
+enum { FLAME_BOXES = 30000, FINEST_SHARE = 1 << 20, MERGED_FRAME = -1 };
 
 static const struct {
 	const char *key, *name;
@@ -116,7 +116,7 @@ static void say_what_merged(struct page_data *page, const struct flame *flame)
 	int64_t total = box_of(flame, 0).weight;
 
 	if (flame->heaviest_merged > 0)
-		page_say_merged(page, "In the %s flame graph of %s, calls of up to %s out of %s are merged.",
+		page_say_merged(page, "Flame graph (%s, %s): calls of up to %s out of %s are merged.",
 		                directions[flame->tree->direction].name, metric_names[flame->metric],
 		                format_metric(flame->metric, flame->heaviest_merged).text,
 		                format_metric(flame->metric, total).text);
@@ -141,8 +141,8 @@ static void write_direction(struct page_data *page, enum call_direction directio
 	}
 	json_end_array(&page->json);
 	if (too_deep)
-		page_say_merged(page, "In the %s flame graphs, calls below level %u are merged.",
-		                directions[direction].name, directions[direction].max_depth);
+		page_say_merged(page, "Flame graphs (%s): calls below level %u are merged.", directions[direction].name,
+		                directions[direction].max_depth);
 	call_tree_destroy(&tree);
 }
 

@@ -175,6 +175,7 @@ class SlowLeak(PageCase):
         def legend():
             return dict(zip(texts(".legend .function"), texts(".legend > div:has(a) > .cost")))
 
+        find(".plot").send_keys(Keys.END)
         self.assertEqual(legend()["SessionStore::remember"], "3.00M")
         self.assertEqual(len(texts(".plot .rss")), 1)
         find(".plot").send_keys(Keys.HOME)
@@ -324,7 +325,7 @@ class MadeUpTraces(PageCase):
         path = self.page_of_stacks(stacks + [(["main", "largest"], 5_000_000)])
         self.assertLess(path.stat().st_size, 5_000_000)
         self.open(path)
-        for words in "flame graph of peak", "largest sites of each cost", "cut short":
+        for words in "Flame graph (top-down, peak)", "largest sites of each cost", "cut short":
             self.assertIn(words, find("#about").text)
         self.assertEqual(texts(".site .function")[0], "largest")
         total = sum(size for _, size in stacks) + 5_000_000

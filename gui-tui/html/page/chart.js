@@ -53,7 +53,10 @@ class TimeChart {
 	constructor() {
 		this.metrics = METRICS.filter((metric) => metric !== LEAKED);
 		const titles = this.metrics.map((metric) => (metric === PEAK ? "Live bytes" : metric.title));
-		this.choice = new Choice("Chart", titles, 0, () => this.draw());
+		this.choice = new Choice("Chart", titles, 0, () => {
+			this.cursor = this.highestPoint;
+			this.draw();
+		});
 		this.rssSwitch = el("input", { type: "checkbox", checked: "" });
 		this.rssLabel = el("label", {}, this.rssSwitch, " Show RSS");
 		this.plot = el("div", {
@@ -66,7 +69,7 @@ class TimeChart {
 		});
 		this.legend = el("div", { class: "legend" });
 		this.cursorLine = svg("line", { class: "cursor", y1: CHART_MARGIN.top, y2: CHART_HEIGHT - CHART_MARGIN.bottom });
-		this.cursor = CHART_TIMES.length - 1;
+		this.cursor = this.highestPoint;
 		this.endMs = Math.max(1, ...CHART_TIMES);
 		this.top = 1;
 		/** @type {[HTMLElement, () => string][]} each figure of the legend, and its text at the cursor */
@@ -80,7 +83,7 @@ class TimeChart {
 		this.rssSwitch.addEventListener("change", () => this.draw());
 		this.plot.addEventListener("pointermove", (event) => {
 			const x = event.clientX - this.plot.getBoundingClientRect().left;
-			this.moveCursor(nearestIndex(CHART_TIMES, ((x - this.x(0)) / (this.x(1) - this.x(0)))));
+			this.moveCursor(nearestIndex(CHART_TIMES, (x - this.x(0)) / (this.x(1) - this.x(0))));
 		});
 		this.plot.addEventListener("keydown", (event) => {
 			/** @type {Record<string, number | undefined>} */
@@ -107,6 +110,10 @@ class TimeChart {
 
 	get totals() {
 		return this.series.points.map(([, total]) => total);
+	}
+
+	get highestPoint() {
+		return this.totals.lastIndexOf(Math.max(...this.totals));
 	}
 
 	/** @returns {Line[]} */

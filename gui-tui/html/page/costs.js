@@ -74,11 +74,14 @@ function costSpan(metric, { costs, before, errors }) {
 }
 
 /**
- * "file.c:12", or else the module.
+ * "file.c:12", or else the module unless the name says it already.
  * @param {Frame} frame
  */
 function shortPlace(frame) {
-	return frame.file ? baseName(frame.file) + (frame.line ? `:${frame.line}` : "") : baseName(frame.module);
+	const module = baseName(frame.module);
+	if (frame.file)
+		return baseName(frame.file) + (frame.line ? `:${frame.line}` : "");
+	return frame.name.startsWith(`${module}+0x`) ? "" : module;
 }
 
 /** @param {Frame} frame */

@@ -97,7 +97,8 @@ class FlameGraph {
 		this.metricChoice.choose(METRICS.indexOf(metric));
 		this.directionChoice.choose(1);
 		this.load();
-		const node = this.nodes[0].children.find((child) => child.frame?.name === frame.name);
+		const node = this.nodes[0].children.find((child) =>
+			child.frame?.name === frame.name && fullPlace(child.frame) === fullPlace(frame));
 		this.searchInput.value = node ? "" : frame.name;
 		this.search();
 		this.zoom(node ?? this.nodes[0]);

@@ -53,6 +53,7 @@ function main() {
 	const sections = [
 		summarySection(),
 		timeSection(),
+		topSitesSection(),
 		section("flame", "Flame graph", flame.element),
 		section("sites", "Sites", table.element),
 		sizesSection(),

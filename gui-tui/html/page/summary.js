@@ -123,5 +123,9 @@ function summarySection() {
 	return el("section", { id: "summary" },
 		el("h1", { title: data.run.command }, data.run.command || data.run.traces.join(", ")), runFacts(),
 		totalCards(), findingList(data.findings.map(({ level, text }) => finding(level, FINDING_TITLES[level], text))),
-		growingPanel(), el("div", { class: "pair" }, ...METRICS.map(topSitesPanel)));
+		growingPanel());
+}
+
+function topSitesSection() {
+	return section("top-sites", "Top sites", el("div", { class: "pair" }, ...METRICS.map(topSitesPanel)));
 }

@@ -19,25 +19,39 @@ function binarySize(bytes) {
 	return `${formatCount(bytes / 1024 ** unit)} ${["B", "KiB", "MiB", "GiB", "TiB"][unit]}`;
 }
 
+/**
+ * Neighbours that are empty become one.
+ * @param {Bucket[]} buckets
+ */
+function withGapsJoined(buckets) {
+	const kept = buckets.filter(({ count }, index) => count !== 0 || buckets[index - 1]?.count !== 0);
+	return kept.map((bucket, index) => ({ ...bucket, below: kept[index + 1]?.from ?? bucket.below }));
+}
+
 function sizesPanel() {
 	const most = (/** @type {"count" | "bytes"} */ key) => Math.max(...data.sizes.map((bucket) => bucket[key]));
-	const range = (/** @type {Bucket} */ { from, below }) =>
-		below - from === 1 ? binarySize(from) : `${binarySize(from)} to < ${binarySize(below)}`;
-	return panel("Requested size", figureTable(["Size", "Allocations", "Bytes"], data.sizes.map((bucket) =>
-		[range(bucket), figureWithBar(bucket.count, most("count"), formatCount), figureWithBar(bucket.bytes, most("bytes"), formatBytes)])));
+	const row = (/** @type {Bucket} */ { from, below, count, bytes }) => [
+		below - from === 1 ? binarySize(from) : `${binarySize(from)} to < ${binarySize(below)}`,
+		figureWithBar(count, most("count"), formatCount),
+		figureWithBar(bytes, most("bytes"), formatBytes),
+	];
+	return panel("Requested size", figureTable(["Size", "Allocations", "Bytes"], withGapsJoined(data.sizes).map(row)));
 }
 
 function lifetimesPanel() {
 	const most = Math.max(...data.lifetimes.map(({ count }) => count));
-	const range = (/** @type {Bucket} */ { from, below }) =>
-		from === 0 ? `< ${formatDuration(below)}` : `${formatDuration(from)} to < ${formatDuration(below)}`;
-	return panel("Lifetime of freed blocks", data.lifetimes.length === 0 ? remark("The trace has no lifetimes.")
-		: figureTable(["Age", "Blocks"], data.lifetimes.map((bucket) => [range(bucket), figureWithBar(bucket.count, most, formatCount)])));
+	const row = (/** @type {Bucket} */ { from, below, count }) => [
+		`${from === 0 ? "" : `${formatDuration(from)} to `}< ${formatDuration(below)}`,
+		figureWithBar(count, most, formatCount),
+	];
+	return data.lifetimes.length > 0 &&
+		panel("Lifetime of freed blocks", figureTable(["Age", "Blocks"], withGapsJoined(data.lifetimes).map(row)));
 }
 
 function sizesSection() {
 	return data.sizes.length > 0 && section("sizes", "Sizes", traceAloneRemark(),
-		el("div", { class: "pair" }, sizesPanel(), lifetimesPanel()));
+		el("div", { class: "pair" }, sizesPanel(), lifetimesPanel()),
+		data.lifetimes.length === 0 && remark("The trace holds no lifetimes of freed blocks."));
 }
 
 /**
@@ -69,7 +83,7 @@ function suppressionsPanel() {
 function aboutSection() {
 	return section("about", "About this file", el("div", { class: "pair" },
 		panel("What was merged", data.merged.length === 0 ? remark("Nothing: every site and call path is here.")
-			: el("ul", { class: "merged" }, ...data.merged.map((text) => el("li", {}, text))),
+			: el("ul", { class: "omissions" }, ...data.merged.map((text) => el("li", {}, text))),
 		remark(`Written by xtrack ${data.run.version}. Sizes are in powers of 1000 unless they say KiB or MiB.`)),
 		suppressionsPanel()));
 }
