@@ -2,12 +2,14 @@
 
 const CHART_HEIGHT = 300;
 const CHART_MARGIN = { left: 50, right: 14, top: 20, bottom: 24 };
-const CHART_NOTABLE_SPIKE = 1.02;
+const CHART_NOTABLE_SPIKE = 0.02; // of the highest total
+const CHART_DWARFING_RSS = 10; // times the heap: the line starts hidden, or the bands could not be seen
 const PIXELS_PER_TIME_TICK = 110;
 const VALUE_TICKS = 5;
 const MARK_LABEL_PIXELS = 70;
 
 const CHART_TIMES = data.timeline.live.points.map(([timeMs]) => timeMs);
+const HIGHEST_RSS = Math.max(...data.timeline.live.points.map(([, , , rss]) => rss));
 
 /** @typedef {{kind: string, label: string, values: number[]}} Line a value of 0 is unknown */
 /** @typedef {{label: Child, colour: string, values: number[], address?: string}} Band */
@@ -57,7 +59,8 @@ class TimeChart {
 			this.cursor = this.highestPoint;
 			this.draw();
 		});
-		this.rssSwitch = el("input", { type: "checkbox", checked: "" });
+		this.rssSwitch = el("input", { type: "checkbox" });
+		this.rssSwitch.checked = this.series.points.some(([, , highest]) => highest * CHART_DWARFING_RSS >= HIGHEST_RSS);
 		this.rssLabel = el("label", {}, this.rssSwitch, " Show RSS");
 		this.plot = el("div", {
 			class: "plot",
@@ -124,7 +127,8 @@ class TimeChart {
 			{ kind: "rss", label: "RSS", values: points.map(([, , , rss]) => rss) },
 			{ kind: "baseline", label: "baseline", values: points.map(([, , , , baseline]) => baseline) },
 		];
-		if (this.totals.some((total, index) => highest[index] > total * CHART_NOTABLE_SPIKE))
+		const notable = Math.max(...highest) * CHART_NOTABLE_SPIKE;
+		if (this.totals.some((total, index) => highest[index] - total > notable))
 			lines.unshift({ kind: "highest", label: "highest since the point before", values: highest });
 		return lines.filter(({ values }) => values.some((value) => value > 0));
 	}
@@ -160,7 +164,7 @@ class TimeChart {
 	axes(valueStep) {
 		const timeStep = roundTimeStep((this.endMs * PIXELS_PER_TIME_TICK) / Math.max(this.plot.clientWidth, 1));
 		const valueText = (/** @type {number} */ value) => {
-			const size = withoutTrailingZeros(formatBytes(value));
+			const size = withoutTrailingZeros(formatBytes(value + 0.1)); // "1M", where 1,000,000 gives "1000K"
 			return this.metric === PEAK && value > 0 ? size : size.replace("B", "");
 		};
 		const valueTick = (/** @type {number} */ value) => [
@@ -236,7 +240,7 @@ class TimeChart {
 		this.plot.replaceChildren(svg("svg", { width: this.plot.clientWidth, height: CHART_HEIGHT, "aria-hidden": "true" },
 			...this.axes(valueStep), ...this.areas(bands), ...lines.map((line) => this.polyline(line)),
 			...this.marks(), this.cursorLine));
-		this.drawLegend(bands, lines);
+		this.drawLegend(bands, this.lines());
 		this.moveCursor(this.cursor);
 	}
 

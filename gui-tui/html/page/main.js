@@ -52,8 +52,7 @@ function main() {
 	const table = new SiteTable(flame);
 	const sections = [
 		summarySection(),
-		timeSection(),
-		topSitesSection(),
+		...(data.run.isDiff ? [topSitesSection(), timeSection()] : [timeSection(), topSitesSection()]),
 		section("flame", "Flame graph", flame.element),
 		section("sites", "Sites", table.element),
 		sizesSection(),

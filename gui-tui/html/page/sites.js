@@ -106,8 +106,9 @@ function siteDetails(site, metric, flame) {
 	const paths = [...site.paths].sort((a, b) => compareCosts(a.costs[metric.index], b.costs[metric.index]));
 	const flameMetric = [metric, ...METRICS].find(({ index }) => site.costs[index] !== 0);
 	const costs = (/** @type {CallPath} */ path) => METRICS.map((each) => path.costs[each.index] !== 0 &&
-		el("span", { class: "path-cost" }, costSpan(each, path), ` ${each.title.toLowerCase()}`));
-	const count = plural(site.pathCount, "call path");
+		el("span", { class: "path-cost" }, costSpan(each, path), " ",
+			each === ALLOCATIONS && Math.abs(path.costs[each.index]) === 1 ? "allocation" : each.title.toLowerCase()));
+	const count = plural(site.pathCount, data.run.isDiff ? "changed call path" : "call path");
 	return el("div", { class: "paths" },
 		el("p", { class: "remark" }, fullPlace(frame)),
 		...paths.map((path, index) => el("details", { open: index === 0 && "" },
