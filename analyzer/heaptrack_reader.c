@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyzer/heaptrack/import.h"
+#include "analyzer/heaptrack/read_ahead.h"
 #include "common/limits.h"
 
 #define CLOSING_COMMENT " ips: "
@@ -99,23 +100,37 @@ static enum verdict read_line(struct import *import, struct fields *fields)
 	return isalpha(type) ? skip_unknown_line(import, fields) : LINE_DAMAGED;
 }
 
+static enum verdict read_block(struct import *import, const struct line_block *block)
+{
+	enum verdict verdict = LINE_ACCEPTED;
+	struct fields fields = { block->begin, block, false };
+
+	for (; verdict == LINE_ACCEPTED && fields.next < block->end; fields.next++) {
+		import->line_number++;
+		verdict = read_line(import, &fields);
+	}
+	return verdict;
+}
+
 static enum verdict read_lines(struct import *import, struct lines *lines)
 {
 	const struct load_request *request = import->replay.request;
+	enum verdict verdict = LINE_ACCEPTED;
+	size_t size = lines->size;
+	struct read_ahead ahead;
+	struct line_block block;
 
-	for (struct line_block block; lines_next(lines, &block);) {
-		for (struct fields fields = { block.begin, &block, false }; fields.next < block.end; fields.next++) {
-			import->line_number++;
-
-			enum verdict verdict = read_line(import, &fields);
-
-			if (verdict != LINE_ACCEPTED)
-				return verdict;
-		}
+	read_ahead_start(&ahead, lines);
+	while (verdict == LINE_ACCEPTED && read_ahead_next(&ahead, &block)) {
+		verdict = read_block(import, &block);
 		if (request->progress)
-			request->progress(request->context, lines->consumed, lines->size);
+			request->progress(request->context, block.consumed, size);
 	}
-	return LINE_ACCEPTED;
+	read_ahead_stop(&ahead);
+	/* Only the checksum at the end tells whether the lines before a damaged one can be trusted. */
+	while (verdict == LINE_DAMAGED && lines_next(lines, &block))
+		continue;
+	return verdict;
 }
 
 /*

@@ -119,7 +119,7 @@ bool lines_next(struct lines *lines, struct line_block *block)
 		newline = &lines->buffer[lines->capacity - 1];
 		*newline = '\n';
 	}
-	*block = (struct line_block){ lines->buffer, newline + 1, lines->skipping };
+	*block = (struct line_block){ lines->buffer, newline + 1, lines->consumed, lines->skipping };
 	lines->handed_out = block->end - block->begin;
 	return true;
 }

@@ -33,7 +33,8 @@ enum { LINES_PADDING_BYTES = 8 };
 /* Whole lines: `end` is just past a newline. The padding after it may be read. */
 struct line_block {
 	const char *begin, *end;
-	bool shortened; /* it is the start of one line that exceeds the capacity */
+	size_t consumed; /* of the data, for showing progress */
+	bool shortened;  /* it is the start of one line that exceeds the capacity */
 };
 
 /* Borrows the data. The structure must not move afterwards. */

@@ -244,6 +244,19 @@ static void reading_stops_at_a_damaged_line(void **state UNUSED)
 	assert_refused(load(HEADER "+ 0\n" CLOSING), "damaged at line 4");
 }
 
+static void a_large_file_is_read_in_order_up_to_the_damage(void **state UNUSED)
+{
+	append(COMPRESSION_ZSTD, HEADER "a 0 0\n", "a %zx 0\n+ %zx\n", 200000, "- 0\n");
+	append(COMPRESSION_ZSTD, "", "a %zx 0\n+ %zx\n", 200000, CLOSING);
+	assert_true(load_file());
+	assert_true(has_note(NOTE_INCOMPLETE, "damaged at line 400005"));
+	assert_false(has_note(NOTE_INCOMPLETE, "earlier lines"));
+	assert_totals(200000, 0, 20000100000, 20000100000);
+	*vec_last(&file) ^= 1;
+	assert_true(load_file());
+	assert_true(has_note(NOTE_INCOMPLETE, "earlier lines"));
+}
+
 static void other_writers_need_no_closing_comments(void **state UNUSED)
 {
 	assert_true(load(HEADER "a 8 0\n+ 0\nZ later\nc 1\n"));
@@ -342,6 +355,7 @@ int main(void)
 		TEST(a_cut_at_any_byte_is_never_complete),
 		TEST(a_wrong_checksum_is_reported),
 		TEST(reading_stops_at_a_damaged_line),
+		TEST(a_large_file_is_read_in_order_up_to_the_damage),
 		TEST(other_writers_need_no_closing_comments),
 		TEST(filters_select_or_say_why_not),
 		TEST(a_time_window_is_exact_or_labelled),
