@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@ enum {
 	MOST_OUTPUT_BYTES = 1 << 20,
 	MOST_CPU_US = 100 * 1000,
 	MOST_HARMLESS_D_REFERENCES = 8,
+	MOST_STACK_BYTES = 8 << 20,
 	SIGNAL_STACK_BYTES = 64 << 10,
 };
 
@@ -36,11 +38,14 @@ static void on_excess(int number)
 		signal(number, SIG_DFL);
 }
 
-static void install_guard(void)
+void demangling_start(void)
 {
 	static char signal_stack[SIGNAL_STACK_BYTES];
 	const struct sigaction action = { .sa_handler = on_excess, .sa_flags = SA_ONSTACK | SA_NODEFER | SA_RESTART };
+	struct rlimit stack;
 
+	if (getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur > MOST_STACK_BYTES)
+		setrlimit(RLIMIT_STACK, &(struct rlimit){ MOST_STACK_BYTES, stack.rlim_max });
 	sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) }, NULL);
 	sigaction(SIGSEGV, &action, NULL);
 	sigaction(SIGVTALRM, &action, NULL);
@@ -57,12 +62,8 @@ static void set_cpu_timer(long microseconds)
  */
 static bool guarded(demangler *demangle, const char *symbol, buffer *out)
 {
-	static bool is_installed;
 	volatile bool done = false;
 
-	if (!is_installed)
-		install_guard();
-	is_installed = true;
 	out->count = 0;
 	if (sigsetjmp(escape, false) == 0) {
 		is_guarding = true;

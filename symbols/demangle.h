@@ -4,9 +4,11 @@
 
 bool is_mangled(const char *symbol);
 
+/* Call it first, on the one thread that demangles. It takes over SIGSEGV and SIGVTALRM, which others must block. */
+void demangling_start(void);
+
 /*
  * The demangled name, without a version ("@GLIBC_2.34"), the suffix of a clone (".isra.0") or Rust's hash, and no
  * longer than LIMIT_NAME_BYTES. What cannot be demangled stays mangled. The caller frees it.
- * Only for the main thread: it takes over SIGSEGV and SIGVTALRM, which other threads must block.
  */
 char *readable_name(const char *symbol);

@@ -20,7 +20,7 @@ struct hunt {
 	const struct module_origin *origin;
 	const char *build_id;
 	const char *name;  /* its likely file name */
-	const char *link;  /* the name in .gnu_debuglink, or NULL */
+	const char *link;  /* its stated path inside a debug folder, or NULL */
 	uint32_t link_crc; /* proof of a match where there is no build-id */
 	bool wants_binary; /* any file that matches will do */
 	file_test *accept; /* if set, this alone decides */
@@ -172,8 +172,12 @@ static void try_exact(struct hunt *hunt, struct root root, const char *path)
 
 static void try_beside(struct hunt *hunt, struct root root, const char *path)
 {
-	try_path(hunt, root, "%.*s%s", folder_length(path), path, hunt->link ?: hunt->name);
-	try_path(hunt, root, "%.*s.debug/%s", folder_length(path), path, hunt->link ?: hunt->name);
+	const char *names[] = { hunt->link, hunt->name };
+
+	for (size_t i = hunt->link ? 0 : 1; i < LENGTH(names); i++) {
+		try_path(hunt, root, "%.*s%s", folder_length(path), path, names[i]);
+		try_path(hunt, root, "%.*s.debug/%s", folder_length(path), path, names[i]);
+	}
 }
 
 /* A folder of debug files may be laid out by build-id, mirror the file system, or be flat. */
@@ -305,6 +309,7 @@ struct elf_file *locate_shared_dwarf(const struct module_origin *origin, struct 
 	struct hunt hunt = { .origin = origin,
 		             .build_id = build_id,
 		             .name = file_name(link),
+		             .link = strstr(link, ".dwz/"),
 		             .accept = has_build_id,
 		             .context = build_id };
 

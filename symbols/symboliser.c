@@ -331,7 +331,7 @@ static void replace_helper(struct symboliser *symboliser, bool stalled)
 		error_set(&ending, "xtrack_symbols stalled");
 	if (!ran || ++symboliser->failures >= MOST_FAILURES)
 		give_up(symboliser, &ending);
-	else if (is_waiting(symboliser))
+	else if (is_waiting(symboliser) && symboliser->sent_bytes > 0) /* else it was dead before we asked */
 		blame_module(symboliser, stalled, ending.text);
 	ask(symboliser);
 }

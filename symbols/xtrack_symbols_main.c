@@ -191,5 +191,6 @@ int main(int argc, char **argv)
 	mallopt(M_ARENA_MAX, 1); /* another arena would take 64 MB of address space */
 	memory_on_exhaustion(end_for_lack_of_memory);
 	pins_survive_truncation();
+	demangling_start();
 	return intake_start(STDIN_FILENO) && serve() ? 0 : 1;
 }

@@ -5,6 +5,7 @@
  *   give PATH                hands over that file
  *   export OFFSET SIZE NAME
  *   run COMMAND              runs a shell command
+ * pump                     asks for the frames so far
  *   wait                     waits for the answers so far
  *   OFFSET                   a frame (hex)
  * The arguments are sysroot=DIR, debug=DIRS, extra=DIRS, patience=MS, debuginfod=1 and strict=1.
@@ -35,6 +36,8 @@ static void obey(char *rest)
 
 	if (!rest && strcmp(command, "wait") == 0) {
 		symboliser_finish(symboliser);
+	} else if (!rest && strcmp(command, "pump") == 0) {
+		symboliser_pump(symboliser);
 	} else if (!rest) {
 		vec_push(&catalog.frames, (struct frame){ .offset = strtoull(command, NULL, 16), .module = module });
 	} else if (strcmp(command, "module") == 0) {
