@@ -58,7 +58,7 @@ static void set_cpu_timer(long microseconds)
 
 /*
  * Back references let a short symbol stand for an endless name, and libiberty may spin or recurse on one without
- * printing anything. So it is abandoned when it runs out of time, stack or room. It holds no lock while it does so.
+ * printing anything. So it is abandoned when it runs out of time, stack or room.
  */
 static bool guarded(demangler *demangle, const char *symbol, buffer *out)
 {
@@ -123,12 +123,12 @@ static void prune(struct demangle_component *part, struct demangle_component *ga
 	}
 }
 
-static void *outline_memory; /* freed by the caller of the guard, which may cut this short */
-
+/* For a name that is too large to print. It leaves its memory behind, so run it apart. */
 static bool outline_cxx(const char *symbol, buffer *out)
 {
+	void *memory;
 	struct demangle_component gap = { .type = DEMANGLE_COMPONENT_NAME, .u.s_name = { "...", 3 } };
-	struct demangle_component *name = cplus_demangle_v3_components(symbol, OPTIONS, &outline_memory);
+	struct demangle_component *name = cplus_demangle_v3_components(symbol, OPTIONS, &memory);
 
 	if (!name)
 		return false;
@@ -160,23 +160,20 @@ static bool demangle_d(const char *symbol, buffer *out)
 	return name;
 }
 
-/* The D demangler calls malloc all the time, so only a process of its own can be abandoned. */
-static bool demangle_d_apart(const char *symbol, buffer *out)
+/* A demangler that calls malloc can be abandoned only in a process of its own. */
+static bool guarded_apart(demangler *demangle, const char *symbol, buffer *out)
 {
 	int ends[2];
+
+	out->count = 0;
 
 	if (pipe(ends) != 0)
 		return false;
 
 	pid_t child = fork();
 
-	if (child == 0) {
-		signal(SIGVTALRM, SIG_DFL);
-		set_cpu_timer(MOST_CPU_US);
-		if (demangle_d(symbol, out) && write(ends[1], out->items, out->count) < 0)
-			_exit(1);
-		_exit(0);
-	}
+	if (child == 0)
+		_exit(!guarded(demangle, symbol, out) || write(ends[1], out->items, out->count) < 0);
 	close(ends[1]);
 	for (ssize_t got; (got = read(ends[0], out->items + out->count, out->capacity - out->count)) > 0;)
 		out->count += got;
@@ -195,7 +192,7 @@ static bool is_harmless_d(const char *symbol)
 	return references <= MOST_HARMLESS_D_REFERENCES && length <= DEMANGLE_RECURSION_LIMIT;
 }
 
-static bool demangle(const char *symbol, buffer *out)
+static bool demangle_any(const char *symbol, buffer *out)
 {
 	size_t length = strlen(symbol);
 	const size_t rust_hash_bytes = strlen("17h0123456789abcdefE");
@@ -206,15 +203,10 @@ static bool demangle(const char *symbol, buffer *out)
 	if (length > MOST_SYMBOL_BYTES)
 		return false;
 	if (symbol[1] == 'D')
-		return is_harmless_d(symbol) ? demangle_d(symbol, out) : demangle_d_apart(symbol, out);
-	if ((may_be_rust && guarded(demangle_rust, symbol, out)) || guarded(demangle_cxx, symbol, out))
+		return is_harmless_d(symbol) ? demangle_d(symbol, out) : guarded_apart(demangle_d, symbol, out);
+	if (may_be_rust && guarded(demangle_rust, symbol, out))
 		return true;
-
-	bool done = guarded(outline_cxx, symbol, out);
-
-	free(outline_memory);
-	outline_memory = NULL;
-	return done;
+	return symbol[1] == 'Z' && (guarded(demangle_cxx, symbol, out) || guarded_apart(outline_cxx, symbol, out));
 }
 
 bool is_mangled(const char *symbol)
@@ -251,7 +243,7 @@ char *readable_name(const char *symbol)
 
 	drop_suffixes(name);
 	vec_reserve(&text, MOST_OUTPUT_BYTES + 1);
-	if (is_mangled(name) && demangle(name, &text)) {
+	if (is_mangled(name) && demangle_any(name, &text)) {
 		free(name);
 		name = xasprintf("%.*s", (int)text.count, (const char *)text.items);
 	}

@@ -30,7 +30,7 @@ static int depth_change(const char *start, const char *next, const char brackets
 /* Empties the brackets that lie inside `kept` others. */
 static void elide(char *name, const char brackets[2], size_t kept)
 {
-	const size_t worth_eliding = sizeof("anonymous namespace");
+	const size_t worth_eliding = *brackets == '(' ? strlen("anonymous namespace") : GAP_BYTES;
 	char *out = name, *opened = NULL;
 	size_t depth = 0;
 
