@@ -38,6 +38,7 @@ enum site_change { SITE_KEPT, SITE_NEW, SITE_VANISHED };
 struct site {
 	uint32_t id; /* its index in report.sites; beyond them if it has no rows */
 	struct display_frame where;
+	const char *runtime_use; /* if no frame is the user's, what the runtime keeps there, if known; else NULL */
 	struct costs costs;
 	struct costs before;        /* in the baseline */
 	struct variances variances; /* all 0 unless sampled */

@@ -39,6 +39,8 @@ static COLD uint32_t find_or_add_site(const struct report *report, uint32_t stac
 	struct site *site = xcalloc(1, sizeof(*site));
 
 	*site = (struct site){ .id = internals->all_sites.count, .where = where };
+	if (!where.is_user)
+		site->runtime_use = runtime_block_purpose(report, stack);
 	vec_push(&internals->all_sites, site);
 	idmap_put(&internals->site_by_key, key, site->id + 1);
 	return site->id + 1;

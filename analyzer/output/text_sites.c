@@ -133,8 +133,11 @@ static void print_site(struct text *text, const struct report *report, const str
 	indent(text, SITE_COLUMN);
 	if (site->change != SITE_KEPT)
 		text_print(text, cost_style(report, cost), site->change == SITE_NEW ? "[new] " : "[vanished] ");
+	if (site->runtime_use)
+		text_print(text, STYLE_FAINT, "[%s] ", site->runtime_use);
 	print_details(text, report, metric, &site->costs, &site->before, &site->variances);
-	print_paths(text, report, layout, site, metric);
+	if (!site->runtime_use)
+		print_paths(text, report, layout, site, metric);
 }
 
 static void print_whole_stack(struct text *text, const struct report *report, uint32_t index, enum metric metric)

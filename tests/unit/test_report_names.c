@@ -1,0 +1,156 @@
+/* Names, patterns, suppression files and budgets: the parts of the report that read text. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "analyzer/model/budget.h"
+#include "analyzer/model/function_name.h"
+#include "analyzer/model/known_code.h"
+#include "analyzer/model/pattern.h"
+#include "analyzer/model/suppression_rules.h"
+
+static void expect_reduced(const char *name, unsigned keep, const char *expected)
+{
+	char *reduced = function_name_reduce(name, keep);
+
+	assert_string_equal(reduced, expected);
+	free(reduced);
+}
+
+static void templates_are_emptied_and_operators_survive(void **state UNUSED)
+{
+	expect_reduced("v<a<b>, c>::f(x<y>)", NAME_SIGNATURE, "v<>::f(x<>)");
+	expect_reduced("a<b>::operator<<(c<d> const&)", NAME_SIGNATURE, "a<>::operator<<(c<> const&)");
+	expect_reduced("bool operator< <int>(a<int>)", NAME_SIGNATURE, "bool operator< <>(a<>)");
+	expect_reduced("p<t>::operator->() const", NAME_SIGNATURE, "p<>::operator->() const");
+	expect_reduced("f<&a::operator>, int>::g()", NAME_SIGNATURE, "f<>::g()");
+	expect_reduced("<app::Tree<T> as core::clone::Clone>::clone", NAME_SIGNATURE, "<app::Tree<> as core::clone::Clone>::clone");
+	expect_reduced("f<fn() -> u8>::g", NAME_SIGNATURE, "f<>::g");
+	expect_reduced("open<<<", NAME_SIGNATURE, "open<>");
+}
+
+static void signatures_and_suffixes_do_not_matter_for_matching(void **state UNUSED)
+{
+	static const char *const pairs[][2] = {
+		{ "parse.isra.0", "parse" },
+		{ "parse.part.0.cold", "parse" },
+		{ "parse.llvm.8123", "parse" },
+		{ "Index::add(int) [clone .constprop.0]", "Index::add" },
+		{ "Index::name[abi:cxx11]() const &", "Index::name" },
+		{ "app::load::h0123456789abcdef", "app::load" },
+		{ "app[1a2b3c4d5e6f]::load", "app::load" },
+		{ "app::handle", "app::handle" },
+		{ "std::vector<int, a<int> > make<int>(int)", "make<int>" },
+		{ "decltype (f(x)) call<int>(int)", "call<int>" },
+		{ "(anonymous namespace)::fill(char*)", "(anonymous namespace)::fill" },
+		{ "void (anonymous namespace)::fill<int>(int)", "(anonymous namespace)::fill<int>" },
+		{ "run(int)::{lambda(int)#1}::operator()(int) const", "run::{lambda#1}::operator()" },
+		{ "Text::operator char const*() const", "Text::operator char const*" },
+		{ "operator new[](unsigned long)", "operator new[]" },
+		{ "libfoo.so.1+0x1a2b", "libfoo.so.1+0x1a2b" },
+		{ "[stack cut here]", "[stack cut here]" },
+	};
+
+	for (size_t i = 0; i < LENGTH(pairs); i++)
+		expect_reduced(pairs[i][0], NAME_TEMPLATES, pairs[i][1]);
+}
+
+static void library_code_is_told_from_the_users(void **state UNUSED)
+{
+	static const struct {
+		const char *name;
+		enum code_kind kind;
+	} cases[] = {
+		{ "void std::vector<int>::_M_realloc_insert<int>(int&&)", CODE_LIBRARY },
+		{ "int* __gnu_cxx::new_allocator<int>::allocate(unsigned long)", CODE_LIBRARY },
+		{ "std::vector<int> load<int>(std::string const&)", CODE_USER },
+		{ "core::Engine::load(int)", CODE_USER },
+		{ "alloc::raw_vec::finish_grow", CODE_RUST_LIBRARY },
+		{ "<T as alloc::string::ToString>::to_string", CODE_RUST_LIBRARY },
+		{ "<alloc::vec::Vec<T> as core::clone::Clone>::clone", CODE_RUST_LIBRARY },
+		{ "<app::Tree as core::clone::Clone>::clone", CODE_USER },
+		{ "operator new(unsigned long, std::align_val_t)", CODE_OPERATOR_NEW },
+		{ "Node::operator new(unsigned long)", CODE_WRAPPER },
+		{ "xmalloc.part.0", CODE_WRAPPER },
+		{ "xmalloc_user", CODE_USER },
+		{ "PyMem_RawMalloc", CODE_WRAPPER },
+		{ "__libc_start_main_impl", CODE_STARTUP },
+		{ "_start_server", CODE_USER },
+		{ "main", CODE_MAIN },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++)
+		if (code_kind_of_function(cases[i].name) != cases[i].kind)
+			fail_msg("%s is of kind %d", cases[i].name, code_kind_of_function(cases[i].name));
+}
+
+static void patterns_match_as_leaksanitizers_do(void **state UNUSED)
+{
+	assert_true(pattern_matches("ache", "Cache::put", false));
+	assert_true(pattern_matches("^Cache*put$", "Cache::put", false));
+	assert_true(pattern_matches("ab$", "abab", false));
+	assert_true(pattern_matches("a*c", "abc", true));
+	assert_true(pattern_matches("operator[]", "M::operator[](int)", false));
+	assert_false(pattern_matches("^ache", "Cache::put", false));
+	assert_false(pattern_matches("put*Cache", "Cache::put", false));
+	assert_false(pattern_matches("^ab*b$", "ab", false));
+	assert_false(pattern_matches("ache", "Cache", true));
+	assert_false(pattern_matches("*", "", false));
+}
+
+static void suppression_files_are_read_as_people_save_them(void **state UNUSED)
+{
+	static const char text[] = "\xef\xbb\xbf# why\r\n\r\n  leak:first \t\r\nLeak : {lambda()#1}  # remark\rleak:a b\xc2\xa0";
+	suppression_rules rules = { 0 };
+	struct xt_error err;
+
+	assert_true(suppression_rules_parse(&rules, "s.txt", text, strlen(text), &err));
+	assert_int_equal(rules.count, 3);
+	assert_string_equal(rules.items[0].pattern, "first");
+	assert_string_equal(rules.items[1].pattern, "{lambda()#1}");
+	assert_string_equal(rules.items[2].pattern, "a b");
+	suppression_rules_destroy(&rules);
+}
+
+static void a_wrong_suppression_is_named_by_its_line(void **state UNUSED)
+{
+	static const char text[] = "leak:a\r\n\r\nrace:b\r\nleak:\r\n";
+	suppression_rules rules = { 0 };
+	struct xt_error err;
+
+	assert_false(suppression_rules_parse(&rules, "s.txt", text, strlen(text), &err));
+	assert_string_equal(err.text, "s.txt:3: expected leak:PATTERN: \"race:b\"");
+	suppression_rules_destroy(&rules);
+}
+
+static void budgets_are_read_or_refused(void **state UNUSED)
+{
+	static const char *const wrong[] = { "peak", "peak=", "peak=-1", "rss=1", "peak=+%", "peak=1x", "allocations=1MiB",
+		"allocations=1.000", "allocations=1,000", "peak=5%%", "peak=++5" };
+	struct budget budget;
+
+	assert_true(budget_parse("peak=200 MiB", &budget) && budget.kind == BUDGET_ABSOLUTE && budget.amount == 200 << 20);
+	assert_true(budget_parse("allocations=+1k", &budget) && budget.kind == BUDGET_INCREASE && budget.amount == 1000);
+	assert_true(budget_parse("leaked = +2.5%", &budget) && budget.kind == BUDGET_PERCENT && budget.amount == 2500000);
+	for (size_t i = 0; i < LENGTH(wrong); i++)
+		if (budget_parse(wrong[i], &budget))
+			fail_msg("%s is accepted", wrong[i]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(templates_are_emptied_and_operators_survive),
+		cmocka_unit_test(signatures_and_suffixes_do_not_matter_for_matching),
+		cmocka_unit_test(library_code_is_told_from_the_users),
+		cmocka_unit_test(patterns_match_as_leaksanitizers_do),
+		cmocka_unit_test(suppression_files_are_read_as_people_save_them),
+		cmocka_unit_test(a_wrong_suppression_is_named_by_its_line),
+		cmocka_unit_test(budgets_are_read_or_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
