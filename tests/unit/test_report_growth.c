@@ -23,7 +23,8 @@ static int64_t growth_of(const int64_t live[POINTS], uint64_t sample_bytes)
 	vec_push(&heap->stacks, (struct stack_costs){ .costs.allocations = 1 });
 	for (int i = 0; i < POINTS; i++) {
 		vec_push(&heap->timeline, (struct timeline_point){ .time_ms = 1000 * (i + 1), .live_bytes = live[i] });
-		vec_push(&vec_last(&heap->timeline)->changes, (struct stack_change){ .live_bytes = live[i] - (i ? live[i - 1] : 0) });
+		vec_push(&vec_last(&heap->timeline)->changes,
+		         (struct stack_change){ .live_bytes = live[i] - (i ? live[i - 1] : 0) });
 	}
 	assert_true(report_build(&report, &(struct report_options){ 0 }, &profile, NULL, &err));
 
@@ -82,7 +83,8 @@ static int sampled_findings(double samples_per_point, int lifetime)
 		int64_t live[POINTS] = { 0 };
 
 		for (int born = 0; born < POINTS; born++)
-			for (int t = born, count = poisson(samples_per_point, seed); t < MIN(born + lifetime, POINTS); t++)
+			for (int t = born, count = poisson(samples_per_point, seed); t < MIN(born + lifetime, POINTS);
+			     t++)
 				live[t] += count * SAMPLE_BYTES;
 		found += growth_of(live, SAMPLE_BYTES) > 0;
 	}

@@ -27,7 +27,8 @@ static void templates_are_emptied_and_operators_survive(void **state UNUSED)
 	expect_reduced("bool operator< <int>(a<int>)", NAME_SIGNATURE, "bool operator< <>(a<>)");
 	expect_reduced("p<t>::operator->() const", NAME_SIGNATURE, "p<>::operator->() const");
 	expect_reduced("f<&a::operator>, int>::g()", NAME_SIGNATURE, "f<>::g()");
-	expect_reduced("<app::Tree<T> as core::clone::Clone>::clone", NAME_SIGNATURE, "<app::Tree<> as core::clone::Clone>::clone");
+	expect_reduced("<app::Tree<T> as core::clone::Clone>::clone", NAME_SIGNATURE,
+	               "<app::Tree<> as core::clone::Clone>::clone");
 	expect_reduced("f<fn() -> u8>::g", NAME_SIGNATURE, "f<>::g");
 	expect_reduced("open<<<", NAME_SIGNATURE, "open<>");
 }
@@ -103,7 +104,8 @@ static void patterns_match_as_leaksanitizers_do(void **state UNUSED)
 
 static void suppression_files_are_read_as_people_save_them(void **state UNUSED)
 {
-	static const char text[] = "\xef\xbb\xbf# why\r\n\r\n  leak:first \t\r\nLeak : {lambda()#1}  # remark\rleak:a b\xc2\xa0";
+	static const char text[] =
+		"\xef\xbb\xbf# why\r\n\r\n  leak:first \t\r\nLeak : {lambda()#1}  # remark\rleak:a b\xc2\xa0";
 	suppression_rules rules = { 0 };
 	struct xt_error err;
 
@@ -128,13 +130,25 @@ static void a_wrong_suppression_is_named_by_its_line(void **state UNUSED)
 
 static void budgets_are_read_or_refused(void **state UNUSED)
 {
-	static const char *const wrong[] = { "peak", "peak=", "peak=-1", "rss=1", "peak=+%", "peak=1x", "allocations=1MiB",
-		"allocations=1.000", "allocations=1,000", "peak=5%%", "peak=++5" };
+	static const char *const wrong[] = { "peak",
+		                             "peak=",
+		                             "peak=-1",
+		                             "rss=1",
+		                             "peak=+%",
+		                             "peak=1x",
+		                             "allocations=1MiB",
+		                             "allocations=1.000",
+		                             "allocations=1,000",
+		                             "peak=5%%",
+		                             "peak=++5" };
 	struct budget budget;
 
-	assert_true(budget_parse("peak=200 MiB", &budget) && budget.kind == BUDGET_ABSOLUTE && budget.amount == 200 << 20);
-	assert_true(budget_parse("allocations=+1k", &budget) && budget.kind == BUDGET_INCREASE && budget.amount == 1000);
-	assert_true(budget_parse("leaked = +2.5%", &budget) && budget.kind == BUDGET_PERCENT && budget.amount == 2500000);
+	assert_true(budget_parse("peak=200 MiB", &budget) && budget.kind == BUDGET_ABSOLUTE &&
+	            budget.amount == 200 << 20);
+	assert_true(budget_parse("allocations=+1k", &budget) && budget.kind == BUDGET_INCREASE &&
+	            budget.amount == 1000);
+	assert_true(budget_parse("leaked = +2.5%", &budget) && budget.kind == BUDGET_PERCENT &&
+	            budget.amount == 2500000);
 	for (size_t i = 0; i < LENGTH(wrong); i++)
 		if (budget_parse(wrong[i], &budget))
 			fail_msg("%s is accepted", wrong[i]);
