@@ -14,8 +14,12 @@ enum {
 	TEARDOWN_DIVISOR = 6, /* the last part of the run, in which a program may free everything */
 };
 
-/* Below this chance that steady growth would pause for so long, the growth has stopped. */
-static const double PAUSE_CHANCE = 0.02;
+/* Below this chance that steady growth would pause for so long, it has stopped. Samples get more benefit of doubt. */
+static const double CHANCE = 0.2, SAMPLED_CHANCE = 0.005;
+static const double LATE_RISE = 0.5, SAMPLED_LATE_RISE = 0.15;
+
+/* The last step of an array that grows by a factor of 1.5 or 2, as a fraction of its size. */
+static const double DOUBLING_MIN_STEP = 0.3, DOUBLING_MAX_STEP = 0.6;
 
 struct series {
 	const struct timeline_point *points;
@@ -35,7 +39,7 @@ static double step_at(const struct series *series, size_t point)
 }
 
 /* Memory that is freed only on the way out was still growing while the program ran. */
-static void drop_teardown(struct series *series)
+static bool drop_teardown(struct series *series)
 {
 	size_t last = series->count - 1, top = last;
 
@@ -44,6 +48,7 @@ static void drop_teardown(struct series *series)
 			top = point;
 	if (series->bytes[last] < series->bytes[top] - series->bytes[top] / 4)
 		series->count = top + 1;
+	return series->count <= last;
 }
 
 static double slope_from(const struct series *series, size_t first)
@@ -94,39 +99,63 @@ static double rising_floor_rate(const struct series *series)
 	return slope_from(series, first);
 }
 
-/*
- * The rate of growth that comes in rare steps and never falls, as that of a doubling array or of a sampled leak does;
- * otherwise 0. If n steps fell at random times, all would be in the first fraction f of the run with chance f^n.
- */
+/* Growth that comes in rare steps and never falls, as that of a doubling array or of a sampled leak does. */
+struct staircase {
+	double steps, rise;
+	double last_step, last_step_at; /* as fractions of the rise and of the run */
+	double late_rise;               /* the fraction that came after the first third */
+};
+
+static bool find_staircase(const struct series *series, struct staircase *stairs)
+{
+	size_t last = series->count - 1;
+
+	*stairs = (struct staircase){ .rise = (double)series->bytes[last] - (double)series->bytes[0] };
+	for (size_t point = 1; point <= last && stairs->rise > 0; point++) {
+		if (step_at(series, point) < 0)
+			return false;
+		if (step_at(series, point) == 0)
+			continue;
+		stairs->steps++;
+		stairs->last_step = step_at(series, point) / stairs->rise;
+		stairs->last_step_at = (double)point / (double)last;
+		stairs->late_rise += point > series->count / 3 ? stairs->last_step : 0;
+	}
+	return stairs->steps > 0;
+}
+
+/* If n steps fell at random times, all would be in the first fraction f of the run with chance f^n. */
+static bool still_climbs(const struct staircase *stairs, bool sampled)
+{
+	double chance = pow(stairs->last_step_at, stairs->steps);
+	bool doubles = stairs->last_step >= DOUBLING_MIN_STEP && stairs->last_step <= DOUBLING_MAX_STEP;
+
+	if (sampled)
+		return stairs->steps >= MIN_SAMPLED_STEPS && stairs->late_rise >= SAMPLED_LATE_RISE &&
+		       chance >= SAMPLED_CHANCE;
+	return stairs->steps >= MIN_STEPS && stairs->late_rise >= LATE_RISE &&
+	       (doubles ? 2 * stairs->last_step_at >= 1 : chance >= CHANCE);
+}
+
 static double staircase_rate(const struct series *series)
 {
-	size_t steps = 0, last_step = 0, last = series->count - 1, early = series->count / 3;
+	double seconds = seconds_at(series, series->count - 1) - seconds_at(series, 0);
+	struct staircase stairs;
 
-	for (size_t point = 1; point <= last; point++) {
-		if (step_at(series, point) < 0)
-			return 0;
-		if (step_at(series, point) > 0)
-			steps++, last_step = point;
-	}
-
-	double rise = (double)series->bytes[last] - (double)series->bytes[0];
-	double late_rise = (double)series->bytes[last] - (double)series->bytes[early];
-	double seconds = seconds_at(series, last) - seconds_at(series, 0);
-	bool levels_off = series->sample_bytes > 0 ? late_rise * 2 * SLOWDOWN_FACTOR < rise : late_rise * 2 < rise;
-
-	if (steps < (series->sample_bytes > 0 ? MIN_SAMPLED_STEPS : MIN_STEPS) || levels_off || seconds <= 0)
+	if (seconds <= 0 || !find_staircase(series, &stairs) || !still_climbs(&stairs, series->sample_bytes > 0))
 		return 0;
-	return pow((double)last_step / (double)last, (double)steps) >= PAUSE_CHANCE ? rise / seconds : 0;
+	return stairs.rise / seconds;
 }
 
 static int64_t growth_rate(struct series series)
 {
-	drop_teardown(&series);
+	bool torn_down = drop_teardown(&series);
+
 	if (series.count < MIN_POINTS)
 		return 0;
 
 	/* Few samples give a better rate over the whole run than over half of it. */
-	double floor_rate = rising_floor_rate(&series), step_rate = staircase_rate(&series);
+	double floor_rate = rising_floor_rate(&series), step_rate = torn_down ? 0 : staircase_rate(&series);
 	double rate = floor_rate > 0 && (series.sample_bytes == 0 || step_rate == 0) ? floor_rate : step_rate;
 
 	return rate > 0 ? (int64_t)fmin(fmax(round(rate), 1), (double)(INT64_MAX / 2)) : 0;

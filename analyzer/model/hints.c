@@ -43,9 +43,10 @@ static void hint_at_growth(struct report *report)
 	vec_for(id, &growing) {
 		const struct site *site = report->sites.items[*id];
 
-		finding_add(report, FINDING_HINT, "%s keeps growing, by %s%s a second.",
-		            report_brief_name(report, site->where.function_id), report->sampled ? "roughly " : "",
-		            format_bytes(site->growth_bytes_per_s).text);
+		if (costs_after(site).leaked_bytes > 0)
+			finding_add(report, FINDING_HINT, "%s keeps growing, by %s%s a second.",
+			            report_brief_name(report, site->where.function_id),
+			            report->sampled ? "roughly " : "", format_bytes(site->growth_bytes_per_s).text);
 	}
 	vec_free(&growing);
 }

@@ -83,6 +83,7 @@ const char *runtime_block_purpose(const struct report *report, uint32_t stack);
 
 /* matching.c */
 void rows_build(struct report *report, const uint32_t *baseline_stacks);
+bool matches_by_offset(const struct report *report, uint32_t frame);
 uint64_t matching_key(const struct report *report, uint32_t frame, uint32_t symbol);
 
 /* sites.c */

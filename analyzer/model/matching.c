@@ -35,6 +35,11 @@ static void find_module_keys(struct report *report)
 	idmap_destroy(&traces_by_name);
 }
 
+bool matches_by_offset(const struct report *report, uint32_t frame)
+{
+	return report->internals->module_keys[report->profile.catalog.frames.items[frame].module] == KEY_SAME_BUILD;
+}
+
 uint64_t matching_key(const struct report *report, uint32_t id, uint32_t symbol)
 {
 	const struct catalog *catalog = &report->profile.catalog;

@@ -78,6 +78,16 @@ static void list_rows_by_site(struct report *report)
 	}
 }
 
+/* Nameless code of different builds is one site, which an offset would misdescribe. */
+static void name_after_module(const struct report *report, struct display_frame *where)
+{
+	char *name = xasprintf("[unnamed code in %s]", *where->module ? file_name_of(where->module) : "no module");
+
+	where->function_id = names_intern(report->internals->names, name);
+	where->function = names_text(report->internals->names, where->function_id);
+	free(name);
+}
+
 /* Across builds a site is a whole function. It points at the line that changed most, in the newer build if it can. */
 static void settle_matched_site(const struct report *report, struct site *site)
 {
@@ -99,6 +109,8 @@ static void settle_matched_site(const struct report *report, struct site *site)
 			site->where = describe_site(report, &walk);
 		}
 	}
+	if (site->where.nameless && site->where.frame != 0 && !matches_by_offset(report, site->where.frame))
+		name_after_module(report, &site->where);
 	if (report->is_diff && sides != (SIDE_AFTER | SIDE_BEFORE))
 		site->change = sides == SIDE_AFTER ? SITE_NEW : SITE_VANISHED;
 }

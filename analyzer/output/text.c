@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analyzer/model/known_code.h"
 #include "common/escape.h"
 
 enum { MIN_NAME_COLUMNS = 40 };
@@ -146,7 +147,7 @@ void text_styled_frame(struct text *text, enum text_style style, const struct re
                        const struct display_frame *frame, size_t column)
 {
 	const char *name = report_short_name(report, frame->function_id);
-	const char *path = *frame->file ? frame->file : frame->nameless ? "" : frame->module;
+	const char *path = *frame->file ? frame->file : frame->nameless ? "" : file_name_of(frame->module);
 	struct short_text line = { "" };
 
 	if (*frame->file && frame->line)
@@ -159,6 +160,10 @@ void text_styled_frame(struct text *text, enum text_style style, const struct re
 		name_columns = SIZE_MAX;
 	if (strlen(name) > name_columns)
 		name = report_brief_name(report, frame->function_id);
+	if (strlen(name) > name_columns && !*frame->file) {
+		path = ""; /* the name says more than its module */
+		name_columns = MAX(columns_left(column), name_columns);
+	}
 	text_tail(text, style, name, name_columns);
 	if (*path) {
 		put_styled(text, STYLE_FAINT, *frame->file ? "  at " : "  in ");
