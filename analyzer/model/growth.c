@@ -225,7 +225,7 @@ void growth_measure(struct report *report)
 	size_t point_count = report->ledger->timeline.count, first, end, candidates;
 
 	find_stretch(report, &first, &end);
-	if (end - first < MIN_POINTS)
+	if (!points || end - first < MIN_POINTS)
 		return;
 
 	uint32_t *numbers = number_candidates(report, &candidates);

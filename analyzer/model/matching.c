@@ -108,7 +108,7 @@ static uint32_t row_for(struct grouping *grouping, uint32_t stack)
 
 	uint32_t row = idmap_get(&grouping->row_by_key, key);
 
-	if (row)
+	if (row && grouping->sides.items)
 		return row - 1;
 	vec_push(&internals->rows, (struct stack_costs){ .stack = stack });
 	vec_push(&grouping->sides, 0);

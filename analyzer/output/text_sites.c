@@ -197,8 +197,8 @@ static void print_sparkline(struct text *text, const int64_t *values, size_t cou
 		highest = fmax(highest, (double)values[i]);
 	}
 	for (size_t column = 0; column < columns; column++) {
-		double height =
-			((double)values[(column + 1) * count / columns - 1] - lowest) / fmax(highest - lowest, 1);
+		size_t point = (column + 1) * count / columns - 1;
+		double height = ((double)values[point] - lowest) / fmax(highest - lowest, 1);
 
 		end = stpcpy(end, (text->utf8 ? blocks : letters)[lround(height * (double)top_level)]);
 	}

@@ -72,8 +72,7 @@ static void expect_leaked(const char *const *stacks, size_t count, int64_t bytes
 static void the_runtimes_blocks_are_known_without_debug_symbols(void **state UNUSED)
 {
 	static const char *const stacks[] = {
-		"app:main libc.so.6:puts libc.so.6:_IO_file_overflow libc.so.6:_IO_doallocbuf "
-		"libc.so.6:_IO_file_doallocate",
+		"app:main libc.so.6:puts libc.so.6:_IO_doallocbuf libc.so.6:_IO_file_doallocate",
 		"app:main libc.so.6: libc.so.6: libc.so.6:__strdup",
 		"app:main libc.so.6:getpwnam libc.so.6:getpwnam_r libc.so.6:",
 		"app:main libc.so.6:setlocale libc.so.6:",
