@@ -9,9 +9,10 @@ enum {
 	SEGMENTS = 4,
 	MIN_STEPS = 4,
 	MIN_SAMPLED_STEPS = 2,
-	NOISE_FACTOR = 3,     /* standard deviations that a rise must exceed */
-	SLOWDOWN_FACTOR = 3,  /* a rate that has fallen to this fraction of the average is levelling off */
-	TEARDOWN_DIVISOR = 6, /* the last part of the run, in which a program may free everything */
+	NOISE_FACTOR = 3,      /* standard deviations that a rise must exceed */
+	SLOWDOWN_FACTOR = 3,   /* a rate that has fallen to this fraction of the average is levelling off */
+	FREED_MIN_PERCENT = 1, /* of the peak: smaller growth that is freed in the end is no news */
+	TEARDOWN_DIVISOR = 6,  /* the last part of the run, in which a program may free everything */
 };
 
 /* Below this chance that steady growth would pause for so long, it has stopped. Samples get more benefit of doubt. */
@@ -25,7 +26,7 @@ struct series {
 	const struct timeline_point *points;
 	const int64_t *bytes;
 	size_t count;
-	double sample_bytes;
+	double sample_bytes, peak_bytes; /* of the whole heap */
 };
 
 static double seconds_at(const struct series *series, size_t point)
@@ -151,7 +152,8 @@ static int64_t growth_rate(struct series series)
 {
 	bool torn_down = drop_teardown(&series);
 
-	if (series.count < MIN_POINTS)
+	if (series.count < MIN_POINTS ||
+	    (torn_down && (double)series.bytes[series.count - 1] * 100 < series.peak_bytes * FREED_MIN_PERCENT))
 		return 0;
 
 	/* Few samples give a better rate over the whole run than over half of it. */
@@ -247,7 +249,8 @@ void growth_measure(struct report *report)
 			continue;
 		accumulate(bytes, point_count);
 		(*site)->growth_bytes_per_s =
-			growth_rate((struct series){ points + first, bytes + first, end - first, sample_bytes });
+			growth_rate((struct series){ points + first, bytes + first, end - first, sample_bytes,
+		                                     (double)report->ledger->totals.peak_bytes });
 	}
 	free(table);
 	free(numbers);
