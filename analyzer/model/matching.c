@@ -89,7 +89,7 @@ struct grouping {
 	struct report *report;
 	struct stack_key *keys;
 	struct idmap row_by_key;  /* to the row's index plus 1 */
-	struct idmap old_figures; /* the set of the baseline's (row, costs) */
+	struct idmap old_figures; /* (row, costs) to 1 plus how many of the baseline's stacks have them */
 	VEC(uint8_t) sides;
 	VEC(double) claims; /* by row: how well its stack stands for it */
 };
@@ -131,9 +131,12 @@ static uint64_t figures_key(uint32_t row, const struct costs *costs)
 static void offer_stack(struct grouping *grouping, uint32_t row, const struct stack_costs *entry)
 {
 	double weight = 1 + (double)entry->costs.allocated_bytes + (double)entry->costs.allocations;
-	double claim =
-		idmap_get(&grouping->old_figures, figures_key(row, &entry->costs)) ? 1 - 1 / (1 + weight) : weight;
+	uint64_t key = figures_key(row, &entry->costs);
+	uint32_t old = idmap_get(&grouping->old_figures, key);
+	double claim = old > 1 ? 1 - 1 / (1 + weight) : weight;
 
+	if (old > 1)
+		idmap_put(&grouping->old_figures, key, old - 1);
 	if (claim > grouping->claims.items[row]) {
 		grouping->claims.items[row] = claim;
 		grouping->report->internals->rows.items[row].stack = entry->stack;
@@ -153,8 +156,10 @@ static void add_side(struct grouping *grouping, const struct ledger *ledger, con
 		if (grouping->report->sampled && i < ledger->stack_variances.count)
 			variances_add(&internals->row_variances.items[row], &ledger->stack_variances.items[i]);
 		if (baseline_stacks) {
+			uint64_t key = figures_key(row, &entry->costs);
+
 			costs_add(&internals->rows_before.items[row], &entry->costs, 1);
-			idmap_put(&grouping->old_figures, figures_key(row, &entry->costs), 1);
+			idmap_put(&grouping->old_figures, key, (idmap_get(&grouping->old_figures, key) ?: 1) + 1);
 		} else {
 			offer_stack(grouping, row, entry);
 		}
