@@ -15,7 +15,7 @@ from selenium.webdriver.common.keys import Keys
 from harness import SCENARIOS, Case, wait_until
 
 BROWSER_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-                 "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--disable-smooth-scrolling"]
+                 "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage"]
 browser = None
 
 
@@ -38,7 +38,8 @@ def find(selector):
 
 
 def texts(selector):
-    return browser.execute_script("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+    script = "return [...document.querySelectorAll(arguments[0])].map(element => element.textContent)"
+    return browser.execute_script(script, selector)
 
 
 def named(selector, text):
@@ -71,11 +72,11 @@ def made_up_trace(stacks, command="program", attached=False, finished=True):
     def string(text):
         return define(strings, text, f"s {len(text.encode(errors='surrogateescape')):x} {text}")
 
+    module, file = string("/app"), string("/src/app.c")
     for kind, (functions, size) in enumerate(stacks):
         node = 0
         for function in functions:
-            place = places.get(function) or define(
-                places, function, f"i {len(places) + 1:x} {string('/app'):x} {string(function):x} {string('/src/a.c'):x} 7")
+            place = define(places, function, f"i {len(places) + 1:x} {module:x} {string(function):x} {file:x} 7")
             node = define(nodes, (place, node), f"t {place:x} {node:x}")
         lines += [f"a {size:x} {node:x}", f"+ {kind:x}"] + [f"c {10 * kind + 10:x}"] * (kind < 20)
     return "\n".join(lines + ["c 1000\n" if finished else "+ "]).encode(errors="surrogateescape")
@@ -316,6 +317,9 @@ class MadeUpTraces(PageCase):
         self.assertEqual(find("#flame .found").text, "300B (75.0%) in 1 place")
         click(find("#flame .more"))
         self.assertEqual(texts(".flame > div")[-1], "(merged)")
+        find("#flame input").clear()
+        find("#flame input").send_keys("leaf")
+        self.assertEqual(find("#flame .found").text, "No match, merged calls aside")
         self.assertIn("below level 512", find("#about").text)
 
     def test_a_large_trace_stays_small_and_says_what_it_merged(self):

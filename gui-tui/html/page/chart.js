@@ -6,7 +6,8 @@ const CHART_NOTABLE_SPIKE = 0.02; // of the highest total
 const CHART_DWARFING_RSS = 10; // times the heap: the line starts hidden, or the bands could not be seen
 const PIXELS_PER_TIME_TICK = 110;
 const VALUE_TICKS = 5;
-const MARK_LABEL_PIXELS = 70;
+const MARK_LABEL_PIXELS = 110;
+const MARK_LABEL_LENGTH = 16;
 
 const CHART_TIMES = data.timeline.live.points.map(([timeMs]) => timeMs);
 const HIGHEST_RSS = Math.max(...data.timeline.live.points.map(([, , , rss]) => rss));
@@ -48,7 +49,8 @@ function multiplesUpTo(step, end) {
  * @param {number} time
  */
 function nearestIndex(times, time) {
-	return times.reduce((best, other, index) => (Math.abs(other - time) < Math.abs(times[best] - time) ? index : best), 0);
+	const distances = times.map((other) => Math.abs(other - time));
+	return distances.indexOf(Math.min(...distances));
 }
 
 class TimeChart {
@@ -60,7 +62,7 @@ class TimeChart {
 			this.draw();
 		});
 		this.rssSwitch = el("input", { type: "checkbox" });
-		this.rssSwitch.checked = this.series.points.some(([, , highest]) => highest * CHART_DWARFING_RSS >= HIGHEST_RSS);
+		this.rssSwitch.checked = this.series.points.some(([, , heap]) => heap * CHART_DWARFING_RSS >= HIGHEST_RSS);
 		this.rssLabel = el("label", {}, this.rssSwitch, " Show RSS");
 		this.plot = el("div", {
 			class: "plot",
@@ -71,7 +73,7 @@ class TimeChart {
 			"aria-valuemax": CHART_TIMES.length - 1,
 		});
 		this.legend = el("div", { class: "legend" });
-		this.cursorLine = svg("line", { class: "cursor", y1: CHART_MARGIN.top, y2: CHART_HEIGHT - CHART_MARGIN.bottom });
+		this.cursorLine = svg("line", { class: "cursor" });
 		this.cursor = this.highestPoint;
 		this.endMs = Math.max(1, ...CHART_TIMES);
 		this.top = 1;
@@ -171,9 +173,13 @@ class TimeChart {
 			svg("line", { class: "grid", x1: this.x(0), x2: this.x(this.endMs), y1: this.y(value), y2: this.y(value) }),
 			svg("text", { x: this.x(0) - 8, y: this.y(value) + 4, "text-anchor": "end" }, valueText(value)),
 		];
-		const timeTick = (/** @type {number} */ ms) => svg("text", { x: this.x(ms), y: CHART_HEIGHT - 6, "text-anchor": "middle" },
-			ms === 0 ? "0" : withoutTrailingZeros(formatDuration(ms)));
-		return [...multiplesUpTo(valueStep, this.top).flatMap(valueTick), ...multiplesUpTo(timeStep, this.endMs).map(timeTick)];
+		const timeTick = (/** @type {number} */ ms) =>
+			svg("text", { x: this.x(ms), y: CHART_HEIGHT - 6, "text-anchor": "middle" },
+				ms === 0 ? "0" : withoutTrailingZeros(formatDuration(ms)));
+		return [
+			...multiplesUpTo(valueStep, this.top).flatMap(valueTick),
+			...multiplesUpTo(timeStep, this.endMs).map(timeTick),
+		];
 	}
 
 	/** @param {Band[]} bands */
@@ -190,7 +196,8 @@ class TimeChart {
 
 	/** @param {Line} line */
 	polyline({ kind, values }) {
-		return svg("polyline", { class: kind, points: this.points(values).filter((_, index) => values[index] > 0).join(" ") });
+		const known = this.points(values).filter((_, index) => values[index] > 0);
+		return svg("polyline", { class: kind, points: known.join(" ") });
 	}
 
 	marks() {
@@ -198,7 +205,8 @@ class TimeChart {
 		return data.timeline.marks.map(({ name, timeMs }) => {
 			const x = this.x(timeMs);
 			const anchor = x + MARK_LABEL_PIXELS > this.x(this.endMs) ? "end" : "start";
-			const label = x >= freeX && svg("text", { x, y: CHART_MARGIN.top - 7, "text-anchor": anchor }, name.slice(0, 12));
+			const label = x >= freeX &&
+				svg("text", { x, y: CHART_MARGIN.top - 7, "text-anchor": anchor }, name.slice(0, MARK_LABEL_LENGTH));
 			freeX = label ? x + MARK_LABEL_PIXELS : freeX;
 			return svg("g", { class: "mark" }, svg("title", {}, `${name} at ${formatDuration(timeMs)}`),
 				svg("line", { x1: x, x2: x, y1: CHART_MARGIN.top - 4, y2: this.y(0) }), label);
@@ -210,7 +218,7 @@ class TimeChart {
 	 * @param {Line[]} lines
 	 */
 	drawLegend(bands, lines) {
-		const text = (/** @type {number} */ value) => (data.run.sampled && value ? "~" : "") + this.metric.format(value);
+		const text = (/** @type {number} */ value) => estimateMark(value) + this.metric.format(value);
 		const reading = (/** @type {() => string} */ read) => {
 			const figure = el("span", { class: "cost" });
 			this.readings.push([figure, read]);
@@ -237,7 +245,8 @@ class TimeChart {
 		const valueStep = roundStep(largest / VALUE_TICKS);
 		this.top = Math.ceil(largest / valueStep) * valueStep;
 		this.rssLabel.hidden = !this.lines().some(({ kind }) => kind === "rss");
-		this.plot.replaceChildren(svg("svg", { width: this.plot.clientWidth, height: CHART_HEIGHT, "aria-hidden": "true" },
+		const canvas = { width: this.plot.clientWidth, height: CHART_HEIGHT, "aria-hidden": "true" };
+		this.plot.replaceChildren(svg("svg", canvas,
 			...this.axes(valueStep), ...this.areas(bands), ...lines.map((line) => this.polyline(line)),
 			...this.marks(), this.cursorLine));
 		this.drawLegend(bands, this.lines());
@@ -248,7 +257,7 @@ class TimeChart {
 	moveCursor(cursor) {
 		const ms = CHART_TIMES[cursor];
 		this.cursor = cursor;
-		filled(this.cursorLine, { x1: this.x(ms), x2: this.x(ms) }, []);
+		filled(this.cursorLine, { x1: this.x(ms), x2: this.x(ms), y1: this.y(this.top), y2: this.y(0) }, []);
 		filled(this.plot, {
 			"aria-valuenow": cursor,
 			"aria-valuetext": `${formatDuration(ms)}: ${this.metric.format(this.totals[cursor])}`,

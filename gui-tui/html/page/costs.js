@@ -40,6 +40,11 @@ function relativeChange({ index }) {
 	return before ? Math.abs(costs[index]) / Math.max(before[index], 1) : 0;
 }
 
+/** @param {number} value */
+function estimateMark(value) {
+	return data.run.sampled && value !== 0 ? "~" : "";
+}
+
 /**
  * With its sign in a diff, and marked if it is an estimate.
  * @param {Metric} metric
@@ -47,7 +52,7 @@ function relativeChange({ index }) {
  */
 function costText(metric, value) {
 	const text = metric.format(value);
-	return (data.run.sampled && value !== 0 ? "~" : "") + (data.run.isDiff ? withSign(value, text) : text);
+	return estimateMark(value) + (data.run.isDiff ? withSign(value, text) : text);
 }
 
 /** @param {number} value */
@@ -69,8 +74,8 @@ function costSpan(metric, { costs, before, errors }) {
 		errors && `± ${format(errors[index])}`,
 		before && `(${format(before[index])} → ${format(before[index] + value)})`,
 	];
-	return el("span", { class: `cost ${value === 0 ? "zero" : changeClass(value)}`, title: exact.filter(Boolean).join(" ") },
-		costText(metric, value));
+	const kind = value === 0 ? "zero" : changeClass(value);
+	return el("span", { class: `cost ${kind}`, title: exact.filter(Boolean).join(" ") }, costText(metric, value));
 }
 
 /**
@@ -108,7 +113,8 @@ function changeBadge(site) {
  */
 function siteLink(id, metric) {
 	const site = data.sites[id];
-	return el("a", { class: "site-link", href: siteAddress(id, metric) }, frameLabel(frameAt(site.frame)), changeBadge(site));
+	return el("a", { class: "site-link", href: siteAddress(id, metric) },
+		frameLabel(frameAt(site.frame)), changeBadge(site));
 }
 
 /**

@@ -29,7 +29,8 @@ function flameColour(node) {
 
 class FlameGraph {
 	constructor() {
-		this.metricChoice = new Choice("Cost", METRICS.map(({ title }) => title), METRICS.indexOf(FIRST_METRIC), () => this.load());
+		const costTitles = METRICS.map(({ title }) => title);
+		this.metricChoice = new Choice("Cost", costTitles, METRICS.indexOf(FIRST_METRIC), () => this.load());
 		this.directionChoice = new Choice("Direction", ["Top-down", "Bottom-up"], 0, () => this.load());
 		this.searchInput = searchBox("Search functions", () => this.search());
 		this.found = el("span", { class: "remark found", role: "status" });
@@ -59,7 +60,8 @@ class FlameGraph {
 			if (node)
 				this.zoom(node);
 		});
-		this.graph.addEventListener("pointermove", (event) => this.describe(this.nodeOfBox.get(event.target) ?? this.selected));
+		this.graph.addEventListener("pointermove", ({ target }) =>
+			this.describe(this.nodeOfBox.get(target) ?? this.selected));
 		this.graph.addEventListener("pointerleave", () => this.describe(this.selected));
 		this.graph.addEventListener("keydown", (event) => {
 			if (!event.altKey && !event.ctrlKey && !event.metaKey && this.pressKey(event.key))
@@ -78,7 +80,8 @@ class FlameGraph {
 	}
 
 	unpack() {
-		return unpackFlame((this.directionChoice.chosen === 0 ? data.flames.topDown : data.flames.bottomUp)[this.metric.index]);
+		const flames = this.directionChoice.chosen === 0 ? data.flames.topDown : data.flames.bottomUp;
+		return unpackFlame(flames[this.metric.index]);
 	}
 
 	load() {
@@ -108,12 +111,12 @@ class FlameGraph {
 
 	search() {
 		this.matches = searchFlame(this.nodes, this.searchInput.value);
-		const { outermost } = this.matches;
+		const { outermost, mayMiss } = this.matches;
 		const value = outermost.reduce((sum, node) => sum + node.value, 0);
 		const share = data.run.isDiff ? "" : ` (${formatShare(value, this.nodes[0].value)})`;
 		const found = outermost.length === 0 ? "No match"
 			: `${costText(this.metric, value)}${share} in ${plural(outermost.length, "place")}`;
-		this.found.textContent = this.searchInput.value.trim() && found;
+		this.found.textContent = this.searchInput.value.trim() && found + (mayMiss ? ", merged calls aside" : "");
 		this.draw();
 	}
 
@@ -176,7 +179,8 @@ class FlameGraph {
 		const { metric } = this;
 		const { frame, value, width } = node;
 		const rise = (width + value) / 2;
-		const parts = Math.abs(value) === width ? "" : `${costText(metric, rise)} and ${costText(metric, value - rise)}`;
+		const goesBothWays = Math.abs(value) !== width;
+		const parts = goesBothWays && `${costText(metric, rise)} and ${costText(metric, value - rise)}`;
 		const unnamed = node.parent ? "Calls that are too small or too deep to keep in this file" : metric.meaning;
 		setChildren(this.details, [
 			el("div", {}, el("span", { class: `cost ${changeClass(value)}` }, costText(metric, value)), " ",
@@ -197,16 +201,18 @@ class FlameGraph {
 		const width = isAncestor ? 1 : node.width / zoomed.width;
 		const [colour, shade] = flameColour(node);
 		const searched = matches.all.size > 0 && (matches.all.has(node) ? "match" : "faded");
+		const classes = [colour, searched, isAncestor && "ancestor", node === this.selected && "selected"];
+		const place = `top:${row * FLAME_ROW_PIXELS}px;left:${100 * left}%;width:${100 * width}%`;
 		const box = el("div", {
-			class: [colour, searched, isAncestor && "ancestor", node === this.selected && "selected"].filter(Boolean).join(" "),
-			style: `top:${row * FLAME_ROW_PIXELS}px;left:${100 * left}%;width:${100 * width}%;--shade:${shade.toFixed(2)}`,
+			class: classes.filter(Boolean).join(" "),
+			style: `${place};--shade:${shade.toFixed(2)}`,
 		}, width * this.pixels >= FLAME_LABEL_PIXELS && node.label);
 		this.nodeOfBox.set(box, node);
 		this.boxOfNode.set(node, box);
 		return box;
 	}
 
-	/** The rows to draw: the root, the nearest ancestors of the zoomed node, that node, and what is wide enough beneath. */
+	/** The root, the zoomed node's nearest ancestors, that node, and what is wide enough beneath it. */
 	visibleRows() {
 		const { zoomed } = this;
 		const narrowest = (zoomed.width * FLAME_NARROWEST_PIXELS) / this.pixels;
@@ -216,7 +222,8 @@ class FlameGraph {
 			if (above.length < FLAME_ANCESTORS || !node.parent)
 				above.unshift([node]);
 		const beneath = [];
-		for (let row = [zoomed]; row.length > 0; row = row.flatMap((node) => node.children.filter(({ width }) => width >= narrowest)))
+		const wideChildren = (/** @type {FlameNode} */ node) => node.children.filter(({ width }) => width >= narrowest);
+		for (let row = [zoomed]; row.length > 0; row = row.flatMap(wideChildren))
 			beneath.push(row);
 		return { rows: [...above, ...beneath.slice(0, this.levels)], hiddenLevels: beneath.length - this.levels };
 	}
@@ -244,5 +251,6 @@ function flameKey() {
 	return el("p", { class: "remark key" },
 		...colours.map(([kind, meaning]) => el("span", {}, el("span", { class: `swatch ${kind}` }), meaning)),
 		data.run.isDiff && el("span", {}, "Width is the size of the change."),
-		el("span", { class: "keys" }, "Click or Enter zooms, arrows move, Esc resets. Enter in the search box goes to the next match."));
+		el("span", { class: "keys" },
+			"Click or Enter zooms, arrows move, Esc resets. Enter in the search box goes to the next match."));
 }

@@ -47,28 +47,33 @@ function unpackFlame(flame) {
  * @param {string} query in lower case
  */
 function frameMatches(frame, query) {
-	return [frame.name, baseName(frame.file), baseName(frame.module)].some((text) => text.toLowerCase().includes(query));
+	const texts = [frame.name, baseName(frame.file), baseName(frame.module)];
+	return texts.some((text) => text.toLowerCase().includes(query));
 }
 
 /**
- * `outermost` leaves out matches beneath another one, so that their costs add up.
+ * `outermost` leaves out matches beneath another one, so that their costs add up. `mayMiss` says that merged calls
+ * could hide more.
  * @param {FlameNode[]} nodes
  * @param {string} query
- * @returns {{all: Set<FlameNode>, outermost: FlameNode[]}}
+ * @returns {{all: Set<FlameNode>, outermost: FlameNode[], mayMiss: boolean}}
  */
 function searchFlame(nodes, query) {
 	const wanted = query.trim().toLowerCase();
 	const all = new Set(nodes.filter(({ frame }) => wanted && frame && frameMatches(frame, wanted)));
 	const outermost = [];
 	let matchDepth = Infinity;
+	let mayMiss = false;
 	for (const node of nodes) {
 		if (node.depth > matchDepth)
 			continue;
 		matchDepth = all.has(node) ? node.depth : Infinity;
 		if (all.has(node))
 			outermost.push(node);
+		else if (node.parent && !node.frame)
+			mayMiss = true;
 	}
-	return { all, outermost: outermost.sort((a, b) => b.width - a.width) };
+	return { all, outermost: outermost.sort((a, b) => b.width - a.width), mayMiss };
 }
 
 /**

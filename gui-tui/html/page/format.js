@@ -28,6 +28,12 @@ function formatDuration(ms) {
 	return `${Math.floor(seconds / 3600)}h${twoDigits(Math.floor(seconds / 60))}m`;
 }
 
+/** @param {number} unixMs */
+function formatDate(unixMs) {
+	const text = new Date(unixMs).toJSON(); // null if it is out of range
+	return text ? `${text.slice(0, 16).replace("T", " ")} UTC` : "";
+}
+
 /**
  * For axes: "20M" for "20.00M", "1.5s" for "1.50s".
  * @param {string} text

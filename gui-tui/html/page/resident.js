@@ -38,7 +38,8 @@ function residentWords() {
 	const { explanations, advice, caveats } = data.resident;
 	return findingList([
 		...explanations.map((text) => finding("note", "Why", text)),
-		...advice.map(({ setting, text }) => finding("hint", "Try", setting && el("code", {}, `GLIBC_TUNABLES=${setting}`), text)),
+		...advice.map(({ setting, text }) =>
+			finding("hint", "Try", setting && el("code", {}, `GLIBC_TUNABLES=${setting}`), text)),
 		...caveats.map((text) => finding("warning", "Caveat", text)),
 	]);
 }
@@ -46,19 +47,21 @@ function residentWords() {
 function pinningPanel() {
 	const { pinning } = data.resident;
 	return pinning.length > 0 && panel("Sites whose live blocks pin free heap", el("ol", { class: "ranking" },
-		...pinning.map(({ site, bytes }) => el("li", {}, siteLink(site, LEAKED), bar(bytes / pinning[0].bytes), bytesSpan(bytes)))));
+		...pinning.map(({ site, bytes }) =>
+			el("li", {}, siteLink(site, LEAKED), bar(bytes / pinning[0].bytes), bytesSpan(bytes)))));
 }
 
 function librariesPanel() {
 	const { libraries } = data.resident;
-	return libraries.length > 0 && panel("Mapped files", figureTable(["File", "Peak", "End"], libraries.map(({ path, bytes }) =>
-		[el("span", { class: "frame function", title: path }, baseName(path)), ...bytes.map(bytesSpan)])));
+	const rows = libraries.map(({ path, bytes }) =>
+		[el("span", { class: "frame function", title: path }, baseName(path)), ...bytes.map(bytesSpan)]);
+	return rows.length > 0 && panel("Mapped files", figureTable(["File", "Peak", "End"], rows));
 }
 
 function residentSection() {
 	const { absence } = data.resident;
 	if (absence)
 		return section("resident", "Resident memory", remark(absence));
-	return section("resident", "Resident memory", el("div", { class: "panel" }, partBars(), partTable()), residentWords(),
-		el("div", { class: "pair" }, pinningPanel(), librariesPanel()));
+	return section("resident", "Resident memory", el("div", { class: "panel" }, partBars(), partTable()),
+		residentWords(), el("div", { class: "pair" }, pinningPanel(), librariesPanel()));
 }

@@ -32,7 +32,10 @@ function costColumn(metric) {
 		title: metric.title,
 		metric,
 		compare: (a, b) => compareCosts(a.costs[index], b.costs[index]),
-		cell: (site) => [costSpan(metric, site), bar(Math.abs(site.costs[index]) / largest, changeClass(site.costs[index]))],
+		cell: (site) => [
+			costSpan(metric, site),
+			bar(Math.abs(site.costs[index]) / largest, changeClass(site.costs[index])),
+		],
 	};
 }
 
@@ -59,19 +62,23 @@ function siteColumns() {
 function backtrace({ frames, siteDepth, moreCallers = 0 }) {
 	const line = (/** @type {number} */ id, /** @type {number} */ depth) => {
 		const frame = frameAt(id);
-		return el("li", { class: depth === siteDepth ? "at-site" : !frame.isUser && "runtime", title: fullPlace(frame) },
+		const kind = depth === siteDepth ? "at-site" : !frame.isUser && "runtime";
+		return el("li", { class: kind, title: fullPlace(frame) },
 			el("span", { class: "function" }, frame.name), " ",
 			el("span", { class: "place" }, shortPlace(frame), frame.isInlined && " (inlined)"));
 	};
 	const list = el("ol", { class: "backtrace", tabindex: -1 });
-	const show = (/** @type {number} */ count) => setChildren(list, [
-		...frames.slice(0, count).map(line),
-		count < frames.length ? el("li", {}, button({ class: "more" }, () => {
-			show(frames.length);
-			list.focus({ preventScroll: true });
-		}, `Show ${plural(frames.length - count, "more frame")}`))
-			: moreCallers > 0 && el("li", { class: "remark" }, `${plural(moreCallers, "outer frame")} not in this file`),
-	]);
+	const showAll = () => {
+		show(frames.length);
+		list.focus({ preventScroll: true });
+	};
+	/** @type {(count: number) => void} */
+	const show = (count) => {
+		const folded = frames.length - count;
+		const last = folded > 0 ? button({ class: "more" }, showAll, `Show ${plural(folded, "more frame")}`)
+			: moreCallers > 0 && remark(`${plural(moreCallers, "outer frame")} not in this file`);
+		setChildren(list, [...frames.slice(0, count).map(line), last && el("li", {}, last)]);
+	};
 	show(siteDepth + PATH_FIRST_FRAMES);
 	return list;
 }
@@ -114,7 +121,8 @@ function siteDetails(site, metric, flame) {
 		...paths.map((path, index) => el("details", { open: index === 0 && "" },
 			el("summary", {}, ...costs(path), el("span", { class: "remark" }, ...pathLabel(path, paths))),
 			backtrace(path))),
-		el("p", { class: "remark" }, paths.length < site.pathCount ? `This file holds ${paths.length} of its ${count}. ` : `${count}. `,
+		el("p", { class: "remark" },
+			paths.length < site.pathCount ? `This file holds ${paths.length} of its ${count}. ` : `${count}. `,
 			flameMetric && button({ class: "more callers" }, () => flame.showCallers(frame, flameMetric),
 				"Show callers in the flame graph")));
 }
@@ -214,7 +222,8 @@ class SiteTable {
 		setChildren(this.body, shown.flatMap((site) => this.rowsOf(site)));
 		this.headings.forEach((heading, index) => heading.setAttribute("aria-sort",
 			this.columns[index] !== this.sortedBy ? "none" : ascending ? "ascending" : "descending"));
-		this.count.textContent = (shown.length < sites.length ? `${shown.length} of ` : "") + plural(sites.length, "site");
+		const count = plural(sites.length, "site");
+		this.count.textContent = shown.length < sites.length ? `${shown.length} of ${count}` : count;
 		this.moreButton.hidden = shown.length === sites.length;
 	}
 }

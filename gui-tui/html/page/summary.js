@@ -25,7 +25,7 @@ function runFacts() {
 		["Trace", run.traces.join(", ")],
 		["Minus baseline", run.baseline],
 		["Filters", run.filters.join(" ")],
-		["Recorded", run.startedUnixMs > 0 && `${new Date(run.startedUnixMs).toISOString().slice(0, 16).replace("T", " ")} UTC`],
+		["Recorded", run.startedUnixMs > 0 && formatDate(run.startedUnixMs)],
 		["Duration", formatDuration(run.durationMs)],
 		["Ended", processes.length === 1 && processes[0].ended !== "unknown" && processes[0].ended],
 	];
@@ -40,8 +40,8 @@ function runFacts() {
  * @param {Child[]} details
  */
 function totalCard(title, meaning, figure, details) {
-	return el("div", { class: "panel total", title: meaning }, el("h3", {}, title), el("p", { class: "figure" }, figure),
-		...details.map((detail) => detail && remark(detail)));
+	return el("div", { class: "panel total", title: meaning }, el("h3", {}, title),
+		el("p", { class: "figure" }, figure), ...details.map((detail) => detail && remark(detail)));
 }
 
 /** @param {Metric} metric */
@@ -50,13 +50,16 @@ function totalDetail(metric) {
 	if (before) {
 		const [was, change] = [before[metric.index], costs[metric.index]];
 		const share = was !== 0 && change !== 0 ? ` (${withSign(change, formatShare(change, was))})` : "";
-		return change === 0 ? `still ${metric.format(was)}` : `${metric.format(was)} → ${metric.format(was + change)}${share}`;
+		if (change === 0)
+			return `still ${metric.format(was)}`;
+		return `${metric.format(was)} → ${metric.format(was + change)}${share}`;
 	}
 	switch (metric) {
 	case PEAK:
 		return `at ${formatDuration(peakAtMs)}`;
 	case LEAKED:
-		return `in ${plural(leakedAllocations, "block")}` + (suppressedBytes ? `; ${formatBytes(suppressedBytes)} suppressed` : "");
+		return `in ${plural(leakedAllocations, "block")}` +
+			(suppressedBytes ? `; ${formatBytes(suppressedBytes)} suppressed` : "");
 	case ALLOCATIONS:
 		return `${formatBytes(allocatedBytes)} in all`;
 	default:
@@ -96,15 +99,24 @@ function sparkline(values) {
 	const highest = Math.max(1, ...values);
 	const points = values.map((value, index) => `${index},${(1 - value / highest).toFixed(3)}`).join(" ");
 	const last = Math.max(values.length - 1, 1);
-	return svg("svg", { class: "sparkline", viewBox: `0 0 ${last} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+	const viewBox = `0 0 ${last} 1`;
+	return svg("svg", { class: "sparkline", viewBox, preserveAspectRatio: "none", "aria-hidden": "true" },
 		svg("polygon", { points: `0,1 ${points} ${last},1` }), svg("polyline", { points }));
 }
 
+/**
+ * @param {string} title
+ * @param {string} meaning
+ */
+function explainedHeading(title, meaning) {
+	return el("h3", {}, `${title} `, el("span", { class: "remark" }, meaning));
+}
+
 function growingPanel() {
-	const row = (/** @type {Growing} */ { site, liveBytes }) => el("li", {}, siteLink(site, LEAKED), sparkline(liveBytes),
-		el("span", { class: "cost worse" }, growthText(data.sites[site].growth)));
+	const row = (/** @type {Growing} */ { site, liveBytes }) => el("li", {}, siteLink(site, LEAKED),
+		sparkline(liveBytes), el("span", { class: "cost worse" }, growthText(data.sites[site].growth)));
 	return data.growing.length > 0 && el("div", { class: "panel growing" },
-		el("h3", {}, "Growing ", el("span", { class: "remark" }, "Live bytes keep rising through the later part of the run")),
+		explainedHeading("Growing", "Live bytes keep rising through the later part of the run"),
 		el("ol", { class: "ranking" }, ...data.growing.map(row)));
 }
 
@@ -115,8 +127,9 @@ function topSitesPanel(metric) {
 	const whole = data.run.isDiff ? Math.max(...ids.map(size)) : data.totals.costs[metric.index];
 	const row = (/** @type {number} */ id) => el("li", {}, siteLink(id, metric),
 		bar(size(id) / whole, changeClass(data.sites[id].costs[metric.index])), costSpan(metric, data.sites[id]));
-	return el("div", { class: "panel" }, el("h3", {}, `${metric.title} `, el("span", { class: "remark" }, metric.meaning)),
-		ids.length > 0 ? el("ol", { class: "ranking" }, ...ids.map(row)) : remark(data.run.isDiff ? "No change." : "None."));
+	const none = data.run.isDiff ? "No change." : "None.";
+	return el("div", { class: "panel" }, explainedHeading(metric.title, metric.meaning),
+		ids.length > 0 ? el("ol", { class: "ranking" }, ...ids.map(row)) : remark(none));
 }
 
 function summarySection() {

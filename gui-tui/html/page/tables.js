@@ -7,7 +7,7 @@
  */
 function figureWithBar(value, largest, format) {
 	return el("span", { class: "measured" }, bar(value / Math.max(largest, 1)),
-		el("span", { class: value === 0 ? "cost zero" : "cost" }, (data.run.sampled && value ? "~" : "") + format(value)));
+		el("span", { class: value === 0 ? "cost zero" : "cost" }, estimateMark(value) + format(value)));
 }
 
 /**
@@ -64,14 +64,15 @@ function ownersPanel(title, owners) {
 		ended && el("span", { class: "place" }, ended));
 	const most = (/** @type {Metric} */ { index }) => Math.max(...owners.map(({ costs }) => costs[index]));
 	const row = (/** @type {Owner} */ owner) =>
-		[label(owner), ...METRICS.map((metric) => figureWithBar(owner.costs[metric.index], most(metric), metric.format))];
+		[label(owner), ...METRICS.map((each) => figureWithBar(owner.costs[each.index], most(each), each.format))];
 	return owners.length > 1 && el("div", { class: "panel owners" },
 		figureTable([title, ...METRICS.map((metric) => metric.title)], owners.map(row)));
 }
 
 function ownersSection() {
 	const panels = [ownersPanel("Process", data.processes), ownersPanel("Thread", data.threads)];
-	return panels.some(Boolean) && section("threads", data.processes.length > 1 ? "Processes" : "Threads", traceAloneRemark(), ...panels);
+	const title = data.processes.length > 1 ? "Processes" : "Threads";
+	return panels.some(Boolean) && section("threads", title, traceAloneRemark(), ...panels);
 }
 
 function suppressionsPanel() {
