@@ -3,6 +3,8 @@
 #include "analyzer/model/internals.h"
 #include "analyzer/model/top.h"
 
+enum { PREFETCH_ROWS = 8 };
+
 struct frame_walk walk_callers(const struct report *report, uint32_t stack)
 {
 	struct frame_walk walk = walk_from_site(report, stack);
@@ -20,7 +22,7 @@ bool next_caller(struct frame_walk *walk, struct display_frame *frame)
 	return false;
 }
 
-/* Equal for stacks whose first `depth` callers look the same. It runs for every row, so it hops between anchors. */
+/* Equal for stacks whose first `depth` callers look the same. It runs for every row, so it avoids frame_walk. */
 static uint64_t callers_key(const struct report *report, uint32_t stack, size_t depth)
 {
 	const struct catalog *catalog = &report->profile.catalog;
@@ -32,11 +34,12 @@ static uint64_t callers_key(const struct report *report, uint32_t stack, size_t 
 		const struct frame *frame = &catalog->frames.items[id];
 		struct frame_role role = report->internals->frame_roles[id];
 
-		if (frame->symbol_count == 0 && !is_site) {
+		if (frame->symbol_count == 0 && role.has_user && !is_site) {
 			key = hash_word(key, id);
 			depth--;
 		}
-		for (uint32_t i = role.user_symbol + is_site; i < frame->symbol_count && depth > 0; i++) {
+		for (uint32_t i = role.user_symbol + is_site; role.has_user && i < frame->symbol_count && depth > 0;
+		     i++) {
 			const struct symbol *symbol = &catalog->symbols.items[frame->first_symbol + i];
 
 			if (i == role.user_symbol || is_users(frame_symbol_kind(report, id, i))) {
@@ -45,9 +48,23 @@ static uint64_t callers_key(const struct report *report, uint32_t stack, size_t 
 				depth--;
 			}
 		}
-		node = role.starts ? 0 : anchor_of(report, catalog->stacks.items[node].parent);
+		node = role.starts ? 0 : catalog->stacks.items[node].parent;
 	}
 	return key;
+}
+
+/* A site's rows and their stacks lie far apart, and waiting for each in turn is most of a large report's time. */
+static void prefetch_rows(const struct report *report, const struct site *site, uint32_t i)
+{
+	if (i + 2 * PREFETCH_ROWS >= site->row_count)
+		return;
+
+	uint32_t stack = report->rows[site->rows[i + PREFETCH_ROWS]].stack;
+
+	__builtin_prefetch(&report->rows[site->rows[i + 2 * PREFETCH_ROWS]]);
+	__builtin_prefetch(&report->rows[site->rows[i + 2 * PREFETCH_ROWS]].costs.allocated_bytes);
+	__builtin_prefetch(&report->profile.catalog.stacks.items[stack]);
+	__builtin_prefetch(&report->internals->anchors[stack]);
 }
 
 struct call_paths site_call_paths(const struct report *report, const struct site *site, enum metric metric,
@@ -61,6 +78,7 @@ struct call_paths site_call_paths(const struct report *report, const struct site
 	for (uint32_t i = 0; i < site->row_count; i++) {
 		const struct stack_costs *row = &report->rows[site->rows[i]];
 
+		prefetch_rows(report, site, i);
 		if (row->costs.metric[metric] == 0)
 			continue;
 
