@@ -1,6 +1,5 @@
 #include "symbols/demangle.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
@@ -12,6 +11,9 @@
 #include "common/bytes.h"
 #include "common/limits.h"
 #include "symbols/shorten.h"
+
+/* After ours, since it declares xcalloc() and others again. */
+#include <libiberty/demangle.h>
 
 enum {
 	/* libiberty's own limit turns away every symbol over 1 KB, so the guard below takes its place. */

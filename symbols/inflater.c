@@ -98,7 +98,7 @@ struct inflater *inflater_create(unsigned method, struct cursor input, size_t si
 	struct inflater *inflater = xcalloc(1, sizeof(*inflater));
 
 	inflater->input = input;
-	inflater->output = xcalloc(size, 1);
+	inflater->output = xcalloc(size + 1, 1); /* the extra zero ends a last string that lacks its own */
 	inflater->size = size;
 	if (method == COMPRESSION_ZSTD)
 		inflater->zstd = ZSTD_createDStream();

@@ -28,7 +28,7 @@ def line_of(mark):
 
 
 def parse(output):
-    rows = [line.split("\t") for line in output.splitlines()]
+    rows = [line.split("\t") for line in output.split("\n")]
     return Answers([list(zip(row[1::3], row[2::3], map(int, row[3::3]))) for row in rows if row[0] == "frame"],
                    [int(row[1]) for row in rows if row[0] == "detail"], [row[1] for row in rows if row[0] == "note"])
 

@@ -61,6 +61,13 @@ static void obey(char *rest)
 	}
 }
 
+static void print_field(name_id name)
+{
+	putchar('\t');
+	for (const char *next = catalog_text(&catalog, name); *next; next++)
+		putchar((uint8_t)*next < ' ' ? '?' : *next);
+}
+
 static void print_results(void)
 {
 	for (size_t id = 1; id < catalog.frames.count; id++) {
@@ -70,8 +77,9 @@ static void print_results(void)
 		for (size_t i = 0; i < frame->symbol_count; i++) {
 			const struct symbol *symbol = &catalog.symbols.items[frame->first_symbol + i];
 
-			printf("\t%s\t%s\t%u", catalog_text(&catalog, symbol->function),
-			       catalog_text(&catalog, symbol->file), symbol->line);
+			print_field(symbol->function);
+			print_field(symbol->file);
+			printf("\t%u", symbol->line);
 		}
 		putchar('\n');
 	}
