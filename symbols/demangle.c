@@ -12,7 +12,8 @@
 #include "common/limits.h"
 #include "symbols/shorten.h"
 
-/* After ours, since it declares xcalloc() and others again. */
+/* This leaves out libiberty.h, which has its own xcalloc() and the like. */
+#define LIBIBERTY_H
 #include <libiberty/demangle.h>
 
 enum {
@@ -223,18 +224,33 @@ static bool is_clone_suffix(const char *text)
 		                             "llvm",   "localalias", "lto_priv", "part", "specialized" };
 	size_t length = strcspn(text, ".");
 
-	if (length > 0 && strspn(text, "0123456789") == length)
-		return true;
 	for (size_t i = 0; i < LENGTH(words); i++)
 		if (strlen(words[i]) == length && memcmp(text, words[i], length) == 0)
 			return true;
 	return false;
 }
 
+static bool is_number(const char *text)
+{
+	return *text && text[strspn(text, "0123456789")] == '\0';
+}
+
+/* A number alone marks a copy in "grow.1", but a closure in Go's "main.run.func1.2". */
+static bool is_suffix(const char *symbol, const char *dot)
+{
+	if (!is_number(dot + 1))
+		return is_clone_suffix(dot + 1);
+
+	const char *previous = memrchr(symbol, '.', dot - symbol);
+
+	return !previous || is_mangled(symbol) || is_clone_suffix(previous + 1);
+}
+
 static void drop_suffixes(char *symbol)
 {
 	symbol[strcspn(symbol, "@")] = '\0';
-	for (char *dot; (dot = strrchr(symbol, '.')) && dot > symbol && is_clone_suffix(dot + 1);)
+	for (char *dot = symbol + strlen(symbol);
+	     (dot = memrchr(symbol, '.', dot - symbol)) && dot > symbol && is_suffix(symbol, dot);)
 		*dot = '\0';
 }
 

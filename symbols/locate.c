@@ -71,15 +71,18 @@ static bool is_over(const struct hunt *hunt)
 
 static void reject(struct hunt *hunt, const char *path, const char *cause)
 {
+	const char *module = strcmp(path, hunt->origin->path) == 0 ? "names" : hunt->origin->path;
+
 	if (!hunt->rejected)
-		hunt->rejected = xasprintf("%s was not used for %s: %s.", path, hunt->origin->path, cause);
+		hunt->rejected = xasprintf("%s was not used for %s: %s.", path, module, cause);
 }
 
-static bool is_same_file(const struct module_origin *origin, int fd)
+/* For a module that came without a build-id. */
+static bool is_same_file(const struct module_origin *origin, const struct elf_file *file, int fd)
 {
 	struct stat status;
 
-	return origin->flags & MODULE_FLAG_TRUST_PATH ||
+	return (origin->flags & MODULE_FLAG_TRUST_PATH && !*file->build_id) ||
 	       (fstat(fd, &status) == 0 && file_identity(&status) == origin->identity);
 }
 
@@ -88,11 +91,12 @@ static const char *objection(const struct hunt *hunt, struct elf_file *file, int
 {
 	if (hunt->accept)
 		return hunt->accept(file, hunt->context) ? NULL : "it is from another build";
-	if (*hunt->build_id || (hunt->wants_binary && *file->build_id))
+	if (*hunt->build_id)
 		return strcmp(hunt->build_id, file->build_id) == 0 ? NULL : "its build-id differs";
 	if (hunt->wants_binary)
-		return is_same_file(hunt->origin, fd) ? NULL
-		                                      : "without a build-id, nothing shows that it is the same file";
+		return is_same_file(hunt->origin, file, fd)
+		               ? NULL
+		               : "without a build-id, nothing shows that it is the same file";
 	return crc32_z(0, file->bytes.next, cursor_left(&file->bytes)) == hunt->link_crc ? NULL
 	                                                                                 : "its checksum differs";
 }

@@ -133,6 +133,17 @@ class Faults(SymbolCase):
         self.assertEqual((answers.notes, answers.details), ([], [LINES] * 2000))
         self.assertEqual(answers.frames, [self.ask(commands(self.built)).frames[0]] * 2000)
 
+    def test_lack_of_memory_costs_only_the_lines(self):
+        if self.sanitized:
+            self.skipTest("ASan does not run under ulimit -v")
+        bloated = shutil.copy(self.built.path, self.dir / "bloated")
+        (self.dir / "padding").write_bytes(random.Random(1).randbytes(100000) + bytes(50 << 20))
+        self.call("objcopy", "--add-section=.debug_ranges=padding", bloated)
+        self.call("objcopy", "--compress-debug-sections", bloated)
+        answers = self.ask(commands(self.built, bloated), limits="ulimit -v 40000")
+        self.assert_functions_only(answers.frames)
+        self.assertRegex(answers.notes[0], "Source lines are missing in .*bloated: xtrack_symbols ran out of memory")
+
     def test_file_larger_than_the_address_space_is_named(self):
         if self.sanitized:
             self.skipTest("ASan does not run under ulimit -v")

@@ -63,8 +63,8 @@ static void versions_and_clone_suffixes_go(void **state UNUSED)
 	assert_reads("fopen@@GLIBC_2.2.5", "fopen");
 	assert_reads("grow.part.0.isra.0.cold", "grow");
 	assert_reads("_Z4growv.constprop.0", "grow()");
-	assert_reads("main._omp_fn.0", "main._omp_fn");
-	assert_reads("runtime.main", "runtime.main");
+	assert_reads("nested.0", "nested");
+	assert_reads("main.run.func1.2", "main.run.func1.2");
 }
 
 /* Pair<Pair<...>, Pair<...>>, twice as long at each level. The substitutions before it are S_ and S0_. */
