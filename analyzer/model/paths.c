@@ -3,7 +3,7 @@
 #include "analyzer/model/internals.h"
 #include "analyzer/model/top.h"
 
-enum { PREFETCH_ROWS = 8 };
+enum { BATCH_ROWS = 32, BATCH_LEVELS = 6 };
 
 struct frame_walk walk_callers(const struct report *report, uint32_t stack)
 {
@@ -53,18 +53,27 @@ static uint64_t callers_key(const struct report *report, uint32_t stack, size_t 
 	return key;
 }
 
-/* A site's rows and their stacks lie far apart, and waiting for each in turn is most of a large report's time. */
-static void prefetch_rows(const struct report *report, const struct site *site, uint32_t i)
+/*
+ * A site's rows and their callers lie far apart, and waiting for each in turn is most of a large report's time.
+ * Climbing a batch of stacks side by side lets their cache misses overlap.
+ */
+ALWAYS_INLINE void warm_cache(const struct report *report, const struct site *site, enum metric metric, uint32_t first)
 {
-	if (i + 2 * PREFETCH_ROWS >= site->row_count)
-		return;
+	const struct stack_node *stacks = report->profile.catalog.stacks.items;
+	uint32_t nodes[BATCH_ROWS], count = MIN(site->row_count - first, (uint32_t)BATCH_ROWS);
 
-	uint32_t stack = report->rows[site->rows[i + PREFETCH_ROWS]].stack;
+	for (uint32_t i = 0; i < count; i++) {
+		const struct stack_costs *row = &report->rows[site->rows[first + i]];
 
-	__builtin_prefetch(&report->rows[site->rows[i + 2 * PREFETCH_ROWS]]);
-	__builtin_prefetch(&report->rows[site->rows[i + 2 * PREFETCH_ROWS]].costs.allocated_bytes);
-	__builtin_prefetch(&report->profile.catalog.stacks.items[stack]);
-	__builtin_prefetch(&report->internals->anchors[stack]);
+		nodes[i] = row->stack * (row->costs.metric[metric] != 0);
+		__builtin_prefetch(&report->internals->anchors[nodes[i]]);
+	}
+	for (int level = 0; level < BATCH_LEVELS; level++) {
+		for (uint32_t i = 0; i < count; i++) {
+			nodes[i] = stacks[nodes[i]].parent;
+			__builtin_prefetch(&stacks[nodes[i]]);
+		}
+	}
 }
 
 struct call_paths site_call_paths(const struct report *report, const struct site *site, enum metric metric,
@@ -78,7 +87,8 @@ struct call_paths site_call_paths(const struct report *report, const struct site
 	for (uint32_t i = 0; i < site->row_count; i++) {
 		const struct stack_costs *row = &report->rows[site->rows[i]];
 
-		prefetch_rows(report, site, i);
+		if (i % BATCH_ROWS == 0)
+			warm_cache(report, site, metric, i);
 		if (row->costs.metric[metric] == 0)
 			continue;
 
