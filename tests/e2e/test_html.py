@@ -275,7 +275,7 @@ class OtherRecordings(PageCase):
         self.open(self.page(self.record("--sample", self.build(SCENARIOS / "slow_leak.cpp"), "0.2")))
         self.assertEqual(texts("header .badge"), ["sampled"])
         shown = dict(zip(texts(".total h3"), texts(".total .figure")))
-        self.assertRegex(shown["Leaked"], r"^~\d")
+        self.assertRegex(shown["Leaked"], r"^≈\d")
         self.assertEqual(shown["Temporary"], "unknown")
         self.assertRegex(texts(".total .remark")[0], r"^± \d.*confidence")
         self.assertNotIn("Temporary", texts("button"))

@@ -42,7 +42,7 @@ function relativeChange({ index }) {
 
 /** @param {number} value */
 function estimateMark(value) {
-	return data.run.sampled && value !== 0 ? "~" : "";
+	return data.run.sampled && value !== 0 ? "≈" : "";
 }
 
 /**

@@ -83,7 +83,7 @@ function suppressionsPanel() {
 
 function aboutSection() {
 	return section("about", "About this file", el("div", { class: "pair" },
-		panel("What was merged", data.merged.length === 0 ? remark("Nothing: every site and call path is here.")
+		panel("What was merged", data.merged.length === 0 ? remark("Nothing was merged or left out.")
 			: el("ul", { class: "omissions" }, ...data.merged.map((text) => el("li", {}, text))),
 		remark(`Written by xtrack ${data.run.version}. Sizes are in powers of 1000 unless they say KiB or MiB.`)),
 		suppressionsPanel()));
