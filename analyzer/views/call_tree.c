@@ -1,5 +1,7 @@
 #include "analyzer/views/call_tree.h"
 
+enum { PREFETCH_DISTANCE = 8 };
+
 static struct call_node *add_node(struct call_tree *tree, uint32_t parent)
 {
 	vec_push(&tree->nodes, (struct call_node){ .parent = parent, .depth = tree->nodes.items[parent].depth + 1 });
@@ -87,6 +89,13 @@ void call_tree_destroy(struct call_tree *tree)
 	tree->child_of_function = NULL;
 }
 
+/* The members of a node lie all over the graph, so expanding one is mostly cache misses. */
+static void prefetch(const struct call_tree *tree, const struct call_member *member)
+{
+	__builtin_prefetch(&tree->graph->calls.items[member->call]);
+	__builtin_prefetch(&tree->graph->report->rows[member->row].costs);
+}
+
 /* Collects the calls that are one step on from the node's own. */
 static void step_members(struct call_tree *tree, const struct call_node *node)
 {
@@ -142,8 +151,10 @@ void call_tree_expand(struct call_tree *tree, uint32_t id)
 	node->expanded = true;
 	node->first_child = tree->nodes.count;
 	step_members(tree, node);
-	vec_for(member, &tree->unsorted)
-		count_member(tree, child_for(tree, id, member->call), *member);
+	for (size_t i = 0; i < tree->unsorted.count; i++) {
+		prefetch(tree, &tree->unsorted.items[MIN(i + PREFETCH_DISTANCE, tree->unsorted.count - 1)]);
+		count_member(tree, child_for(tree, id, tree->unsorted.items[i].call), tree->unsorted.items[i]);
+	}
 	deal_out_members(tree, id);
 }
 

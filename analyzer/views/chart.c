@@ -1,5 +1,8 @@
 #include "analyzer/views/chart.h"
 
+/* A band thinner than this part of the peak cannot be seen, however steadily it grows. */
+enum { VISIBLE_SHARE_DIVISOR = 100 };
+
 struct site_track {
 	const struct site *site;
 	int64_t value, highest;
@@ -82,9 +85,10 @@ static void choose_bands(struct chart *chart, struct tracker *tracker, size_t ma
 {
 	if (tracker->kind == CHART_CONSUMED) {
 		ranking growing = report_growing_sites(tracker->report, max_sites / 2);
+		int64_t visible = MAX(tracker->report->ledger->totals.peak_bytes / VISIBLE_SHARE_DIVISOR, 0);
 
 		vec_for(id, &growing)
-			if (*id < tracker->tracks.count && tracker->tracks.items[*id].highest > 0)
+			if (*id < tracker->tracks.count && tracker->tracks.items[*id].highest > visible)
 				choose(chart, &tracker->tracks.items[*id]);
 		vec_free(&growing);
 	}

@@ -6,11 +6,14 @@
 
 enum { AXIS_WIDTH = 8, EIGHTHS = 8, ROWS_PER_LABEL = 3, COLUMNS_PER_LABEL = 14 };
 
+/* An RSS that is this many times the heap would flatten it, and gets a scale of its own. */
+enum { MAX_RSS_FACTOR = 3 };
+
 /* A plot fitted to its area. */
 struct canvas {
 	const struct plot *plot;
 	struct rect area;
-	double top; /* the value at its upper edge */
+	double top, rss_top; /* the values at its upper edge */
 };
 
 struct plot plot_of(const struct report *report, const struct chart *chart, enum chart_kind kind)
@@ -68,22 +71,24 @@ static struct chart_point sample_column(const struct canvas *canvas, int column,
 	return sample;
 }
 
-static double highest_value(const struct canvas *canvas)
+static void choose_scales(struct canvas *canvas)
 {
-	int64_t highest = 1;
+	int64_t highest = 1, rss = 1;
 	size_t shown;
 
 	for (int column = 0; column < canvas->area.width; column++) {
 		struct chart_point sample = sample_column(canvas, column, &shown);
 
-		highest = MAX(MAX(highest, sample.highest), MAX(sample.rss, sample.baseline));
+		highest = MAX(highest, MAX(sample.highest, sample.baseline));
+		rss = MAX(rss, sample.rss);
 	}
-	return (double)highest;
+	canvas->rss_top = (double)MAX(highest, rss);
+	canvas->top = rss / MAX_RSS_FACTOR > highest ? (double)highest : canvas->rss_top;
 }
 
-static int row_of_value(const struct canvas *canvas, int64_t value)
+static int row_of_value(const struct canvas *canvas, int64_t value, double top)
 {
-	return value > 0 ? (int)ceil((double)value / canvas->top * canvas->area.height) - 1 : -1;
+	return value > 0 ? (int)ceil((double)value / top * canvas->area.height) - 1 : -1;
 }
 
 /* The band at a height given in eighths of a row; NULL above the stack. */
@@ -161,18 +166,20 @@ static void draw_column(const struct canvas *canvas, int column)
 		bool spikes = (double)(sample.highest - sample.total) * canvas->area.height > canvas->top / 2;
 
 		pen_take(&pen, column);
-		if (!draw_bands(canvas, pen, point, row) && spikes && row <= row_of_value(canvas, sample.highest))
+		if (!draw_bands(canvas, pen, point, row) && spikes &&
+		    row <= row_of_value(canvas, sample.highest, canvas->top))
 			pen_text(&pen, ink(INK_FAINT), glyph(GLYPH_SPIKE));
 	}
 	if (sample.rss > 0)
-		draw_over(canvas, column, row_of_value(canvas, sample.rss), INK_PLAIN, GLYPH_RSS);
+		draw_over(canvas, column, row_of_value(canvas, sample.rss, canvas->rss_top), INK_PLAIN, GLYPH_RSS);
 	if (sample.baseline > 0)
-		draw_over(canvas, column, row_of_value(canvas, sample.baseline), INK_WARNING, GLYPH_BASELINE);
+		draw_over(canvas, column, row_of_value(canvas, sample.baseline, canvas->top), INK_WARNING,
+		          GLYPH_BASELINE);
 }
 
 static struct short_text axis_text(enum metric metric, double value)
 {
-	struct short_text text = format_bytes(llround(value));
+	struct short_text text = format_bytes(llround(fmin(value, 0x1p62)));
 	char *last = text.text + strlen(text.text) - 1;
 
 	if (metric != METRIC_PEAK && *last == 'B')
@@ -191,6 +198,18 @@ static void draw_value_axis(const struct canvas *canvas, struct rect axis)
 			pen_text_right(
 				&pen, ink(INK_FAINT),
 				axis_text(canvas->plot->metric, canvas->top * (axis.height - row) / axis.height).text);
+	}
+}
+
+static void draw_rss_axis(const struct canvas *canvas, struct rect axis)
+{
+	const struct short_text texts[] = { axis_text(METRIC_PEAK, canvas->rss_top), { "RSS" } };
+
+	for (int row = 0; row < axis.height; row++) {
+		struct pen pen = pen_at(axis, row);
+
+		pen_print(&pen, ink(INK_FAINT), "%s%s", glyph(GLYPH_BAR),
+		          row < (int)LENGTH(texts) ? texts[row].text : "");
 	}
 }
 
@@ -223,12 +242,18 @@ static void draw_time_line(const struct canvas *canvas, uint64_t time_ms)
 int plot_draw(const struct plot *plot, struct rect area)
 {
 	struct rect time_axis = rect_take_bottom(&area, 1), value_axis = rect_take_left(&area, AXIS_WIDTH);
-	struct canvas canvas = { plot, area, 1 };
+	struct canvas canvas = { .plot = plot, .area = area };
 
 	canvas.area.width--;
-	if (canvas.area.height < 1 || canvas.area.width < 1 || plot->chart->points.count == 0)
+	if (canvas.area.height < 1 || canvas.area.width < AXIS_WIDTH || plot->chart->points.count == 0)
 		return 1;
-	canvas.top = highest_value(&canvas);
+	choose_scales(&canvas);
+	if (canvas.rss_top > canvas.top) {
+		canvas.area.width -= AXIS_WIDTH - 1;
+		choose_scales(&canvas);
+		rect_take_left(&area, canvas.area.width);
+		draw_rss_axis(&canvas, area);
+	}
 	for (int column = 0; column < canvas.area.width; column++)
 		draw_column(&canvas, column);
 	if (plot->has_mark)

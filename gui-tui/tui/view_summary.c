@@ -51,7 +51,12 @@ static void fill(struct app *app, struct view *view)
 	add_cost_columns(app, table, false);
 	add_code_columns(table, "Site");
 	add_share_column(app, table);
-	table_sort_by(table, summary->fastest_growing ? FIELD_GROWTH : (int)app->metric, app->metric);
+
+	/* Growth too slight for the chart is named, but does not push the large sites down the list. */
+	bool growth_leads =
+		summary->fastest_growing && band_of(&app->snapshot->charts[CHART_CONSUMED], summary->fastest_growing);
+
+	table_sort_by(table, growth_leads ? FIELD_GROWTH : (int)app->metric, app->metric);
 	vec_for(site, &report->sites)
 		if (has_changed(*site))
 			vec_push(&table->rows, site_row(app, table, *site));
