@@ -22,7 +22,7 @@ def heaptrack_text(blocks, file="app.c"):
     lines, functions, nodes = ["v 10200 2", "X ./app", "s app", f"s {file}"], {}, {}
     for index, (stack, size, time_ms, freed) in enumerate(blocks):
         node = 0
-        for name in stack.split(";"):
+        for name in stack.split():
             if name not in functions:
                 number = functions[name] = len(functions) + 1
                 lines += [f"s {name}", f"i {number:x} 1 {number + 2:x} 2 {number:x}"]
@@ -31,11 +31,11 @@ def heaptrack_text(blocks, file="app.c"):
                 lines.append(f"t {functions[name]:x} {node:x}")
             node = nodes[node, name]
         lines += [f"c {time_ms:x}", f"a {size:x} {node:x}", f"+ {index:x}"] + [f"- {index:x}"] * freed
-    return "\n".join(lines + ["c 3e8", ""])
+    return "\n".join(lines + ["c 3e8", f"# ips: {len(functions)}", ""])
 
 
-SHOP = ([("main;load;table", 50000, 10, False), ("main;serve;walk;walk;walk;leaf", 700, 20, False)]
-        + [("main;serve;parse", 40, 30, True)] * 25 + [("main;report;table", 9000, 900, False)])
+SHOP = ([("main load table", 50000, 10, False), ("main serve walk walk walk leaf", 700, 20, False)]
+        + [("main serve parse", 40, 30, True)] * 25 + [("main report table", 9000, 900, False)])
 
 
 class Terminal(Case):
@@ -184,7 +184,7 @@ class Views(Terminal):
         self.see("512B to 1.02K", SELECTED + "leaf", without="table")
 
     def test_a_diff_colours_growth_and_shrinkage(self):
-        self.open(self.write("later", SHOP[1:] + [("main;cache", 70000, 950, False)]), "-d", "shop")
+        self.open(self.write("later", SHOP[1:] + [("main cache", 70000, 950, False)]), "-d", "shop")
         self.see("minus shop", r"\+70\.00K.*\(new\) cache", r"-50\.00K.*table", without="leaf")
         self.see(r"38;5;203m[^\n]*\+20\.00K", r"38;5;35m[^\n]*-50\.00K", flags=["-e"])
 
@@ -207,7 +207,7 @@ class Views(Terminal):
 
     def test_names_stay_text(self):
         names = ["evil\x1b[2J\x1b]0;owned\x07", "</script><b>", "分配器", "long" * 3000]
-        self.open(self.write("names", [(f"main;{name}", 900 - i, 10, False) for i, name in enumerate(names)]))
+        self.open(self.write("names", [(f"main {name}", 900 - i, 10, False) for i, name in enumerate(names)]))
         screen = self.see(r"evil\\x1b\[2J", "</script>", "分配器", "longlong.*…")
         columns = {row.replace("分配器", "123456").index("app.c") for row in screen.splitlines()[:-2] if "app.c" in row}
         self.assertEqual(len(columns), 1)
@@ -217,7 +217,7 @@ class Views(Terminal):
         self.assertNotIn("owned", self.tmux("display", "-p", "#{pane_title}"))
 
     def test_without_colour_or_utf8(self):
-        self.open(self.write("plain", SHOP + [("main;größe", 99, 950, False)]), env="NO_COLOR=1 LC_ALL=C")
+        self.open(self.write("plain", SHOP + [("main größe", 99, 950, False)]), env="NO_COLOR=1 LC_ALL=C")
         self.see(r"gr\\xc3\\xb6", "####")
         for key, name in zip("1234567890", VIEWS):
             self.press(key)
@@ -285,7 +285,7 @@ class Leaving(Terminal):
 
     @unittest.skipIf(b"__asan_init" in TUI.read_bytes(), "the sanitizer has its own allocator")
     def test_out_of_memory(self):
-        blocks = [(f"main;a{i % 200};b{i // 200}", 8, 10, False) for i in range(40000)]
+        blocks = [(f"main a{i % 200} b{i // 200}", 8, 10, False) for i in range(40000)]
         resource.prlimit(self.open(self.write("large", blocks)), resource.RLIMIT_DATA, (4096, 4096))
         self.press("6 Space Home Right Space")
         self.assertIn("xtrack_tui: out of memory", self.expect_shell(2))
