@@ -111,10 +111,11 @@ static void fill_bands(struct chart *chart, struct tracker *tracker)
 
 	struct chart_band *others = vec_last(&chart->bands);
 
-	for (size_t i = 0; i < chart->points.count; i++) {
+	vec_for(point, &tracker->report->ledger->timeline) {
+		size_t i = point - tracker->report->ledger->timeline.items;
 		int64_t rest = chart->points.items[i].total;
 
-		apply_changes(tracker, &tracker->report->ledger->timeline.items[i]);
+		apply_changes(tracker, point);
 		for (struct chart_band *band = chart->bands.items; band < others; band++) {
 			int64_t value = tracker->tracks.items[band->site->id].value;
 

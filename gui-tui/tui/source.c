@@ -14,7 +14,7 @@ void source_forget(struct source *source)
 	free(source->found);
 	free(source->text);
 	vec_free(&source->line_starts);
-	*source = (struct source){ .folders = source->folders };
+	source->wanted = source->found = source->text = NULL;
 }
 
 static void split_lines(struct source *source, size_t size)
