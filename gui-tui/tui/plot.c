@@ -109,37 +109,49 @@ static short colour_of(const struct plot *plot, const struct chart_band *band)
 	return band ? band_colour(plot_band_index(plot->chart, band), band == plot->selected_band) : DEFAULT_COLOUR;
 }
 
-/* A cell has room for two colours: the band at its foot, and whichever takes most of the rest. */
+/* The band that takes most of these eighths; the selected one wins a tie. */
+static const struct chart_band *main_band(const struct plot *plot, const struct chart_band **eighths, int count)
+{
+	const struct chart_band *best = NULL;
+
+	for (int i = 0, run = 0, longest = 0; i < count; i++) {
+		run = i > 0 && eighths[i] == eighths[i - 1] ? run + 1 : 1;
+		if (run > longest || (run == longest && eighths[i] == plot->selected_band)) {
+			longest = run;
+			best = eighths[i];
+		}
+	}
+	return best;
+}
+
+/* A cell has room for two colours. Where the stack ends in it, the outline matters more than thin bands do. */
 static bool draw_bands(const struct canvas *canvas, struct pen pen, size_t point, int row)
 {
 	static const char *const blocks[EIGHTHS] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	const struct plot *plot = canvas->plot;
+	const struct chart_band *eighths[EIGHTHS];
 	bool fine = theme_has_utf8() && theme_has_colour();
-	const struct chart_band *lower = band_at(canvas, point, row * EIGHTHS + (fine ? 0 : EIGHTHS / 2));
 	struct ink colour = ink(INK_PLAIN);
-	int filled = 1;
+	int filled = 0;
 
-	if (!lower)
-		return false;
-	colour.foreground = colour_of(plot, lower);
-	if (!fine) {
-		pen_text(&pen, colour, band_pattern(plot_band_index(plot->chart, lower), lower == plot->selected_band));
-		return true;
-	}
-	while (filled < EIGHTHS && band_at(canvas, point, row * EIGHTHS + filled) == lower)
+	while (filled < EIGHTHS && (eighths[filled] = band_at(canvas, point, row * EIGHTHS + filled)))
 		filled++;
+	if (filled < (fine ? 1 : EIGHTHS / 2))
+		return false;
 
-	const struct chart_band *upper = band_at(canvas, point, row * EIGHTHS + (filled + EIGHTHS) / 2);
+	const struct chart_band *band = main_band(plot, eighths, filled);
 
-	/* Where the stack ends in this cell, its outline matters more than the thin bands below that. */
-	if (!band_at(canvas, point, row * EIGHTHS + EIGHTHS - 1)) {
-		while (band_at(canvas, point, row * EIGHTHS + filled))
+	if (fine && filled == EIGHTHS) {
+		band = eighths[0];
+		for (filled = 1; filled < EIGHTHS && eighths[filled] == band;)
 			filled++;
-		colour.foreground = colour_of(plot, band_at(canvas, point, row * EIGHTHS + filled / 2));
-		upper = NULL;
+		colour.background =
+			colour_of(plot, filled < EIGHTHS ? main_band(plot, eighths + filled, EIGHTHS - filled) : band);
 	}
-	colour.background = filled == EIGHTHS ? colour.foreground : colour_of(plot, upper);
-	pen_text(&pen, colour, blocks[filled - 1]);
+	colour.foreground = colour_of(plot, band);
+	pen_text(&pen, colour,
+	         fine ? blocks[filled - 1]
+	              : band_pattern(plot_band_index(plot->chart, band), band == plot->selected_band));
 	return true;
 }
 

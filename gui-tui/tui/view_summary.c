@@ -4,7 +4,7 @@
 #include "gui-tui/tui/plot.h"
 #include "gui-tui/tui/rows.h"
 
-enum { MIN_TABLE_ROWS = 6, MIN_PLOT_ROWS = 4, MAX_PLOT_ROWS = 14, MIN_TILE_WIDTH = 13, MAX_TILE_WIDTH = 22 };
+enum { MIN_TABLE_ROWS = 6, MIN_PLOT_ROWS = 5, MAX_PLOT_ROWS = 16, MIN_TILE_WIDTH = 13, MAX_TILE_WIDTH = 22 };
 
 struct summary {
 	const struct site *fastest_growing;
@@ -138,6 +138,19 @@ static void draw_growth(const struct app *app, const struct site *site, struct p
 	pen_print(&pen, ink(INK_FAINT), "  %s", format_location(&site->where).text);
 }
 
+static void draw_plot(const struct app *app, const struct plot *plot, struct rect area)
+{
+	bool has_rss = app_report(app)->profile.rss.count > 0, is_diff = app_report(app)->is_diff;
+	struct pen legend = pen_at(rect_take_top(&area, 1), 0);
+
+	pen_print(&legend, ink(INK_FAINT), " Live bytes by site%s", is_diff ? ", in this trace" : "");
+	if (has_rss)
+		pen_print(&legend, ink(INK_PLAIN), "   %s RSS", glyph(GLYPH_RSS));
+	if (is_diff)
+		pen_print(&legend, ink(INK_WARNING), "   %s baseline", glyph(GLYPH_BASELINE));
+	plot_draw(plot, area);
+}
+
 static void draw(struct app *app, struct view *view, struct rect area)
 {
 	const struct summary *summary = view->state;
@@ -154,7 +167,7 @@ static void draw(struct app *app, struct view *view, struct rect area)
 
 	plot.selected_band = row ? band_of(chart, row->site) : NULL;
 	if (plot_rows >= MIN_PLOT_ROWS)
-		plot_draw(&plot, rect_take_top(&area, plot_rows));
+		draw_plot(app, &plot, rect_take_top(&area, plot_rows));
 	if (summary->fastest_growing)
 		draw_growth(app, summary->fastest_growing, pen_at(rect_take_top(&area, 1), 0));
 	if (finding && area.height > 2)
