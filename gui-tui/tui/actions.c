@@ -8,7 +8,8 @@
 
 void app_go_to(struct app *app, enum view_id id)
 {
-	const struct row *row = table_selection(&app_view(app, app->current)->table);
+	const struct view *view = app_view(app, app->current);
+	const struct row *row = view->filled ? table_selection(&view->table) : NULL;
 
 	vec_push(&app->history, (struct waypoint){ app->current, row ? row->key : 0, app->options.request.filter });
 	app->current = id;
@@ -244,12 +245,17 @@ static void type_search(struct app *app, int key)
 	}
 }
 
-void app_handle_key(struct app *app, int key)
+/* Whether the action only leads elsewhere, and so needs nothing of the view that it leaves. */
+static bool leaves_view(enum action action)
+{
+	return action == ACTION_GO_TO_TAB || action == ACTION_NEXT_TAB || action == ACTION_PREVIOUS_TAB ||
+	       action == ACTION_HELP || action == ACTION_NOTES;
+}
+
+static void handle_key(struct app *app, int key)
 {
 	enum action action = action_of_key(key, app->current);
 
-	if (key == KEY_RESIZE)
-		return;
 	*app->message = '\0';
 	if (app->typing_search)
 		type_search(app, key);
@@ -257,6 +263,49 @@ void app_handle_key(struct app *app, int key)
 		app->quitting = true;
 	else if (action == ACTION_REDRAW)
 		clearok(curscr, true);
-	else if (app->snapshot && action != ACTION_NONE)
+	else if (leaves_view(action))
+		act_on_app(app, action, key);
+	else if (action != ACTION_NONE && app_can_show(app, app->current))
 		perform(app, action, key);
+}
+
+/* The first screen and the calls are never far off, so keys wait for them. A replay may take long. */
+static bool must_wait(const struct app *app, int key)
+{
+	enum action action = action_of_key(key, app->current);
+
+	if (!app->snapshot)
+		return true;
+	if (app->snapshot->stage >= STAGE_CALLS || app->typing_search || leaves_view(action))
+		return false;
+	return action == ACTION_ENTER || action == ACTION_CALLERS || !app_can_show(app, app->current);
+}
+
+void app_handle_waiting_keys(struct app *app)
+{
+	size_t left = 0;
+
+	vec_for(key, &app->waiting_keys) {
+		if (left > 0 || must_wait(app, *key))
+			app->waiting_keys.items[left++] = *key;
+		else
+			handle_key(app, *key);
+	}
+	app->waiting_keys.count = left;
+}
+
+void app_handle_key(struct app *app, int key)
+{
+	bool is_searching = app->typing_search;
+
+	if (key == KEY_RESIZE)
+		return;
+	vec_for(waiting, &app->waiting_keys)
+		is_searching |= action_of_key(*waiting, VIEW_SUMMARY) == ACTION_SEARCH;
+	if (!is_searching && action_of_key(key, app->current) == ACTION_QUIT) {
+		app->quitting = true;
+		return;
+	}
+	vec_push(&app->waiting_keys, key);
+	app_handle_waiting_keys(app);
 }

@@ -5,31 +5,37 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "gui-tui/tui/rows.h"
 #include "gui-tui/tui/terminal.h"
 
 enum { BUSY_TICK_MS = 100, IDLE_TICK_MS = 250 };
 
 const struct view_type view_types[VIEW_COUNT] = {
-	[VIEW_SUMMARY] = { "Summary", "Sum", &summary_ops, 0 },
-	[VIEW_BOTTOM_UP] = { "Bottom-Up", "Up", &tree_ops, CALLS_BOTTOM_UP },
-	[VIEW_TOP_DOWN] = { "Top-Down", "Down", &tree_ops, CALLS_TOP_DOWN },
-	[VIEW_CALLS] = { "Caller/Callee", "Calls", &calls_ops, 0 },
-	[VIEW_FLAME] = { "Flame Graph", "Flame", &flame_ops, 0 },
-	[VIEW_CONSUMED] = { "Consumed", "Heap", &chart_ops, CHART_CONSUMED },
-	[VIEW_ALLOCATIONS] = { "Allocations", "Allocs", &chart_ops, CHART_ALLOCATIONS },
-	[VIEW_TEMPORARY] = { "Temporary", "Temp", &chart_ops, CHART_TEMPORARY },
-	[VIEW_SIZES] = { "Sizes", "Sizes", &sizes_ops, 0 },
-	[VIEW_RESIDENT] = { "Resident", "RSS", &resident_ops, 0 },
-	[VIEW_THREADS] = { "Threads and processes", NULL, &threads_ops, 0 },
-	[VIEW_NOTES] = { "Notes", NULL, &notes_ops, 0 },
-	[VIEW_HELP] = { "Keys", NULL, &help_ops, 0 },
+	[VIEW_SUMMARY] = { "Summary", "Sum", &summary_ops, 0, STAGE_GLANCE },
+	[VIEW_BOTTOM_UP] = { "Bottom-Up", "Up", &tree_ops, CALLS_BOTTOM_UP, STAGE_CALLS },
+	[VIEW_TOP_DOWN] = { "Top-Down", "Down", &tree_ops, CALLS_TOP_DOWN, STAGE_CALLS },
+	[VIEW_CALLS] = { "Caller/Callee", "Calls", &calls_ops, 0, STAGE_CALLS },
+	[VIEW_FLAME] = { "Flame Graph", "Flame", &flame_ops, 0, STAGE_CALLS },
+	[VIEW_CONSUMED] = { "Consumed", "Heap", &chart_ops, CHART_CONSUMED, STAGE_GLANCE },
+	[VIEW_ALLOCATIONS] = { "Allocations", "Allocs", &chart_ops, CHART_ALLOCATIONS, STAGE_FULL },
+	[VIEW_TEMPORARY] = { "Temporary", "Temp", &chart_ops, CHART_TEMPORARY, STAGE_FULL },
+	[VIEW_SIZES] = { "Sizes", "Sizes", &sizes_ops, 0, STAGE_GLANCE },
+	[VIEW_RESIDENT] = { "Resident", "RSS", &resident_ops, 0, STAGE_GLANCE },
+	[VIEW_THREADS] = { "Threads and processes", NULL, &threads_ops, 0, STAGE_GLANCE },
+	[VIEW_NOTES] = { "Notes", NULL, &notes_ops, 0, STAGE_GLANCE },
+	[VIEW_HELP] = { "Keys", NULL, &help_ops, 0, STAGE_GLANCE },
 };
+
+bool app_can_show(const struct app *app, enum view_id id)
+{
+	return app->snapshot && app->snapshot->stage >= view_types[id].stage;
+}
 
 struct view *app_view(struct app *app, enum view_id id)
 {
 	struct view *view = &app->views[id];
 
-	if (!view->filled) {
+	if (!view->filled && app_can_show(app, id)) {
 		view->filled = true;
 		view->type->ops->fill(app, view);
 	}
@@ -40,6 +46,8 @@ const struct row *app_selection(struct app *app)
 {
 	struct view *view = app_view(app, app->current);
 
+	if (!view->filled)
+		return NULL;
 	if (view->type->ops->selection)
 		return view->type->ops->selection(view);
 	return view->focus ? table_selection(view->focus) : NULL;
@@ -66,33 +74,36 @@ bool app_is_live(const struct app *app)
 }
 
 /* The first cost, in the order of the columns, that has anything to show. */
-static enum metric first_telling_metric(const struct snapshot *snapshot)
+static enum metric first_telling_metric(const struct report *report)
 {
-	struct call_costs total = call_total(&snapshot->graph, 0);
-
-	if (total.weight[METRIC_PEAK] == 0 && total.weight[METRIC_LEAKED] != 0)
-		return METRIC_LEAKED;
-	return total.weight[METRIC_PEAK] == 0 && total.weight[METRIC_ALLOCATIONS] != 0 ? METRIC_ALLOCATIONS
-	                                                                               : METRIC_PEAK;
+	for (int i = 0; i < METRIC_COUNT; i++)
+		vec_for(site, &report->sites)
+			if ((*site)->costs.metric[metric_order[i]] != 0)
+				return metric_order[i];
+	return METRIC_PEAK;
 }
 
 static void adopt(struct app *app, struct snapshot *snapshot)
 {
 	if (!app->snapshot)
-		app->metric = first_telling_metric(snapshot);
+		app->metric = first_telling_metric(&snapshot->report);
 	call_search_destroy(&app->call_search);
 	snapshot_free(app->snapshot);
 	app->snapshot = snapshot;
 	app_invalidate_views(app);
-	/* The summary came first because it is quick. The charts need a replay. */
-	if (!app->options.request.detailed_timeline)
-		app->options.request.detailed_timeline = app->must_reload = true;
+	if (snapshot->stage < STAGE_FULL) {
+		/* Without a summary, a stage in between would take a replay of its own. */
+		app->stage = snapshot->report.profile.unfinished ? STAGE_FULL : snapshot->stage + 1;
+		app->must_reload = true;
+	}
+	app_handle_waiting_keys(app);
 }
 
 /* What is on the screen stays, and so does the selection that it was made with. */
 static void keep_old_snapshot(struct app *app, const struct xt_error *err)
 {
 	app_say(app, "%s", err->text);
+	app->waiting_keys.count = 0;
 	if (app->must_reload)
 		return;
 	app->options.request.filter = app_report(app)->options.request.filter;
@@ -120,7 +131,7 @@ static bool keep_reading(struct app *app, struct xt_error *err)
 		return true;
 	app->is_following = !app->must_reload;
 	app->must_reload = false;
-	if (loader_start(&app->loader, &app->options, app->open, err))
+	if (loader_start(&app->loader, &app->options, app->stage, app->open, err))
 		return true;
 	if (app->snapshot)
 		keep_old_snapshot(app, err);
@@ -157,6 +168,7 @@ static void app_destroy(struct app *app)
 	source_forget(&app->source);
 	snapshot_free(app->snapshot);
 	vec_free(&app->history);
+	vec_free(&app->waiting_keys);
 	names_destroy(&app->texts);
 }
 
@@ -172,7 +184,7 @@ bool app_run(const struct report_options *options, word_list source_folders, str
 
 	if (!loader_init(&app.loader, options, err) || !terminal_open(err))
 		return false;
-	app.options.request.detailed_timeline = !traces_may_have_summary(options);
+	app.stage = traces_may_have_summary(options) ? STAGE_GLANCE : STAGE_FULL;
 	theme_init();
 	for (enum view_id id = 0; id < VIEW_COUNT; id++) {
 		app.views[id].type = &view_types[id];

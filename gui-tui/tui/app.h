@@ -23,7 +23,8 @@ struct view_ops {
 struct view_type {
 	const char *name, *short_name;
 	const struct view_ops *ops;
-	int variant; /* tells apart the views that share their ops */
+	int variant;      /* tells apart the views that share their ops */
+	enum stage stage; /* from which it can be shown */
 };
 
 extern const struct view_type view_types[VIEW_COUNT];
@@ -53,9 +54,11 @@ struct app {
 	struct names texts; /* of the filters, which snapshots and waypoints borrow */
 	struct loader loader;
 	struct snapshot *snapshot; /* NULL until the first reading ends */
+	enum stage stage;          /* of the next reading */
 	bool must_reload;
 	bool is_following; /* the reading under way is only for what the trace has gained */
 	bool paused, quitting;
+	VEC(int) waiting_keys; /* typed before what they act on was read */
 
 	struct view views[VIEW_COUNT];
 	enum view_id current;
@@ -79,6 +82,7 @@ struct app {
 bool app_run(const struct report_options *options, word_list source_folders, struct xt_error *err);
 
 void app_handle_key(struct app *app, int key);
+void app_handle_waiting_keys(struct app *app);
 void app_draw(struct app *app);
 
 static inline const struct report *app_report(const struct app *app)
@@ -86,7 +90,10 @@ static inline const struct report *app_report(const struct app *app)
 	return &app->snapshot->report;
 }
 
-/* The view, filled. */
+/* Whether the snapshot has what the view shows. */
+bool app_can_show(const struct app *app, enum view_id id);
+
+/* The view, filled if it can be shown. */
 struct view *app_view(struct app *app, enum view_id id);
 const struct row *app_selection(struct app *app);
 void app_invalidate_views(struct app *app);

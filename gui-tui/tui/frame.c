@@ -243,7 +243,10 @@ static void draw_body(struct app *app, struct rect area)
 
 	if (app->current >= TAB_COUNT)
 		paint_rule(pen_at(rect_take_top(&area, 1), 0), ink(INK_ACCENT), view->type->name);
-	view->type->ops->draw(app, view, area);
+	if (view->filled)
+		view->type->ops->draw(app, view, area);
+	else
+		paint_paragraph(area, 1, ink(INK_FAINT), " The trace is still being read for this view.");
 	if (has_source) {
 		const struct row *row = app_selection(app);
 

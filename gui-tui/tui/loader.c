@@ -62,7 +62,7 @@ static void *read_traces(void *context)
 	struct loader *loader = context;
 
 	terminal_guard_thread();
-	loader->result = snapshot_load(&loader->options, loader->open, &loader->err);
+	loader->result = snapshot_load(&loader->request, &loader->err);
 	eventfd_write(loader->done_fd, 1);
 	return NULL;
 }
@@ -74,14 +74,15 @@ static void copy_map(struct idmap *copy, const struct idmap *map)
 			idmap_put(copy, map->entries[slot].key, map->entries[slot].id);
 }
 
-bool loader_start(struct loader *loader, const struct report_options *options, const struct idmap open[2],
-                  struct xt_error *err)
+bool loader_start(struct loader *loader, const struct report_options *options, enum stage stage,
+                  const struct idmap open[2], struct xt_error *err)
 {
-	loader->options = *options;
-	loader->options.request.progress = note_progress;
-	loader->options.request.context = loader;
-	for (size_t tree = 0; tree < LENGTH(loader->open); tree++)
-		copy_map(&loader->open[tree], &open[tree]);
+	loader->request.options = *options;
+	loader->request.options.request.progress = note_progress;
+	loader->request.options.request.context = loader;
+	for (size_t tree = 0; tree < LENGTH(loader->request.open); tree++)
+		copy_map(&loader->request.open[tree], &open[tree]);
+	loader->request.stage = stage;
 	loader->percent = 0;
 	loader->started_ms = monotonic_ms();
 	loader->files_read = hash_files(options);
@@ -96,8 +97,8 @@ bool loader_finish(struct loader *loader, struct snapshot **snapshot)
 	if (!loader->busy || eventfd_read(loader->done_fd, &count) != 0)
 		return false;
 	pthread_join(loader->thread, NULL);
-	for (size_t tree = 0; tree < LENGTH(loader->open); tree++)
-		idmap_destroy(&loader->open[tree]);
+	for (size_t tree = 0; tree < LENGTH(loader->request.open); tree++)
+		idmap_destroy(&loader->request.open[tree]);
 
 	uint64_t now = monotonic_ms();
 

@@ -12,8 +12,7 @@ struct loader {
 
 	/* The thread's own while it is busy. Joining it hands them back. */
 	pthread_t thread;
-	struct report_options options;
-	struct idmap open[2];
+	struct snapshot_request request;
 	struct snapshot *result;
 	struct xt_error err;
 
@@ -25,8 +24,8 @@ struct loader {
 bool loader_init(struct loader *loader, const struct report_options *options, struct xt_error *err);
 
 /* It must not be busy. It copies the open sets, and borrows the strings of the options. */
-bool loader_start(struct loader *loader, const struct report_options *options, const struct idmap open[2],
-                  struct xt_error *err);
+bool loader_start(struct loader *loader, const struct report_options *options, enum stage stage,
+                  const struct idmap open[2], struct xt_error *err);
 
 /* Whether a reading has just ended. Then *snapshot is the caller's, or NULL with the cause in loader->err. */
 bool loader_finish(struct loader *loader, struct snapshot **snapshot);

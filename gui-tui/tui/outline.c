@@ -3,6 +3,7 @@
 #include <string.h>
 
 enum { OPEN = 1, CLOSED = 2 };
+enum { HEAVY_SHARE_DIVISOR = 200, QUICK_MEMBERS = 40000, MAX_PREPARED_MEMBERS = 3000000 };
 
 static uint64_t extend_key(uint64_t key, const char *text)
 {
@@ -59,27 +60,33 @@ void outline_set_open(struct idmap *open, uint64_t key, bool is_open)
 	idmap_put(open, key, is_open ? OPEN : CLOSED);
 }
 
-static bool is_heavy(const struct call_tree *tree, uint32_t node, int64_t divisor)
+/* The flame graph expands all the heavy nodes that it shows at once. */
+static bool is_heavy(const struct call_tree *tree, uint32_t node)
 {
-	for (int metric = 0; divisor > 0 && metric < METRIC_COUNT; metric++)
+	for (int metric = 0; metric < METRIC_COUNT; metric++)
 		if (tree->nodes.items[node].costs.total.weight[metric] >
-		    tree->nodes.items[0].costs.total.weight[metric] / divisor)
+		    tree->nodes.items[0].costs.total.weight[metric] / HEAVY_SHARE_DIVISOR)
 			return true;
 	return false;
 }
 
-void outline_prepare(struct call_tree *tree, const struct idmap *open, int64_t divisor)
+void outline_prepare(struct call_tree *tree, const struct idmap *open)
 {
 	VEC(uint64_t) keys = { 0 };
+	size_t work = 0;
 
 	vec_push(&keys, 0);
 	/* Expanding appends the children, so this one loop reaches them too. */
 	for (uint32_t node = 1; node < tree->nodes.count; node++) {
 		uint64_t key = open->count ? key_of_child(tree, keys.items[tree->nodes.items[node].parent], node) : 0;
+		uint32_t members = tree->nodes.items[node].member_count;
+		bool is_slow = members > QUICK_MEMBERS || (tree->direction == CALLS_TOP_DOWN && is_heavy(tree, node));
 
 		vec_push(&keys, key);
-		if (outline_is_open(open, key) || is_heavy(tree, node, divisor))
+		if (outline_is_open(open, key) || (is_slow && work < MAX_PREPARED_MEMBERS)) {
 			call_tree_expand(tree, node);
+			work += members;
+		}
 	}
 	vec_free(&keys);
 }

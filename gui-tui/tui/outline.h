@@ -13,8 +13,8 @@ uint64_t key_of_node(const struct call_tree *tree, uint32_t node);
 bool outline_is_open(const struct idmap *open, uint64_t key);
 void outline_set_open(struct idmap *open, uint64_t key, bool is_open);
 
-/* Expands ahead of time the open nodes, and those that hold at least 1/`divisor` of some cost unless that is 0. */
-void outline_prepare(struct call_tree *tree, const struct idmap *open, int64_t divisor);
+/* Expands ahead of time the open nodes, and those that would keep a key waiting. */
+void outline_prepare(struct call_tree *tree, const struct idmap *open);
 
 struct outline_search {
 	struct call_tree *tree;

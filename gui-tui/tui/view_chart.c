@@ -86,10 +86,6 @@ static void draw(struct app *app, struct view *view, struct rect area)
 	struct plot plot = plot_for(app, view);
 	const struct row *row = table_selection(&view->table);
 
-	if (!app_report(app)->options.request.detailed_timeline && view->type->variant != CHART_CONSUMED) {
-		paint_paragraph(area, 1, ink(INK_FAINT), " Replaying the trace for this chart.");
-		return;
-	}
 	if (!row) {
 		table_draw(&view->table, area, app->search, true);
 		return;

@@ -3,7 +3,7 @@
 #include "gui-tui/tui/rows.h"
 
 /* One key opens no more than this, which keeps it quick and the result readable. */
-enum { MAX_PATH_LEVELS = 40, MAX_PATH_MEMBERS = 150000, JUMP_LEVELS = 12 };
+enum { MAX_PATH_LEVELS = 40, MAX_PATH_MEMBERS = 60000, JUMP_LEVELS = 12 };
 
 struct tree_view {
 	struct app *app;
