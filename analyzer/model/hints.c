@@ -13,6 +13,7 @@ enum {
 	FEW_ALLOCATIONS = 3,
 	WRAPPER_MIN_ALLOCATIONS = 100,
 	WRAPPER_PERCENT = 75,
+	WRAPPER_CALLER_PERCENT = 5,
 	WRAPPER_MIN_CALLERS = 4,
 	WRAPPER_MAX_SUGGESTED = 6,
 	WRAPPER_ROWS_EXAMINED = 200,
@@ -115,6 +116,19 @@ static bool add_once(ranking *list, uint32_t value)
 	return true;
 }
 
+/* "Alloc" alone is also in the names of ordinary constructors, so those count only if much goes through them. */
+static bool looks_like_wrapper(const struct report *report, const struct display_frame *frame,
+                               const struct costs *through)
+{
+	const char *name = report_brief_name(report, frame->function_id);
+
+	if (frame->nameless)
+		return false;
+	return strcasestr(name, "malloc") || strcasestr(name, "calloc") || strcasestr(name, "realloc") ||
+	       (strcasestr(name, "alloc") &&
+	        is_share(through->allocations, report->totals.allocations, WRAPPER_CALLER_PERCENT));
+}
+
 /* Lists the site's function and the allocator-like ones around it. Returns how many others call them. */
 static size_t find_wrappers(const struct report *report, const struct site *site, ranking *wrappers)
 {
@@ -128,7 +142,7 @@ static size_t find_wrappers(const struct report *report, const struct site *site
 		while (frame_walk_next(&walk, &frame)) {
 			if (!frame.is_user || frame.function_id == site->where.function_id)
 				continue;
-			if (frame.nameless || !strcasestr(report_brief_name(report, frame.function_id), "alloc")) {
+			if (!looks_like_wrapper(report, &frame, &report->rows[*row].costs)) {
 				add_once(&callers, frame.function_id);
 				break;
 			}

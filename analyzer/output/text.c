@@ -91,7 +91,10 @@ void text_paragraph(struct text *text, enum text_style label_style, const char *
 	va_end(arguments);
 	put_styled(text, label_style, label);
 	for (const char *word; (word = strsep(&rest, " "));) {
-		if (column > indent && column + 1 + strlen(word) > TEXT_COLUMNS) {
+		size_t value_length =
+			rest && strncmp(word, "--", 2) == 0 ? 1 + strcspn(rest, " ") : 0; /* stays with its flag */
+
+		if (column > indent && column + 1 + strlen(word) + value_length > TEXT_COLUMNS) {
 			fprintf(text->out, "\n%*s", (int)indent, "");
 			column = indent;
 		}
