@@ -19,6 +19,8 @@ static const char *const ALLOCATOR_FUNCTIONS[] = {
 	"pvalloc", "free_sized", "free_aligned_sized", "malloc_trim", "malloc_stats", "malloc_info", "mallinfo",
 	"mallinfo2", "mallopt", "mallocx", "rallocx", "dallocx", "sdallocx", "mallctl", "_Znwm", "_Znam", "_ZdlPv",
 	"_ZdaPv", "_ZdlPvm", "_ZdaPvm",
+	/* A shim that is loaded has pointed the usual names at itself. */
+	"__libc_malloc", "__libc_free", "__libc_calloc", "__libc_realloc", "__libc_memalign",
 };
 
 /* Functions of libc that wait or call back with a lock that dlopen needs, and the helpers in which such ones wait. */
@@ -116,7 +118,7 @@ static void add_functions(spans *code, const struct image *image, const char *co
 	for (size_t i = 0; i < count; i++) {
 		struct span function = image_symbol(image, names[i]);
 
-		if (function.start)
+		if (span_holds(image->code, function.start))
 			vec_push(code, function);
 	}
 }

@@ -28,7 +28,9 @@ static const struct needed_call NEEDED_CALLS[] = {
 	VITAL_CALL(rt_sigreturn), VITAL_CALL(restart_syscall), CALL(getpid), CALL(memfd_create), CALL(openat), CALL(read),
 	CALL(pread64), CALL(newfstatat), CALL(fstat), CALL(close), CALL(mmap), CALL(mprotect), CALL(munmap), CALL(mremap),
 	CALL(madvise), CALL(brk), CALL(futex), CALL(getrandom), CALL(socketpair), CALL(recvmsg), CALL(gettid), CALL(prctl),
-	CALL(rt_sigprocmask), CALL(clock_gettime), CALL(clock_nanosleep), CALL(sched_yield),
+	CALL(rt_sigprocmask), CALL(clock_gettime), CALL(recvfrom), CALL(sigaltstack), CALL(tgkill),
+	/* In a forked child, which joins the recording by itself. */
+	CALL(socket), CALL(connect), CALL(getsockopt), CALL(geteuid), CALL(sendmsg),
 };
 /* clang-format on */
 
