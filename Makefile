@@ -73,7 +73,7 @@ $(foreach main,$(MAINS),$(eval $(call program_rule,$(main))))
 $(SHIM): $(SHIM_OBJECTS)
 	$(call say,LD,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(XT_CFLAGS) -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,-soname,$(@F) $(LDFLAGS) -o $@ $^
+	$(Q)$(CC) $(XT_CFLAGS) -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--version-script=preload/exports.map,-soname,$(@F) $(LDFLAGS) -o $@ $^
 
 deps:
 	$(Q)scripts/install-deps $(MAKECMDGOALS)

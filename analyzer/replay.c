@@ -2,9 +2,6 @@
 
 #include "common/limits.h"
 
-/* More than any machine holds. Stopping here keeps every sum from overflowing. */
-#define MAX_LIVE_BYTES (INT64_C(1) << 56)
-
 void replay_init(struct replay *replay, enum ledger_id ledger, struct selection *selection,
                  const struct load_request *request)
 {
@@ -57,7 +54,7 @@ bool replay_allocate(struct replay *replay, uint32_t id)
 
 	if (!is_selected(replay, kind, 0))
 		return true;
-	if (replay->tally.live_bytes > MAX_LIVE_BYTES || kind->live_blocks == UINT32_MAX)
+	if (replay->tally.live_bytes > 2 * LIMIT_LIVE_BYTES || kind->live_blocks == UINT32_MAX)
 		return false;
 	tally_allocate(&replay->tally, kind);
 	if (replay->observed)

@@ -6,6 +6,15 @@
 
 #define XTRACK_VERSION "0.1.0"
 
+/* Whether the code for x86-64 is built: the cached unwinder and stamps from the TSC. */
+#if defined(__x86_64__) && !defined(XTRACK_PORTABLE)
+#define HAVE_CACHED_UNWINDER 1
+#define HAVE_TSC 1
+#else
+#define HAVE_CACHED_UNWINDER 0
+#define HAVE_TSC 0
+#endif
+
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -11,11 +11,14 @@ static struct idmap_entry *find_slot(const struct idmap *map, uint64_t key)
 	return &map->entries[slot];
 }
 
-static void grow(struct idmap *map)
+void idmap_reserve(struct idmap *map, size_t count)
 {
 	struct idmap old = *map;
 
-	map->capacity = MAX(old.capacity * 2, 16);
+	if (count * 3 < map->capacity * 2)
+		return;
+	while (count * 3 >= map->capacity * 2)
+		map->capacity = MAX(map->capacity * 2, 16);
 	map->shift = 64 - __builtin_ctzll(map->capacity);
 	map->entries = xcalloc(map->capacity, sizeof(*map->entries));
 	for (size_t slot = 0; slot < old.capacity; slot++)
@@ -26,8 +29,7 @@ static void grow(struct idmap *map)
 
 void idmap_put(struct idmap *map, uint64_t key, uint32_t id)
 {
-	if (map->count * 3 >= map->capacity * 2)
-		grow(map);
+	idmap_reserve(map, map->count + 1);
 
 	struct idmap_entry *entry = find_slot(map, key);
 

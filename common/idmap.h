@@ -34,6 +34,9 @@ static inline void idmap_prefetch(const struct idmap *map, uint64_t key)
 		__builtin_prefetch(&map->entries[idmap_home(map, key)]);
 }
 
+/* Makes room for this many entries in all. */
+void idmap_reserve(struct idmap *map, size_t count);
+
 /* Adds the key or replaces its id. */
 void idmap_put(struct idmap *map, uint64_t key, uint32_t id);
 

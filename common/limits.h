@@ -13,3 +13,6 @@ enum {
 
 /* One block. With this, sums of live bytes stay far from overflow. */
 #define LIMIT_BLOCK_BYTES (UINT64_C(1) << 48)
+
+/* All live blocks together: more than any machine holds. */
+#define LIMIT_LIVE_BYTES (INT64_C(1) << 54)

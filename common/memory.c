@@ -22,12 +22,16 @@ void memory_on_exhaustion(void (*handler)(void))
 	on_exhaustion = handler;
 }
 
+void memory_exhausted(void)
+{
+	on_exhaustion();
+	abort();
+}
+
 static void *checked(void *block, size_t size)
 {
-	if (!block) {
-		on_exhaustion();
-		abort();
-	}
+	if (!block)
+		memory_exhausted();
 	/* Page faults and TLB misses are the main cost of a large table. */
 	if (size >= HUGE_PAGE_WORTHY_BYTES) {
 		uintptr_t start = (uintptr_t)block & -(uintptr_t)getpagesize();

@@ -7,6 +7,8 @@
 /* The handler must not return. The default prints a message and exits with status 2. */
 void memory_on_exhaustion(void (*handler)(void));
 
+_Noreturn void memory_exhausted(void);
+
 void *xcalloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *xreallocarray(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));

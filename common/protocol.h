@@ -10,6 +10,12 @@
 /* "SOCKET:TOKEN:UID": the abstract socket's name, the secret that admits a process, and the recorder's user. */
 #define RECORDER_VARIABLE "XTRACK_RECORDER"
 
+/* Without the launcher, the shim runs `xtrack SERVE_OPTION` with its socket, which needs no token, at this descriptor.
+ */
+#define OUTPUT_VARIABLE "XTRACK_OUTPUT"
+#define SERVE_OPTION "--serve-preload"
+enum { SERVE_SOCKET_FD = 3 };
+
 enum { SOCKET_NAME_LENGTH = 24, TOKEN_LENGTH = 32, ADDRESS_BYTES = SOCKET_NAME_LENGTH + TOKEN_LENGTH + 16 };
 
 enum hello_kind {
@@ -36,7 +42,7 @@ struct welcome {
 	uint64_t ring_stride; /* bytes of the rings file that each ring may grow to */
 	uint64_t sample_bytes;
 	uint64_t elapsed_ns; /* since the recording began */
-	bool follow, use_tsc, debug;
+	bool follow, use_tsc;
 	bool ends_with_process;      /* the recorder runs in the background, so an exit waits for the trace */
 	char address[ADDRESS_BYTES]; /* for forked children */
 	char tunables[512];          /* to set through mallopt: "name=value:name=value" */

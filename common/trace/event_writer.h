@@ -43,4 +43,13 @@ void event_write_with_argument(struct event_writer *writer, enum event_operation
 void event_write_release(struct event_writer *writer, uint32_t kind, uint32_t age_ticks, uint64_t bytes,
                          bool ends_block);
 
+/* At least a quarter of what is waiting. */
+static inline size_t event_writer_size(const struct event_writer *writer)
+{
+	const buffer *sections = writer->frame.sections;
+
+	return sections[EVENTS_OPERATIONS].count + sections[EVENTS_KIND_OWNERS].count +
+	       sections[EVENTS_KIND_SIZES].count + sections[EVENTS_ARGUMENTS].count;
+}
+
 void event_writer_submit(struct event_writer *writer);

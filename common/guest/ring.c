@@ -1,0 +1,48 @@
+#include "common/guest/ring.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+void futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us)
+{
+	struct timespec timeout = { timeout_us / 1000000, timeout_us % 1000000 * 1000L };
+
+	syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0);
+}
+
+void futex_wake(_Atomic uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void board_wake_recorder(struct board *board)
+{
+	/* seq_cst: pairs with the store in doorbell_arm(), so either it sees our records or we see that it sleeps. */
+	if (atomic_exchange(&board->asleep, 0))
+		futex_wake(&board->asleep);
+}
+
+struct ring *ring_remap(struct ring *ring, size_t old_bytes, size_t new_bytes)
+{
+	void *moved = (void *)syscall(SYS_mremap, ring, old_bytes, new_bytes, MREMAP_MAYMOVE, NULL);
+
+	return moved == MAP_FAILED ? NULL : moved;
+}
+
+struct ring *ring_map_next(void **frontier, size_t stride, size_t bytes)
+{
+	size_t page = getpagesize();
+	char *span = (char *)ring_remap(*frontier, page, stride + page);
+
+	if (!span)
+		return NULL;
+	/* Cutting out the middle leaves this ring at one end and the next one's first page at the other. */
+	if (bytes < stride)
+		syscall(SYS_munmap, span + bytes, stride - bytes);
+	*frontier = span + stride;
+	return (struct ring *)span;
+}

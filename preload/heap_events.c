@@ -1,0 +1,151 @@
+#include "preload/heap_events.h"
+
+#include "preload/linkage.h"
+#include "preload/sampled_blocks.h"
+#include "preload/session.h"
+#include "preload/system.h"
+
+enum { MAX_ALLOCATOR_STACK_BYTES = 64 << 10, NEARBY_BYTES = 1024 };
+
+void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller)
+{
+	struct producer *producer = producer_begin(caller);
+
+	if (unlikely(!producer))
+		return;
+
+	uint64_t stack_hash = stack_capture(&producer->stack, &producer->writer, caller);
+	uint64_t *words = ring_writer_begin(&producer->writer, RECORD_ALLOCATE, address, 2);
+
+	if (likely(words)) {
+		words[0] = stack_hash;
+		words[1] = size;
+		ring_writer_publish(&producer->writer, words + 2);
+	}
+	producer_end(producer);
+}
+
+static uintptr_t seal_of(const struct allocator_call *call)
+{
+	return ~(uintptr_t)call;
+}
+
+/* Whether another allocator is serving a call that is counted already, as its operator new may do through malloc. */
+static bool is_nested(struct caller caller)
+{
+	const struct allocator_call *outer = this_thread.allocator_call;
+
+	return outer &&
+	       (code_range_holds(linkage.allocator, caller.return_address) ||
+	        code_range_holds(linkage.own, caller.return_address)) &&
+	       (uintptr_t)outer - (uintptr_t)caller.frame < MAX_ALLOCATOR_STACK_BYTES &&
+	       ((uintptr_t)outer - (uintptr_t)caller.frame < NEARBY_BYTES ||
+	        system_is_readable((uintptr_t)&outer->seal)) &&
+	       outer->seal == seal_of(outer);
+}
+
+static bool is_recording(void)
+{
+	session_start();
+	return shim_mode() != MODE_OFF && !this_thread.unrecorded &&
+	       (shim_mode() != MODE_GENERAL || session_is_recording());
+}
+
+void allocator_call_begin(struct allocator_call *call, struct caller caller)
+{
+	bool recorded = is_recording() && !is_nested(caller);
+
+	*call = (struct allocator_call){
+		.caller = caller,
+		.outer = this_thread.allocator_call,
+		.recorded = recorded,
+		.watches_kernel = recorded && shim_mode() == MODE_EXACT,
+	};
+	if (linkage.other_allocator && recorded) {
+		call->seal = seal_of(call);
+		this_thread.allocator_call = call;
+	}
+}
+
+void allocator_call_begin_in_pool(struct allocator_call *call, struct caller caller)
+{
+	*call = (struct allocator_call){ .caller = caller,
+		                         .recorded = is_recording(),
+		                         .address_bits = POOL_ADDRESS_BIT };
+}
+
+/* Returns the block's address if the recorder may know it. */
+static uint64_t give_up(struct allocator_call *call, const void *block, enum record_tag tag)
+{
+	uint64_t address = (uintptr_t)block | call->address_bits;
+
+	if (code_range_holds(linkage.loader, call->caller.return_address))
+		modules_note_loader_free(block);
+	if (!block || !call->recorded || (shim.welcome.sample_bytes && !sampled_blocks_remove(address)))
+		return 0;
+	heap_publish(tag, address, call->caller);
+	if (call->watches_kernel && is_outside_main_heap(block))
+		call->freed = kernel_traffic_before_free(block);
+	return address;
+}
+
+void allocator_call_frees(struct allocator_call *call, const void *block)
+{
+	give_up(call, block, RECORD_FREE);
+}
+
+void allocator_call_resizes(struct allocator_call *call, const void *block)
+{
+	if (block)
+		call->parked = give_up(call, block, RECORD_PARK);
+}
+
+static bool is_sampled(uint64_t size)
+{
+	struct sampler *sampler = &this_thread.sampler;
+
+	if (sampler_passes(sampler, size))
+		return false;
+	if (sampler->random == 0) {
+		KEEP_ERRNO;
+
+		sampler->random = hash_word(hash_word(system_now_ns(), (uintptr_t)sampler), shim.pid);
+	}
+	return sampler_decide(sampler, size, shim.welcome.sample_bytes);
+}
+
+static void publish_if_wanted(uint64_t address, uint64_t size, struct caller caller)
+{
+	if (shim.paused || (shim.welcome.sample_bytes && !is_sampled(size)))
+		return;
+	if (shim.welcome.sample_bytes)
+		sampled_blocks_add(address);
+	heap_publish_allocation(address, size, caller);
+}
+
+void *allocator_call_end(struct allocator_call *call, void *block, uint64_t size)
+{
+	bool failed = !block && size > 0;
+
+	if (call->seal) {
+		call->seal = 0;
+		this_thread.allocator_call = call->outer;
+	}
+	if (!call->recorded)
+		return block;
+	if (call->parked && failed && shim.welcome.sample_bytes)
+		sampled_blocks_add(call->parked);
+	if (call->parked)
+		heap_publish(failed ? RECORD_RESTORE : RECORD_COMMIT, call->parked, call->caller);
+	if (block)
+		publish_if_wanted((uintptr_t)block | call->address_bits, size, call->caller);
+	if (!call->watches_kernel || failed)
+		return block;
+	if (block)
+		kernel_traffic_after_allocation(block, call->freed, call->caller);
+	else if (call->freed.mapped_bytes || call->freed.heap)
+		kernel_traffic_after_free(call->freed, call->caller);
+	else
+		kernel_traffic_check_break(call->caller);
+	return block;
+}

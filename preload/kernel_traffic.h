@@ -1,0 +1,47 @@
+/*
+ * glibc's malloc calls the kernel through entry points that no preload sees. So its calls are inferred around each
+ * real call: from the program break, from a chunk's header, and from the header of a thread arena's heap.
+ */
+#pragma once
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { CHUNK_IS_MAPPED = 2, CHUNK_IN_THREAD_ARENA = 4 };
+
+extern void *__curbrk __attribute__((visibility("default")));
+extern void *_Atomic seen_break;
+
+/* What is needed of a block after it has been freed. */
+struct freed_chunk {
+	uint64_t mapped_bytes;
+	struct arena_heap *heap;
+};
+
+void kernel_traffic_start(void);
+
+/* The program has moved the break itself. */
+static inline void kernel_traffic_accept_break(void)
+{
+	seen_break = __curbrk;
+}
+
+/* relaxed: the exchange in kernel_traffic_check_break() decides who reports a move. */
+ALWAYS_INLINE bool break_has_moved(void)
+{
+	return __atomic_load_n(&__curbrk, __ATOMIC_RELAXED) != atomic_load_explicit(&seen_break, memory_order_relaxed);
+}
+
+ALWAYS_INLINE bool is_outside_main_heap(const void *block)
+{
+	return ((const size_t *)block)[-1] & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA);
+}
+
+void kernel_traffic_check_break(struct caller caller);
+struct freed_chunk kernel_traffic_before_free(const void *block);
+void kernel_traffic_after_free(struct freed_chunk chunk, struct caller caller);
+
+/* `replaced` is the block that a realloc gave up, or all zero. */
+void kernel_traffic_after_allocation(const void *block, struct freed_chunk replaced, struct caller caller);
+
+#pragma GCC visibility pop

@@ -1,0 +1,158 @@
+#include "preload/modules.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/linkage.h"
+#include "preload/system.h"
+#if HAVE_CACHED_UNWINDER
+#include "preload/rule_cache_x86_64.h"
+#endif
+
+enum { OPEN_WAIT_MS = 2000 };
+
+uint64_t module_key_offsets[MAX_MODULES];
+_Atomic uint32_t module_sessions[MAX_MODULES];
+
+static const struct link_map *_Atomic maps[MAX_MODULES]; /* NULL: the id is free */
+static _Atomic uint32_t id_limit = 1;
+
+static bool is_executable(const struct link_map *map)
+{
+	return map->l_name[0] == '\0';
+}
+
+/* The same in every process that loads this file, and different for any other file. */
+static uint64_t salt_of(const struct link_map *map)
+{
+	uint64_t salt = hash_bytes(EMPTY_STACK_HASH, map->l_name, strlen(map->l_name));
+	const uint8_t *build_id = NULL;
+	struct elf_image image;
+	struct stat file = { 0 };
+
+	if (!elf_image_open(&image, map))
+		return hash_word(salt, system_now_ns());
+
+	size_t build_id_bytes = elf_image_build_id(&image, &build_id);
+
+	if (build_id_bytes > 0)
+		return hash_bytes(salt, build_id, build_id_bytes);
+	if (syscall(SYS_newfstatat, AT_FDCWD, is_executable(map) ? "/proc/self/exe" : map->l_name, &file, 0) != 0)
+		return hash_word(salt, system_now_ns());
+
+	uint64_t identity[] = { file.st_dev, file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec };
+
+	return hash_bytes(hash_bytes(salt, identity, sizeof(identity)), image.segments,
+	                  image.segment_count * sizeof(*image.segments));
+}
+
+static uint32_t find(const void *map)
+{
+	for (uint32_t id = 1, limit = id_limit; id < limit; id++)
+		if (atomic_load_explicit(&maps[id], memory_order_acquire) == map)
+			return id;
+	return 0;
+}
+
+COLD static uint16_t add(const struct link_map *map)
+{
+	KEEP_ERRNO;
+	uint64_t salt = salt_of(map), signals = system_lock(&unforked.lock);
+	uint32_t id = find(map);
+
+	if (id == 0) {
+		id = find(NULL) ?: id_limit % MAX_MODULES;
+		if (id != 0) {
+			module_key_offsets[id] = salt - map->l_addr;
+			module_sessions[id] = 0;
+			/* release: pairs with find(). */
+			atomic_store_explicit(&maps[id], map, memory_order_release);
+			id_limit = MAX(id_limit, id + 1);
+		}
+	}
+	system_unlock(&unforked.lock, signals);
+	return id;
+}
+
+uint16_t modules_id_at(uintptr_t address)
+{
+	struct dl_find_object found;
+
+	if (_dl_find_object((void *)address, &found) != 0)
+		return 0;
+	return find(found.dlfo_link_map) ?: add(found.dlfo_link_map);
+}
+
+static void send_exports(const struct elf_image *image, uint16_t id, struct ring_writer *writer)
+{
+	for (size_t index = 1, count = elf_image_symbol_count(image); index < count; index++) {
+		const ElfW(Sym) *symbol = &image->symbols[index];
+		struct export_record record = { symbol->st_value, symbol->st_size, id };
+
+		if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+			ring_writer_send(writer, RECORD_EXPORT, &record, sizeof(record),
+			                 image->strings + symbol->st_name);
+	}
+}
+
+COLD void modules_announce(uint16_t id, struct ring_writer *writer)
+{
+	KEEP_ERRNO;
+	const struct link_map *map = maps[id];
+	struct elf_image image;
+
+	if (!map) {
+		module_sessions[id] = writer->session;
+		return;
+	}
+
+	bool opened = elf_image_open(&image, map);
+	const uint8_t *build_id = NULL;
+	size_t build_id_bytes = opened ? elf_image_build_id(&image, &build_id) : 0;
+	struct module_record record = {
+		.salt = module_key_offsets[id] + map->l_addr,
+		.bias = map->l_addr,
+		.mapped_address = (uintptr_t)map->l_ld,
+		.id = id,
+		.is_executable = is_executable(map),
+		.is_shim = code_range_holds(linkage.own, (uintptr_t)map->l_ld),
+		.build_id_bytes = build_id_bytes <= sizeof(record.build_id) ? build_id_bytes : 0,
+	};
+
+	if (record.build_id_bytes > 0)
+		memcpy(record.build_id, build_id, record.build_id_bytes);
+
+	bool known = record.is_shim || shim.board->known_modules[record.salt % KNOWN_MODULE_SLOTS] == record.salt;
+	const char *path = record.is_executable ? (const char *)getauxval(AT_EXECFN) : map->l_name;
+
+	if (!ring_writer_send(writer, RECORD_MODULE, &record, offsetof(struct module_record, path), path))
+		return;
+	/* The file may be deleted, or the process gone, a moment from now. */
+	if (!known && ring_writer_flush(writer, OPEN_WAIT_MS) &&
+	    atomic_exchange(&writer->ring->exports_wanted, 0) == id && opened)
+		send_exports(&image, id, writer);
+	module_sessions[id] = writer->session;
+}
+
+COLD void modules_note_loader_free(const void *block)
+{
+	uint32_t id = block ? find(block) : 0;
+
+	if (id == 0)
+		return;
+#if HAVE_CACHED_UNWINDER
+	rule_cache_forget_module(id);
+#endif
+	maps[id] = NULL;
+	atomic_fetch_add(&shim.unloads, 1);
+
+	struct process_header *header = unforked.header;
+
+	if (header)
+		atomic_fetch_add(&header->attention, 1);
+}

@@ -1,0 +1,124 @@
+#include "preload/process_facts.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/linkage.h"
+#include "preload/producer.h"
+#include "preload/session.h"
+#include "preload/system.h"
+#include "preload/tunables.h"
+
+enum { SNAPSHOT_WAIT_MS = 2000, TRACE_WAIT_MS = 60000 };
+
+static void send_tunables(struct caller caller)
+{
+	struct producer *producer = producer_begin(caller);
+
+	if (!producer)
+		return;
+
+	/* The walk's scratch space is idle, and spares a small stack. */
+	void *description = producer->stack.walked;
+	size_t size = tunables_describe(description, TUNABLE_DESCRIPTION_BYTES, !linkage.other_allocator);
+
+	ring_writer_send(&producer->writer, RECORD_TUNABLES, description, size, NULL);
+	producer_end(producer);
+}
+
+HOOK(HOOK_PROCESS, int, mallopt, int parameter, int value)
+{
+	session_start();
+
+	int result = next_mallopt(parameter, value);
+	KEEP_ERRNO;
+
+	tunables_note_mallopt(parameter, value, result);
+	send_tunables(CALLER);
+	return result;
+}
+
+void process_facts_apply_tunables(const char *list)
+{
+	tunables_apply(list, next_mallopt, !linkage.other_allocator);
+}
+
+/* A zombie has no memory to look at, so the process waits while the recorder takes its last snapshot. */
+static void announce_exit(int status, struct caller caller)
+{
+	KEEP_ERRNO;
+	uint64_t code = status & 0xff;
+
+	/* A child of vfork shares all this with its parent, which lives on. */
+	if (!unforked.header || syscall(SYS_getpid) != shim.pid)
+		return;
+	send_tunables(caller);
+
+	struct producer *producer = producer_begin(caller);
+
+	if (!producer)
+		return;
+	if (ring_writer_send(&producer->writer, RECORD_EXIT, &code, sizeof(code), NULL))
+		ring_writer_flush(&producer->writer, shim.welcome.ends_with_process ? TRACE_WAIT_MS : SNAPSHOT_WAIT_MS);
+	producer_end(producer);
+}
+
+static void at_exit(int status, void *argument UNUSED)
+{
+	announce_exit(status, CALLER);
+	KEEP_FRAME();
+}
+
+HOOK(HOOK_PROCESS, void, _exit, int status)
+{
+	if (!next__exit)
+		session_start();
+	announce_exit(status, CALLER);
+	next__exit(status);
+}
+
+HOOK(HOOK_PROCESS, void, _Exit, int status)
+{
+	if (!next__Exit)
+		session_start();
+	announce_exit(status, CALLER);
+	next__Exit(status);
+}
+
+HOOK(HOOK_PROCESS, int, pthread_setname_np, pthread_t thread, const char *name)
+{
+	session_start();
+
+	int error = next_pthread_setname_np(thread, name);
+
+	if (error == 0)
+		producers_name_thread(CALLER, (uintptr_t)thread, name);
+	return error;
+}
+
+void process_facts_send(struct caller caller)
+{
+	if (linkage.other_allocator)
+		producer_send(caller, RECORD_ALLOCATOR, NULL, 0, linkage.other_allocator->l_name);
+	if (linkage.bypass)
+		producer_send(caller, RECORD_BYPASSED, NULL, 0, linkage.bypass->l_name);
+	send_tunables(caller);
+}
+
+void process_facts_send_first(struct caller caller)
+{
+	static bool has_exit_handler;
+	const char *(*default_suppressions)(void) = linkage_find("__lsan_default_suppressions");
+
+	process_facts_send(caller);
+	if (default_suppressions)
+		producer_send(caller, RECORD_SUPPRESSIONS, NULL, 0, default_suppressions());
+	/* Registered before the loader's own handler, it runs after every destructor. */
+	if (!has_exit_handler) {
+		this_thread.unrecorded = true;
+		has_exit_handler = on_exit(at_exit, NULL) == 0;
+		this_thread.unrecorded = false;
+	}
+}

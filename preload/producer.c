@@ -1,0 +1,232 @@
+#include "preload/producer.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/session.h"
+#include "preload/system.h"
+
+enum {
+	MAX_NESTING = 8,
+	/* A new thread looks at this many producers for one whose thread is gone, which keeps the pool near the number
+	   alive. */
+	RECLAIM_CANDIDATES = 8,
+	SAME_STACK_BYTES = 1 << 20,
+	RETURN_ADDRESS_SLOT = 1,
+};
+
+static struct producer *_Atomic pool;
+static struct producer *reclaim_cursor;
+
+/* Asking the kernel, unlike a key's destructor, leaves a thread its producer to its very last free. */
+static bool is_ownerless(const struct producer *producer)
+{
+	return producer->tid == 0 || (syscall(SYS_tgkill, shim.pid, producer->tid, 0) != 0 && errno == ESRCH);
+}
+
+static struct producer *reclaim(void)
+{
+	for (int tries = 0; pool && tries < RECLAIM_CANDIDATES; tries++) {
+		struct producer *candidate = reclaim_cursor ? reclaim_cursor : pool;
+
+		reclaim_cursor = candidate->next_in_pool;
+		if (is_ownerless(candidate))
+			return candidate;
+	}
+	return NULL;
+}
+
+/* Fills *slot, unless a signal handler has just done so. */
+static void take_from_pool(struct producer **slot)
+{
+	uint64_t signals = system_lock(&unforked.lock);
+	struct producer *producer = *slot ? NULL : reclaim();
+
+	if (!*slot && !producer && (producer = system_allocate(sizeof(*producer)))) {
+		producer->next_in_pool = pool;
+		pool = producer;
+	}
+	if (producer) {
+		producer->tid = (pid_t)syscall(SYS_gettid);
+		producer->pthread = (uintptr_t)pthread_self();
+		producer->first = this_thread.producer ? this_thread.producer : producer;
+		producer->spare = NULL;
+		producer->claim = 0;
+		producer->introduced = false;
+		stack_forget_frames(&producer->stack);
+		*slot = producer;
+	}
+	system_unlock(&unforked.lock, signals);
+}
+
+/* Whether a signal handler jumped out of the hook that holds the producer, rather than interrupting it just now. */
+static bool was_abandoned(const struct producer *producer, struct caller caller)
+{
+	const uintptr_t *frame = (const uintptr_t *)(producer->claim & FRAME_ADDRESS_MASK);
+	stack_t alternate;
+
+	if (!system_is_readable((uintptr_t)&frame[RETURN_ADDRESS_SLOT]))
+		return true;
+#ifdef __x86_64__
+	if (claim_of((struct caller){ frame[RETURN_ADDRESS_SLOT], frame }) != producer->claim)
+		return true;
+#endif
+	return (uintptr_t)caller.frame - (uintptr_t)frame < SAME_STACK_BYTES &&
+	       syscall(SYS_sigaltstack, NULL, &alternate) == 0 && !(alternate.ss_flags & SS_ONSTACK);
+}
+
+COLD struct producer *producer_acquire(struct caller caller)
+{
+	KEEP_ERRNO;
+	struct producer **slot = &this_thread.producer;
+
+	session_start();
+	if (this_thread.unrecorded || !session_check())
+		return NULL;
+	for (int level = 0; level < MAX_NESTING; level++, slot = &(*slot)->spare) {
+		if (!*slot)
+			take_from_pool(slot);
+
+		struct producer *producer = *slot;
+
+		if (!producer)
+			break;
+		if (producer->claim && !was_abandoned(producer, caller))
+			continue;
+		if (producer->claim) {
+			stack_forget_frames(&producer->stack);
+			ring_writer_recover(&producer->writer);
+		}
+		producer_mark_busy(producer, caller);
+		return producer_attend(producer);
+	}
+	session_lose_event();
+	return NULL;
+}
+
+static void send_time(struct producer *producer)
+{
+	uint64_t now_ms = (system_now_ns() - shim.epoch_ns) / 1000000;
+
+	if (now_ms != producer->sent_ms || !producer->introduced)
+		ring_writer_send(&producer->writer, RECORD_TIME, &now_ms, sizeof(now_ms), NULL);
+	producer->sent_ms = now_ms;
+}
+
+static void introduce(struct producer *producer)
+{
+	const struct ring_writer *first = &producer->first->writer;
+	struct thread_record thread = {
+		.tid = producer->tid,
+		.first_ring = first->ring && first->session == shim.session ? first->index : producer->writer.index,
+		.stack_address = producer->claim & FRAME_ADDRESS_MASK,
+	};
+
+	ring_writer_send(&producer->writer, RECORD_THREAD, &thread, sizeof(thread), NULL);
+	memset(producer->sent_name, 0, sizeof(producer->sent_name));
+	producer->introduced = true;
+}
+
+static void send_own_name(struct producer *producer)
+{
+	struct thread_name_record record = { .ring = producer->writer.index };
+
+	syscall(SYS_prctl, PR_GET_NAME, record.name, 0, 0, 0);
+	if (memcmp(record.name, producer->sent_name, sizeof(record.name)) != 0)
+		ring_writer_send(&producer->writer, RECORD_THREAD_NAME, &record, sizeof(record), NULL);
+	memcpy(producer->sent_name, record.name, sizeof(record.name));
+}
+
+static void send_own_memory(struct producer *producer)
+{
+	static _Atomic uint64_t sent; /* a session above a count */
+	uint64_t first = (uint64_t)producer->writer.session << 32, seen = sent, range[2];
+
+	for (uint64_t next = MAX(seen, first); system_own_memory(next - first, &range[0], &range[1]); sent = ++next)
+		ring_writer_send(&producer->writer, RECORD_OWN_MEMORY, range, sizeof(range), NULL);
+}
+
+static bool renew_ring(struct producer *producer)
+{
+	if (producer->writer.ring && producer->writer.session == shim.session)
+		return true;
+	stack_forget_frames(&producer->stack);
+	stack_forget_sent(&producer->stack);
+	producer->introduced = false;
+	if (ring_writer_open(&producer->writer))
+		return true;
+	session_lose_event();
+	return false;
+}
+
+COLD struct producer *producer_attend(struct producer *producer)
+{
+	KEEP_ERRNO;
+	struct process_header *header = unforked.header;
+	/* Read first: if it moves while we are here, the next event comes back. */
+	uint64_t attention = header ? atomic_load(&header->attention) : 0;
+
+	if (!header || !session_check() || !renew_ring(producer)) {
+		producer_end(producer);
+		return NULL;
+	}
+	producer->writer.stamped = atomic_load(&header->ring_count) > 1;
+	if (producer->seen_unloads != shim.unloads) {
+		producer->seen_unloads = shim.unloads;
+		stack_forget_frames(&producer->stack);
+	}
+	send_time(producer);
+	if (!producer->introduced)
+		introduce(producer);
+	send_own_name(producer);
+	send_own_memory(producer);
+	producer->writer.seen_attention = attention;
+	return producer;
+}
+
+void producer_send(struct caller caller, enum record_tag tag, const void *fixed, size_t fixed_bytes, const char *text)
+{
+	struct producer *producer = producer_begin(caller);
+
+	if (!producer)
+		return;
+	ring_writer_send(&producer->writer, tag, fixed, fixed_bytes, text);
+	producer_end(producer);
+}
+
+void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name)
+{
+	KEEP_ERRNO;
+	struct thread_name_record record = { 0 };
+
+	strncpy(record.name, name, sizeof(record.name) - 1);
+	/* A thread that has no producer yet will read its name when it takes one. */
+	for (const struct producer *named = pool; named; named = named->next_in_pool) {
+		if (named->pthread != pthread || named->writer.session != shim.session || is_ownerless(named))
+			continue;
+		record.ring = named->writer.index;
+		producer_send(caller, RECORD_THREAD_NAME, &record, sizeof(record), NULL);
+	}
+}
+
+void producers_discard_rings(void)
+{
+	for (struct producer *producer = pool; producer; producer = producer->next_in_pool)
+		ring_writer_discard(&producer->writer);
+}
+
+void producers_after_fork(void)
+{
+	for (struct producer *producer = pool; producer; producer = producer->next_in_pool) {
+		bool is_ours = producer->tid != 0 && producer->first == this_thread.producer &&
+		               producer->pthread == (uintptr_t)pthread_self();
+
+		producer->tid = is_ours ? (pid_t)syscall(SYS_gettid) : 0;
+		ring_writer_forget(&producer->writer, is_ours && producer->claim);
+	}
+	this_thread.sampler = (struct sampler){ 0 };
+}

@@ -1,0 +1,74 @@
+/* What a thread needs to publish events: a ring and its last stack. Producers come from a pool and are never freed. */
+#pragma once
+#include "preload/ring_writer.h"
+#include "preload/stack.h"
+
+#pragma GCC visibility push(hidden)
+
+struct producer {
+	struct ring_writer writer;
+	uint64_t claim; /* 0, or claim_of() the hook that is using it */
+
+	struct producer *spare; /* for a signal handler that allocates while this one is busy */
+	struct producer *first; /* its thread's first producer */
+	struct producer *next_in_pool;
+	pid_t tid; /* 0: nobody's */
+	uintptr_t pthread;
+	bool introduced;
+	uint32_t seen_unloads;
+	uint64_t sent_ms;
+	char sent_name[THREAD_NAME_BYTES];
+
+	struct stack_memory stack;
+};
+
+/* The slow halves of producer_begin(). */
+struct producer *producer_acquire(struct caller caller);
+struct producer *producer_attend(struct producer *producer);
+
+/* One word, so that no signal can come between its parts: the hook's frame, and some of its return address. */
+ALWAYS_INLINE uint64_t claim_of(struct caller caller)
+{
+	return (uintptr_t)caller.frame | (uint64_t)caller.return_address << FRAME_MODULE_SHIFT;
+}
+
+ALWAYS_INLINE void producer_mark_busy(struct producer *producer, struct caller caller)
+{
+	producer->claim = claim_of(caller);
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* Returns the producer to publish through, until producer_end(); or NULL if nothing is being recorded. */
+ALWAYS_INLINE struct producer *producer_begin(struct caller caller)
+{
+	struct producer *producer = this_thread.producer;
+	struct process_header *header = atomic_load_explicit(&unforked.header, memory_order_acquire);
+
+	if (unlikely(!producer || !header || producer->claim))
+		return producer_acquire(caller);
+	producer_mark_busy(producer, caller);
+	/* acquire: pairs with every increment, so that what it announces is seen. */
+	if (unlikely(atomic_load_explicit(&header->attention, memory_order_acquire) != producer->writer.seen_attention))
+		return producer_attend(producer);
+	return producer;
+}
+
+ALWAYS_INLINE void producer_end(struct producer *producer)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	producer->claim = 0;
+}
+
+/* Publishes one sized record, as ring_writer_send() does. */
+void producer_send(struct caller caller, enum record_tag tag, const void *fixed, size_t fixed_bytes, const char *text);
+
+/* Tells the recorder of the name that a thread, perhaps another, was just given. */
+void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name);
+
+/* The recording has ended. The lock is held. */
+void producers_discard_rings(void);
+
+/* In a forked child, where only the calling thread is left. */
+void producers_after_fork(void);
+
+#pragma GCC visibility pop

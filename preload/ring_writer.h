@@ -1,0 +1,78 @@
+/* A thread's end of its ring. */
+#pragma once
+#include "common/guest/records.h"
+#include "common/guest/stamp.h"
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+struct ring_writer {
+	uint64_t *next;
+	uint64_t *limit; /* writing up to here needs no further check */
+	struct ring *ring;
+	uint64_t seen_attention; /* the header's is never 0 */
+	bool stamped;
+
+	uint32_t index;
+	uint32_t session; /* the recording that the ring belongs to */
+	uint32_t mapped_bytes;
+	bool had_to_wait;
+	uint64_t lap_started_ns;
+};
+
+/* Starts a recording's rings at this one-page mapping. The lock is held. */
+void ring_writers_start(void *frontier, struct process_header *header);
+
+/* Lets go of what ring_writers_start() was given. The lock is held. */
+void ring_writers_stop(void);
+
+/* Takes a new ring in the present recording, giving up any older one. */
+bool ring_writer_open(struct ring_writer *writer);
+
+/* Gives the ring's pages back, but leaves it mapped for a thread that is in mid-record. The lock is held. */
+void ring_writer_discard(struct ring_writer *writer);
+
+/* In a forked child, where the ring is not mapped. If a record is under way, it can still be written, to nowhere. */
+void ring_writer_forget(struct ring_writer *writer, bool in_use);
+
+/* After a signal handler has jumped out of a record: carries on from what was published. */
+void ring_writer_recover(struct ring_writer *writer);
+
+/* Waits until the recorder has dealt with all that was published. False if it did not within the time. */
+bool ring_writer_flush(struct ring_writer *writer, uint64_t timeout_ms);
+
+/* False if the recording has ended. */
+bool ring_writer_make_room(struct ring_writer *writer, size_t words);
+
+uint64_t ring_writer_stamp(void);
+
+/* Writes a record's head and returns the place for its `words` further words; NULL if the recording has ended. */
+ALWAYS_INLINE uint64_t *ring_writer_begin(struct ring_writer *writer, enum record_tag tag, uint64_t operand,
+                                          size_t words)
+{
+	if (unlikely(writer->limit - writer->next < (ptrdiff_t)words + 2) && !ring_writer_make_room(writer, words + 2))
+		return NULL;
+
+	uint64_t *record = writer->next;
+
+	if (!writer->stamped) {
+		record[0] = operand << RECORD_OPERAND_SHIFT | tag;
+		return record + 1;
+	}
+	record[0] = operand << RECORD_OPERAND_SHIFT | tag | RECORD_STAMPED;
+	record[1] = HAVE_TSC && likely(shim.welcome.use_tsc) ? read_tsc() : ring_writer_stamp();
+	return record + 2;
+}
+
+ALWAYS_INLINE void ring_writer_publish(struct ring_writer *writer, uint64_t *end)
+{
+	writer->next = end;
+	/* release: pairs with the acquire of head in ring_reader_refresh(). */
+	atomic_store_explicit(&writer->ring->head, end - writer->ring->words, memory_order_release);
+}
+
+/* Publishes a record whose payload is `fixed` followed by `text`, which is cut if it must be. */
+bool ring_writer_send(struct ring_writer *writer, enum record_tag tag, const void *fixed, size_t fixed_bytes,
+                      const char *text);
+
+#pragma GCC visibility pop

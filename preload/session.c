@@ -1,0 +1,217 @@
+#include "preload/session.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/guest/rendezvous.h"
+#include "preload/kernel_traffic.h"
+#include "preload/linkage.h"
+#include "preload/process_facts.h"
+#include "preload/producer.h"
+#include "preload/sampled_blocks.h"
+#include "preload/startup.h"
+#include "preload/system.h"
+#include "preload/unwind_libunwind.h"
+
+struct unforked_state unforked;
+struct shim_state shim;
+__thread struct thread_state this_thread;
+
+/* A later recording is mapped at the same place, since a thread that stalled in an earlier one may still look there. */
+static struct process_header *header_page;
+static bool was_in_recording; /* when the process forked */
+
+static enum hook_mode wanted_mode(const struct process_header *header)
+{
+	if (!header)
+		return MODE_OFF;
+	if (linkage.other_allocator || shim.paused || header->state != RECORDING_ON)
+		return MODE_GENERAL;
+	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
+}
+
+static void update_mode(void)
+{
+	uint64_t signals = system_lock(&unforked.lock);
+
+	unforked.mode = wanted_mode(unforked.header);
+	system_unlock(&unforked.lock, signals);
+}
+
+static bool has_ended(const struct process_header *header)
+{
+	return header->state == RECORDING_OVER || shim.board->alive != shim.welcome.recorder_tid;
+}
+
+static void leave(bool only_if_ended)
+{
+	KEEP_ERRNO;
+	uint64_t signals = system_lock(&unforked.lock);
+
+	if (unforked.header && (!only_if_ended || has_ended(unforked.header))) {
+		/* If the recorder is alive after all, this tells it that events are missing from here on. */
+		unforked.header->state = RECORDING_OVER;
+		unforked.header = NULL;
+		unforked.mode = MODE_OFF;
+		was_in_recording = false;
+		ring_writers_stop();
+		producers_discard_rings();
+	}
+	system_unlock(&unforked.lock, signals);
+}
+
+void session_leave(void)
+{
+	leave(false);
+}
+
+bool session_check(void)
+{
+	struct process_header *header = unforked.header;
+
+	if (header && unlikely(has_ended(header)))
+		leave(true);
+	else if (header && unlikely(shim_mode() != wanted_mode(header)))
+		update_mode();
+	return unforked.header;
+}
+
+bool session_is_recording(void)
+{
+	return session_check() && header_page->state == RECORDING_ON;
+}
+
+void session_pause(bool paused)
+{
+	shim.paused = paused;
+	session_check();
+}
+
+void session_lose_event(void)
+{
+	struct process_header *header = unforked.header;
+
+	if (header)
+		atomic_fetch_add(&header->lost_events, 1);
+}
+
+static bool map_shared_page(void **page, int fd)
+{
+	void *mapped = system_map(*page, getpagesize(), MAP_SHARED | (*page ? MAP_FIXED : 0), fd, 0);
+
+	*page = mapped ? mapped : *page;
+	return mapped;
+}
+
+static bool enter(const struct welcome *welcome, const int fds[WELCOME_FD_COUNT])
+{
+	size_t page = getpagesize();
+
+	if (!map_shared_page((void **)&shim.board, fds[WELCOME_FD_BOARD]) ||
+	    !map_shared_page((void **)&header_page, fds[WELCOME_FD_RINGS]))
+		return false;
+
+	void *rings = system_map(NULL, page, MAP_SHARED, fds[WELCOME_FD_RINGS], (off_t)page);
+
+	/* Every ring is carved from this mapping and inherits the advice. */
+	if (rings) {
+		syscall(SYS_madvise, rings, page, MADV_DONTFORK);
+		syscall(SYS_madvise, rings, page, MADV_DONTDUMP);
+	}
+	shim.welcome = *welcome;
+	shim.epoch_ns = system_now_ns() - welcome->elapsed_ns;
+	shim.pid = (pid_t)syscall(SYS_getpid);
+	shim.session++;
+	/* No thread may take a value from an earlier recording for this one's. */
+	header_page->attention += (uint64_t)shim.session << 40;
+	if (welcome->sample_bytes)
+		sampled_blocks_reset();
+	ring_writers_start(rings, header_page);
+	kernel_traffic_start();
+	was_in_recording = true;
+	unforked.header = header_page;
+	return true;
+}
+
+bool session_join(int socket, int receive_flags)
+{
+	static struct welcome welcome; /* off the stack: only one thread joins at a time */
+	int fds[WELCOME_FD_COUNT];
+
+	if (!rendezvous_receive_welcome(socket, &welcome, fds, receive_flags))
+		return false;
+
+	uint64_t signals = system_lock(&unforked.lock);
+	bool entered = enter(&welcome, fds);
+
+	unforked.mode = wanted_mode(unforked.header);
+	system_unlock(&unforked.lock, signals);
+	for (int i = 0; i < WELCOME_FD_COUNT; i++)
+		syscall(SYS_close, fds[i]);
+	return entered;
+}
+
+static void rejoin_after_fork(void)
+{
+	bool follows = was_in_recording && shim.welcome.follow && !has_ended(header_page);
+
+	was_in_recording = false;
+	shim.pid = (pid_t)syscall(SYS_getpid);
+	ring_writers_start(NULL, header_page);
+	producers_after_fork();
+	if (follows && startup_join(shim.welcome.address))
+		process_facts_send(CALLER);
+	else if (follows && shim.board->alive == shim.welcome.recorder_tid)
+		shim.board->failed_joins++;
+}
+
+static void before_fork(void)
+{
+	if (unforked.header)
+		shim.board->births++;
+	libunwind_before_fork();
+}
+
+/* Joining now rather than at the first allocation comes before the child can sandbox itself. */
+static void in_forked_child(void)
+{
+	libunwind_after_fork();
+	session_start();
+}
+
+COLD void session_start_slowly(void)
+{
+	static bool is_set_up;
+	KEEP_ERRNO;
+	uint64_t signals = system_block_signals();
+
+	if (!is_set_up)
+		linkage_resolve();
+	if (atomic_compare_exchange_strong(&unforked.mode, &(uint32_t){ MODE_UNSET }, MODE_OFF)) {
+		if (is_set_up) {
+			rejoin_after_fork();
+		} else {
+			is_set_up = true;
+			system_map(&unforked, sizeof(unforked), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+			unforked.mode = MODE_OFF;
+			syscall(SYS_madvise, &unforked, sizeof(unforked), MADV_WIPEONFORK);
+			pthread_atfork(before_fork, libunwind_after_fork, in_forked_child);
+			startup_begin();
+		}
+	}
+	system_restore_signals(signals);
+}
+
+const char *session_address_for_exec(bool replaces_process)
+{
+	const struct process_header *header = unforked.header;
+
+	/* After vfork nothing may change, so this only looks. */
+	if (!header || has_ended(header))
+		return NULL;
+	return shim.welcome.follow || (replaces_process && syscall(SYS_getpid) == shim.pid) ? shim.welcome.address
+	                                                                                    : NULL;
+}

@@ -1,0 +1,32 @@
+/* A process's part in a recording: joining it, following it through forks, and leaving it. */
+#pragma once
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+void session_start_slowly(void);
+
+/* Every hook calls this first. It acts on the first call in a process, which may come before our constructor. */
+static inline void session_start(void)
+{
+	if (unlikely(shim_mode() == MODE_UNSET))
+		session_start_slowly();
+}
+
+/* Whether the process is in a recording. Notices if that has begun or ended, or if the recorder has died. */
+bool session_check(void);
+
+/* The same, and events are wanted now. */
+bool session_is_recording(void);
+
+/* Reads the welcome from a socket and joins that recording. May set errno. */
+bool session_join(int socket, int receive_flags);
+
+void session_leave(void);
+void session_pause(bool paused);
+void session_lose_event(void);
+
+/* The recorder's address if a program that this process starts now should be traced, else NULL. */
+const char *session_address_for_exec(bool replaces_process);
+
+#pragma GCC visibility pop

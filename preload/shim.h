@@ -1,0 +1,73 @@
+/* The shim's state, per process and per thread. */
+#pragma once
+#include <sys/types.h>
+
+#include "common/guest/ring.h"
+#include "common/protocol.h"
+#include "common/sampling.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Which way the allocator hooks go. */
+enum hook_mode {
+	MODE_UNSET,   /* at start-up, and in a forked child */
+	MODE_EXACT,   /* recording every call to glibc's malloc */
+	MODE_SAMPLED, /* sampling calls to glibc's malloc */
+	MODE_GENERAL, /* another allocator, a delay or a pause */
+	MODE_OFF,
+};
+
+#ifdef __x86_64__
+enum { LARGEST_PAGE_BYTES = 4096 };
+#else
+enum { LARGEST_PAGE_BYTES = 65536 };
+#endif
+
+/* The kernel zeroes this in a forked child, however it was forked, so a child never writes to its parent's rings. */
+struct unforked_state {
+	_Alignas(LARGEST_PAGE_BYTES) _Atomic uint32_t mode;
+	struct process_header *_Atomic header; /* NULL unless this process is part of a recording */
+	_Atomic uint32_t lock;
+};
+
+struct shim_state {
+	struct welcome welcome;
+	struct board *board;
+	uint64_t epoch_ns;        /* when the recording began, on this process's clock */
+	_Atomic uint32_t session; /* counts the recordings joined, by this process and those it was forked from */
+	_Atomic uint32_t unloads; /* counts the modules that were unloaded */
+	_Atomic bool paused;
+	bool preloaded;
+	pid_t pid;
+};
+
+/* Where a hook was called from. */
+struct caller {
+	uintptr_t return_address;
+	const uintptr_t *frame; /* the hook's own */
+};
+
+#define CALLER ((struct caller){ (uintptr_t)__builtin_return_address(0), __builtin_frame_address(0) })
+
+/* After a hook's last call: a tail call would give up the frame that CALLER points to. */
+#define KEEP_FRAME() __asm__ volatile("" : : : "memory")
+
+/* Small, since after an attach it comes out of the little static TLS that the loader has to spare. */
+struct thread_state {
+	struct producer *producer;
+	struct sampler sampler;
+	const struct allocator_call *allocator_call; /* the outermost call into another allocator than glibc's */
+	bool unrecorded;                             /* the shim itself is calling something that allocates */
+};
+
+extern struct unforked_state unforked;
+extern struct shim_state shim;
+extern __thread struct thread_state this_thread;
+
+/* relaxed: a thread that acts on a stale mode finds out in producer_begin(). */
+static inline enum hook_mode shim_mode(void)
+{
+	return atomic_load_explicit(&unforked.mode, memory_order_relaxed);
+}
+
+#pragma GCC visibility pop

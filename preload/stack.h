@@ -1,0 +1,76 @@
+/* Captures the calling thread's stack and names it by a hash that the recorder knows. */
+#pragma once
+#include "common/limits.h"
+#include "preload/modules.h"
+#include "preload/ring_writer.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { SENT_SLOTS = 2048, READABLE_PAGE_SLOTS = 128, CHECKS_PER_FRAME = 3 };
+
+/* A frame of the thread's last stack. Only the cached unwinder uses the registers and the checks. */
+struct known_frame {
+	uint64_t sp, ip, bp; /* ip is one past an address in the call instruction */
+	uint64_t hash;       /* of the stack from the outermost frame to this one */
+	uint16_t module;
+	uint16_t check_count; /* if checks 1 to check_count hold, the callers are still the same */
+	bool needs_bp;        /* and if this is set, bp must be the same too */
+};
+
+struct stack_check {
+	const uint64_t *slot;
+	uint64_t value;
+};
+
+struct walked_frame {
+	uint64_t sp, ip, bp, rule;
+};
+
+/* Large, but a thread touches only as much of each array as its stacks are deep. */
+struct stack_memory {
+	uint32_t reusable_depth; /* how many of `known` the next walk may match */
+	bool has_sent;
+	uint64_t readable_pages[READABLE_PAGE_SLOTS];
+	uint64_t sent[SENT_SLOTS];                        /* hashes that the recorder has had from this ring */
+	struct known_frame known[LIMIT_STACK_FRAMES + 2]; /* outermost first; [0] stands for the empty stack */
+	struct stack_check checks[CHECKS_PER_FRAME * LIMIT_STACK_FRAMES + 1];
+	struct walked_frame walked[LIMIT_STACK_FRAMES + 1]; /* innermost first */
+};
+
+/* The result of a walk: the stack is known[1] to known[depth], and the first `kept` are as in the last stack. */
+struct stack_extent {
+	uint32_t depth, kept;
+};
+
+/* The result of a walk that only lists frames: it is in the `ip` of walked[0] to walked[count - 1]. */
+struct frame_list {
+	uint32_t count;
+	bool cut;
+	bool lacked_rules; /* it stopped at a frame without unwind information */
+};
+
+static inline void stack_forget_frames(struct stack_memory *memory)
+{
+	memory->reusable_depth = 0;
+}
+
+void stack_forget_sent(struct stack_memory *memory);
+
+/* Makes a list of frames the thread's stack. */
+struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_list list);
+
+bool stack_probe_page(struct stack_memory *memory, uint64_t address);
+
+/* Whether an aligned word can be read there. Unwind rules can be wrong, and must not crash the program. */
+ALWAYS_INLINE bool stack_can_read(struct stack_memory *memory, uint64_t address)
+{
+	/* Entries are inverted so that an empty one matches nothing, and keep the low bits so that a misaligned address
+	 * misses. */
+	return likely(memory->readable_pages[(address >> 12) % READABLE_PAGE_SLOTS] == ~(address & ~UINT64_C(0xff8))) ||
+	       stack_probe_page(memory, address);
+}
+
+/* Returns the hash of the caller's stack, having published whatever of it the recorder may lack. */
+uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller);
+
+#pragma GCC visibility pop

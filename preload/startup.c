@@ -1,0 +1,133 @@
+#include "preload/startup.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/guest/preload_env.h"
+#include "common/guest/rendezvous.h"
+#include "preload/linkage.h"
+#include "preload/own_recorder.h"
+#include "preload/process_facts.h"
+#include "preload/session.h"
+#include "preload/system.h"
+#include "preload/unwind_libunwind.h"
+
+extern long *__libc_stack_end;
+
+/* The kernel's own vectors: libc may not have set `environ` yet when the first hook runs. */
+static char **initial_arguments(void)
+{
+	return (char **)(__libc_stack_end + 1);
+}
+
+static char **environment(void)
+{
+	return environ ? environ : initial_arguments() + *__libc_stack_end + 1;
+}
+
+static bool send_hello(int socket, const char *recorder, struct hello *hello)
+{
+	size_t size = offsetof(struct hello, text) + strlen(hello->text) + 1;
+
+	hello->version = PROTOCOL_VERSION;
+	if (recorder)
+		memcpy(hello->token, rendezvous_token(recorder), TOKEN_LENGTH);
+	return syscall(SYS_sendto, socket, hello, size, MSG_NOSIGNAL, NULL, 0) == (long)size;
+}
+
+/* Read once, before the program can rewrite its arguments. */
+static struct hello *join_hello(void)
+{
+	static struct hello hello = { .kind = HELLO_JOIN };
+	size_t length = 0;
+
+	if (hello.version != 0 || !shim.preloaded)
+		return &hello;
+	for (char **argument = initial_arguments(); *argument && length < sizeof(hello.text) - 2; argument++) {
+		if (length > 0)
+			hello.text[length++] = ' ';
+
+		size_t count = strnlen(*argument, sizeof(hello.text) - 1 - length);
+
+		memcpy(hello.text + length, *argument, count);
+		length += count;
+	}
+	return &hello;
+}
+
+static bool join_through(int socket, const char *recorder)
+{
+	if (socket < 0)
+		return false;
+
+	bool joined = send_hello(socket, recorder, join_hello()) && session_join(socket, 0);
+
+	syscall(SYS_close, socket);
+	return joined;
+}
+
+bool startup_join(const char *recorder)
+{
+	return join_through(rendezvous_connect(recorder), recorder);
+}
+
+void startup_report_untraceable(const char *recorder, const char *program, enum obstacle obstacle, bool replaces_sender)
+{
+	struct hello hello = { .kind = HELLO_UNTRACEABLE, .obstacle = obstacle, .replaces_sender = replaces_sender };
+	int socket = rendezvous_connect(recorder);
+
+	if (socket < 0)
+		return;
+	strncpy(hello.text, program, sizeof(hello.text) - 1);
+	send_hello(socket, recorder, &hello);
+	syscall(SYS_close, socket);
+}
+
+/* With children left alone, even those that system() starts must not get the shim. */
+static void leave_environment(void)
+{
+	char **variables = environment();
+	struct preload_edit edit = { variables, linkage.own_path, NULL };
+	char **room = system_allocate(preload_edit_size(&edit) * sizeof(*room));
+
+	/* The edit only shortens the list, so it fits where the old one is. */
+	for (char **entry = room ? preload_edit_apply(&edit, room) : variables; (*variables++ = *entry++);)
+		continue;
+}
+
+void startup_begin(void)
+{
+	if (!shim.preloaded)
+		return;
+
+	const char *recorder = environment_value(environment(), RECORDER_VARIABLE);
+	const char *debug = environment_value(environment(), "XTRACK_DEBUG");
+	bool has_recorder = recorder && rendezvous_is_valid(recorder);
+	bool joined = has_recorder ? startup_join(recorder) : join_through(own_recorder_start(environment()), NULL);
+
+	if (debug && *debug && strcmp(debug, "0") != 0)
+		system_say("debug: shim: ", initial_arguments()[0] ?: "", joined ? " joined" : " found no recorder",
+		           "; malloc is from ", linkage.other_allocator ? linkage.other_allocator->l_name : "glibc",
+		           NULL);
+	if (!has_recorder)
+		process_facts_apply_tunables(environment_value(environment(), "XTRACK_TUNABLES"));
+	if (!joined)
+		return;
+	linkage_redirect();
+	if (!shim.welcome.follow)
+		leave_environment();
+}
+
+/* This is outside the loader's and the allocator's own calls, so more is allowed here than in the first hook. */
+__attribute__((constructor)) static void finish_starting(void)
+{
+	KEEP_ERRNO;
+
+	session_start();
+	if (!unforked.header)
+		return;
+	if (shim.welcome.unwinder != UNWINDER_CACHED)
+		libunwind_load();
+	process_facts_send_first(CALLER);
+}

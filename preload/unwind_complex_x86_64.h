@@ -1,0 +1,15 @@
+/* Walks a stack afresh with all registers, for the few that pass through a signal frame or another unusual one. */
+#pragma once
+#include "preload/stack.h"
+
+/* A frame pointer that leads further than this is taken for something else. */
+enum { MAX_GUESSED_FRAME_BYTES = 64 << 10 };
+
+static inline bool is_code_address(uint64_t ip)
+{
+	enum { LOWEST = 4096 };
+
+	return ip - LOWEST < FRAME_ADDRESS_MASK - LOWEST;
+}
+
+struct frame_list unwind_complex(struct stack_memory *memory, struct caller caller);
