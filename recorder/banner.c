@@ -1,0 +1,65 @@
+#include "recorder/banner.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/escape.h"
+#include "recorder/say.h"
+
+static void print_command(const char *before, const char *command, const char *path)
+{
+	fprintf(stderr, "%s%s ", before, command);
+	put_shell_word(stderr, path);
+	fputc('\n', stderr);
+}
+
+void banner_start(const char *path)
+{
+	if (say_is_quiet())
+		return;
+	fputs("xtrack output will be written to \"", stderr);
+	put_escaped(stderr, path);
+	fputs("\"\n", stderr);
+	print_command("  watch it live: ", "xtrack_tui", path);
+}
+
+void banner_waiting(const struct roster *roster)
+{
+	enum { MAX_LISTED = 10 };
+	const struct catalog *catalog = &roster->recording->catalog;
+
+	say("the program has ended; waiting for %s. Ctrl-C or SIGTERM ends the recording",
+	    roster->sources.count ? "its children" : "children that are not traced");
+	for (size_t i = 0; i < MIN(roster->sources.count, MAX_LISTED); i++) {
+		const struct process *process = &catalog->processes.items[roster->sources.items[i]->process];
+
+		say("  %u %.100s", process->pid, catalog_text(catalog, process->command));
+	}
+	if (roster->sources.count > MAX_LISTED)
+		say("  and %zu more", roster->sources.count - MAX_LISTED);
+}
+
+void banner_end(const char *path, const struct recording_result *result, bool sampled)
+{
+	const struct costs *totals = &result->totals;
+
+	if (result->lost_events > 0)
+		say_error("warning: %" PRIu64 " events were lost, since a thread could get no memory for its ring",
+		          result->lost_events);
+	if (result->write_error != 0)
+		say_error("cannot write %s: %s. The trace holds what came before, and the program was not disturbed.",
+		          path, strerror(result->write_error));
+	if (say_is_quiet() || result->write_error != 0)
+		return;
+	fprintf(stderr, "xtrack stats%s:\n", sampled ? " (estimated from samples)" : "");
+	fprintf(stderr, "\tallocations:          \t%" PRId64 "\n", totals->allocations);
+	fprintf(stderr, "\tleaked allocations:   \t%" PRId64 "\n", totals->leaked_allocations);
+	if (sampled)
+		fputs("\ttemporary allocations:\tunknown\n", stderr);
+	else
+		fprintf(stderr, "\ttemporary allocations:\t%" PRId64 "\n", totals->temporary);
+	fprintf(stderr, "\tpeak heap memory:     \t%s\n", format_bytes(totals->peak_bytes).text);
+	fprintf(stderr, "To see the report%s, run:\n",
+	        totals->leaked_allocations ? ", which leaves out the runtimes' own blocks" : "");
+	print_command("  ", "xtrack_print", path);
+}

@@ -1,0 +1,24 @@
+/* Lets the recorder sleep until a ring fills or a descriptor is ready, and lets processes see that it is alive. */
+#pragma once
+#include <pthread.h>
+
+#include "common/error.h"
+#include "common/guest/ring.h"
+
+struct doorbell {
+	struct board *board;
+	int board_fd;
+	int epoll_fd; /* whatever is added here rings the bell when it becomes ready */
+	int edge_fd;
+	_Atomic uint32_t tid;
+};
+
+/* It lasts as long as the process, and must not move. */
+bool doorbell_open(struct doorbell *bell, struct xt_error *err);
+
+/* Reports `fd`, when readable, with this pointer. */
+bool doorbell_watch(struct doorbell *bell, int fd, void *data);
+
+/* Call before looking for work: the next sleep is cut short by anything that comes after. */
+void doorbell_arm(struct doorbell *bell);
+void doorbell_sleep(struct doorbell *bell, uint32_t timeout_us);

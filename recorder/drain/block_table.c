@@ -1,0 +1,35 @@
+#include "recorder/drain/block_table.h"
+
+#include "common/memory.h"
+
+enum { FIRST_BITS = 8 };
+
+static void allocate(struct block_table *table, unsigned bits)
+{
+	table->slots = xcalloc((size_t)1 << bits, sizeof(*table->slots));
+	table->mask = ((size_t)1 << bits) - 1;
+	table->shift = 64 - bits;
+}
+
+void block_table_init(struct block_table *table)
+{
+	table->count = 0;
+	allocate(table, FIRST_BITS);
+}
+
+void block_table_destroy(struct block_table *table)
+{
+	free(table->slots);
+	*table = (struct block_table){ 0 };
+}
+
+COLD void block_table_grow(struct block_table *table)
+{
+	struct block_table old = *table;
+
+	allocate(table, 64 - old.shift + 1);
+	for (size_t index = 0; index <= old.mask; index++)
+		if (old.slots[index].address != 0)
+			*block_table_slot(table, old.slots[index].address) = old.slots[index];
+	free(old.slots);
+}

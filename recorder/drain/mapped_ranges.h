@@ -1,0 +1,39 @@
+/* One process's live anonymous mappings, which can be cut into pieces. */
+#pragma once
+#include "common/memory.h"
+
+struct mapping {
+	uint32_t kind, tick;
+	uint32_t pieces;
+};
+
+struct piece {
+	uint64_t start, end;
+	struct mapping *mapping; /* shared by its pieces, and freed with the last */
+};
+
+typedef VEC(struct piece) piece_list;
+
+/* Zeroed, it is empty. */
+struct mapped_ranges {
+	void *tree;
+	size_t count;
+};
+
+/* The pieces that each unfinished unmap of one thread has taken out, innermost last. */
+typedef VEC(piece_list) parked_ranges;
+
+/* The range must be free. */
+void mapped_ranges_insert(struct mapped_ranges *ranges, struct piece piece);
+
+/* Moves all that lies in [start, end) to `taken`, cutting pieces that reach beyond. */
+void mapped_ranges_take(struct mapped_ranges *ranges, uint64_t start, uint64_t end, piece_list *taken);
+
+/* By ascending address. The ranges still own the mappings. */
+void mapped_ranges_list(const struct mapped_ranges *ranges, piece_list *list);
+
+/* Returns whether it was the mapping's last piece. */
+bool piece_drop(const struct piece *piece);
+
+void mapped_ranges_destroy(struct mapped_ranges *ranges);
+void parked_ranges_destroy(parked_ranges *parked);

@@ -1,0 +1,12 @@
+/*
+ * Drains rings in rounds. A round reads the stamp, then every ring's head, and merges the records that are older than
+ * that stamp. So it never waits for a thread that is stalled in mid-record: nothing can depend on such a record yet.
+ */
+#pragma once
+#include "recorder/drain/source.h"
+
+/* One round over several processes, whose events are interleaved tick by tick. Time stops at `now_ms`. */
+void merge_round(struct source *const *sources, size_t count, uint64_t now_ms);
+
+/* Gives the producers the space back, and so lets go those that wait for their records to be dealt with. */
+void merge_release(struct source *source);

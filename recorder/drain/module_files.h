@@ -1,0 +1,10 @@
+/* Finds the file behind a module that a process has announced, while that process waits. */
+#pragma once
+#include <sys/types.h>
+
+#include "common/guest/records.h"
+#include "recorder/recording.h"
+
+/* Returns the module's id in the catalog. Sets *needs_exports if it is new and its file is gone. */
+uint32_t module_files_adopt(struct recording *recording, pid_t pid, const struct module_record *record,
+                            bool *needs_exports);

@@ -1,0 +1,100 @@
+#include "recorder/drain/stack_table.h"
+
+#include "common/limits.h"
+#include "recorder/drain/source.h"
+
+#define CUT_FRAME_NAME "[stack cut]"
+
+void stack_table_init(struct stack_table *table)
+{
+	*table = (struct stack_table){ 0 };
+	idmap_put(&table->stack_of_hash, EMPTY_STACK_HASH, 1);
+	vec_push(&table->depths, 0);
+}
+
+void stack_table_destroy(struct stack_table *table)
+{
+	idmap_destroy(&table->stack_of_hash);
+	idmap_destroy(&table->frame_of_key);
+	idmap_destroy(&table->module_of_salt);
+	vec_free(&table->depths);
+}
+
+static uint32_t frame_of(struct recording *recording, const struct source_module *module, uint64_t address)
+{
+	struct catalog *catalog = &recording->catalog;
+	uint32_t frame = idmap_get(&recording->stacks.frame_of_key, address + module->key_offset);
+
+	if (likely(frame != 0))
+		return frame;
+	frame = catalog->frames.count;
+	vec_push(&catalog->frames, (struct frame){ .offset = address - module->bias, .module = module->module });
+	idmap_put(&recording->stacks.frame_of_key, address + module->key_offset, frame);
+	if (module->module == 0 && address == CUT_FRAME_ADDRESS)
+		catalog_set_symbols(catalog, frame,
+		                    &(struct symbol){ .function = names_intern(&catalog->names, CUT_FRAME_NAME) }, 1);
+	return frame;
+}
+
+static const struct source_module *module_of(const struct source *source, uint64_t word)
+{
+	static const struct source_module none = { .announced = true };
+	size_t id = word >> FRAME_MODULE_SHIFT;
+
+	if (id == 0)
+		return &none;
+	return id < source->modules.count && source->modules.items[id].announced ? &source->modules.items[id] : NULL;
+}
+
+static bool add_frames(struct source *source, uint32_t stack, const uint64_t *frames, const uint64_t *hashes,
+                       size_t count)
+{
+	struct stack_table *table = &source->recording->stacks;
+	struct catalog *catalog = &source->recording->catalog;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct source_module *module = module_of(source, frames[i]);
+
+		if (table->depths.items[stack] > LIMIT_STACK_FRAMES || catalog->stacks.count >= LIMIT_TABLE_ENTRIES)
+			return source_reject(source, "its stacks are too deep or too many");
+		/* A hook such as system() is on the stack of what the real function allocates. */
+		if (!module->is_shim) {
+			uint32_t frame = frame_of(source->recording, module, frames[i] & FRAME_ADDRESS_MASK);
+
+			vec_push(&table->depths, table->depths.items[stack] + 1);
+			vec_push(&catalog->stacks, (struct stack_node){ stack, frame });
+			stack = catalog->stacks.count - 1;
+		}
+		idmap_put(&table->stack_of_hash, hashes[i], stack + 1);
+	}
+	return true;
+}
+
+bool stack_table_define(struct source *source, const volatile uint64_t *words, size_t count)
+{
+	const struct idmap *stack_of_hash = &source->recording->stacks.stack_of_hash;
+	uint64_t frames[LIMIT_STACK_FRAMES + 2], hashes[LIMIT_STACK_FRAMES + 2];
+
+	if (count == 0 || count > LENGTH(frames))
+		return source_reject(source, "a stack is malformed");
+	hashes[0] = words[0];
+	for (size_t i = 1; i < count; i++) {
+		const struct source_module *module = module_of(source, frames[i] = words[i]);
+
+		if (!module)
+			return source_reject(source, "a stack names an unknown module");
+		hashes[i] = stack_hash_extend(hashes[i - 1], frames[i] & FRAME_ADDRESS_MASK, module->key_offset);
+	}
+
+	/* A thread forgets what it has sent, so most of the stack, and often all of it, is known. */
+	size_t known = count;
+	uint32_t found;
+
+	while ((found = idmap_get(stack_of_hash, hashes[known - 1])) == 0) {
+		if (--known == 0)
+			return source_reject(source, "a stack extends an unknown one");
+		if (known > 2)
+			idmap_prefetch(stack_of_hash, hashes[known - 3]);
+	}
+	return add_frames(source, found - 1, frames + known, hashes + known, count - known);
+}

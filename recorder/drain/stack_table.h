@@ -1,0 +1,17 @@
+/* The catalog's modules, frames and stacks, found by the hashes and salts that every process computes alike. */
+#pragma once
+#include "common/catalog.h"
+
+struct stack_table {
+	struct idmap stack_of_hash; /* to the stack plus 1 */
+	struct idmap frame_of_key, module_of_salt;
+	VEC(uint16_t) depths;
+};
+
+struct source;
+
+void stack_table_init(struct stack_table *table);
+void stack_table_destroy(struct stack_table *table);
+
+/* Takes in the words of a RECORD_STACK. False, with the cause in the source, if they make no sense. */
+bool stack_table_define(struct source *source, const volatile uint64_t *words, size_t count);

@@ -1,0 +1,196 @@
+#include "recorder/launch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/guest/preload_env.h"
+#include "recorder/obstacle_text.h"
+#include "recorder/say.h"
+
+static void raise_limit(int resource, struct rlimit *previous)
+{
+	getrlimit(resource, previous);
+	setrlimit(resource, &(struct rlimit){ previous->rlim_max, previous->rlim_max });
+}
+
+void launch_take_over(struct inheritance *inheritance, const sigset_t *signals)
+{
+	sigprocmask(SIG_BLOCK, signals, &inheritance->signal_mask);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance->on_child);
+	raise_limit(RLIMIT_NOFILE, &inheritance->open_files);
+	/* A closed standard descriptor stays closed for the program, and must not become one of ours. */
+	for (int fd; (fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0;) {
+		if (fd > STDERR_FILENO) {
+			close(fd);
+			break;
+		}
+	}
+}
+
+static void apply_tunables(const tunable_set *tunables)
+{
+	if (tunables->count == 0)
+		return;
+
+	char *merged = tunable_set_merge(tunables, getenv("GLIBC_TUNABLES"));
+
+	setenv("GLIBC_TUNABLES", merged, 1);
+	free(merged);
+	if (tunable_set_needs_debug_library(tunables)) {
+		const char *preload = getenv("LD_PRELOAD");
+
+		merged = xasprintf("%s%s%s", preload ? preload : "", preload ? ":" : "", MALLOC_DEBUG_LIBRARY);
+		setenv("LD_PRELOAD", merged, 1);
+		free(merged);
+	}
+}
+
+static int report_exec_failure(const char *program, int error)
+{
+	struct stat status;
+	bool exists = strchr(program, '/') && stat(program, &status) == 0;
+
+	if (error == ENOENT && exists)
+		say_error("cannot run %s: its interpreter or loader is missing", program);
+	else if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
+		say_error("cannot run %s: it is not on PATH; for the file here, say ./%s", program, program);
+	else if (error == ENOENT)
+		say_error("cannot run %s: no such program; check the path, or PATH", program);
+	else if (exists && S_ISDIR(status.st_mode))
+		say_error("cannot run %s: it is a folder", program);
+	else
+		say_error("cannot run %s: %s%s", program, strerror(error),
+		          error == EACCES ? "; is it executable (chmod +x)?" : "");
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+int launch_check(const struct options *options, const char *shim_path)
+{
+	char found[PATH_MAX];
+	const char *name = options->words[0], *path = program_find(name, getenv("PATH"), found, sizeof(found));
+	enum obstacle obstacle = path ? obstacle_of_program(path) : OBSTACLE_NONE;
+
+	if (obstacle != OBSTACLE_NONE)
+		say_error("%s cannot be traced: it %s. %s.%s", name, obstacle_cause(obstacle),
+		          obstacle_remedy(obstacle),
+		          obstacle == OBSTACLE_SANITIZER ? " It runs now, and no trace is written." : "");
+	/* With no path this fails, and tells exactly why. */
+	if (!path || obstacle == OBSTACLE_SANITIZER) {
+		apply_tunables(&options->tunables);
+		execvp(name, options->words);
+		return report_exec_failure(name, errno);
+	}
+	if (obstacle != OBSTACLE_NONE)
+		return EXIT_OWN_FAILURE;
+	if (strpbrk(shim_path, ":;$")) {
+		say_error("%s: the loader cannot preload from a path with ':', ';' or '$' in it; move xtrack",
+		          shim_path);
+		return EXIT_OWN_FAILURE;
+	}
+	return 0;
+}
+
+_Noreturn static void become_program(int gate, const struct options *options, const struct inheritance *inheritance,
+                                     const char *shim_path, const char *recorder)
+{
+	char go;
+
+	apply_tunables(&options->tunables);
+
+	struct preload_edit edit = { environ, shim_path, recorder };
+
+	environ = preload_edit_apply(&edit, xcalloc(preload_edit_size(&edit), sizeof(char *)));
+	if (read(gate, &go, 1) != 1)
+		_exit(EXIT_OWN_FAILURE);
+	setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+	sigaction(SIGCHLD, &inheritance->on_child, NULL);
+	sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
+	execvp(options->words[0], options->words);
+
+	int error = errno;
+
+	send(gate, &error, sizeof(error), MSG_NOSIGNAL);
+	_exit(EXIT_CANNOT_RUN);
+}
+
+bool launch_prepare(struct launch *launch, const struct options *options, const struct inheritance *inheritance,
+                    const char *shim_path, const char *recorder, struct xt_error *err)
+{
+	int gate[2];
+
+	/* Daemons come back to us, so we know when the last one has gone. */
+	if (!options->no_follow)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) != 0 || (launch->pid = fork()) < 0)
+		return failure(err, "cannot start a process: %m");
+	close(gate[launch->pid == 0 ? 0 : 1]);
+	if (launch->pid == 0)
+		become_program(gate[1], options, inheritance, shim_path, recorder);
+	launch->gate = gate[0];
+	return true;
+}
+
+void launch_cancel(struct launch *launch)
+{
+	close(launch->gate);
+	waitpid(launch->pid, NULL, 0);
+}
+
+int launch_start(struct launch *launch, const char *program)
+{
+	int error = 0;
+
+	if (send(launch->gate, "", 1, MSG_NOSIGNAL) == 1 &&
+	    read(launch->gate, &error, sizeof(error)) == sizeof(error)) {
+		launch_cancel(launch);
+		return report_exec_failure(program, error);
+	}
+	close(launch->gate);
+	return 0;
+}
+
+void launch_drop_descriptors(void)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	DIR *folder = opendir("/proc/self/fd");
+
+	if (null >= 0) {
+		dup2(null, STDIN_FILENO);
+		dup2(null, STDOUT_FILENO);
+		close(null);
+	}
+	/* All of ours are close-on-exec, and none that came through exec is. */
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
+	}
+	if (folder)
+		closedir(folder);
+}
+
+void launch_end_like(int wait_status)
+{
+	if (!WIFSIGNALED(wait_status))
+		exit(WEXITSTATUS(wait_status));
+
+	sigset_t fatal;
+
+	/* Our core dump would take the place of the program's. */
+	prctl(PR_SET_DUMPABLE, 0);
+	signal(WTERMSIG(wait_status), SIG_DFL);
+	sigemptyset(&fatal);
+	sigaddset(&fatal, WTERMSIG(wait_status));
+	sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+	raise(WTERMSIG(wait_status));
+	_exit(128 + WTERMSIG(wait_status));
+}

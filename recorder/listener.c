@@ -1,0 +1,146 @@
+#include "recorder/listener.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "common/guest/rendezvous.h"
+#include "recorder/say.h"
+
+enum { MAX_WAITING_STRANGERS = 16, MAX_ACCEPTS_AT_ONCE = 64 };
+
+static char *put_random_hex(char *text, size_t digits)
+{
+	uint8_t random[TOKEN_LENGTH];
+
+	if (getrandom(random, digits, 0) != (ssize_t)digits)
+		return NULL;
+	for (size_t i = 0; i < digits; i++)
+		*text++ = "0123456789abcdef"[random[i] % 16];
+	return text;
+}
+
+bool listener_open(struct listener *listener, struct xt_error *err)
+{
+	static const char prefix[] = "xtrack-";
+	struct sockaddr_un address;
+
+	*listener = (struct listener){ .fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) };
+
+	char *end = put_random_hex(stpcpy(listener->address, prefix), SOCKET_NAME_LENGTH - strlen(prefix));
+
+	end = end ? put_random_hex(stpcpy(end, ":"), TOKEN_LENGTH) : NULL;
+	if (end)
+		sprintf(end, ":%u", geteuid());
+	if (!end || listener->fd < 0 ||
+	    bind(listener->fd, (struct sockaddr *)&address, rendezvous_address(listener->address, &address)) != 0 ||
+	    listen(listener->fd, SOMAXCONN) != 0)
+		return failure(err, "cannot open a local socket: %m");
+	return true;
+}
+
+static struct ucred peer_of(int socket)
+{
+	struct ucred peer = { .uid = -1 };
+
+	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	return peer;
+}
+
+static void drop_waiting(struct listener *listener, size_t index)
+{
+	listener->waiting.count--;
+	memmove(&listener->waiting.items[index], &listener->waiting.items[index + 1],
+	        (listener->waiting.count - index) * sizeof(*listener->waiting.items));
+}
+
+/* Another user must not be able to use up our descriptors by connecting and saying nothing. */
+static void limit_strangers(struct listener *listener)
+{
+	size_t strangers = 0;
+
+	for (size_t index = listener->waiting.count; listener->waiting.count > MAX_WAITING_STRANGERS && index-- > 0;) {
+		int fd = listener->waiting.items[index].fd;
+
+		if (peer_of(fd).uid != geteuid() && ++strangers > MAX_WAITING_STRANGERS) {
+			close(fd);
+			drop_waiting(listener, index);
+		}
+	}
+}
+
+void listener_adopt(struct listener *listener, int socket, struct doorbell *bell)
+{
+	vec_push(&listener->waiting, (struct waiting_socket){ socket, true });
+	doorbell_watch(bell, socket, listener);
+}
+
+static bool has_token(const struct listener *listener, const struct hello *hello)
+{
+	const char *token = rendezvous_token(listener->address);
+	unsigned difference = 0;
+
+	/* No early exit, which would tell a guesser how far it had got. */
+	for (size_t i = 0; i < TOKEN_LENGTH; i++)
+		difference |= (uint8_t)(hello->token[i] ^ token[i]);
+	return difference == 0;
+}
+
+enum greeting { GREETING_VALID, GREETING_AWAITED, GREETING_REFUSED };
+
+static enum greeting read_hello(const struct listener *listener, struct waiting_socket from, struct visitor *visitor)
+{
+	ssize_t size = recv(from.fd, &visitor->hello, sizeof(visitor->hello), MSG_DONTWAIT);
+
+	if (size < 0 && errno == EAGAIN)
+		return GREETING_AWAITED;
+	if (size <= (ssize_t)offsetof(struct hello, text) || visitor->hello.version != PROTOCOL_VERSION ||
+	    !(from.is_trusted || has_token(listener, &visitor->hello))) {
+		say_debug("refused a connection from process %d", peer_of(from.fd).pid);
+		close(from.fd);
+		return GREETING_REFUSED;
+	}
+	visitor->hello.text[MIN(size - offsetof(struct hello, text), sizeof(visitor->hello.text)) - 1] = '\0';
+	visitor->socket = from.fd;
+	visitor->pid = peer_of(from.fd).pid;
+	return GREETING_VALID;
+}
+
+bool listener_next(struct listener *listener, struct doorbell *bell, struct visitor *visitor)
+{
+	for (size_t index = 0; index < listener->waiting.count;) {
+		enum greeting greeting = read_hello(listener, listener->waiting.items[index], visitor);
+
+		if (greeting == GREETING_AWAITED)
+			index++;
+		else
+			drop_waiting(listener, index);
+		if (greeting == GREETING_VALID)
+			return true;
+	}
+	for (int accepted = 0; accepted < MAX_ACCEPTS_AT_ONCE; accepted++) {
+		struct waiting_socket from = { accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), false };
+		enum greeting greeting = from.fd >= 0 ? read_hello(listener, from, visitor) : GREETING_REFUSED;
+
+		if (from.fd < 0 || greeting == GREETING_VALID)
+			return from.fd >= 0;
+		if (greeting == GREETING_AWAITED) {
+			vec_push(&listener->waiting, from);
+			doorbell_watch(bell, from.fd, listener);
+			limit_strangers(listener);
+		}
+	}
+	return false;
+}
+
+void listener_close(struct listener *listener)
+{
+	vec_for(waiting, &listener->waiting)
+		close(waiting->fd);
+	vec_free(&listener->waiting);
+	if (listener->fd >= 0)
+		close(listener->fd);
+	listener->fd = -1;
+}

@@ -1,0 +1,35 @@
+/* The socket at which the processes of a run introduce themselves. Its name is public, so each must show the token. */
+#pragma once
+#include <sys/types.h>
+
+#include "common/memory.h"
+#include "common/protocol.h"
+#include "recorder/doorbell.h"
+
+struct visitor {
+	int socket;
+	pid_t pid;
+	struct hello hello;
+};
+
+struct waiting_socket {
+	int fd;
+	bool is_trusted; /* it needs no token */
+};
+
+struct listener {
+	int fd;
+	char address[ADDRESS_BYTES];
+	VEC(struct waiting_socket) waiting; /* connected, but yet to say hello */
+};
+
+bool listener_open(struct listener *listener, struct xt_error *err);
+
+/* Takes over a socket whose other end is known to be ours. */
+void listener_adopt(struct listener *listener, int socket, struct doorbell *bell);
+
+/* The next process that has said a valid hello. The caller closes its socket. */
+bool listener_next(struct listener *listener, struct doorbell *bell, struct visitor *visitor);
+
+/* Processes that come later run untraced. */
+void listener_close(struct listener *listener);

@@ -1,0 +1,175 @@
+#include "recorder/recording.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "common/trace/summary.h"
+#include "recorder/say.h"
+
+enum { FLUSH_INTERVAL_MS = 500, FULL_FRAME_BYTES = 2 << 20, MAX_NOTES = 200 };
+
+static void warn_of_tunable(void *context UNUSED, const char *warning)
+{
+	say_error("warning: %s", warning);
+}
+
+static uint64_t unix_time_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
+}
+
+void recording_init(struct recording *recording, int fd, const char *command, uint64_t sample_bytes, bool with_symbols)
+{
+	const char *debuginfod = getenv("XTRACK_DEBUGINFOD") ?: getenv("HEAPTRACK_ENABLE_DEBUGINFOD");
+	struct catalog *catalog = &recording->catalog;
+
+	*recording = (struct recording){
+		.tunables.warn = warn_of_tunable,
+		.search.debuginfod = debuginfod && debuginfod[0] == '1',
+		.writer = trace_writer_open(fd, 0),
+		.full_bytes = FULL_FRAME_BYTES,
+	};
+	catalog_init(catalog);
+	catalog->command = names_intern(&catalog->names, command);
+	catalog->started_unix_ms = unix_time_ms();
+	catalog->sample_bytes = sample_bytes;
+	catalog->tick_ms = TICK_MS;
+	catalog_writer_init(&recording->catalog_writer, catalog, recording->writer);
+	recording->samples.frame = (struct frame_builder){ .writer = recording->writer, .type = FRAME_SAMPLES };
+	stack_table_init(&recording->stacks);
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
+		book_init(&recording->books[ledger], ledger, catalog, recording->writer);
+	if (with_symbols)
+		recording->symboliser = symboliser_create(catalog, &recording->search);
+}
+
+uint32_t recording_add_process(struct recording *recording, struct process process)
+{
+	process.started_ms = recording->now_ms;
+	vec_push(&recording->catalog.processes, process);
+	return recording->catalog.processes.count - 1;
+}
+
+struct process *recording_edit_process(struct recording *recording, uint32_t process)
+{
+	vec_push(&recording->catalog_writer.changed_processes, process);
+	return &recording->catalog.processes.items[process];
+}
+
+void recording_end_process(struct recording *recording, uint32_t id, enum ending ending, uint32_t code)
+{
+	struct process *process = recording_edit_process(recording, id);
+
+	process->ending = ending;
+	process->ending_code = code;
+	process->ended_ms = recording->now_ms;
+	recording_advance(recording, recording->now_ms / TICK_MS);
+	for (struct book *book = recording->books; book < recording->books + LEDGER_COUNT; book++) {
+		book_catch_up(book, recording->tick);
+		book_end_process(book, id);
+	}
+	samples_writer_add_rss(&recording->samples, recording->now_ms, id, 0);
+}
+
+void recording_mark(struct recording *recording, uint32_t process, name_id name)
+{
+	vec_push(&recording->catalog.marks, (struct mark){ name, process, recording->tick * TICK_MS });
+	for (struct book *book = recording->books; book < recording->books + LEDGER_COUNT; book++) {
+		event_write_operation(&book->events, OP_MARK);
+		recording_flush_if_full(recording, book);
+	}
+}
+
+void recording_note(struct recording *recording, enum note_level level, const char *format, ...)
+{
+	char text[2048];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+
+	const char *kept =
+		recording->catalog.notes.count < MAX_NOTES ? text : "There were more remarks than a trace keeps.";
+
+	if (catalog_note(&recording->catalog, level, "%s", kept) && level != NOTE_INFO)
+		say_error("warning: %s", kept);
+}
+
+static void collect_symbols(struct recording *recording)
+{
+	recording->named_frames =
+		recording->symboliser ? symboliser_pump(recording->symboliser) : recording->catalog.frames.count;
+}
+
+void recording_flush(struct recording *recording)
+{
+	collect_symbols(recording);
+	catalog_writer_write(&recording->catalog_writer, recording->named_frames, recording->now_ms);
+	samples_writer_submit(&recording->samples);
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
+		event_writer_submit(&recording->books[ledger].events);
+	recording->flushed_ms = recording->now_ms;
+}
+
+void recording_maintain(struct recording *recording)
+{
+	if (recording->now_ms - recording->flushed_ms >= FLUSH_INTERVAL_MS ||
+	    frame_builder_size(&recording->samples.frame) > FULL_FRAME_BYTES)
+		recording_flush(recording);
+	else
+		collect_symbols(recording);
+}
+
+uint64_t recording_projected_size(struct recording *recording)
+{
+	/* Generous guesses at what the parts that are still to come take once they are compressed. */
+	enum { BYTES_PER_NEW_STACK = 2, BYTES_PER_FRAME = 24, SUMMARY_BYTES_PER_KIND = 5, FIXED_BYTES = 2048 };
+	const struct catalog *catalog = &recording->catalog;
+	const struct book *heap = &recording->books[LEDGER_HEAP];
+
+	return trace_writer_size(recording->writer) + event_writer_size(&heap->events) / 2 +
+	       (catalog->stacks.count - recording->catalog_writer.written.stacks) * BYTES_PER_NEW_STACK +
+	       (catalog->frames.count - recording->catalog_writer.written.named_frames) * BYTES_PER_FRAME +
+	       MIN(heap->tally.kinds.count, catalog->stacks.count) * SUMMARY_BYTES_PER_KIND + FIXED_BYTES;
+}
+
+static struct costs write_summary(struct recording *recording)
+{
+	struct costs totals = { 0 };
+
+	for (int id = 0; id < LEDGER_COUNT; id++) {
+		struct ledger ledger;
+
+		/* Without a summary, readers replay the events. */
+		if (book_finish(&recording->books[id], &ledger))
+			summary_write(recording->writer, id, &ledger);
+		totals = id == LEDGER_HEAP ? ledger.totals : totals;
+		ledger_destroy(&ledger);
+	}
+	return totals;
+}
+
+struct recording_result recording_finish(struct recording *recording)
+{
+	/* The summary is worked out while the last symbols are being found. */
+	recording_flush(recording);
+	stack_table_destroy(&recording->stacks);
+
+	struct recording_result result = { .totals = write_summary(recording),
+		                           .lost_events = recording->catalog.lost_events };
+
+	if (recording->symboliser)
+		symboliser_finish(recording->symboliser);
+	catalog_writer_write(&recording->catalog_writer, recording->catalog.frames.count, recording->now_ms);
+	symboliser_destroy(recording->symboliser);
+	result.write_error = trace_writer_close(recording->writer, true);
+	catalog_writer_destroy(&recording->catalog_writer);
+	tunable_report_destroy(&recording->tunables);
+	catalog_destroy(&recording->catalog);
+	return result;
+}

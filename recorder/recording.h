@@ -1,0 +1,75 @@
+/* The trace being made: the catalog and the two ledgers, and when they are written. */
+#pragma once
+#include "common/guest/ring.h"
+#include "common/trace/catalog_writer.h"
+#include "common/trace/samples_writer.h"
+#include "recorder/drain/book.h"
+#include "recorder/drain/stack_table.h"
+#include "recorder/tunable_report.h"
+#include "symbols/symboliser.h"
+
+enum { TICK_MS = 10 };
+
+struct recording {
+	struct catalog catalog;
+	struct book books[LEDGER_COUNT];
+	struct stack_table stacks;
+	struct tunable_report tunables;
+	uint64_t tick;   /* of the events being drained */
+	uint64_t now_ms; /* the owner keeps this up to date */
+	uint64_t unwinder_differences;
+	bool libunwind_failed;
+
+	struct board *board;           /* optional */
+	struct symboliser *symboliser; /* optional */
+	struct symbol_search search;
+	size_t named_frames;
+
+	struct trace_writer *writer;
+	struct catalog_writer catalog_writer;
+	struct samples_writer samples;
+	uint64_t flushed_ms;
+	size_t full_bytes; /* so many bytes of events make a frame */
+};
+
+struct recording_result {
+	struct costs totals;
+	uint64_t lost_events;
+	int write_error;
+};
+
+/* Borrows `fd`. The recording must not move. */
+void recording_init(struct recording *recording, int fd, const char *command, uint64_t sample_bytes, bool with_symbols);
+
+/* Writes the summary and the closing frame, and frees everything. Every process must have been ended. */
+struct recording_result recording_finish(struct recording *recording);
+
+uint32_t recording_add_process(struct recording *recording, struct process process);
+
+/* The entry, which will be written again. */
+struct process *recording_edit_process(struct recording *recording, uint32_t process);
+
+void recording_end_process(struct recording *recording, uint32_t process, enum ending ending, uint32_t code);
+
+static inline void recording_advance(struct recording *recording, uint64_t tick)
+{
+	recording->tick = MAX(recording->tick, tick);
+}
+
+void recording_mark(struct recording *recording, uint32_t process, name_id name);
+
+/* Adds a note to the trace, and says it on stderr if it is new. */
+void recording_note(struct recording *recording, enum note_level level, const char *format, ...) PRINTF_LIKE(3);
+
+/* Keeps symbols coming, and writes what has gathered if it is time. */
+void recording_maintain(struct recording *recording);
+void recording_flush(struct recording *recording);
+
+static inline void recording_flush_if_full(struct recording *recording, const struct book *book)
+{
+	if (unlikely(event_writer_size(&book->events) > recording->full_bytes))
+		recording_flush(recording);
+}
+
+/* About how large the file would be if the recording ended now. */
+uint64_t recording_projected_size(struct recording *recording);

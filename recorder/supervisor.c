@@ -1,0 +1,332 @@
+#include "recorder/supervisor.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "recorder/banner.h"
+#include "recorder/say.h"
+#include "recorder/signals.h"
+
+enum {
+	RESERVED_DESCRIPTORS = 48,
+	DESCRIPTORS_PER_PROCESS = 2,
+	SAY_WAITING_AFTER_MS = 500,
+	STRAGGLER_WAIT_MS = 1000, /* for a child that was forked but has not joined, where we are not its ancestor */
+	EXEC_CHECK_INTERVAL_MS = 1000,
+	IDLE_SLEEP_FACTOR = 300, /* an idle recorder sleeps this many times as long as it takes to look */
+	MAX_SLEEP_US = 100000,
+	MAX_VISITORS_PER_ROUND = 32,
+};
+
+static bool kernel_trusts_tsc(void)
+{
+	char name[8] = "";
+	FILE *file = HAVE_TSC ? fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re") : NULL;
+	bool trusts = file && fgets(name, sizeof(name), file) && strcmp(name, "tsc\n") == 0;
+
+	if (file)
+		fclose(file);
+	return trusts;
+}
+
+static void prepare_roster(struct supervisor *supervisor)
+{
+	const struct options *options = supervisor->options;
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	supervisor->roster = (struct roster){
+		.recording = &supervisor->recording,
+		.bell = &supervisor->bell,
+		.state = options->delay_ms ? RECORDING_WAITS : RECORDING_ON,
+		.started_ns = monotonic_ns(),
+		.max_with_descriptors = (MAX(files.rlim_cur, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS) / DESCRIPTORS_PER_PROCESS,
+		.welcome = {
+			.version = PROTOCOL_VERSION,
+			.unwinder = HAVE_CACHED_UNWINDER ? options->unwinder : UNWINDER_LIBUNWIND,
+			.recorder_tid = supervisor->bell.tid,
+			.sample_bytes = options->sample_bytes,
+			.follow = !options->no_follow,
+			.use_tsc = kernel_trusts_tsc(),
+			.ends_with_process = options->action == ACTION_SERVE,
+		},
+	};
+	memcpy(supervisor->roster.welcome.address, supervisor->listener.address, ADDRESS_BYTES);
+	say_debug("threads are ordered by %s", supervisor->roster.welcome.use_tsc ? "the TSC" : "a shared counter");
+}
+
+bool supervisor_open(struct supervisor *supervisor, const char *command, struct xt_error *err)
+{
+	enum { FRAMES_PER_LIMIT = 16 };
+	const struct options *options = supervisor->options;
+	struct recording *recording = &supervisor->recording;
+
+	if (!doorbell_open(&supervisor->bell, err))
+		return false;
+	supervisor->signal_fd = signals_open();
+	if (supervisor->signal_fd < 0 ||
+	    !doorbell_watch(&supervisor->bell, supervisor->signal_fd, &supervisor->signal_fd) ||
+	    !doorbell_watch(&supervisor->bell, supervisor->listener.fd, &supervisor->listener))
+		return failure(err, "cannot wait for events: %m");
+	recording_init(recording, supervisor->output.fd, command, options->sample_bytes, !options->raw);
+	recording->board = supervisor->bell.board;
+	recording->catalog.windowed = options->delay_ms > 0 || options->action == ACTION_ATTACH;
+	if (options->max_trace_bytes)
+		recording->full_bytes = MIN(recording->full_bytes, options->max_trace_bytes / FRAMES_PER_LIMIT);
+	prepare_roster(supervisor);
+	if (trace_writer_error(recording->writer) != 0)
+		return failure(err, "cannot write %s: %s", supervisor->output.path,
+		               strerror(trace_writer_error(recording->writer)));
+	return true;
+}
+
+/* The symboliser's helper is the child of another thread, and none of our business here. */
+static void reap_children(struct supervisor *supervisor)
+{
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0) {
+		struct tracee *tracee = roster_find(&supervisor->roster, pid);
+
+		if (tracee) {
+			tracee->has_died = tracee->has_wait_status = true;
+			tracee->wait_status = status;
+		}
+		if (pid == supervisor->child) {
+			supervisor->child_has_ended = true;
+			supervisor->child_status = status;
+		}
+	}
+	supervisor->has_descendants = pid == 0;
+}
+
+static void read_signals(struct supervisor *supervisor)
+{
+	struct signalfd_siginfo signal;
+
+	while (read(supervisor->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (supervisor->child)
+			reap_children(supervisor);
+
+		pid_t child = supervisor->child_has_ended ? 0 : supervisor->child;
+		enum signal_effect effect = signals_handle(&signal, child);
+
+		/* A service manager stops the whole unit at once, and the program's last moments are worth having. */
+		if (effect == SIGNAL_CHANGES_NOTHING ||
+		    (supervisor->options->action == ACTION_SERVE && signal.ssi_signo != SIGINT))
+			continue;
+		supervisor->ends_recording = true;
+		supervisor->leaves_child |= effect == SIGNAL_ENDS_XTRACK;
+	}
+}
+
+/* Returns whether someone is at the listener. */
+static bool read_events(struct supervisor *supervisor)
+{
+	struct epoll_event events[256];
+	int count = epoll_wait(supervisor->bell.epoll_fd, events, LENGTH(events), 0);
+	bool has_visitors = false, has_deaths = false;
+
+	for (int i = 0; i < count; i++) {
+		if (events[i].data.ptr == &supervisor->signal_fd) {
+			read_signals(supervisor);
+		} else if (events[i].data.ptr == &supervisor->listener) {
+			has_visitors = true;
+		} else {
+			((struct tracee *)events[i].data.ptr)->has_died = true;
+			has_deaths = true;
+		}
+	}
+	if (has_deaths && supervisor->child)
+		reap_children(supervisor);
+	return has_visitors;
+}
+
+/* Returns whether more may be waiting. */
+static bool receive_visitors(struct supervisor *supervisor)
+{
+	struct visitor visitor;
+	int received = 0;
+
+	for (; received < MAX_VISITORS_PER_ROUND && listener_next(&supervisor->listener, &supervisor->bell, &visitor);
+	     received++)
+		roster_receive(&supervisor->roster, &visitor);
+	return received == MAX_VISITORS_PER_ROUND;
+}
+
+/* The shim does not follow an attached process through exec, and so cannot tell of it. */
+static void notice_exec(struct supervisor *supervisor)
+{
+	if (supervisor->recording.now_ms - supervisor->exec_checked_ms < EXEC_CHECK_INTERVAL_MS)
+		return;
+	supervisor->exec_checked_ms = supervisor->recording.now_ms;
+	vec_for(entry, &supervisor->roster.tracees) {
+		struct tracee *tracee = *entry;
+
+		if (tracee->source.record_count == tracee->records_at_exec_check && !tracee_has_rings(tracee))
+			tracee->has_died = tracee->left_by_exec = true;
+		tracee->records_at_exec_check = tracee->source.record_count;
+	}
+}
+
+static void apply_limits(struct supervisor *supervisor)
+{
+	const struct options *options = supervisor->options;
+	struct recording *recording = &supervisor->recording;
+	const char *reached = NULL;
+
+	if (supervisor->roster.state == RECORDING_WAITS && recording->now_ms >= options->delay_ms)
+		roster_set_state(&supervisor->roster, RECORDING_ON);
+	if (options->duration_ms && recording->now_ms >= options->delay_ms + options->duration_ms)
+		reached = "--duration";
+	if (options->max_trace_bytes && recording_projected_size(recording) >= options->max_trace_bytes)
+		reached = "--max-trace-size";
+	if (reached) {
+		say("%s is reached; the recording ends, and the program runs on", reached);
+		recording_note(recording, NOTE_INFO, "The recording ended at %s, while the program ran on.", reached);
+	}
+	supervisor->ends_recording |= reached || trace_writer_error(recording->writer) != 0;
+}
+
+static bool everyone_has_left(struct supervisor *supervisor)
+{
+	struct roster *roster = &supervisor->roster;
+	uint64_t now_ms = supervisor->recording.now_ms;
+	bool is_gone =
+		supervisor->child ? supervisor->child_has_ended : roster->newcomers > 0 && roster_is_exiting(roster);
+
+	if (!is_gone)
+		supervisor->alone_since_ms = now_ms;
+	if (!supervisor->child) {
+		bool expects_child = roster->welcome.follow && supervisor->bell.board->births >= roster->newcomers;
+
+		/* An attached process has the time to die; a preloaded one waits for its trace. */
+		return is_gone && (roster->tracees.count == 0 || roster->welcome.ends_with_process) &&
+		       (!expects_child || now_ms - supervisor->alone_since_ms >= STRAGGLER_WAIT_MS);
+	}
+	if (!is_gone || (roster->tracees.count == 0 && !supervisor->has_descendants))
+		return is_gone;
+	if (!supervisor->said_waiting && now_ms - supervisor->alone_since_ms >= SAY_WAITING_AFTER_MS) {
+		banner_waiting(roster);
+		supervisor->said_waiting = true;
+	}
+	return false;
+}
+
+static uint64_t count_records(const struct roster *roster)
+{
+	uint64_t count = 0;
+
+	vec_for(source, &roster->sources)
+		count += (*source)->record_count;
+	return count;
+}
+
+static void sleep_until_needed(struct supervisor *supervisor, uint64_t round_started_ns, bool was_idle)
+{
+	uint64_t now_ns = monotonic_ns(), tick_us = TICK_MS * 1000;
+	uint64_t sleep_us = tick_us - (now_ns - supervisor->roster.started_ns) / 1000 % tick_us;
+	uint64_t idle_us = (now_ns - round_started_ns) / 1000 * IDLE_SLEEP_FACTOR;
+
+	doorbell_sleep(&supervisor->bell,
+	               was_idle ? MIN(sleep_us + idle_us / tick_us * tick_us, MAX_SLEEP_US) : sleep_us);
+}
+
+static void record(struct supervisor *supervisor)
+{
+	enum { ROUNDS_BEFORE_IDLE = 20 };
+	struct roster *roster = &supervisor->roster;
+
+	for (unsigned quiet_rounds = 0;;) {
+		uint64_t started_ns = monotonic_ns(), records = count_records(roster);
+
+		doorbell_arm(&supervisor->bell);
+
+		/* Deaths come before hellos, so that processes that ran in turn never count as alive together. */
+		bool has_visitors = read_events(supervisor);
+
+		if (supervisor->options->action == ACTION_ATTACH)
+			notice_exec(supervisor);
+		roster_drain(roster);
+		has_visitors = has_visitors && receive_visitors(supervisor);
+		apply_limits(supervisor);
+		if (supervisor->ends_recording || everyone_has_left(supervisor))
+			return;
+		roster_release(roster);
+		recording_maintain(&supervisor->recording);
+		quiet_rounds = count_records(roster) == records ? quiet_rounds + 1 : 0;
+		if (!has_visitors)
+			sleep_until_needed(supervisor, started_ns, quiet_rounds > ROUNDS_BEFORE_IDLE);
+	}
+}
+
+static void add_closing_notes(struct supervisor *supervisor)
+{
+	struct recording *recording = &supervisor->recording;
+	uint32_t failed_joins = supervisor->bell.board->failed_joins;
+
+	if (failed_joins > 0 && !supervisor->ends_recording)
+		recording_note(recording, supervisor->child ? NOTE_INCOMPLETE : NOTE_WARNING,
+		               "%u forked processes could not reach the recorder, and are missing: they had no free "
+		               "descriptor, "
+		               "or were in another network namespace.",
+		               failed_joins);
+	if (recording->unwinder_differences > 0)
+		recording_note(recording, NOTE_INCOMPLETE,
+		               "The cached unwinder and libunwind differ on %" PRIu64 " stacks.",
+		               recording->unwinder_differences);
+	if (supervisor->roster.state == RECORDING_WAITS)
+		recording_note(recording, NOTE_INCOMPLETE,
+		               "The run ended before --delay had passed, so nothing was recorded.");
+	supervisor->failed = recording->unwinder_differences > 0 ||
+	                     (supervisor->options->unwinder == UNWINDER_VERIFY && recording->libunwind_failed);
+}
+
+static void complete_trace(struct supervisor *supervisor)
+{
+	struct visitor visitor;
+
+	/* A last word may still be in the queue. */
+	while (!supervisor->ends_recording && listener_next(&supervisor->listener, &supervisor->bell, &visitor))
+		roster_receive(&supervisor->roster, &visitor);
+	add_closing_notes(supervisor);
+	listener_close(&supervisor->listener);
+	roster_end_all(&supervisor->roster);
+
+	bool is_empty = supervisor->recording.catalog.threads.count == 0;
+	struct recording_result result = recording_finish(&supervisor->recording);
+
+	if (close(supervisor->output.fd) != 0 && result.write_error == 0)
+		result.write_error = errno;
+	roster_close(&supervisor->roster);
+	if (is_empty) {
+		output_discard(&supervisor->output);
+		say_error("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
+		          "tell why");
+	} else {
+		banner_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
+	}
+	supervisor->failed |= !supervisor->child && (is_empty || result.write_error != 0);
+}
+
+void supervisor_run(struct supervisor *supervisor)
+{
+	supervisor->has_descendants = supervisor->child != 0;
+	recording_flush(&supervisor->recording);
+	record(supervisor);
+	complete_trace(supervisor);
+	while (supervisor->child && !supervisor->child_has_ended && !supervisor->leaves_child) {
+		poll(&(struct pollfd){ .fd = supervisor->signal_fd, .events = POLLIN }, 1, -1);
+		read_signals(supervisor);
+	}
+	if (supervisor->child && !supervisor->child_has_ended)
+		say("the program ignores SIGINT, and runs on untraced as process %d", supervisor->child);
+}

@@ -1,0 +1,43 @@
+/* A traced process from the outside: whether it lives, how it ended, and its resident memory. */
+#pragma once
+#include "common/procfs.h"
+#include "recorder/doorbell.h"
+#include "recorder/drain/source.h"
+
+struct tracee {
+	struct source source;
+	int pidfd; /* -1 if descriptors are scarce: then it is polled */
+	bool has_died;
+	bool has_wait_status;
+	int wait_status;
+	bool left_by_exec; /* for a program that cannot be traced */
+	bool has_last_snapshot, has_ended;
+	bool has_wrong_state;
+	enum recording_state state; /* what its header should say */
+
+	struct rss_reader rss;
+	struct resident_watch watch;
+	uint64_t rss_bytes, peak_rss_bytes, inherited_bytes;
+	uint64_t records_at_snapshot, records_at_exec_check;
+};
+
+/* Starts watching source.pid. With `keeps_descriptors`, its death is reported through the bell, with the tracee. */
+void tracee_watch(struct tracee *tracee, struct doorbell *bell, struct resident_budget *budget, bool keeps_descriptors);
+
+/* For one without a pidfd. */
+bool tracee_poll_death(const struct tracee *tracee);
+
+/* Whether it still maps its rings, which it does not after exec. True if that cannot be told. */
+bool tracee_has_rings(const struct tracee *tracee);
+
+/* Tells its threads to look at the header and the clock again. */
+void tracee_set_state(struct tracee *tracee, enum recording_state state);
+
+/* Samples the RSS, and takes a snapshot if one is due. `is_last` if the process is about to go. Drain it first. */
+void tracee_sample(struct tracee *tracee, bool is_last);
+
+/* Enters its end in the recording. ENDED_UNKNOWN has it find out how the dead process ended. */
+void tracee_end(struct tracee *tracee, enum ending ending);
+
+/* Lets the process go, if it lives, and frees the tracee. */
+void tracee_close(struct tracee *tracee);

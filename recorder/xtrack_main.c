@@ -1,0 +1,240 @@
+/* xtrack: records a program's heap allocations. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/install_paths.h"
+#include "common/tunables/listing.h"
+#include "recorder/banner.h"
+#include "recorder/handover.h"
+#include "recorder/inject.h"
+#include "recorder/launch.h"
+#include "recorder/say.h"
+#include "recorder/signals.h"
+#include "recorder/supervisor.h"
+
+static struct options options;
+static struct supervisor supervisor = { .options = &options };
+static struct inheritance inheritance;
+static char *shim_path, *command;
+
+/* The program comes first: it runs on, and still decides the exit status. */
+static void give_up_for_lack_of_memory(void)
+{
+	static const char message[] = "xtrack: out of memory; the trace is cut short, and the program runs on\n";
+	int status = W_EXITCODE(EXIT_OWN_FAILURE, 0);
+
+	(void)!write(STDERR_FILENO, message, strlen(message));
+	if (supervisor.bell.tid)
+		supervisor.bell.board->alive = 0;
+	shutdown(supervisor.listener.fd, SHUT_RDWR);
+	close_range(STDERR_FILENO + 1, ~0u, 0);
+	sigprocmask(SIG_SETMASK, &inheritance.signal_mask, NULL);
+	if (supervisor.child_has_ended)
+		status = supervisor.child_status;
+	else if (supervisor.child)
+		waitpid(supervisor.child, &status, 0);
+	launch_end_like(status);
+}
+
+static int fail_with(const struct xt_error *err)
+{
+	say_error("%s", err->text);
+	return EXIT_OWN_FAILURE;
+}
+
+static bool take_over(struct xt_error *err)
+{
+	sigset_t signals;
+
+	signals_taken(&signals);
+	launch_take_over(&inheritance, &signals);
+	/* Each further arena would take 64 MiB of address space, which counts under `ulimit -v`. */
+	mallopt(M_ARENA_MAX, 1);
+	return listener_open(&supervisor.listener, err);
+}
+
+static bool start_trace(const char *program, pid_t pid, struct xt_error *err)
+{
+	const char *slash = strrchr(program, '/');
+
+	if (!output_create(&supervisor.output, options.output, slash ? slash + 1 : program, pid,
+	                   options.action == ACTION_SERVE, err))
+		return false;
+	if (supervisor_open(&supervisor, command, err))
+		return true;
+	output_discard(&supervisor.output);
+	return false;
+}
+
+static bool start_trace_of_running(pid_t pid, struct xt_error *err)
+{
+	char *name = procfs_read(pid, "comm", NULL);
+
+	command = procfs_command_line(pid) ?: xstrdup("");
+	if (name)
+		name[strcspn(name, "\n")] = '\0';
+
+	bool started = start_trace(name ? name : "unknown", pid, err);
+
+	free(name);
+	return started;
+}
+
+static int run_to_end(void)
+{
+	memory_on_exhaustion(give_up_for_lack_of_memory);
+	launch_drop_descriptors();
+	supervisor_run(&supervisor);
+	if (supervisor.child_has_ended && !supervisor.failed)
+		launch_end_like(supervisor.child_status);
+	return supervisor.failed ? EXIT_OWN_FAILURE : 0;
+}
+
+static char *join_words(char *const *words)
+{
+	buffer text = { 0 };
+
+	for (; *words; words++) {
+		buffer_bytes(&text, *words, strlen(*words));
+		vec_push(&text, words[1] ? ' ' : '\0');
+	}
+	return (char *)text.items;
+}
+
+static int launch(void)
+{
+	struct xt_error err;
+	struct launch program;
+	int status = launch_check(&options, shim_path);
+
+	if (status != 0)
+		return status;
+	command = join_words(options.words);
+	if (!take_over(&err) ||
+	    !launch_prepare(&program, &options, &inheritance, shim_path, supervisor.listener.address, &err))
+		return fail_with(&err);
+	if (!start_trace(options.words[0], program.pid, &err)) {
+		launch_cancel(&program);
+		return fail_with(&err);
+	}
+	banner_start(supervisor.output.path);
+	status = launch_start(&program, options.words[0]);
+	if (status != 0) {
+		output_discard(&supervisor.output);
+		return status;
+	}
+	supervisor.child = program.pid;
+	return run_to_end();
+}
+
+static bool welcome_target(void *context UNUSED, int socket, struct xt_error *err)
+{
+	supervisor.roster.started_ns = monotonic_ns();
+	return roster_admit(&supervisor.roster, socket, options.pid, command, err);
+}
+
+static int attach(void)
+{
+	struct xt_error err;
+	struct injection injection = { .pid = options.pid, .shim_path = shim_path, .welcome = welcome_target };
+	char *tunables = supervisor.roster.welcome.tunables, list[sizeof(supervisor.roster.welcome.tunables)] = "";
+
+	if (!tunable_set_for_attach(&options.tunables, list, sizeof(list), &err) || !take_over(&err) ||
+	    !start_trace_of_running(options.pid, &err))
+		return fail_with(&err);
+	memcpy(tunables, list, sizeof(list));
+	if (!inject_shim(&injection, &err)) {
+		output_discard(&supervisor.output);
+		return fail_with(&err);
+	}
+	/* Only the target needs them: its children inherit the effect. */
+	*tunables = '\0';
+	banner_start(supervisor.output.path);
+	say("attached to process %d, which was paused for %.1fms; Ctrl-C detaches", options.pid,
+	    (double)injection.paused_ns / 1e6);
+	return run_to_end();
+}
+
+static int serve(void)
+{
+	struct xt_error err;
+	struct ucred program;
+	char *text = xstrdup(getenv("XTRACK_OPTIONS") ?: "");
+	static VEC(char *) words;
+
+	for (char *word = strtok(text, " \t\n"); word; word = strtok(NULL, " \t\n"))
+		vec_push(&words, word);
+	vec_push(&words, NULL);
+	options.output = getenv(OUTPUT_VARIABLE);
+	if (!options_parse(&options, words.items, &err) || options.action != ACTION_SERVE ||
+	    options.tunables.count > 0) {
+		say_error("not recording: XTRACK_OPTIONS: %s",
+		          options.tunables.count > 0       ? "use XTRACK_TUNABLES for tunables"
+		          : options.action != ACTION_SERVE ? "only options for recording belong here"
+		                                           : err.text);
+		return EXIT_OWN_FAILURE;
+	}
+	say_set_quiet(options.quiet);
+	if (getsockopt(SERVE_SOCKET_FD, SOL_SOCKET, SO_PEERCRED, &program, &(socklen_t){ sizeof(program) }) != 0) {
+		say_error(SERVE_OPTION " is for xtrack's library alone");
+		return EXIT_OWN_FAILURE;
+	}
+	fcntl(SERVE_SOCKET_FD, F_SETFD, FD_CLOEXEC);
+	if (!take_over(&err) || !start_trace_of_running(program.pid, &err))
+		return fail_with(&err);
+	listener_adopt(&supervisor.listener, SERVE_SOCKET_FD, &supervisor.bell);
+	banner_start(supervisor.output.path);
+	return run_to_end();
+}
+
+static int record(void)
+{
+	shim_path = installed_path("lib/xtrack/" SHIM_FILE_NAME);
+	if (access(shim_path, R_OK) != 0) {
+		say_error("%s: %m; xtrack is not fully installed", shim_path);
+		return EXIT_OWN_FAILURE;
+	}
+	if (options.tunables.count > 0) {
+		char *list = tunable_set_merge(&options.tunables, NULL);
+
+		say("setting %s", list);
+		free(list);
+	}
+	return options.action == ACTION_ATTACH ? attach() : launch();
+}
+
+int main(int count UNUSED, char **arguments)
+{
+	struct xt_error err;
+
+	setvbuf(stderr, NULL, _IOLBF, 0);
+	if (!options_parse(&options, arguments + 1, &err))
+		return fail_with(&err);
+	say_set_quiet(options.quiet);
+	if (options.action == ACTION_LAUNCH && handover_is_trace(options.words))
+		options.action = ACTION_ANALYZE;
+	switch (options.action) {
+	case ACTION_HELP:
+		options_print_help();
+		return 0;
+	case ACTION_VERSION:
+		puts("xtrack " XTRACK_VERSION);
+		return 0;
+	case ACTION_LIST_TUNABLES:
+		return tunables_print_listing(stdout, &err) ? 0 : fail_with(&err);
+	case ACTION_ANALYZE:
+		handover_analyze(options.words, &err);
+		return fail_with(&err);
+	case ACTION_INTERPRET:
+		handover_interpret(options.words, &err);
+		return fail_with(&err);
+	case ACTION_SERVE:
+		return serve();
+	default:
+		return record();
+	}
+}
