@@ -38,12 +38,12 @@ SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/shim/%.o)
 SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -fno-plt \
 	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -fno-stack-protector
 
-.PHONY: all clean deps demo
+.PHONY: all clean deps
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
 
-all: $(PROGRAMS) $(if $(wildcard preload/*.c),$(SHIM))
+all: $(PROGRAMS) $(SHIM)
 
 # `deps` comes first even in a parallel build.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))

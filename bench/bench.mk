@@ -1,0 +1,12 @@
+# make bench [HEAPTRACK=path] [BENCH_FLAGS='--only lua,pairs --runs 1']
+.PHONY: bench bench-sampling bench-scale
+HEAPTRACK ?= heaptrack
+
+bench: all
+	bench/compare.py $(BENCH_FLAGS) 'heaptrack=$(HEAPTRACK) --record-only' xtrack=$(BUILD)/bin/xtrack
+
+bench-sampling: all
+	bench/compare.py $(BENCH_FLAGS) 'sampled=$(BUILD)/bin/xtrack --sample'
+
+bench-scale: all
+	bench/scale.py $(BUILD)/bin/xtrack $(HEAPTRACK)

@@ -1,0 +1,8 @@
+.PHONY: demo
+$(BUILD)/samples/%: samples/%.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(Q)$(CC) -O1 -g -o $@ $<
+
+demo: all $(BUILD)/samples/session_leak
+	$(BUILD)/bin/xtrack -o $(BUILD)/demo $(BUILD)/samples/session_leak
+	$(BUILD)/bin/xtrack_print -n 3 $(BUILD)/demo.zst

@@ -1,0 +1,32 @@
+# The linters and type checks. The cases, scenarios and workloads are awkward on purpose, and are left as they are.
+.PHONY: lint lint-format lint-tidy lint-scripts lint-types lint-manuals format
+
+OWN_FOLDERS := $(PARTS) preload include samples tests/unit tests/fuzz tests/programs
+OWN_C := $(shell find $(OWN_FOLDERS) -name '*.[ch]' -o -name '*.cpp') $(wildcard bench/*.c)
+SHELL_SCRIPTS := .ci/run scripts/install-deps packaging/build-deb
+
+lint: lint-format lint-scripts lint-manuals lint-types lint-tidy
+
+format:
+	clang-format -i $(OWN_C)
+
+lint-format: | $(AFTER_DEPS)
+	$(call quietly,$@,clang-format --dry-run -Werror $(OWN_C))
+
+lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(OWN_C)))
+	@echo "  ok   $@"
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(OWN_C)) | $(AFTER_DEPS)
+	@output=$$(clang-tidy --quiet $< -- $(XT_CPPFLAGS) -Iinclude $(if $(filter %.c,$<),-std=gnu11) 2>&1) || \
+		{ echo "$$output"; exit 1; }
+	@mkdir -p $(@D) && touch $@
+
+lint-scripts: | $(AFTER_DEPS)
+	$(call quietly,$@,shellcheck $(SHELL_SCRIPTS) && shellcheck -s bash packaging/completion.bash && pyflakes3 tests bench)
+
+lint-manuals: | $(AFTER_DEPS)
+	$(call quietly,$@,mandoc -Tlint -Wwarning man/*)
+
+lint-types: | $(AFTER_DEPS)
+	$(call quietly,$@,tsc -p gui-tui/html && mypy --strict --cache-dir=$(BUILD)/mypy bench/scale.py)
+	$(Q)$(MAKE) BUILD=$(BUILD)/werror CFLAGS=-O1 WERROR=1 all >/dev/null
