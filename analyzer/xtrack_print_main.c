@@ -37,7 +37,7 @@ static char *join_paths(const word_list *paths)
 static enum status symbolize(const struct print_options *options)
 {
 	char *debug_paths = join_paths(&options->debug_paths), *extra_paths = join_paths(&options->extra_paths);
-	struct symbol_search search = { options->sysroot, debug_paths, extra_paths, .debuginfod = true };
+	struct symbol_search search = { options->sysroot, debug_paths, extra_paths, options->debuginfod };
 	struct symbolize_result result = { 0 };
 	struct xt_error err;
 	bool done = symbolize_trace(options->report.traces.items[0], options->symbolize, &search, &result, &err);
@@ -48,6 +48,8 @@ static enum status symbolize(const struct print_options *options)
 	if (done)
 		say("wrote %s: %zu of %zu code addresses gained a name or a line, and %zu still have no name",
 		    options->symbolize, result.improved_frames, result.frames, result.unnamed_frames);
+	if (done && result.unnamed_frames > 0 && !options->debuginfod && getenv("DEBUGINFOD_URLS"))
+		say("--debuginfod would also ask the servers in DEBUGINFOD_URLS");
 	if (status == STATUS_INCOMPLETE)
 		say("incomplete: the trace is cut short or has lost events, and so is its copy");
 	symbolize_result_destroy(&result);

@@ -91,6 +91,7 @@ static const struct flag other_flags[] = {
 	{ "debug-paths", 0, &flag_list, FIELD(debug_paths), "DIR[:DIR]", "where --symbolize seeks debug files" },
 	{ "extra-paths", 0, &flag_list, FIELD(extra_paths), "DIR[:DIR]", "where it seeks programs and libraries" },
 	{ "sysroot", 0, &flag_text, FIELD(sysroot), "DIR", "the root folder of the recorded system" },
+	{ "debuginfod", 0, &flag_switch, FIELD(debuginfod), NULL, "also ask the servers in DEBUGINFOD_URLS" },
 	{ "help", 'h', &flag_switch, FIELD(help), NULL, "print this text" },
 	{ "version", 'v', &flag_switch, FIELD(version), NULL, "print the version" },
 };
@@ -114,8 +115,10 @@ static bool check_symbolize(const struct print_options *options, struct xt_error
 		wants_report |= options->files[file].path != NULL;
 	if (options->symbolize && (wants_report || options->report.traces.count > 1))
 		return failure(err, "--symbolize only copies one trace; make reports from the copy");
-	if (!options->symbolize && (options->sysroot || options->debug_paths.count + options->extra_paths.count > 0))
-		return failure(err, "--debug-paths, --extra-paths and --sysroot need --symbolize OUT.zst");
+	if (!options->symbolize &&
+	    (options->sysroot || options->debuginfod || options->debug_paths.count + options->extra_paths.count > 0))
+		return failure(err,
+		               "--debug-paths, --extra-paths, --sysroot and --debuginfod need --symbolize OUT.zst");
 	return true;
 }
 

@@ -20,6 +20,7 @@ struct print_options {
 	const char *symbolize; /* the trace to write; NULL to make a report */
 	const char *sysroot;
 	word_list debug_paths, extra_paths;
+	bool debuginfod;
 };
 
 /* Either way the caller destroys the options. */

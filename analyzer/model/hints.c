@@ -83,8 +83,8 @@ static void hint_at_missing_names(struct report *report)
 			            "%s has no debug information. Build it with -g for files and lines.", name);
 		else
 			finding_add(report, FINDING_HINT,
-			            "%s is stripped. For names, build it with -g, or install its debug symbols (or set "
-			            "DEBUGINFOD_URLS) and run xtrack_print --symbolize OUT.zst on this trace.",
+			            "%s is stripped. For names, build it with -g, or run xtrack_print --symbolize "
+			            "OUT.zst on this trace, with its debug symbols installed or with --debuginfod.",
 			            name);
 	}
 	vec_free(&modules);
