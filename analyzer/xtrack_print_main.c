@@ -37,7 +37,12 @@ static char *join_paths(const word_list *paths)
 static enum status symbolize(const struct print_options *options)
 {
 	char *debug_paths = join_paths(&options->debug_paths), *extra_paths = join_paths(&options->extra_paths);
-	struct symbol_search search = { options->sysroot, debug_paths, extra_paths, options->debuginfod };
+	struct symbol_search search = {
+		.sysroot = options->sysroot,
+		.debug_paths = debug_paths,
+		.extra_paths = extra_paths,
+		.debuginfod = options->debuginfod,
+	};
 	struct symbolize_result result = { 0 };
 	struct xt_error err;
 	bool done = symbolize_trace(options->report.traces.items[0], options->symbolize, &search, &result, &err);

@@ -20,7 +20,7 @@
 
 enum place {
 	ANYWHERE,  /* among the runtime's frames */
-	INNERMOST, /* it called the allocator itself */
+	INNERMOST, /* no other named function is nearer to the allocator */
 	ENTRY,     /* the libc function that the program called */
 };
 
@@ -174,7 +174,7 @@ static const char *purpose_by_function(const struct report *report, uint32_t sta
 			if (kind != CODE_WRAPPER && rule &&
 			    (rule->place == ANYWHERE || (rule->place == INNERMOST && innermost)))
 				return rule->purpose;
-			innermost = false;
+			innermost &= function == 0;
 		}
 	}
 	return NULL;
@@ -193,10 +193,10 @@ static const char *purpose_by_libc_entry(const struct report *report, uint32_t s
 
 	/*
 	 * An entry has no name when an exported function jumped to an internal one, as localtime() and gettext() do.
-	 * Those of them that return a block, such as opendir() and vasprintf(), allocate it in that first frame.
+	 * Those of them that return a block, such as opendir() and vasprintf(), allocate it within two frames.
 	 */
 	if (!entry)
-		return depth > 1 && catalog->stacks.items[stack].parent != 0 ? LIBC_STATE : NULL;
+		return depth > 2 && catalog->stacks.items[stack].parent != 0 ? LIBC_STATE : NULL;
 	return rule && rule->place == ENTRY && depth >= rule->min_depth ? rule->purpose : NULL;
 }
 

@@ -75,6 +75,7 @@ static void the_runtimes_blocks_are_known_without_debug_symbols(void **state UNU
 		"app:main libc.so.6:puts libc.so.6:_IO_doallocbuf libc.so.6:_IO_file_doallocate",
 		"app:main libc.so.6: libc.so.6: libc.so.6:__strdup",
 		"app:main libc.so.6:getpwnam libc.so.6:getpwnam_r libc.so.6:",
+		"app:main libstdc++.so.6:std::num_put<char>::_M_insert_int<long> libstdc++.so.6:",
 		"app:main libc.so.6:setlocale libc.so.6:",
 		"app:main libc.so.6:dlopen libc.so.6: ld-linux-x86-64.so.2: ld-linux-x86-64.so.2:",
 		"ld-linux-x86-64.so.2: ld-linux-x86-64.so.2: libstdc++.so.6:",
@@ -87,6 +88,7 @@ static void the_users_leaks_stay_without_debug_symbols(void **state UNUSED)
 {
 	static const char *const stacks[] = {
 		"app:main libc.so.6:",
+		"app:main libc.so.6: libc.so.6:",
 		"app:main libc.so.6:__strdup",
 		"app:main libc.so.6:getaddrinfo libc.so.6:",
 		"app:main libc.so.6:dlopen ld-linux-x86-64.so.2: plugin.so:",
