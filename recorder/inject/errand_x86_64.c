@@ -21,7 +21,7 @@ enum { DEFAULT_MXCSR = 0x1f80, STUB_LOCALS_BYTES = 16 };
 _Static_assert(sizeof(struct stub_orders) <= ORDERS_BYTES, "the orders fit their pages");
 
 struct errand {
-	struct tracee *tracee;
+	struct ptracee *tracee;
 	const struct injection *injection;
 	const struct mapped_file *shim;
 	struct stub_orders orders;
@@ -143,7 +143,7 @@ static bool replace_open(struct errand *errand, struct user_regs_struct call, st
 	call.orig_rax = SYS_memfd_create;
 	call.rdi = call.rsi + (basename(library) - library);
 	call.rsi = MFD_CLOEXEC;
-	return tracee_set_registers(errand->tracee, &call, err);
+	return ptracee_set_registers(errand->tracee, &call, err);
 }
 
 static bool finish_open(struct errand *errand, int64_t result, struct xt_error *err)
@@ -151,7 +151,7 @@ static bool finish_open(struct errand *errand, int64_t result, struct xt_error *
 	errand->is_replacing_open = false;
 	errand->replaced_open.rax = result;
 	fill_library(errand, result);
-	return tracee_set_registers(errand->tracee, &errand->replaced_open, err);
+	return ptracee_set_registers(errand->tracee, &errand->replaced_open, err);
 }
 
 /* glibc's malloc holds nothing and has changed nothing when it first waits, so the call can be abandoned there. */
@@ -160,7 +160,7 @@ static bool give_up(struct errand *errand, struct xt_error *err)
 	errand->is_probing = false;
 	errand->has_given_up = true;
 	errand->before_probe.rip = errand->before_probe.rsi;
-	return tracee_set_registers(errand->tracee, &errand->before_probe, err);
+	return ptracee_set_registers(errand->tracee, &errand->before_probe, err);
 }
 
 static bool attend(struct errand *errand, const struct system_call_stop *stop, struct xt_error *err)
@@ -181,12 +181,12 @@ static bool run_stub(struct errand *errand, struct xt_error *err)
 	uint64_t orders = errand->orders.mapping + ORDERS_AT;
 	struct system_call_stop stop;
 
-	if (!tracee_jump(errand->tracee, errand->orders.mapping, orders - STUB_LOCALS_BYTES, orders, err))
+	if (!ptracee_jump(errand->tracee, errand->orders.mapping, orders - STUB_LOCALS_BYTES, orders, err))
 		return false;
 	do {
-		if (!tracee_advance(errand->tracee, &stop, err) || !attend(errand, &stop, err))
+		if (!ptracee_advance(errand->tracee, &stop, err) || !attend(errand, &stop, err))
 			return false;
-	} while (!tracee_is_at_frame(errand->tracee, &stop));
+	} while (!ptracee_is_at_frame(errand->tracee, &stop));
 	return true;
 }
 
@@ -195,8 +195,8 @@ static bool map_memory(struct errand *errand, uint64_t address, size_t size, int
 {
 	uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0);
 
-	if (!tracee_system_call(errand->tracee, SYS_mmap, (uint64_t[6]){ address, size, protection, flags, -1 }, result,
-	                        err))
+	if (!ptracee_system_call(errand->tracee, SYS_mmap, (uint64_t[6]){ address, size, protection, flags, -1 },
+	                         result, err))
 		return false;
 	if (*result < 0)
 		note_setback(errand, "it cannot map memory for loading xtrack's library: %s", strerror((int)-*result));
@@ -229,10 +229,10 @@ static bool map_and_run_stub(struct errand *errand, struct xt_error *err)
 		return false;
 	if (result >= 0 && write_stub(errand))
 		return run_stub(errand, err);
-	return tracee_system_call(errand->tracee, SYS_munmap, (uint64_t[6]){ mapping, MAPPING_BYTES }, &result, err);
+	return ptracee_system_call(errand->tracee, SYS_munmap, (uint64_t[6]){ mapping, MAPPING_BYTES }, &result, err);
 }
 
-enum outcome errand_run(struct tracee *tracee, const struct atlas *atlas, const struct injection *injection,
+enum outcome errand_run(struct ptracee *tracee, const struct atlas *atlas, const struct injection *injection,
                         const struct mapped_file *shim, struct xt_error *err)
 {
 	struct errand errand = {
@@ -252,9 +252,9 @@ enum outcome errand_run(struct tracee *tracee, const struct atlas *atlas, const 
 	/* A shim that is there already answers to its soname, wherever it came from. */
 	snprintf(errand.orders.library, sizeof(errand.orders.library), "%s",
 	         atlas->has_shim ? basename(injection->shim_path) : injection->shim_path);
-	if (!map_and_run_stub(&errand, err) || !tracee_restore(tracee, err))
+	if (!map_and_run_stub(&errand, err) || !ptracee_restore(tracee, err))
 		return FAILED;
-	tracee_release(tracee);
+	ptracee_release(tracee);
 	if (errand.has_started || errand.has_given_up)
 		return errand.has_started ? INJECTED : NOT_YET;
 	*err = errand.setback;

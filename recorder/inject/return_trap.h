@@ -3,7 +3,8 @@
  * A breakpoint would kill the target if xtrack died. This trap is a harmless system call on the way back instead.
  */
 #pragma once
-#include "recorder/inject/tracee.h"
+#include "recorder/inject/ptracee.h"
 
 /* Lets a held thread run until it returns through the address at `slot`, or for a moment at most. */
-enum stop_result return_trap_run(struct tracee *tracee, const struct atlas *atlas, uint64_t slot, struct xt_error *err);
+enum stop_result return_trap_run(struct ptracee *tracee, const struct atlas *atlas, uint64_t slot,
+                                 struct xt_error *err);

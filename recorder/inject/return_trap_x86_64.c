@@ -38,7 +38,7 @@ static uint64_t find_room(const struct atlas *atlas)
 }
 
 /* Does what is left of the trap on the thread's behalf. */
-static bool step_out(struct tracee *tracee, uint64_t destination)
+static bool step_out(struct ptracee *tracee, uint64_t destination)
 {
 	struct user_regs_struct *registers = &tracee->registers;
 	struct pushed_registers pushed;
@@ -51,11 +51,11 @@ static bool step_out(struct tracee *tracee, uint64_t destination)
 	registers->rsp += sizeof(pushed);
 	registers->rip = destination;
 	registers->orig_rax = -1;
-	return tracee_set_registers(tracee, registers, &(struct xt_error){ 0 });
+	return ptracee_set_registers(tracee, registers, &(struct xt_error){ 0 });
 }
 
 /* False if the thread has already taken the trap's address from its stack. */
-static bool disarm(const struct tracee *tracee, struct span trap, uint64_t slot, uint64_t destination)
+static bool disarm(const struct ptracee *tracee, struct span trap, uint64_t slot, uint64_t destination)
 {
 	uint64_t value;
 
@@ -64,7 +64,7 @@ static bool disarm(const struct tracee *tracee, struct span trap, uint64_t slot,
 	       target_write(tracee->target, slot, &destination, sizeof(destination));
 }
 
-enum stop_result return_trap_run(struct tracee *tracee, const struct atlas *atlas, uint64_t slot, struct xt_error *err)
+enum stop_result return_trap_run(struct ptracee *tracee, const struct atlas *atlas, uint64_t slot, struct xt_error *err)
 {
 	const struct target *target = tracee->target;
 	struct trap_code code = TRAP;
@@ -76,7 +76,7 @@ enum stop_result return_trap_run(struct tracee *tracee, const struct atlas *atla
 	if (!target_write(target, trap, &code, sizeof(code)) || !target_write(target, slot, &trap, sizeof(trap)))
 		return STOP_HELD;
 
-	enum stop_result result = tracee_run_to_call(tracee, trap + sizeof(code.call), err);
+	enum stop_result result = ptracee_run_to_call(tracee, trap + sizeof(code.call), err);
 
 	if (result != STOP_HELD)
 		return result;
@@ -87,6 +87,6 @@ enum stop_result return_trap_run(struct tracee *tracee, const struct atlas *atla
 		target_write(target, trap, &NO_TRAP, sizeof(NO_TRAP));
 	if (has_arrived && !tracee->pending_signal)
 		return STOP_HELD;
-	tracee_release(tracee);
+	ptracee_release(tracee);
 	return STOP_MISSED;
 }

@@ -1,6 +1,6 @@
 /* Decides whether a stopped thread may call dlopen. */
 #pragma once
-#include "recorder/inject/tracee.h"
+#include "recorder/inject/ptracee.h"
 
 struct verdict {
 	const char *obstacle; /* NULL if it may; otherwise what the thread is doing, to follow "thread 123 " */
@@ -9,4 +9,4 @@ struct verdict {
 };
 
 /* `accept_doubt` admits a stack that shows no obstacle but cannot be proved free of one. */
-struct verdict safe_point_judge(const struct tracee *tracee, const struct atlas *atlas, bool accept_doubt);
+struct verdict safe_point_judge(const struct ptracee *tracee, const struct atlas *atlas, bool accept_doubt);

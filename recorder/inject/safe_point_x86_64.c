@@ -19,7 +19,7 @@ static enum image_role role_at(const struct atlas *atlas, uint64_t code)
  * Most of libc has no names, and malloc leaves no named frame when it jumps to a helper. So libc is safe only where it
  * waits, or in a function such as memcpy that the program called directly and that has no frame.
  */
-static bool is_busy_in_libc(const struct tracee *tracee, const struct atlas *atlas, const struct backtrace *trace)
+static bool is_busy_in_libc(const struct ptracee *tracee, const struct atlas *atlas, const struct backtrace *trace)
 {
 	const struct backtrace_frame *frames = trace->frames.items;
 
@@ -37,7 +37,7 @@ static uint64_t return_address_slot(const struct atlas *atlas, const struct back
 	return target_read(atlas->target, slot, &value, sizeof(value)) && value == caller->code + 1 ? slot : 0;
 }
 
-static const char *obstacle_in_frames(const struct tracee *tracee, const struct atlas *atlas,
+static const char *obstacle_in_frames(const struct ptracee *tracee, const struct atlas *atlas,
                                       const struct backtrace *trace, uint64_t *way_out)
 {
 	const struct backtrace_frame *allocator = NULL;
@@ -58,11 +58,11 @@ static const char *obstacle_in_frames(const struct tracee *tracee, const struct 
 		return "is in the allocator";
 	if (is_busy_in_libc(tracee, atlas, trace))
 		return "is busy in the C library";
-	return tracee_in_restartable_sequence(tracee) ? "is in a restartable sequence" : NULL;
+	return ptracee_in_restartable_sequence(tracee) ? "is in a restartable sequence" : NULL;
 }
 
 /* The stack of a coroutine may lie in the heap, where nothing tells how far down it goes. */
-static bool has_known_extent(const struct writable_area *area, const struct tracee *tracee,
+static bool has_known_extent(const struct writable_area *area, const struct ptracee *tracee,
                              const struct backtrace *trace)
 {
 	const struct user_regs_struct *registers = &tracee->registers;
@@ -72,7 +72,7 @@ static bool has_known_extent(const struct writable_area *area, const struct trac
 	return area->is_main_stack || is_thread_stack || fills_mapping;
 }
 
-static bool has_thread_storage(const struct tracee *tracee)
+static bool has_thread_storage(const struct ptracee *tracee)
 {
 	uint64_t self;
 
@@ -92,7 +92,7 @@ static bool holds_signal_frame(const struct atlas *atlas, struct span stack)
 	return found;
 }
 
-static const char *obstacle_out_of_sight(const struct tracee *tracee, const struct atlas *atlas,
+static const char *obstacle_out_of_sight(const struct ptracee *tracee, const struct atlas *atlas,
                                          const struct backtrace *trace, const struct writable_area *area,
                                          bool accept_doubt)
 {
@@ -109,7 +109,7 @@ static const char *obstacle_out_of_sight(const struct tracee *tracee, const stru
 	return !span_holds(area->span, unseen.start) || holds_signal_frame(atlas, unseen) ? IN_SIGNAL_HANDLER : NULL;
 }
 
-static const char *find_obstacle(const struct tracee *tracee, const struct atlas *atlas, const struct backtrace *trace,
+static const char *find_obstacle(const struct ptracee *tracee, const struct atlas *atlas, const struct backtrace *trace,
                                  bool accept_doubt, struct verdict *verdict)
 {
 	const struct writable_area *area = atlas_area_at(atlas, tracee->registers.rsp);
@@ -126,7 +126,7 @@ static const char *find_obstacle(const struct tracee *tracee, const struct atlas
 	return obstacle_out_of_sight(tracee, atlas, trace, area, accept_doubt);
 }
 
-struct verdict safe_point_judge(const struct tracee *tracee, const struct atlas *atlas, bool accept_doubt)
+struct verdict safe_point_judge(const struct ptracee *tracee, const struct atlas *atlas, bool accept_doubt)
 {
 	struct backtrace trace = { 0 };
 	struct verdict verdict = { 0 };

@@ -23,7 +23,7 @@ struct search {
 	struct atlas atlas;
 	target_threads threads;
 	VEC(unsigned) cleared_filters; /* threads with as many seccomp filters as these have passed */
-	struct tracee tracee;
+	struct ptracee tracee;
 	uint64_t began_ms, reread_atlas_ms, retry_waiting_ms;
 	char obstacle[160]; /* the latest */
 };
@@ -65,7 +65,7 @@ static bool check_filters(struct search *search, const struct target_thread *thr
 {
 	if (!seccomp_check_filters(&search->tracee, thread, search->err)) {
 		search->tracee.must_repeat_call = true;
-		tracee_release(&search->tracee);
+		ptracee_release(&search->tracee);
 		return false;
 	}
 	if (!filters_are_cleared(search, thread))
@@ -75,13 +75,13 @@ static bool check_filters(struct search *search, const struct target_thread *thr
 
 static enum outcome pass_over(struct search *search, const struct target_thread *thread, const char *obstacle)
 {
-	tracee_release(&search->tracee);
+	ptracee_release(&search->tracee);
 	return note_obstacle(search, thread, obstacle);
 }
 
 static enum outcome use_stopped_thread(struct search *search, const struct target_thread *thread)
 {
-	struct tracee *tracee = &search->tracee;
+	struct ptracee *tracee = &search->tracee;
 	bool accept_doubt = elapsed_ms(search) >= ACCEPT_DOUBT_MS;
 
 	if (!all_filters_are_cleared(search))
@@ -98,7 +98,7 @@ static enum outcome use_stopped_thread(struct search *search, const struct targe
 	}
 	if (verdict.obstacle)
 		return pass_over(search, thread, verdict.obstacle);
-	if (!tracee_borrow(tracee, &search->atlas.libc, verdict.stack_floor))
+	if (!ptracee_borrow(tracee, &search->atlas.libc, verdict.stack_floor))
 		return pass_over(search, thread, "has too little stack left");
 
 	enum outcome outcome = errand_run(tracee, &search->atlas, search->injection, search->shim, search->err);
@@ -119,7 +119,7 @@ static enum outcome try_thread(struct search *search, const struct target_thread
 		return NOT_YET;
 	}
 
-	enum stop_result stop = tracee_stop(&search->tracee, &search->target, thread->tid, search->err);
+	enum stop_result stop = ptracee_stop(&search->tracee, &search->target, thread->tid, search->err);
 
 	if (stop != STOP_HELD)
 		return stop == STOP_MISSED ? NOT_YET : FAILED;

@@ -135,7 +135,7 @@ bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err
 	       failure(err, "it is in strict seccomp mode, and would be killed for loading a library");
 }
 
-bool seccomp_check_filters(const struct tracee *tracee, const struct target_thread *thread, struct xt_error *err)
+bool seccomp_check_filters(const struct ptracee *tracee, const struct target_thread *thread, struct xt_error *err)
 {
 	struct sock_filter filter[BPF_MAXINSNS];
 

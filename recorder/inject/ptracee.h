@@ -10,7 +10,7 @@
 
 enum { MAX_VECTOR_STATE_BYTES = 32 << 10 };
 
-struct tracee {
+struct ptracee {
 	const struct target *target;
 	pid_t tid;
 	uint64_t stopped_at_ns, longest_pause_ns, deadline_ns;
@@ -35,37 +35,37 @@ struct system_call_stop {
 	struct user_regs_struct registers;
 };
 
-enum stop_result tracee_stop(struct tracee *tracee, const struct target *target, pid_t tid, struct xt_error *err);
+enum stop_result ptracee_stop(struct ptracee *tracee, const struct target *target, pid_t tid, struct xt_error *err);
 
 /* Lets it go on from where it was stopped. */
-void tracee_release(struct tracee *tracee);
+void ptracee_release(struct ptracee *tracee);
 
 /*
  * Lets it run on until it has made the system call that ends at `address`, and holds it there. If a signal comes first,
  * or a moment passes, it is held wherever it is.
  */
-enum stop_result tracee_run_to_call(struct tracee *tracee, uint64_t address, struct xt_error *err);
+enum stop_result ptracee_run_to_call(struct ptracee *tracee, uint64_t address, struct xt_error *err);
 
 /* Whether it was stopped inside a restartable sequence, which the kernel must get to abort. */
-bool tracee_in_restartable_sequence(const struct tracee *tracee);
+bool ptracee_in_restartable_sequence(const struct ptracee *tracee);
 
 /* Saves its state in a signal frame, above `stack_floor`. False, with the thread as it was, if there is no room. */
-bool tracee_borrow(struct tracee *tracee, const struct libc_entries *libc, uint64_t stack_floor);
+bool ptracee_borrow(struct ptracee *tracee, const struct libc_entries *libc, uint64_t stack_floor);
 
 /* The following need a borrowed thread. After a failure, leave it alone: it restores itself once the tracer exits. */
 
-bool tracee_system_call(struct tracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
-                        struct xt_error *err);
+bool ptracee_system_call(struct ptracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
+                         struct xt_error *err);
 
 /* Points it at code that ends by jumping to `system_call` with the stack pointer at `frame`. */
-bool tracee_jump(struct tracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err);
+bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err);
 
 /* Runs it to its next entry to or exit from a system call. */
-bool tracee_advance(struct tracee *tracee, struct system_call_stop *stop, struct xt_error *err);
-bool tracee_set_registers(struct tracee *tracee, const struct user_regs_struct *registers, struct xt_error *err);
+bool ptracee_advance(struct ptracee *tracee, struct system_call_stop *stop, struct xt_error *err);
+bool ptracee_set_registers(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err);
 
 /* Whether nothing is left to run but the return through the frame. */
-bool tracee_is_at_frame(const struct tracee *tracee, const struct system_call_stop *stop);
+bool ptracee_is_at_frame(const struct ptracee *tracee, const struct system_call_stop *stop);
 
 /* Ends the loan of a thread that is at its frame. Release it next. */
-bool tracee_restore(struct tracee *tracee, struct xt_error *err);
+bool ptracee_restore(struct ptracee *tracee, struct xt_error *err);

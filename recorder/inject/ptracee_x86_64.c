@@ -1,4 +1,4 @@
-#include "recorder/inject/tracee.h"
+#include "recorder/inject/ptracee.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -23,7 +23,7 @@ enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, INTERRUPT_STOP = SIGTRAP | PTRACE_EVEN
 enum { THREAD_GONE = -1, TIMED_OUT = -2 };
 
 /* Returns the stop's code. It stays unreaped, because only then does the kernel deliver its signal should we die. */
-static int await_stop(const struct tracee *tracee)
+static int await_stop(const struct ptracee *tracee)
 {
 	siginfo_t event;
 
@@ -50,7 +50,7 @@ static bool lost(struct xt_error *err)
 	return errno == ESRCH ? failure(err, "it exited meanwhile") : failure(err, "ptrace: %m");
 }
 
-bool tracee_set_registers(struct tracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
+bool ptracee_set_registers(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
 {
 	return ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers) == 0 || lost(err);
 }
@@ -61,7 +61,7 @@ static long call_result(const struct user_regs_struct *registers)
 }
 
 /* epoll_wait and its kin fail with EINTR at any stop. This way they restart, unless a handler really runs. */
-static void cancel_stray_eintr(struct tracee *tracee)
+static void cancel_stray_eintr(struct ptracee *tracee)
 {
 	if (call_result(&tracee->registers) != -EINTR || tracee->registers.orig_rax == SYS_close)
 		return;
@@ -92,19 +92,19 @@ static void set_urgency(bool is_urgent)
 	sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ is_urgent });
 }
 
-static void end_pause(struct tracee *tracee)
+static void end_pause(struct ptracee *tracee)
 {
 	tracee->longest_pause_ns = MAX(tracee->longest_pause_ns, monotonic_ns() - tracee->stopped_at_ns);
 }
 
-static int interrupt(struct tracee *tracee)
+static int interrupt(struct ptracee *tracee)
 {
 	tracee->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
 	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
 	return await_stop(tracee);
 }
 
-static enum stop_result begin_pause(struct tracee *tracee, int stop, struct xt_error *err)
+static enum stop_result begin_pause(struct ptracee *tracee, int stop, struct xt_error *err)
 {
 	if (stop == TIMED_OUT) {
 		error_set(err, "thread %d does not stop: it is frozen, or in an uninterruptible wait", tracee->tid);
@@ -125,7 +125,7 @@ static enum stop_result begin_pause(struct tracee *tracee, int stop, struct xt_e
 	return STOP_HELD;
 }
 
-enum stop_result tracee_stop(struct tracee *tracee, const struct target *target, pid_t tid, struct xt_error *err)
+enum stop_result ptracee_stop(struct ptracee *tracee, const struct target *target, pid_t tid, struct xt_error *err)
 {
 	tracee->target = target;
 	tracee->tid = tid;
@@ -139,11 +139,11 @@ enum stop_result tracee_stop(struct tracee *tracee, const struct target *target,
 
 	if (result != STOP_HELD || stop == INTERRUPT_STOP)
 		return result;
-	tracee_release(tracee);
+	ptracee_release(tracee);
 	return STOP_MISSED;
 }
 
-enum stop_result tracee_run_to_call(struct tracee *tracee, uint64_t address, struct xt_error *err)
+enum stop_result ptracee_run_to_call(struct ptracee *tracee, uint64_t address, struct xt_error *err)
 {
 	uint64_t give_up_ns = monotonic_ns() + MOMENT_NS;
 
@@ -169,7 +169,7 @@ enum stop_result tracee_run_to_call(struct tracee *tracee, uint64_t address, str
 }
 
 /* After an earlier stop the kernel shows only restart_syscall, but libc loads the number right before the call. */
-static uint64_t original_call(const struct tracee *tracee)
+static uint64_t original_call(const struct ptracee *tracee)
 {
 	enum { MOVE_TO_EAX = 0xb8 };
 	struct __attribute__((packed)) {
@@ -184,7 +184,7 @@ static uint64_t original_call(const struct tracee *tracee)
 	return tracee->registers.orig_rax;
 }
 
-void tracee_release(struct tracee *tracee)
+void ptracee_release(struct ptracee *tracee)
 {
 	if (tracee->must_repeat_call && call_result(&tracee->registers) == -ERESTART_RESTARTBLOCK) {
 		tracee->registers.orig_rax = original_call(tracee);
@@ -196,7 +196,7 @@ void tracee_release(struct tracee *tracee)
 	set_urgency(false);
 }
 
-bool tracee_in_restartable_sequence(const struct tracee *tracee)
+bool ptracee_in_restartable_sequence(const struct ptracee *tracee)
 {
 	struct __ptrace_rseq_configuration area;
 	struct rseq_cs section;
@@ -210,7 +210,7 @@ bool tracee_in_restartable_sequence(const struct tracee *tracee)
 }
 
 /* rt_sigreturn restarts no call, so the frame points at the call's instruction again. */
-static struct user_regs_struct registers_for_frame(const struct tracee *tracee)
+static struct user_regs_struct registers_for_frame(const struct ptracee *tracee)
 {
 	struct user_regs_struct registers = tracee->registers;
 
@@ -221,7 +221,7 @@ static struct user_regs_struct registers_for_frame(const struct tracee *tracee)
 	return registers;
 }
 
-bool tracee_borrow(struct tracee *tracee, const struct libc_entries *libc, uint64_t stack_floor)
+bool ptracee_borrow(struct ptracee *tracee, const struct libc_entries *libc, uint64_t stack_floor)
 {
 	struct iovec vectors = { tracee->vector_state, sizeof(tracee->vector_state) };
 
@@ -238,7 +238,7 @@ bool tracee_borrow(struct tracee *tracee, const struct libc_entries *libc, uint6
 	return tracee->frame;
 }
 
-static struct user_regs_struct registers_at(const struct tracee *tracee, uint64_t code, uint64_t stack)
+static struct user_regs_struct registers_at(const struct ptracee *tracee, uint64_t code, uint64_t stack)
 {
 	struct user_regs_struct registers = tracee->registers;
 
@@ -250,7 +250,7 @@ static struct user_regs_struct registers_at(const struct tracee *tracee, uint64_
 }
 
 /* Signals stay pending meanwhile. Those of faults are left alone, as a fault that is blocked loses its handler. */
-static bool divert(struct tracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
+static bool divert(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
 {
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
 	uint64_t mask = UINT64_MAX;
@@ -259,11 +259,11 @@ static bool divert(struct tracee *tracee, const struct user_regs_struct *registe
 		mask &= ~(UINT64_C(1) << (faults[i] - 1));
 	mask |= tracee->signal_mask;
 	/* In this order, so that the mask never changes without the frame to undo it. */
-	return tracee_set_registers(tracee, registers, err) &&
+	return ptracee_set_registers(tracee, registers, err) &&
 	       (ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0 || lost(err));
 }
 
-bool tracee_jump(struct tracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err)
+bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err)
 {
 	struct user_regs_struct registers = registers_at(tracee, code, stack);
 
@@ -272,7 +272,7 @@ bool tracee_jump(struct tracee *tracee, uint64_t code, uint64_t stack, uint64_t 
 }
 
 /* Runs it to a stop of the wanted kind, passing on the few signals that cannot be blocked. */
-static bool run_until(struct tracee *tracee, int wanted, struct xt_error *err)
+static bool run_until(struct ptracee *tracee, int wanted, struct xt_error *err)
 {
 	for (int stop = 0; stop != wanted;) {
 		if (wanted == INTERRUPT_STOP)
@@ -292,7 +292,7 @@ static bool run_until(struct tracee *tracee, int wanted, struct xt_error *err)
 	return true;
 }
 
-bool tracee_advance(struct tracee *tracee, struct system_call_stop *stop, struct xt_error *err)
+bool ptracee_advance(struct ptracee *tracee, struct system_call_stop *stop, struct xt_error *err)
 {
 	struct __ptrace_syscall_info call;
 
@@ -311,14 +311,14 @@ bool tracee_advance(struct tracee *tracee, struct system_call_stop *stop, struct
 	return true;
 }
 
-bool tracee_is_at_frame(const struct tracee *tracee, const struct system_call_stop *stop)
+bool ptracee_is_at_frame(const struct ptracee *tracee, const struct system_call_stop *stop)
 {
 	return !stop->is_entry && stop->registers.rsp == tracee->frame &&
 	       stop->registers.rip == tracee->system_call + SYSCALL_BYTES;
 }
 
-bool tracee_system_call(struct tracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
-                        struct xt_error *err)
+bool ptracee_system_call(struct ptracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
+                         struct xt_error *err)
 {
 	struct system_call_stop stop = { .registers = registers_at(tracee, tracee->system_call, tracee->frame) };
 
@@ -332,9 +332,9 @@ bool tracee_system_call(struct tracee *tracee, long number, const uint64_t argum
 	if (!divert(tracee, &stop.registers, err))
 		return false;
 	do {
-		if (!tracee_advance(tracee, &stop, err))
+		if (!ptracee_advance(tracee, &stop, err))
 			return false;
-	} while (!tracee_is_at_frame(tracee, &stop));
+	} while (!ptracee_is_at_frame(tracee, &stop));
 	*result = (int64_t)stop.registers.rax;
 	return true;
 }
@@ -343,7 +343,7 @@ bool tracee_system_call(struct tracee *tracee, long number, const uint64_t argum
  * Going through the frame would restart a sleep from its beginning. Back in a stop of the first kind instead, and with
  * the registers of that stop, the kernel resumes the call or runs a handler as if nothing had happened.
  */
-bool tracee_restore(struct tracee *tracee, struct xt_error *err)
+bool ptracee_restore(struct ptracee *tracee, struct xt_error *err)
 {
 	struct iovec vectors = { tracee->vector_state, tracee->vector_bytes };
 
@@ -352,5 +352,5 @@ bool tracee_restore(struct tracee *tracee, struct xt_error *err)
 	if (ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0 ||
 	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0)
 		return lost(err);
-	return tracee_set_registers(tracee, &tracee->registers, err);
+	return ptracee_set_registers(tracee, &tracee->registers, err);
 }

@@ -1,0 +1,385 @@
+"""xtrack --pid: what it records, that the target is left as it was, and that it refuses where it must."""
+import concurrent.futures
+import os
+import pathlib
+import platform
+import shutil
+import signal
+import subprocess
+import time
+import unittest
+
+from harness import BUILD, SCENARIOS, XTRACK, Case, wait_until
+
+CYCLES = int(os.environ.get("XTRACK_ATTACH_CYCLES", 8))
+KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 23))
+AFTER_ATTACH_BYTES = 7000
+NOBODY = 65534
+IS_ROOT = os.geteuid() == 0
+
+
+def proc(pid, name):
+    return pathlib.Path(f"/proc/{pid}/{name}").read_text()
+
+
+def status(pid, field):
+    return next(line.split()[1] for line in proc(pid, "status").splitlines() if line.startswith(field + ":"))
+
+
+def threads(pid):
+    return [int(tid) for tid in os.listdir(f"/proc/{pid}/task")]
+
+
+def can_read_seccomp_filters():
+    cap_sys_admin = 1 << 21
+    return (int(status("self", "CapEff"), 16) & cap_sys_admin and status("self", "Seccomp") == "0"
+            and proc("self", "uid_map").split()[2] == str(2**32 - 1))
+
+
+@unittest.skipUnless(platform.machine() == "x86_64" and any(BUILD.glob("obj/recorder/inject/*_x86_64.o")),
+                     "attaching needs x86-64")
+class AttachCase(Case):
+    def launch(self, *command, **options):
+        """Starts a target, and waits until it is in its state."""
+        target = self.start(*command, stdin=subprocess.PIPE, **options)
+        self.assertEqual(target.stdout.readline(), "ready\n")
+        return target
+
+    def settle(self, pid):
+        wait_until(lambda: all(status(tid, "State") in "SZ" for tid in threads(pid)), "the target to block")
+
+    def attach(self, pid, *flags, name="trace"):
+        recorder = self.start(XTRACK, "-o", name, "--pid", pid, *flags)
+        said = ""
+        while "attached to process" not in said:
+            line = recorder.stderr.readline()
+            self.assertTrue(line, said)
+            said += line
+        return recorder
+
+    def finish(self, process, text=None):
+        """Lets a process end, checks that it does so well, and returns its output."""
+        output, errors = process.communicate(text, timeout=60)
+        self.assertEqual(process.returncode, 0, errors)
+        return output
+
+    def detach(self, recorder, how=signal.SIGINT):
+        recorder.send_signal(how)
+        self.finish(recorder)
+
+    def check_recorded_to_the_end(self, target, pid=None):
+        recorder = self.attach(pid or target.pid)
+        output = self.finish(target, "x")
+        self.finish(recorder)
+        self.assertEqual(self.cost("trace.zst", "after_attach", "leaked"), AFTER_ATTACH_BYTES)
+        return output
+
+    def check_refused(self, pid, *words, xtrack=XTRACK, **options):
+        name = f"refused-{pid}"
+        message = self.call(xtrack, "-o", name, "--pid", pid, "--duration", "100ms", status=125, **options).stderr
+        for word in words:
+            self.assertIn(word, message)
+        self.assertFalse((self.dir / f"{name}.zst").exists())
+
+
+class States(AttachCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.program = cls.build("attach_states.c", "-Wl,-z,now,-z,relro")
+
+    def check_twice(self, mode, waits=True, **options):
+        """The first attach loads the shim; the second finds it there, and a system call that was restarted once."""
+        target = self.launch(self.program, mode, **options)
+        if waits:
+            self.settle(target.pid)
+        self.detach(self.attach(target.pid))
+        self.check_recorded_to_the_end(target)
+
+    def test_a_blocked_call_goes_on_without_eintr(self):
+        for call in "read", "stdio", "epoll_wait", "epoll_pwait", "poll", "sigtimedwait", "timed_receive", "sleep":
+            with self.subTest(call):
+                self.check_twice(f"in_{call}")
+
+    def test_a_sleep_does_not_start_again(self):
+        target = self.launch(self.program, "in_sleep")
+        self.settle(target.pid)
+        self.detach(self.attach(target.pid))
+        self.settle(target.pid)
+        restart_syscall = "219"
+        self.assertEqual(proc(target.pid, "syscall").split()[0], restart_syscall)
+        self.finish(target, "x")
+
+    def test_registers_red_zone_and_errno_of_a_computing_thread_survive(self):
+        self.check_twice("computing", waits=False)
+
+    def test_a_thread_that_only_copies(self):
+        self.check_twice("copying", waits=False)
+
+    def test_threads_that_are_nearly_always_in_the_allocator(self):
+        for library in "", "libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4":
+            with self.subTest(library):
+                if self.call("true", env={"LD_PRELOAD": library}).stderr:
+                    self.skipTest("not installed")
+                self.check_twice("allocating", waits=False, env={"LD_PRELOAD": library})
+
+    def test_no_signal_is_lost(self):
+        self.check_twice("signalled", waits=False)
+
+    def test_a_write_in_progress_is_not_cut_short(self):
+        self.check_twice("beside_a_writer")
+
+    def test_a_thread_with_the_smallest_stack(self):
+        self.check_twice("with_small_stack")
+
+    @unittest.skipIf([int(part) for part in platform.release().split(".")[:2]] < [6, 9], "needs Linux 6.9")
+    def test_a_process_whose_main_thread_has_exited(self):
+        self.check_twice("without_main_thread")
+
+    def test_every_way_of_linking_is_redirected(self):
+        for flags in ["-Wl,-z,lazy"], ["-fno-plt", "-Wl,-z,now"], ["-no-pie", "-fno-pie", "-Wl,--hash-style=sysv"]:
+            with self.subTest(flags):
+                program = self.build("attach_states.c", *flags, name="linked")
+                self.check_recorded_to_the_end(self.launch(program, "in_read"))
+
+    def test_a_library_that_is_loaded_later_is_recorded(self):
+        for binding in "lazy", "now":
+            with self.subTest(binding):
+                library = self.build("attach_library.c", "-shared", "-fPIC", f"-Wl,-z,{binding}", name=f"{binding}.so")
+                target = self.launch(self.program, "loading_later", env={"LIBRARY": str(library)})
+                self.check_recorded_to_the_end(target)
+                self.assertEqual(self.cost("trace.zst", "allocate_in_library", "leaked"), 1500)
+
+    def test_a_process_that_is_still_starting(self):
+        for _ in range(5):
+            target = self.start("env", "env", "env", self.program, "in_read", stdin=subprocess.PIPE)
+            self.record("--pid", target.pid, "--duration", "1ms")
+            self.finish(target, "x")
+
+    def test_a_libc_that_was_replaced_on_disk(self):
+        libc = next(line.split()[-1] for line in proc("self", "maps").splitlines() if line.endswith("/libc.so.6"))
+        folder = self.dir / "upgraded"
+        folder.mkdir()
+        copy = pathlib.Path(shutil.copy(libc, folder))
+        target = self.launch(self.program, "in_read", env={"LD_LIBRARY_PATH": str(folder)})
+        copy.unlink()
+        copy.write_text("another release")
+        self.check_recorded_to_the_end(target)
+
+    def test_a_container_with_symbols(self):
+        unshare = ["unshare", *([] if IS_ROOT else ["--map-root-user"]), "--mount", "--pid", "--net", "--kill-child"]
+        if self.call(*unshare, "true", status=None).returncode:
+            self.skipTest("no namespaces here")
+        (self.dir / "inside").mkdir()
+        script = 'set -e; mount -t tmpfs x inside; cp "$1" inside/app; mount -t tmpfs x "$2"; exec inside/app in_read'
+        target = self.launch(*unshare, "sh", "-c", script, "sh", self.program, BUILD / "lib")
+        self.check_recorded_to_the_end(target, int(proc(target.pid, f"task/{target.pid}/children")))
+        site = self.json("trace.zst")["sections"]["leaked"][0]
+        self.assertEqual((site["function"], pathlib.Path(site["file"]).name), ("after_attach", "attach_common.h"))
+
+    @unittest.skipUnless(IS_ROOT, "needs root")
+    def test_a_root_folder_with_nothing_in_it(self):
+        (self.dir / "empty").mkdir()
+        self.check_twice("in_empty_root")
+
+    @unittest.skipUnless(IS_ROOT, "needs root")
+    def test_a_process_of_another_user(self):
+        self.check_twice("as_nobody")
+
+    def test_the_thread_restores_itself_wherever_xtrack_is_killed(self):
+        killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
+
+        def is_killed_at(step, mode, how):
+            target = self.launch(self.program, mode)
+            recorder = self.call(XTRACK, "-o", "killed", "--pid", target.pid, "--duration", "1ms", status=None,
+                                 env={"LD_PRELOAD": str(killer), "STEP": str(step), "STEP_SIGNAL": str(int(how)),
+                                      "ASAN_OPTIONS": "verify_asan_link_order=0"})
+            self.finish(target, "x")
+            return recorder.returncode == -how
+
+        for first_step, mode in enumerate(("computing", "in_poll"), start=8):
+            step = first_step if KILL_STRIDE > 1 else 1
+            while is_killed_at(step, mode, signal.SIGKILL):
+                step += KILL_STRIDE
+            self.assertGreater(step, 50)
+        is_killed_at(40, "in_epoll_wait", signal.SIGINT)
+
+
+class Endings(AttachCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.program = cls.build(SCENARIOS / "busy_server.c", "-Wl,-z,now,-z,relro")
+
+    def setUp(self):
+        self.server = self.launch(self.program)
+
+    def tearDown(self):
+        self.assertEqual({status(tid, "TracerPid") for tid in threads(self.server.pid)}, {"0"})
+        self.server.terminate()
+        self.finish(self.server)
+
+    def let_it_tick(self):
+        ticker = sorted(threads(self.server.pid))[1]
+        wanted = int(status(ticker, "voluntary_ctxt_switches")) + 50
+        wait_until(lambda: int(status(ticker, "voluntary_ctxt_switches")) > wanted, "the server to leak")
+
+    def check_trace(self):
+        report = self.json("trace.zst")
+        self.assertEqual((report["complete"], report["lost_events"]), (True, 0))
+        self.assertEqual(report["processes"][0]["ended"], "detached")
+        return report
+
+    def cycle(self, how=signal.SIGINT):
+        recorder = self.attach(self.server.pid)
+        self.let_it_tick()
+        self.detach(recorder, how)
+        leaks = {site["function"]: site for site in self.check_trace()["sections"]["leaked"]}
+        self.assertEqual(leaks["leak_per_tick"]["leaked_bytes"], 100 * leaks["leak_per_tick"]["allocations"])
+
+    def footprint(self):
+        """Descriptors, and the bytes mapped, less the heap that the server's own leak fills."""
+        maps = proc(self.server.pid, "maps").splitlines()
+        spans = (line.split()[0].split("-") for line in maps if "[heap]" not in line)
+        return os.listdir(f"/proc/{self.server.pid}/fd"), sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+    def test_many_cycles_find_the_leak_and_leave_nothing_behind(self):
+        footprints = []
+        for number in range(CYCLES):
+            self.cycle(signal.SIGTERM if number % 2 else signal.SIGINT)
+            self.let_it_tick()
+            footprints.append(self.footprint())
+        self.assertEqual(footprints[-1], footprints[2])
+
+    def test_duration_ends_the_recording(self):
+        started = time.monotonic()
+        self.record("--pid", self.server.pid, "--duration", "300ms")
+        self.assertGreaterEqual(time.monotonic() - started, 0.3)
+        self.assertGreater(self.check_trace()["totals"]["allocations"], 0)
+
+    def test_the_server_outlives_a_killed_xtrack_and_can_be_attached_again(self):
+        recorder = self.attach(self.server.pid)
+        self.let_it_tick()
+        recorder.kill()
+        recorder.wait()
+        self.let_it_tick()
+        self.cycle()
+
+    def test_a_second_xtrack_is_refused_and_the_first_goes_on(self):
+        recorder = self.attach(self.server.pid)
+        self.check_refused(self.server.pid, "already recording")
+        self.detach(recorder)
+        self.check_trace()
+
+    def test_sampling(self):
+        recorder = self.attach(self.server.pid, "--sample=4096")
+        self.let_it_tick()
+        self.detach(recorder)
+        report = self.check_trace()
+        self.assertEqual(report["sample_bytes"], 4096)
+        self.assertEqual(report["sections"]["allocations"][0]["function"], "handle_request")
+
+    def test_a_thread_id_is_refused_with_its_process(self):
+        self.check_refused(max(set(threads(self.server.pid)) - {self.server.pid}), f"--pid {self.server.pid}")
+
+
+class Refusals(AttachCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.program = cls.build("attach_obstacles.c", "-Wl,-z,now")
+        cls.own_malloc = cls.build("attach_own_malloc.c", "-s")
+        cls.env = {"LIBRARY": str(cls.build("attach_library.c", "-shared", "-fPIC"))}
+
+    def check_unharmed(self, command, *words, **options):
+        target = self.launch(*command, env=self.env)
+        self.settle(target.pid)
+        self.check_refused(target.pid, *words, **options)
+        self.settle(target.pid)
+        self.finish(target, "x")
+
+    def test_no_safe_point(self):
+        cases = [([self.program, mode], words) for mode, words in (
+            ("in_allocator", "in the allocator"), ("in_fork", "in fork"), ("in_constructor", "loader"),
+            ("beside_a_constructor", "loader"), ("in_object_walk", "loader"), ("in_signal_handler", "signal handler"),
+            ("in_coroutine", "coroutine"), ("out_of_stack", "too little stack"),
+            ("beside_the_allocator", "allocator's lock"))]
+        cases.append(([self.own_malloc, "waiting_inside"], "in the allocator"))
+        with concurrent.futures.ThreadPoolExecutor(len(cases)) as pool:  # each takes seconds to give up
+            checks = [(command, pool.submit(self.check_unharmed, command, "no safe point", words))
+                      for command, words in cases]
+        for command, check in checks:
+            with self.subTest(command[1]):
+                check.result()
+
+    def test_it_waits_for_a_safe_point_in_a_stripped_allocator_of_the_programs_own(self):
+        target = self.launch(self.own_malloc, "mostly_inside")
+        self.detach(self.attach(target.pid))
+        self.finish(target, "x")
+
+    def test_seccomp_never_gets_the_target_killed(self):
+        for mode in "killing_filter", "killing_filter_on_one_thread", "filter_against_restart":
+            with self.subTest(mode):
+                self.check_unharmed([self.program, mode], "seccomp")
+
+    @unittest.skipUnless(status("self", "Seccomp") == "0", "a filtered process cannot enter strict mode")
+    def test_strict_seccomp(self):
+        self.check_unharmed([self.program, "strict_seccomp"], "strict seccomp")
+
+    @unittest.skipUnless(can_read_seccomp_filters(), "needs CAP_SYS_ADMIN")
+    def test_filters_that_do_not_kill_are_no_obstacle(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "harmless_filter"))
+        self.check_unharmed([self.program, "refusing_filter"], "memfd")
+
+    def test_a_target_that_is_out_of_descriptors(self):
+        self.check_unharmed([self.program, "out_of_descriptors"], "descriptors")
+
+    def test_no_such_process(self):
+        self.check_refused(int(proc("sys", "kernel/pid_max")), "no such process")
+
+    def test_a_zombie(self):
+        child = self.start("true")
+        wait_until(lambda: status(child.pid, "State") == "Z", "the child to exit")
+        self.check_refused(child.pid, "zombie")
+
+    def test_a_stopped_process_stays_stopped(self):
+        target = self.launch(self.program, "in_fork")
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: status(target.pid, "State") == "T", "the target to stop")
+        self.check_refused(target.pid, "stopped", "kill -CONT")
+        self.assertEqual(status(target.pid, "State"), "T")
+
+    def test_a_process_that_is_traced(self):
+        self.check_unharmed([self.program, "traced"], "already traced")
+
+    def test_no_permission(self):
+        installed = self.dir / "installed"
+        for part in "bin", "lib":
+            shutil.copytree(BUILD / part, installed / part)
+        self.dir.chmod(0o777)
+        self.check_unharmed([self.program, "undumpable"], "no permission", "CAP_SYS_PTRACE",
+                            xtrack=installed / "bin/xtrack", user=NOBODY if IS_ROOT else None)
+
+    def test_a_static_program(self):
+        for flag in "-static", "-static-pie":
+            with self.subTest(flag):
+                program = self.build("attach_own_malloc.c", flag, name="alone")
+                self.check_unharmed([program, "waiting_inside"], "statically linked")
+
+    @unittest.skipUnless(shutil.which("musl-gcc"), "needs musl-gcc")
+    def test_a_musl_program(self):
+        program = self.build("attach_own_malloc.c", name="other-libc", compiler="musl-gcc")
+        self.check_unharmed([program, "waiting_inside"], "uses musl")
+
+    def test_a_32_bit_program(self):
+        (self.dir / "pause.s").write_text(".globl _start\n_start: mov $29, %eax\nint $0x80\n")
+        try:
+            target = self.start(self.build(self.dir / "pause.s", "-m32", "-nostdlib", "-static"))
+        except OSError:
+            self.skipTest("the kernel runs no 32-bit programs")
+        self.settle(target.pid)
+        self.check_refused(target.pid, "32-bit")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,25 @@
+/* Preloaded into xtrack: sends it the signal STEP_SIGNAL just before its ptrace call number STEP. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int setting(const char *name)
+{
+	const char *text = getenv(name);
+
+	return text ? atoi(text) : 0;
+}
+
+long ptrace(int request, pid_t pid, void *address, void *data)
+{
+	static int calls;
+	long (*real)(int, ...) = dlsym(RTLD_NEXT, "ptrace");
+
+	if (++calls == setting("STEP"))
+		kill(getpid(), setting("STEP_SIGNAL"));
+	return real(request, pid, address, data);
+}

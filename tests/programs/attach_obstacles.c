@@ -1,0 +1,231 @@
+/* States in which loading a library would hang, corrupt or kill the program. */
+#include "attach_common.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <malloc.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+static ssize_t write_slowly(void *cookie __attribute__((unused)), const char *bytes __attribute__((unused)),
+                            size_t size)
+{
+	static int calls;
+
+	if (++calls == 2)
+		wait_for_input();
+	return (ssize_t)size;
+}
+
+/* malloc_stats prints while it holds the arena's lock. */
+static void in_allocator(void)
+{
+	stderr = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = write_slowly });
+	CHECK(stderr && setvbuf(stderr, NULL, _IONBF, 0) == 0);
+	malloc_stats();
+}
+
+static void *hold_allocator(void *unused)
+{
+	in_allocator();
+	return unused;
+}
+
+static void beside_the_allocator(void)
+{
+	pthread_t thread;
+
+	kept = malloc(1);
+	CHECK(pthread_create(&thread, NULL, hold_allocator, NULL) == 0);
+	pthread_join(thread, NULL);
+}
+
+static void in_fork(void)
+{
+	pthread_atfork(wait_for_input, NULL, NULL);
+	if (fork() == 0)
+		_exit(0);
+}
+
+static void in_constructor(void)
+{
+	setenv("WAIT_IN_CONSTRUCTOR", "1", 1);
+	CHECK(dlopen(getenv("LIBRARY"), RTLD_NOW) != NULL);
+}
+
+static void *idle(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void beside_a_constructor(void)
+{
+	pthread_t thread;
+
+	CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
+	in_constructor();
+}
+
+static int visit_object(struct dl_phdr_info *object __attribute__((unused)), size_t size, void *data)
+{
+	wait_for_input();
+	return size && !data;
+}
+
+static void in_object_walk(void)
+{
+	dl_iterate_phdr(visit_object, NULL);
+}
+
+static void wait_in_handler(int number __attribute__((unused)))
+{
+	wait_for_input();
+}
+
+static void in_signal_handler(void)
+{
+	CHECK(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = wait_in_handler }, NULL) == 0 &&
+	      raise(SIGUSR1) == 0);
+}
+
+static void in_coroutine(void)
+{
+	static char stack[1 << 15];
+	static ucontext_t caller, coroutine;
+
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	coroutine.uc_link = &caller;
+	makecontext(&coroutine, wait_for_input, 0);
+	swapcontext(&caller, &coroutine);
+}
+
+static void *fill_stack(void *main_thread)
+{
+	pthread_attr_t attributes;
+	void *bottom;
+	size_t size;
+
+	pthread_join((pthread_t)main_thread, NULL);
+	pthread_getattr_np(pthread_self(), &attributes);
+	pthread_attr_getstack(&attributes, &bottom, &size);
+	kept = __builtin_alloca((char *)__builtin_frame_address(0) - (char *)bottom - 1024);
+	wait_for_input();
+	_exit(0);
+}
+
+static void out_of_stack(void)
+{
+	pthread_t thread;
+
+	CHECK(pthread_create(&thread, NULL, fill_stack, (void *)pthread_self()) == 0);
+	pthread_exit(NULL);
+}
+
+static void filter_call(unsigned number, unsigned action)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, action),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, steps }) == 0);
+}
+
+static void harmless_filter(void)
+{
+	filter_call(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
+	wait_for_input();
+}
+
+static void killing_filter(void)
+{
+	filter_call(SYS_memfd_create, SECCOMP_RET_KILL_PROCESS);
+	harmless_filter();
+}
+
+static void refusing_filter(void)
+{
+	filter_call(SYS_memfd_create, SECCOMP_RET_ERRNO | EPERM);
+	wait_for_input();
+}
+
+static void killing_filter_on_one_thread(void)
+{
+	pthread_t thread;
+
+	CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
+	killing_filter();
+}
+
+/* A mere stop makes the kernel resume this sleep through restart_syscall. */
+static void filter_against_restart(void)
+{
+	filter_call(SYS_restart_syscall, SECCOMP_RET_KILL_PROCESS);
+	signal_input();
+	say_ready();
+	while (!has_input)
+		CHECK(sleep(500) && has_input);
+}
+
+static void strict_seccomp(void)
+{
+	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+	wait_for_input();
+	syscall(SYS_exit, 0);
+}
+
+static void out_of_descriptors(void)
+{
+	closefrom(3);
+	CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4, 4 }) == 0);
+	wait_for_input();
+}
+
+static void undumpable(void)
+{
+	CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+	wait_for_input();
+}
+
+static void traced(void)
+{
+	CHECK(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0);
+	wait_for_input();
+}
+
+int main(int argc __attribute__((unused)), char **argv)
+{
+	static const struct mode modes[] = {
+		MODE(in_allocator),
+		MODE(beside_the_allocator),
+		MODE(in_fork),
+		MODE(in_constructor),
+		MODE(beside_a_constructor),
+		MODE(in_object_walk),
+		MODE(in_signal_handler),
+		MODE(in_coroutine),
+		MODE(out_of_stack),
+		MODE(harmless_filter),
+		MODE(killing_filter),
+		MODE(refusing_filter),
+		MODE(killing_filter_on_one_thread),
+		MODE(filter_against_restart),
+		MODE(strict_seccomp),
+		MODE(out_of_descriptors),
+		MODE(undumpable),
+		MODE(traced),
+		{ 0 },
+	};
+
+	run_mode(modes, argv[1]);
+	return 0;
+}

@@ -1,0 +1,304 @@
+/* States in which a program can be attached to. Each checks that it is left as it was. */
+#include "attach_common.h"
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <time.h>
+
+enum { LONG_S = 500, TRANSFER_BYTES = 1 << 20 };
+
+static void in_read(void)
+{
+	errno = EDOM;
+	wait_for_input();
+	CHECK(*(volatile int *)&errno == EDOM);
+}
+
+static void in_stdio(void)
+{
+	say_ready();
+	CHECK(getchar() != EOF);
+}
+
+static void wait_in_epoll(int timeout_ms, const sigset_t *mask)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int fd = epoll_create1(0);
+
+	CHECK(epoll_ctl(fd, EPOLL_CTL_ADD, STDIN_FILENO, &event) == 0);
+	say_ready();
+	CHECK((mask ? epoll_pwait(fd, &event, 1, timeout_ms, mask) : epoll_wait(fd, &event, 1, timeout_ms)) == 1);
+}
+
+static void in_epoll_wait(void)
+{
+	wait_in_epoll(-1, NULL);
+}
+
+static void in_epoll_pwait(void)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	wait_in_epoll(LONG_S * 1000, &none);
+}
+
+static void in_poll(void)
+{
+	say_ready();
+	CHECK(poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, LONG_S * 1000) == 1);
+}
+
+static void in_sigtimedwait(void)
+{
+	sigset_t input;
+
+	sigemptyset(&input);
+	sigaddset(&input, SIGIO);
+	sigprocmask(SIG_BLOCK, &input, NULL);
+	signal_input();
+	say_ready();
+	CHECK(sigtimedwait(&input, NULL, &(struct timespec){ LONG_S, 0 }) == SIGIO);
+	sigprocmask(SIG_UNBLOCK, &input, NULL);
+}
+
+static void in_timed_receive(void)
+{
+	int pair[2];
+	char byte;
+
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+	CHECK(setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ LONG_S, 0 }, sizeof(struct timeval)) ==
+	      0);
+	if (fork() == 0) {
+		read_input();
+		_exit(write(pair[1], "", 1) != 1);
+	}
+	say_ready();
+	CHECK(recv(pair[0], &byte, 1, 0) == 1);
+}
+
+/* Only the input may end the sleep. */
+static void in_sleep(void)
+{
+	signal_input();
+	say_ready();
+	while (!has_input)
+		CHECK(nanosleep(&(struct timespec){ LONG_S, 0 }, NULL) == -1 && errno == EINTR && has_input);
+}
+
+#ifdef __x86_64__
+/* Holds patterns in registers, the red zone and the flags for as long as it spins, then stores what is there. */
+static void computing(void)
+{
+	static struct {
+		unsigned char vectors[16][32];
+		unsigned long general[12], red_zone[16], x87, direction;
+	} before, after;
+
+	for (size_t i = 0; i < sizeof(before); i++)
+		((unsigned char *)&before)[i] = i * 7 + i / 256;
+	before.direction = 1 << 10;
+	if (!__builtin_cpu_supports("avx"))
+		memset(before.vectors, 0, sizeof(before.vectors));
+	signal_input();
+	say_ready();
+	errno = EDOM;
+	__asm__ volatile(".macro each_general action\n"
+	                 ".set at, 512\n"
+	                 ".irp r, rax, rbx, rcx, rdx, r8, r9, r10, r11, r12, r13, r14, r15\n"
+	                 "\\action %%\\r\n"
+	                 ".set at, at + 8\n"
+	                 ".endr\n"
+	                 ".endm\n"
+	                 ".macro load r\n mov at(%%rsi), \\r\n .endm\n"
+	                 ".macro store r\n mov \\r, at(%%rdi)\n .endm\n"
+	                 ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+	                 "mov 608 + 8 * \\n(%%rsi), %%rax; mov %%rax, 8 * \\n - 128(%%rsp)\n"
+	                 "cmpb $0, 1(%%rsi); je 1f; vmovdqu 32 * \\n(%%rsi), %%ymm\\n; 1:\n"
+	                 ".endr\n"
+	                 "fildq 736(%%rsi); each_general load; std\n"
+	                 "2: cmpl $0, %[has_input]; je 2b\n"
+	                 "each_general store; fistpq 736(%%rdi)\n"
+	                 ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+	                 "mov 8 * \\n - 128(%%rsp), %%rax; mov %%rax, 608 + 8 * \\n(%%rdi)\n"
+	                 "cmpb $0, 1(%%rsi); je 1f; vmovdqu %%ymm\\n, 32 * \\n(%%rdi); 1:\n"
+	                 ".endr\n"
+	                 "pushf; pop %%rax; cld; and $1 << 10, %%eax; mov %%rax, 744(%%rdi)\n"
+	                 :
+	                 : "S"(&before), "D"(&after), [has_input] "m"(has_input)
+	                 : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "memory");
+	CHECK(memcmp(&before, &after, sizeof(before)) == 0 && *(volatile int *)&errno == EDOM);
+}
+#endif
+
+static void copying(void)
+{
+	static char from[8 << 20], to[sizeof(from)];
+	void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+
+	signal_input();
+	say_ready();
+	while (!has_input)
+		copy(to, from, sizeof(from));
+}
+
+static void *churn(void *unused)
+{
+	void *blocks[64] = { 0 };
+
+	for (size_t i = 0; !has_input; i++) {
+		free(blocks[i % 64]);
+		CHECK((blocks[i % 64] = calloc(1, 2000 + i * 997 % 30000)) != NULL);
+	}
+	return unused;
+}
+
+static void allocating(void)
+{
+	pthread_t threads[2];
+
+	signal_input();
+	for (int i = 0; i < 2; i++)
+		CHECK(pthread_create(&threads[i], NULL, churn, NULL) == 0);
+	say_ready();
+	churn(NULL);
+	for (int i = 0; i < 2; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static volatile sig_atomic_t signals_taken;
+
+static void count_signal(int number)
+{
+	signals_taken += number != 0;
+}
+
+/* A child queues signals without pause, and says how many at the end. */
+static void signalled(void)
+{
+	int sent = 0, report[2];
+	pid_t parent = getpid();
+
+	CHECK(signal(SIGRTMIN, count_signal) != SIG_ERR && pipe(report) == 0);
+	if (fork() == 0) {
+		while (ppoll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, &(struct timespec){ 0, 100000 }, NULL) ==
+		       0)
+			sent += sigqueue(parent, SIGRTMIN, (union sigval){ 0 }) == 0;
+		_exit(write(report[1], &sent, sizeof(sent)) != sizeof(sent));
+	}
+	say_ready();
+	CHECK(read(report[0], &sent, sizeof(sent)) == sizeof(sent) && sent == signals_taken);
+}
+
+static void *outlive_main(void *main_thread)
+{
+	pthread_join((pthread_t)main_thread, NULL);
+	wait_for_input();
+	after_attach();
+	exit(0);
+}
+
+static void without_main_thread(void)
+{
+	pthread_t thread;
+
+	CHECK(pthread_create(&thread, NULL, outlive_main, (void *)pthread_self()) == 0);
+	pthread_exit(NULL);
+}
+
+static void *write_much(void *fd)
+{
+	static char bytes[TRANSFER_BYTES];
+
+	CHECK(write(*(int *)fd, bytes, sizeof(bytes)) == sizeof(bytes));
+	return NULL;
+}
+
+static void beside_a_writer(void)
+{
+	int ends[2];
+	char bytes[4096];
+	pthread_t writer;
+
+	CHECK(pipe(ends) == 0 && pthread_create(&writer, NULL, write_much, &ends[1]) == 0);
+	CHECK(poll(&(struct pollfd){ ends[0], POLLIN, 0 }, 1, -1) == 1);
+	in_epoll_pwait();
+	for (ssize_t total = 0; total < TRANSFER_BYTES;)
+		total += read(ends[0], bytes, sizeof(bytes));
+	pthread_join(writer, NULL);
+}
+
+static void *on_small_stack(void *unused)
+{
+	wait_for_input();
+	return unused;
+}
+
+static void with_small_stack(void)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	CHECK(pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN) == 0);
+	CHECK(pthread_create(&thread, &attributes, on_small_stack, NULL) == 0);
+	pthread_join(thread, NULL);
+}
+
+static void loading_later(void)
+{
+	wait_for_input();
+
+	void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);
+	void (*allocate)(void) = library ? dlsym(library, "allocate_in_library") : NULL;
+
+	CHECK(allocate != NULL);
+	allocate();
+}
+
+static void as_nobody(void)
+{
+	CHECK(setgid(65534) == 0 && setuid(65534) == 0);
+	wait_for_input();
+}
+
+static void in_empty_root(void)
+{
+	CHECK(chroot("empty") == 0);
+	wait_for_input();
+}
+
+static const struct mode modes[] = {
+#ifdef __x86_64__
+	MODE(computing),
+#endif
+	MODE(in_read),          MODE(in_stdio),         MODE(in_epoll_wait),
+	MODE(in_epoll_pwait),   MODE(in_poll),          MODE(in_sigtimedwait),
+	MODE(in_timed_receive), MODE(in_sleep),         MODE(copying),
+	MODE(allocating),       MODE(signalled),        MODE(without_main_thread),
+	MODE(beside_a_writer),  MODE(with_small_stack), MODE(loading_later),
+	MODE(as_nobody),        MODE(in_empty_root),    { 0 },
+};
+
+int main(int argc __attribute__((unused)), char **argv)
+{
+	static char signal_stack[1 << 16];
+	stack_t alternate = { .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) };
+	sigset_t before = { 0 }, after = { 0 };
+	int has_dlerror = !getenv("LIBRARY");
+
+	sigaddset(&before, SIGUSR2);
+	CHECK(sigprocmask(SIG_SETMASK, &before, NULL) == 0 && sigaltstack(&alternate, NULL) == 0);
+	CHECK(!dlopen("/no/such/library", RTLD_NOW));
+	run_mode(modes, argv[1]);
+
+	const char *message = dlerror();
+
+	CHECK(!has_dlerror || (message && strstr(message, "/no/such/library")));
+	CHECK(sigprocmask(SIG_BLOCK, NULL, &after) == 0 && memcmp(&before, &after, sizeof(before)) == 0);
+	CHECK(sigaltstack(NULL, &alternate) == 0 && alternate.ss_sp == signal_stack);
+	return 0;
+}
