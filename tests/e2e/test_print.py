@@ -125,7 +125,7 @@ class Report(Case):
         name = "a;b|`c`</script>\033[31m"
         (self.dir / "odd").write_text(f"v 10400 3\nX odd\ns {len(name):x} {name}\ni 1 0 1\nt 1 0\na 5 1\n+ 0\nc 1\n")
         self.assertEqual(self.json("odd")["sections"]["leaked"][0]["function"], name)
-        self.assertIn("a;b|`c`</script>\\x1b[31m", self.report("odd"))
+        self.assertIn("a;b|`c`</script>\\x1b[31m", self.report("odd", "-t0"))
         self.assertIn("| `a;b\\|\\x60c\\x60</script>\\x1b[31m` | 5B |", self.report("odd", "--markdown", "-t0"))
         self.assertEqual(self.report("odd", "-F", "-", "-t0"), "a:b|`c`</script>\\x1b[31m 1\n")
 
@@ -159,7 +159,7 @@ class Scenarios(Case):
         self.assertAlmostEqual(report["totals"]["leaked_bytes"], 41740048, delta=3 * report["totals"]["error"]["leaked_bytes"])
         self.assertEqual(report["sections"]["growing"][0]["function"], "SessionStore::remember(long)")
         for flags in ([], ["--markdown"]):
-            self.assertRegex(self.report(trace, *flags), r"estimates[^.]*95%")
+            self.assertRegex(self.report(trace, *flags), r"estimates from one sample per 16\.38K.*95%")
         self.assertIn("estimates", self.call(PRINT, trace, "-F", "-").stderr)
         self.assertIn("sampled", self.call(PRINT, trace, "--budget", "temporary=1M", status=2).stderr)
 
