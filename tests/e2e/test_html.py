@@ -179,6 +179,7 @@ class SlowLeak(PageCase):
         find(".plot").send_keys(Keys.END)
         self.assertEqual(legend()["SessionStore::remember"], "3.00M")
         self.assertEqual(len(texts(".plot .rss")), 1)
+        self.assertRegex(texts(".legend > div:has(.rss) > .cost")[0], r"^\d+\.\d\dM$")
         find(".plot").send_keys(Keys.HOME)
         self.assertRegex(legend()["SessionStore::remember"], "[BK]$")
         click(find("#time input"))

@@ -125,8 +125,9 @@ class TimeChart {
 	lines() {
 		const { points } = this.series;
 		const highest = points.map(([, , value]) => value);
+		let lastRss = 0; // the last sample comes a little before the end
 		const lines = [
-			{ kind: "rss", label: "RSS", values: points.map(([, , , rss]) => rss) },
+			{ kind: "rss", label: "RSS", values: points.map(([, , , rss]) => (lastRss = rss || lastRss)) },
 			{ kind: "baseline", label: "baseline", values: points.map(([, , , , baseline]) => baseline) },
 		];
 		const notable = Math.max(...highest) * CHART_NOTABLE_SPIKE;
