@@ -4,7 +4,7 @@ import unittest
 from harness import PRINT, ROOT, Case
 
 SOURCE = ROOT / "tests/cases/optimised_inlining.c"
-STACK = "main;load_rows;inlined_row;inlined_cell"
+STACK = ";".join(f"{name} ({SOURCE.name})" for name in ("main", "load_rows", "inlined_row", "inlined_cell"))
 
 
 class Symbolize(Case):

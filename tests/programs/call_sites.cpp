@@ -60,8 +60,10 @@ static NOINLINE void local(int count)
 
 NOINLINE void closures()
 {
+	// clang-format off
 	auto merged = []() __attribute__((always_inline)) { Shelf::put("merged"); }; // merged
 	auto apart = []() NOINLINE { Shelf::put("apart"); }; // apart
+	// clang-format on
 
 	merged(); // closures
 	apart();
