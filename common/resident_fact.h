@@ -22,10 +22,11 @@ enum resident_fact {
 	FACT_STATIC_DATA_BYTES = 13,  /* of other: anonymous memory that follows a module's data, its .bss */
 
 	FACT_STACK_COUNT = 14,
-	FACT_HUGE_PAGE_BYTES = 15, /* in transparent huge pages */
-	FACT_LAZY_FREE_BYTES = 16, /* given up with MADV_FREE, and resident until the kernel needs them */
-	FACT_SWAPPED_BYTES = 17,   /* not part of the RSS */
-	FACT_AT_END = 18,          /* 1 if the process was waiting to exit or to be detached */
+	FACT_HUGE_PAGE_BYTES = 15,  /* in transparent huge pages */
+	FACT_LAZY_FREE_BYTES = 16,  /* given up with MADV_FREE, and resident until the kernel needs them */
+	FACT_SWAPPED_BYTES = 17,    /* not part of the RSS */
+	FACT_AT_END = 18,           /* 1 if the process was waiting to exit or to be detached */
+	FACT_JUST_FREED_BYTES = 19, /* by how much the heap fell in the last moments before that */
 	FACT_COUNT,
 };
 

@@ -20,6 +20,7 @@ enum {
 	ENDING_DEBT_MS = 1000,
 	LONG_LIVED_MS = 1000,
 	STEADY_MS = 20,
+	FALL_PAUSE_MS = 100,
 	STEADY_SHARE = 256, /* a change by one part in so many is none, */
 	PEAK_SHARE = 64,    /* makes a new peak, */
 	CHANGE_SHARE = 8,   /* or makes the latest snapshot misleading */
@@ -53,6 +54,15 @@ static bool can_borrow(uint64_t paid_us, uint64_t now_ms, uint64_t debt_ms)
 	return paid_us <= (now_ms + debt_ms) * 1000;
 }
 
+/* A program that cleans up before it exits leaves free heap that is nobody's problem, so the report needs to know. */
+static void follow_fall(struct resident_watch *watch, const struct resident_sample *sample)
+{
+	if (exceeds(watch->sample.heap_bytes, sample->heap_bytes, STEADY_SHARE))
+		watch->fell_ms = sample->now_ms;
+	else if (sample->heap_bytes > watch->sample.heap_bytes || sample->now_ms >= watch->fell_ms + FALL_PAUSE_MS)
+		watch->fell_from_bytes = sample->heap_bytes;
+}
+
 static void note_sample(struct resident_watch *watch, struct resident_sample sample)
 {
 	if (!watch->sampled) {
@@ -64,6 +74,7 @@ static void note_sample(struct resident_watch *watch, struct resident_sample sam
 	if (exceeds(MAX(sample.rss_bytes, watch->steady.rss_bytes), MIN(sample.rss_bytes, watch->steady.rss_bytes),
 	            STEADY_SHARE))
 		watch->steady = sample;
+	follow_fall(watch, &sample);
 	watch->sample = sample;
 }
 
@@ -174,6 +185,8 @@ void resident_watch_take(struct resident_watch *watch, const struct resident_sub
 	if (split_resident_memory(&snapshot, subject, PAGES_BY_SCAN, names)) {
 		snapshot.time_ms = now_ms;
 		snapshot.facts.items[FACT_AT_END] = watch->ending;
+		if (watch->ending)
+			snapshot.facts.items[FACT_JUST_FREED_BYTES] = watch->fell_from_bytes - watch->sample.heap_bytes;
 		keep(watch, &snapshot);
 	}
 

@@ -54,6 +54,7 @@ struct resident_watch {
 	struct resident_snapshot peak, latest;
 	bool has_snapshots, sampled, ending;
 	uint64_t first_sample_ms, tried_ms, cost_us;
+	uint64_t fell_ms, fell_from_bytes; /* when the heap last shrank, and its size before that fall began */
 	struct resident_sample sample, at_peak, at_latest; /* the last sample, and the last before each snapshot */
 	struct resident_sample steady;                     /* the first since which little has changed */
 };

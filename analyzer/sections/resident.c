@@ -4,6 +4,8 @@
 
 #include "analyzer/sections/resident_advice.h"
 
+enum { NEGLIGIBLE_SHARE = 1000 };
+
 const struct resident_part_name resident_part_names[PART_COUNT] = {
 	[PART_HEAP_LIVE] = { "heap_live_bytes", "heap, live", "allocated, touched and not freed" },
 	[PART_HEAP_OVERHEAD] = { "heap_overhead_bytes", "heap, overhead", "malloc's headers and padding" },
@@ -101,6 +103,9 @@ static void group_pinning(struct resident_section *section, const struct report 
 	}
 	idmap_destroy(&row_of_site);
 	vec_sort(&section->pinning, by_pinned_bytes);
+	while (section->pinning.count > 1 &&
+	       vec_last(&section->pinning)->pinned_bytes < section->pinning.items[0].pinned_bytes / NEGLIGIBLE_SHARE)
+		section->pinning.count--;
 }
 
 static int by_resident_bytes(const void *left, const void *right)

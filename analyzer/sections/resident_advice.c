@@ -190,6 +190,11 @@ static void explain_free_heap(struct resident_section *section, const struct rep
 {
 	if (!resident_is_notable(section, part(section, PART_HEAP_FREE)))
 		return;
+	if (fact(section, FACT_JUST_FREED_BYTES) > part(section, PART_HEAP_FREE) / 2)
+		say(&section->explanations,
+		    "The program freed %s just before it ended. If that was its final clean-up, the free heap does no "
+		    "harm, and the peak is what matters.",
+		    SIZE(fact(section, FACT_JUST_FREED_BYTES)));
 	if (fact(section, FACT_OTHER_ALLOCATOR)) {
 		advise(section, NULL,
 		       "glibc's tunables do not apply to this allocator. Look for its own purge or decay setting.");

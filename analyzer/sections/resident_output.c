@@ -77,7 +77,6 @@ static void print_pinning(struct text *text, const struct report *report, const 
 		print_size(text, STYLE_COST, section->pinning.items[i].pinned_bytes);
 		text_print(text, STYLE_PLAIN, "  ");
 		text_frame(text, report, &section->pinning.items[i].site->where, SIZE_COLUMNS + 2);
-		text_end_line(text);
 	}
 }
 

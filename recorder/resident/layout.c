@@ -16,9 +16,6 @@ struct claim {
 	enum owner owner;
 };
 
-/* What the mapping before says about one that follows it directly. */
-enum neighbour { AFTER_NOTHING, AFTER_GUARD, AFTER_MODULE_DATA };
-
 struct survey {
 	const struct resident_subject *subject;
 	struct layout *layout;
@@ -30,8 +27,8 @@ struct survey {
 	size_t next_claim, next_stack;
 	struct idmap library_of_path;
 	uint64_t previous_end;
-	enum neighbour neighbour;
-	int memory_fd; /* -1 if it cannot be read */
+	enum owner follower; /* of an anonymous mapping that starts at previous_end */
+	int memory_fd;       /* -1 if it cannot be read */
 	bool tried_memory, saw_ring;
 };
 
@@ -128,7 +125,8 @@ static void divide_region(struct survey *survey, const struct region *region, en
 			add_unclaimed(survey, next, start, owner);
 			add_span(survey, (struct span){ .start = start, .end = end, .owner = claim->owner });
 			next = end;
-			if (owner == OWNER_STATIC_DATA) /* it cannot go on beyond another's memory */
+			if (owner == OWNER_STATIC_DATA ||
+			    owner == OWNER_TRACER_DATA) /* it cannot go on beyond another's memory */
 				owner = OWNER_UNKNOWN;
 		}
 		if (claim->end > region->end)
@@ -146,14 +144,13 @@ static bool holds_stack_address(struct survey *survey, const struct region *regi
 	return survey->next_stack < survey->stack_addresses.count && addresses[survey->next_stack] < region->end;
 }
 
-/* A guard page also gives away the stack of a thread that never allocated, or that has ended. */
 static enum owner default_owner(struct survey *survey, const struct region *region, const char *path)
 {
 	if (strcmp(path, "[heap]") == 0)
 		return OWNER_HEAP;
-	if (strcmp(path, "[stack]") == 0 || survey->neighbour == AFTER_GUARD || holds_stack_address(survey, region))
+	if (strcmp(path, "[stack]") == 0 || holds_stack_address(survey, region))
 		return OWNER_STACK;
-	return survey->neighbour == AFTER_MODULE_DATA ? OWNER_STATIC_DATA : OWNER_UNKNOWN;
+	return survey->follower;
 }
 
 static void add_anonymous(struct survey *survey, const struct procfs_mapping *mapping)
@@ -228,14 +225,15 @@ static void add_resident(struct survey *survey, const struct procfs_mapping *map
 		add_anonymous(survey, mapping);
 }
 
-static enum neighbour neighbour_of(const struct procfs_mapping *mapping)
+/* A guard page also gives away the stack of a thread that never allocated, or that has ended. */
+static enum owner follower_of(const struct procfs_mapping *mapping)
 {
-	if (mapping->path[0] == '/' && strcmp(mapping->permissions, "rw-p") == 0 && !is_tracer_file(mapping->path))
-		return AFTER_MODULE_DATA;
+	if (mapping->path[0] == '/' && strcmp(mapping->permissions, "rw-p") == 0)
+		return is_tracer_file(mapping->path) ? OWNER_TRACER_DATA : OWNER_STATIC_DATA;
 	if (mapping->inode == 0 && strcmp(mapping->permissions, "---p") == 0 &&
 	    mapping->end - mapping->start <= MAX_GUARD_BYTES)
-		return AFTER_GUARD;
-	return AFTER_NOTHING;
+		return OWNER_STACK;
+	return OWNER_UNKNOWN;
 }
 
 static void add_mapping(struct survey *survey, const struct procfs_mapping *mapping)
@@ -245,14 +243,14 @@ static void add_mapping(struct survey *survey, const struct procfs_mapping *mapp
 	if (mapping->end <= survey->previous_end)
 		return;
 	if (mapping->start != survey->previous_end)
-		survey->neighbour = AFTER_NOTHING;
+		survey->follower = OWNER_UNKNOWN;
 	if (mapping->bytes[SMAPS_RSS] > 0)
 		add_resident(survey, mapping);
 	facts[FACT_HUGE_PAGE_BYTES] += mapping->bytes[SMAPS_ANONYMOUS_HUGE];
 	facts[FACT_LAZY_FREE_BYTES] += mapping->bytes[SMAPS_LAZY_FREE];
 	facts[FACT_SWAPPED_BYTES] += mapping->bytes[SMAPS_SWAP];
 	survey->saw_ring |= is_ring(mapping->path);
-	survey->neighbour = neighbour_of(mapping);
+	survey->follower = follower_of(mapping);
 	survey->previous_end = mapping->end;
 }
 

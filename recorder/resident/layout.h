@@ -10,7 +10,15 @@ struct region {
 	size_t first_span, span_count;
 };
 
-enum owner { OWNER_UNKNOWN, OWNER_STATIC_DATA, OWNER_STACK, OWNER_MAPPED, OWNER_TRACER, OWNER_HEAP };
+enum owner {
+	OWNER_UNKNOWN,
+	OWNER_STATIC_DATA, /* these three are told by their neighbours, and may have merged with a block */
+	OWNER_TRACER_DATA,
+	OWNER_STACK,
+	OWNER_MAPPED,
+	OWNER_TRACER,
+	OWNER_HEAP,
+};
 
 /* Part of a region. Whatever its owner, live blocks may turn out to lie in it. */
 struct span {

@@ -82,8 +82,9 @@ static void count_heap(struct census *census, const struct span *span, struct pa
 static void count_outside_heap(struct census *census, const struct span *span, struct page_range pages)
 {
 	static const enum resident_part part_of_owner[] = {
-		[OWNER_UNKNOWN] = PART_OTHER, [OWNER_STATIC_DATA] = PART_OTHER, [OWNER_STACK] = PART_STACK,
-		[OWNER_MAPPED] = PART_MAPPED, [OWNER_TRACER] = PART_TRACER,     [OWNER_HEAP] = PART_OTHER,
+		[OWNER_UNKNOWN] = PART_OTHER, [OWNER_STATIC_DATA] = PART_OTHER, [OWNER_TRACER_DATA] = PART_TRACER,
+		[OWNER_STACK] = PART_STACK,   [OWNER_MAPPED] = PART_MAPPED,     [OWNER_TRACER] = PART_TRACER,
+		[OWNER_HEAP] = PART_OTHER,
 	};
 	bool takes_blocks = span->owner != OWNER_TRACER && span->owner != OWNER_MAPPED, before_blocks = true;
 
@@ -115,7 +116,8 @@ static bool has_blocks(struct page_range pages, bool packed_only)
 /* When brk fails, glibc's main arena goes on in plain mappings, which only their blocks give away. */
 static bool is_glibc_heap(const struct span *span, struct page_range pages)
 {
-	return span->owner == OWNER_HEAP || (span->owner <= OWNER_STATIC_DATA && has_blocks(pages, true));
+	return span->owner == OWNER_HEAP ||
+	       ((span->owner == OWNER_UNKNOWN || span->owner == OWNER_STATIC_DATA) && has_blocks(pages, true));
 }
 
 static void count_region(struct census *census, const struct layout *layout, const struct region *region)

@@ -279,6 +279,21 @@ static void snapshots_follow_change(void **state)
 	assert_int_equal(f->catalog.snapshots.items[MOMENT_END].part_bytes[PART_HEAP_LIVE], 100);
 }
 
+static void a_final_clean_up_is_told_from_an_earlier_one(void **state)
+{
+	struct fixture *f = *state;
+	struct resident_budget budget = { 0 };
+	struct resident_watch watch = { .budget = &budget };
+
+	run(f, &watch, 1000, (struct resident_sample){ .rss_bytes = 100 * MIB, .heap_bytes = 90 * MIB });
+	run(f, &watch, 1000, (struct resident_sample){ .rss_bytes = 100 * MIB, .heap_bytes = 50 * MIB });
+	run(f, &watch, 20, (struct resident_sample){ .rss_bytes = 100 * MIB, .heap_bytes = 20 * MIB });
+	assert_true(resident_watch_due_at_end(&watch, (struct resident_sample){ 2025, 100 * MIB, MIB, true }));
+	resident_watch_take(&watch, &f->subject, 2025, &f->catalog.names);
+	assert_int_equal(resident_fact(&watch.latest, FACT_JUST_FREED_BYTES), 49 * MIB);
+	resident_watch_finish(&watch, &f->catalog);
+}
+
 static void debt_holds_back_all_but_what_matters(void **state)
 {
 	struct resident_budget budget = { 9000000, 9000000, .largest_rss_bytes = 10 * MIB };
@@ -305,6 +320,7 @@ int main(void)
 		WITH_CHILD(impossible_blocks_do_not_break_the_sum),
 		WITH_CHILD(a_process_that_is_gone_or_untraced_gives_nothing),
 		WITH_CHILD(snapshots_follow_change),
+		WITH_CHILD(a_final_clean_up_is_told_from_an_earlier_one),
 		WITH_CHILD(debt_holds_back_all_but_what_matters),
 	};
 
