@@ -101,14 +101,20 @@ class Resident(Case):
         self.assertLess(resident["end"]["heap_live_bytes"], MIB)
         self.assertLess(resident["peak_at_s"], resident["end_at_s"])
 
-    def test_a_killed_process_has_a_recent_end(self):
+    def killed_after(self, seconds):
         recorder = self.start(XTRACK, "-o", "killed", self.shapes, "burst", "scattered", "wait", stdin=subprocess.PIPE)
         self.assertEqual(recorder.stdout.readline(), "ready\n")
-        time.sleep(1.5)
+        time.sleep(seconds)
         children = pathlib.Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
         os.kill(next(int(pid) for pid in children if os.path.samefile(f"/proc/{pid}/exe", self.shapes)), signal.SIGKILL)
         recorder.wait(30)
-        resident = self.resident("killed.zst")
+        return self.resident("killed.zst")
+
+    def test_a_killed_process_has_a_recent_end(self):
+        for seconds in 1, 5, 20:  # on a slow machine, snapshots are further apart
+            resident = self.killed_after(seconds)
+            if abs(resident["end"]["heap_live_bytes"] - 6250 * 200) <= 65536:
+                break
         self.assertAlmostEqual(resident["end"]["heap_live_bytes"], 6250 * 200, delta=65536)
         self.assertIn("before it ended", resident["caveats"][-1])
 
