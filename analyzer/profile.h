@@ -55,7 +55,7 @@ struct profile {
 	struct catalog catalog; /* a cut or damaged file adds a NOTE_INCOMPLETE that says what is missing */
 	struct ledger ledgers[LEDGER_COUNT];
 	uint64_t duration_ms;
-	bool from_heaptrack;
+	bool from_heaptrack, from_summary;
 	bool unfinished; /* it has no closing frame: still being recorded, or cut */
 
 	VEC(bool) selected_processes; /* one per catalog process: whether the process filter keeps it */

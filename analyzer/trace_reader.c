@@ -170,7 +170,8 @@ static bool read_frames(struct trace_reader *reader, const char *path, struct xt
 		return false;
 	for (size_t process = 0; process < profile->catalog.processes.count; process++)
 		vec_push(&profile->selected_processes, selection_has_process(&reader->selection, process));
-	if (!read_samples_and_summary(reader, may_use_summary(reader)))
+	profile->from_summary = read_samples_and_summary(reader, may_use_summary(reader));
+	if (!profile->from_summary)
 		replay_events(reader);
 	note_what_is_missing(reader);
 	return true;

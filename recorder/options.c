@@ -146,7 +146,7 @@ static const struct option table[] = {
 	{ "-r", "--raw", NULL, set_flag, FIELD(raw), "leave out symbols, to add them later with --interpret" },
 	{ "-i", "--interpret", NULL, set_action, ACTION_INTERPRET, "followed by a trace: add symbols to it" },
 	{ "-a", "--analyze", NULL, set_action, ACTION_ANALYZE, "followed by a trace: open it in xtrack_tui" },
-	{ "-q", "--quiet", NULL, set_flag, FIELD(quiet), "print only errors and warnings" },
+	{ "-q", "--quiet", NULL, set_flag, FIELD(quiet), "print only errors" },
 	{ "-h", "--help", NULL, set_action, ACTION_HELP, "show this help" },
 	{ "-v", "--version", NULL, set_action, ACTION_VERSION, "show the version" },
 	{ NULL, "--record-only", NULL, accept_silently, 0, NULL },

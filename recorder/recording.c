@@ -11,7 +11,7 @@ enum { FLUSH_INTERVAL_MS = 500, FULL_FRAME_BYTES = 2 << 20, MAX_NOTES = 200 };
 
 static void warn_of_tunable(void *context UNUSED, const char *warning)
 {
-	say_error("warning: %s", warning);
+	say("warning: %s", warning);
 }
 
 static uint64_t unix_time_ms(void)
@@ -97,7 +97,7 @@ void recording_note(struct recording *recording, enum note_level level, const ch
 		recording->catalog.notes.count < MAX_NOTES ? text : "There were more remarks than a trace keeps.";
 
 	if (catalog_note(&recording->catalog, level, "%s", kept) && level != NOTE_INFO)
-		say_error("warning: %s", kept);
+		(level == NOTE_INCOMPLETE ? say_error : say)("warning: %s", kept);
 }
 
 static void collect_symbols(struct recording *recording)

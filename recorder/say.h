@@ -7,7 +7,7 @@ enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 void say_set_quiet(bool quiet);
 bool say_is_quiet(void);
 
-/* Each prints "xtrack: " and one line. Errors and warnings show even with -q; debug lines only with XTRACK_DEBUG=1. */
+/* Each prints "xtrack: " and one line. Errors show even with -q; debug lines only with XTRACK_DEBUG=1. */
 void say_error(const char *format, ...) PRINTF_LIKE(1);
 void say(const char *format, ...) PRINTF_LIKE(1);
 void say_debug(const char *format, ...) PRINTF_LIKE(1);

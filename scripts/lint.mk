@@ -25,7 +25,7 @@ lint-scripts: | $(AFTER_DEPS)
 	$(call quietly,$@,shellcheck $(SHELL_SCRIPTS) && shellcheck -s bash packaging/completion.bash && pyflakes3 tests bench)
 
 lint-manuals: | $(AFTER_DEPS)
-	$(call quietly,$@,mandoc -Tlint -Wwarning man/*)
+	$(call quietly,$@,mandoc -Tlint man/*)
 
 lint-types: | $(AFTER_DEPS)
 	$(call quietly,$@,tsc -p gui-tui/html && mypy --strict --cache-dir=$(BUILD)/mypy bench/scale.py)

@@ -10,6 +10,12 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -o $@ $^ -lcmocka $(XT_LDLIBS)
 
+# This one links the shim's end of the rings.
+$(BUILD)/tests/unit/test_rings: $(BUILD)/obj/tests/unit/test_rings.o $(BUILD)/obj/preload/ring_writer.o \
+		$(BUILD)/obj/preload/system.o $(UNIT_SUPPORT) $(ARCHIVES)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -Wl,--wrap=ring_map_next,--wrap=ring_remap -o $@ $^ -lcmocka $(XT_LDLIBS)
+
 # Runs a command, and shows its output only if it fails.
 quietly = @start=$$(date +%s); if output=$$($(2) 2>&1); then echo "  ok   $(1) ($$(($$(date +%s) - start)) s)"; \
 	else printf '%s\n  FAIL %s\n' "$$output" '$(1)'; exit 1; fi

@@ -1,0 +1,21 @@
+/* A recording of one imaginary process, kept in memory. */
+#pragma once
+#include "analyzer/profile.h"
+#include "recorder/drain/source.h"
+
+struct test_recording {
+	struct recording recording;
+	struct source source;
+	struct welcome welcome;
+	int trace_fd, rings_fd;
+};
+
+void test_recording_open(struct test_recording *test, uint64_t sample_bytes);
+
+/* One round of draining, at that time. */
+void test_recording_drain(struct test_recording *test, uint64_t now_ms);
+
+/* Ends the process and returns the finished trace. */
+buffer test_recording_finish(struct test_recording *test);
+
+bool ledgers_are_equal(const struct ledger *a, const struct ledger *b);
