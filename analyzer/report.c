@@ -157,6 +157,7 @@ void report_destroy(struct report *report)
 		vec_free(&internals->rows_before);
 		vec_free(&internals->row_variances);
 		free(internals->row_sides);
+		free(internals->path_keys);
 		free(internals->module_keys);
 		free(internals->rule_of_stack);
 		free(internals);

@@ -163,7 +163,8 @@ static int64_t growth_rate(struct series series)
 	return rate > 0 ? (int64_t)fmin(fmax(round(rate), 1), (double)(INT64_MAX / 2)) : 0;
 }
 
-/* Under a filter on time or process, the run is the stretch in which the chosen blocks were allocated. */
+/* In a window, or under a filter on time or process, the run is the stretch in which the chosen blocks were allocated.
+ */
 static void find_stretch(const struct report *report, size_t *first, size_t *end)
 {
 	const struct filter *filter = &report->options.request.filter;
@@ -171,7 +172,8 @@ static void find_stretch(const struct report *report, size_t *first, size_t *end
 
 	*first = 0;
 	*end = report->ledger->timeline.count;
-	while (*first < *end && points[*first].allocations == 0 && (filter->from.set || filter->process))
+	while (*first < *end && points[*first].allocations == 0 &&
+	       (filter->from.set || filter->process || report->profile.catalog.windowed))
 		++*first;
 	while (*end > *first + 1 && points[*end - 1].allocations == points[*end - 2].allocations &&
 	       (filter->to.set || filter->process))

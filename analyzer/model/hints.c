@@ -52,6 +52,30 @@ static void hint_at_growth(struct report *report)
 	vec_free(&growing);
 }
 
+/* One hint for those of the modules that --symbolize could name, or one for the others. */
+static void name_modules(struct report *report, const ranking *modules, bool stripped, const char *advice)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	char *names = NULL;
+	size_t count = 0;
+
+	vec_for(id, modules) {
+		const struct module *module = &catalog->modules.items[*id];
+
+		if (stripped == (module->detail == MODULE_FUNCTIONS || report->profile.from_heaptrack))
+			continue;
+
+		char *more = xasprintf("%s%s%s", names ? names : "", count++ ? ", " : "",
+		                       file_name_of(catalog_text(catalog, module->path)));
+
+		free(names);
+		names = more;
+	}
+	if (names)
+		finding_add(report, FINDING_HINT, "%s %s %s", names, count == 1 ? "is" : "are", advice);
+	free(names);
+}
+
 static void hint_at_missing_names(struct report *report)
 {
 	const struct catalog *catalog = &report->profile.catalog;
@@ -74,19 +98,10 @@ static void hint_at_missing_names(struct report *report)
 
 	ranking modules = top_finish(&top);
 
-	vec_for(id, &modules) {
-		const struct module *module = &catalog->modules.items[*id];
-		const char *name = file_name_of(catalog_text(catalog, module->path));
-
-		if (module->detail == MODULE_FUNCTIONS || report->profile.from_heaptrack)
-			finding_add(report, FINDING_HINT,
-			            "%s has no debug information. Build it with -g for files and lines.", name);
-		else
-			finding_add(report, FINDING_HINT,
-			            "%s is stripped. For names, build it with -g, or run xtrack_print --symbolize "
-			            "OUT.zst on this trace, with its debug symbols installed or with --debuginfod.",
-			            name);
-	}
+	name_modules(report, &modules, true,
+	             "stripped. For names, build with -g, or run xtrack_print --symbolize OUT.zst on this trace, with "
+	             "debug symbols installed or with --debuginfod.");
+	name_modules(report, &modules, false, "without debug information. Build with -g for files and lines.");
 	vec_free(&modules);
 	free(by_module);
 }

@@ -41,6 +41,10 @@ struct report_internals {
 	VEC(struct site *) all_sites;
 	uint32_t *site_rows;
 
+	/* paths.c: a site is often in several sections, so each row's callers are looked at once */
+	uint64_t *path_keys; /* by row; 0 until then */
+	size_t path_depth;
+
 	uint32_t *rule_of_stack;    /* suppressions.c: the pattern that matches it, plus 1; NULL if there are none */
 	struct idmap runtime_rules; /* runtime_blocks.c, by name */
 	suppression_rules rules;

@@ -56,6 +56,17 @@ static const char *why_unknown(const struct report *report)
 	               : NULL;
 }
 
+/* Another allocator's calls to the kernel are not recorded, so its allocations say nothing about the share. */
+static double glibc_allocations(const struct profile *profile)
+{
+	double allocations = 0;
+
+	for (size_t id = 0; id < profile->catalog.processes.count; id++)
+		if (!profile->catalog.processes.items[id].allocator)
+			allocations += (double)profile->ledgers[LEDGER_HEAP].processes.items[id].allocations;
+	return allocations;
+}
+
 static uint64_t power_of_two_above(double bytes)
 {
 	uint64_t power = 1;
@@ -133,7 +144,7 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 	vec_sort(&summary->sites, compare_sites);
 
 	const int64_t *calls = summary->totals.calls;
-	double allocations = (double)report->profile.ledgers[LEDGER_HEAP].totals.allocations;
+	double allocations = glibc_allocations(&report->profile);
 	double to_kernel = (double)calls[KERNEL_BRK_GROW] + (double)calls[KERNEL_MMAP] + (double)calls[KERNEL_MREMAP] +
 	                   (double)calls[KERNEL_ARENA_GROW];
 

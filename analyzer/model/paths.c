@@ -64,8 +64,10 @@ ALWAYS_INLINE void warm_cache(const struct report *report, const struct site *si
 
 	for (uint32_t i = 0; i < count; i++) {
 		const struct stack_costs *row = &report->rows[site->rows[first + i]];
+		bool pending =
+			row->costs.metric[metric] != 0 && report->internals->path_keys[site->rows[first + i]] == 0;
 
-		nodes[i] = row->stack * (row->costs.metric[metric] != 0);
+		nodes[i] = pending ? row->stack : 0;
 		__builtin_prefetch(&report->internals->anchors[nodes[i]]);
 	}
 	for (int level = 0; level < BATCH_LEVELS; level++) {
@@ -76,6 +78,18 @@ ALWAYS_INLINE void warm_cache(const struct report *report, const struct site *si
 	}
 }
 
+static uint64_t *keys_at_depth(const struct report *report, size_t depth)
+{
+	struct report_internals *internals = report->internals;
+
+	if (!internals->path_keys || internals->path_depth != depth) {
+		free(internals->path_keys);
+		internals->path_keys = xcalloc(report->row_count + 1, sizeof(*internals->path_keys));
+		internals->path_depth = depth;
+	}
+	return internals->path_keys;
+}
+
 struct call_paths site_call_paths(const struct report *report, const struct site *site, enum metric metric,
                                   size_t limit, size_t depth)
 {
@@ -83,21 +97,26 @@ struct call_paths site_call_paths(const struct report *report, const struct site
 	VEC(struct call_path) groups = { 0 };
 	struct idmap by_key = { 0 };
 	struct top top = { .limit = limit };
+	uint64_t *keys = keys_at_depth(report, depth);
 
-	for (uint32_t i = 0; i < site->row_count; i++) {
+	for (uint32_t i = 0, warm_until = 0; i < site->row_count; i++) {
 		const struct stack_costs *row = &report->rows[site->rows[i]];
+		uint64_t *key = &keys[site->rows[i]];
 
-		if (i % BATCH_ROWS == 0)
-			warm_cache(report, site, metric, i);
 		if (row->costs.metric[metric] == 0)
 			continue;
+		if (*key == 0 && i >= warm_until) {
+			warm_cache(report, site, metric, i);
+			warm_until = i + BATCH_ROWS;
+		}
+		if (*key == 0)
+			*key = callers_key(report, row->stack, depth) ?: UINT64_MAX;
 
-		uint64_t key = callers_key(report, row->stack, depth);
-		uint32_t number = idmap_get(&by_key, key);
+		uint32_t number = idmap_get(&by_key, *key);
 
 		if (number == 0 || !groups.items) {
 			vec_push(&groups, (struct call_path){ .stack = row->stack });
-			idmap_put(&by_key, key, number = groups.count);
+			idmap_put(&by_key, *key, number = groups.count);
 		}
 		costs_add(&groups.items[number - 1].costs, &row->costs, 1);
 	}
