@@ -163,14 +163,23 @@ static bool give_up(struct errand *errand, struct xt_error *err)
 	return ptracee_set_registers(errand->tracee, &errand->before_probe, err);
 }
 
+static uint64_t address_in_target(const struct errand *errand, const uint8_t *label)
+{
+	return errand->orders.mapping + (label - stub_code);
+}
+
 static bool attend(struct errand *errand, const struct system_call_stop *stop, struct xt_error *err)
 {
 	const struct user_regs_struct *call = &stop->registers;
 
 	if (!stop->is_entry)
 		return !errand->is_replacing_open || finish_open(errand, (int64_t)call->rax, err);
-	if (call->rip == errand->orders.mapping + (stub_reported - stub_code))
+	if (call->rip == address_in_target(errand, stub_reported)) {
 		take_report(errand, call);
+		/* Redirecting takes hundreds of mprotect calls, and two stops for each would multiply the pause. */
+		if (call->rdi == STUB_OPENED && (int64_t)call->rsi >= 0 && errand->tracee->idle_signal)
+			return ptracee_run_to_signal(errand->tracee, address_in_target(errand, stub_signalled), err);
+	}
 	if (errand->is_probing && call->orig_rax == SYS_futex && (call->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT)
 		return give_up(errand, err);
 	return !opens_library(errand, call) || replace_open(errand, *call, err);
@@ -244,6 +253,7 @@ enum outcome errand_run(struct ptracee *tracee, const struct atlas *atlas, const
 		            .mapping_bytes = MAPPING_BYTES,
 		            .dlopen_flags = RTLD_NOW | (atlas->has_shim ? RTLD_NOLOAD : 0),
 		            .protocol_version = PROTOCOL_VERSION,
+		            .idle_signal = tracee->idle_signal,
 		            .default_mxcsr = DEFAULT_MXCSR,
 		            .open_symbol = ATTACH_OPEN_SYMBOL,
 		            .start_symbol = ATTACH_START_SYMBOL },

@@ -20,6 +20,7 @@ struct ptracee {
 	int pending_signal;                /* goes with it when it is released */
 	/* The rest is valid while it is borrowed. */
 	uint64_t frame, system_call, signal_mask;
+	int idle_signal; /* one that it would ignore, so that raising it only stops it for us; or 0 */
 	size_t vector_bytes;
 	_Alignas(uint64_t) uint8_t vector_state[MAX_VECTOR_STATE_BYTES];
 };
@@ -50,7 +51,8 @@ enum stop_result ptracee_run_to_call(struct ptracee *tracee, uint64_t address, s
 bool ptracee_in_restartable_sequence(const struct ptracee *tracee);
 
 /* Saves its state in a signal frame, above `stack_floor`. False, with the thread as it was, if there is no room. */
-bool ptracee_borrow(struct ptracee *tracee, const struct libc_entries *libc, uint64_t stack_floor);
+bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, const struct libc_entries *libc,
+                    uint64_t stack_floor);
 
 /* The following need a borrowed thread. After a failure, leave it alone: it restores itself once the tracer exits. */
 
@@ -63,6 +65,9 @@ bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_
 /* Runs it to its next entry to or exit from a system call. */
 bool ptracee_advance(struct ptracee *tracee, struct system_call_stop *stop, struct xt_error *err);
 bool ptracee_set_registers(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err);
+
+/* Runs it, with no stops at system calls, until it raises its idle signal from the call that ends at `address`. */
+bool ptracee_run_to_signal(struct ptracee *tracee, uint64_t address, struct xt_error *err);
 
 /* Whether nothing is left to run but the return through the frame. */
 bool ptracee_is_at_frame(const struct ptracee *tracee, const struct system_call_stop *stop);

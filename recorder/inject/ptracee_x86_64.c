@@ -221,7 +221,24 @@ static struct user_regs_struct registers_for_frame(const struct ptracee *tracee)
 	return registers;
 }
 
-bool ptracee_borrow(struct ptracee *tracee, const struct libc_entries *libc, uint64_t stack_floor)
+static uint64_t signal_bit(int number)
+{
+	return number ? UINT64_C(1) << (number - 1) : 0;
+}
+
+/* A signal that is blocked may be meant for a signalfd. */
+static int find_idle_signal(uint64_t caught_or_blocked)
+{
+	static const int ignored_by_default[] = { SIGURG, SIGWINCH };
+
+	for (size_t i = 0; i < LENGTH(ignored_by_default); i++)
+		if (!(caught_or_blocked & signal_bit(ignored_by_default[i])))
+			return ignored_by_default[i];
+	return 0;
+}
+
+bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, const struct libc_entries *libc,
+                    uint64_t stack_floor)
 {
 	struct iovec vectors = { tracee->vector_state, sizeof(tracee->vector_state) };
 
@@ -229,6 +246,7 @@ bool ptracee_borrow(struct ptracee *tracee, const struct libc_entries *libc, uin
 	    ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0)
 		return false;
 	tracee->vector_bytes = vectors.iov_len;
+	tracee->idle_signal = find_idle_signal(thread->caught_signals | tracee->signal_mask);
 	tracee->system_call = libc->system_call;
 
 	struct saved_thread saved = { registers_for_frame(tracee), tracee->signal_mask, tracee->vector_state,
@@ -253,10 +271,10 @@ static struct user_regs_struct registers_at(const struct ptracee *tracee, uint64
 static bool divert(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
 {
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
-	uint64_t mask = UINT64_MAX;
+	uint64_t mask = ~signal_bit(tracee->idle_signal);
 
 	for (size_t i = 0; i < LENGTH(faults); i++)
-		mask &= ~(UINT64_C(1) << (faults[i] - 1));
+		mask &= ~signal_bit(faults[i]);
 	mask |= tracee->signal_mask;
 	/* In this order, so that the mask never changes without the frame to undo it. */
 	return ptracee_set_registers(tracee, registers, err) &&
@@ -274,10 +292,12 @@ bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_
 /* Runs it to a stop of the wanted kind, passing on the few signals that cannot be blocked. */
 static bool run_until(struct ptracee *tracee, int wanted, struct xt_error *err)
 {
+	enum __ptrace_request resume = wanted == SYSTEM_CALL_STOP ? PTRACE_SYSCALL : PTRACE_CONT;
+
 	for (int stop = 0; stop != wanted;) {
 		if (wanted == INTERRUPT_STOP)
 			ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
-		if (ptrace(PTRACE_SYSCALL, tracee->tid, NULL, signal_of(stop)) != 0)
+		if (ptrace(resume, tracee->tid, NULL, signal_of(stop)) != 0)
 			return lost(err);
 		stop = await_stop(tracee);
 		if (stop == THREAD_GONE)
@@ -308,6 +328,19 @@ bool ptracee_advance(struct ptracee *tracee, struct system_call_stop *stop, stru
 
 	tracee->must_repeat_call |=
 		number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_rt_sigreturn;
+	return true;
+}
+
+bool ptracee_run_to_signal(struct ptracee *tracee, uint64_t address, struct xt_error *err)
+{
+	struct user_regs_struct registers;
+
+	do {
+		if (!run_until(tracee, tracee->idle_signal, err))
+			return false;
+		if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &registers) != 0)
+			return lost(err);
+	} while (registers.rip != address);
 	return true;
 }
 

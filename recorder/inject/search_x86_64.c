@@ -98,7 +98,7 @@ static enum outcome use_stopped_thread(struct search *search, const struct targe
 	}
 	if (verdict.obstacle)
 		return pass_over(search, thread, verdict.obstacle);
-	if (!ptracee_borrow(tracee, &search->atlas.libc, verdict.stack_floor))
+	if (!ptracee_borrow(tracee, thread, &search->atlas.libc, verdict.stack_floor))
 		return pass_over(search, thread, "has too little stack left");
 
 	enum outcome outcome = errand_run(tracee, &search->atlas, search->injection, search->shim, search->err);

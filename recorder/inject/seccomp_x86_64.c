@@ -16,7 +16,7 @@
 struct needed_call {
 	const char *name;
 	uint32_t number;
-	bool must_succeed; /* a borrowed thread cannot get back without it */
+	bool must_succeed; /* a borrowed thread cannot report or get back without it */
 };
 
 /* clang-format off */
@@ -25,10 +25,11 @@ struct needed_call {
 
 /* What the injection, dlopen, the allocator under it and the shim may call. */
 static const struct needed_call NEEDED_CALLS[] = {
-	VITAL_CALL(rt_sigreturn), VITAL_CALL(restart_syscall), CALL(getpid), CALL(memfd_create), CALL(openat), CALL(read),
+	VITAL_CALL(rt_sigreturn), VITAL_CALL(restart_syscall), VITAL_CALL(getpid), VITAL_CALL(gettid), VITAL_CALL(tgkill),
+	CALL(memfd_create), CALL(openat), CALL(read),
 	CALL(pread64), CALL(newfstatat), CALL(fstat), CALL(close), CALL(mmap), CALL(mprotect), CALL(munmap), CALL(mremap),
-	CALL(madvise), CALL(brk), CALL(futex), CALL(getrandom), CALL(socketpair), CALL(recvmsg), CALL(gettid), CALL(prctl),
-	CALL(rt_sigprocmask), CALL(clock_gettime), CALL(recvfrom), CALL(sigaltstack), CALL(tgkill),
+	CALL(madvise), CALL(brk), CALL(futex), CALL(getrandom), CALL(socketpair), CALL(recvmsg), CALL(prctl),
+	CALL(rt_sigprocmask), CALL(clock_gettime), CALL(recvfrom), CALL(sigaltstack),
 	/* In a forked child, which joins the recording by itself. */
 	CALL(socket), CALL(connect), CALL(getsockopt), CALL(geteuid), CALL(sendmsg),
 };

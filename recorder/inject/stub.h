@@ -21,8 +21,9 @@ struct stub_orders {
 	uint64_t dlopen_flags, protocol_version;
 	uint64_t scratch;
 	uint32_t default_mxcsr, cancel_state;
+	uint32_t idle_signal; /* raised after xtrack_attach_start, by a call that ends at `stub_signalled` */
 	char open_symbol[32], start_symbol[32];
 	char library[PATH_MAX];
 };
 
-extern const uint8_t stub_code[], stub_reported[], stub_code_end[];
+extern const uint8_t stub_code[], stub_reported[], stub_signalled[], stub_code_end[];

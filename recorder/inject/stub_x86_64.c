@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
+#define TEXT(number) #number
+#define SELECT_CALL(number) "	mov $" TEXT(number) ", %%eax\n"
 #define FIELD(name, member) [name] "i"(offsetof(struct stub_orders, member))
 
 /*
@@ -11,8 +13,9 @@
  */
 __attribute__((used)) static void define_stub(void)
 {
+	/* clang-format off */
 	__asm__(".pushsection .rodata\n"
-	        ".globl stub_code, stub_reported, stub_code_end\n"
+	        ".globl stub_code, stub_reported, stub_signalled, stub_code_end\n"
 	        "stub_code:\n"
 	        "	mov %%rdi, %%rbx\n"
 	        "	fninit\n"
@@ -71,6 +74,18 @@ __attribute__((used)) static void define_stub(void)
 	        "	test %%rsi, %%rsi\n"
 	        "	js .Lstub_finish\n"
 	        "	call *%%rbp\n"
+	        "	mov %%rax, %%rbp\n"
+	        SELECT_CALL(SYS_getpid)
+	        "	syscall\n"
+	        "	mov %%eax, %%edi\n"
+	        SELECT_CALL(SYS_gettid)
+	        "	syscall\n"
+	        "	mov %%eax, %%esi\n"
+	        "	mov %c[idle_signal](%%rbx), %%edx\n"
+	        SELECT_CALL(SYS_tgkill)
+	        "	syscall\n"
+	        "stub_signalled:\n"
+	        "	mov %%rbp, %%rax\n"
 	        "	mov %[started], %%edi\n"
 	        "	call .Lstub_report\n"
 	        "	jmp .Lstub_finish\n"
@@ -95,13 +110,13 @@ __attribute__((used)) static void define_stub(void)
 	        "	mov %%r13d, (%%r12)\n"
 	        "	mov %c[mapping](%%rbx), %%rdi\n"
 	        "	mov %c[mapping_bytes](%%rbx), %%rsi\n"
-	        "	mov %[munmap], %%eax\n"
+	        SELECT_CALL(SYS_munmap)
 	        "	mov %c[frame](%%rbx), %%rsp\n"
 	        "	jmp *%c[system_call](%%rbx)\n"
 
 	        ".Lstub_report:\n"
 	        "	mov %%rax, %%rsi\n"
-	        "	mov %[getpid], %%eax\n"
+	        SELECT_CALL(SYS_getpid)
 	        "	syscall\n"
 	        "stub_reported:\n"
 	        "	ret\n"
@@ -117,5 +132,7 @@ __attribute__((used)) static void define_stub(void)
 	          FIELD(cancel_state, cancel_state), FIELD(open_symbol, open_symbol), FIELD(start_symbol, start_symbol),
 	          FIELD(library, library), [load_failed] "i"(STUB_LOAD_FAILED), [probing] "i"(STUB_PROBING),
 	          [probed] "i"(STUB_PROBED), [opened] "i"(STUB_OPENED), [started] "i"(STUB_STARTED),
-	          [cancel_disable] "i"(PTHREAD_CANCEL_DISABLE), [munmap] "i"(SYS_munmap), [getpid] "i"(SYS_getpid));
+	          [cancel_disable] "i"(PTHREAD_CANCEL_DISABLE),
+	          FIELD(idle_signal, idle_signal));
+	/* clang-format on */
 }

@@ -158,6 +158,7 @@ static bool read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
 		.tracer = atoi(value_after(status, "\nTracerPid:\t")),
 		.state = *value_after(status, "\nState:\t"),
 		.has_shadow_stack = strstr(status, "\nx86_Thread_features:\tshstk"),
+		.caught_signals = strtoull(value_after(status, "\nSigCgt:\t"), NULL, 16),
 		.seccomp_mode = atoi(value_after(status, "\nSeccomp:\t")),
 		.seccomp_filters = atoi(value_after(status, "\nSeccomp_filters:\t")),
 	};

@@ -17,6 +17,7 @@ struct target_thread {
 	char state; /* as ps shows it */
 	bool has_shadow_stack;
 	unsigned seccomp_mode, seccomp_filters;
+	uint64_t caught_signals;
 	long call; /* the system call in which it is blocked, or -1 */
 	uint64_t arguments[6];
 };

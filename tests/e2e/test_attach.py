@@ -126,6 +126,9 @@ class States(AttachCase):
     def test_no_signal_is_lost(self):
         self.check_twice("signalled", waits=False)
 
+    def test_signals_that_are_caught_or_pending_are_left_alone(self):
+        self.check_twice("with_idle_signals_taken")
+
     def test_a_write_in_progress_is_not_cut_short(self):
         self.check_twice("beside_a_writer")
 

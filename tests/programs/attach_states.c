@@ -16,6 +16,19 @@ static void in_read(void)
 	CHECK(*(volatile int *)&errno == EDOM);
 }
 
+/* xtrack must not use these for itself. */
+static void with_idle_signals_taken(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGWINCH);
+	CHECK(signal(SIGURG, on_input) != SIG_ERR && sigprocmask(SIG_BLOCK, &set, NULL) == 0 && raise(SIGWINCH) == 0);
+	wait_for_input();
+	CHECK(!has_input && sigtimedwait(&set, NULL, &(struct timespec){ 0, 0 }) == SIGWINCH);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
 static void in_stdio(void)
 {
 	say_ready();
@@ -275,12 +288,25 @@ static const struct mode modes[] = {
 #ifdef __x86_64__
 	MODE(computing),
 #endif
-	MODE(in_read),          MODE(in_stdio),         MODE(in_epoll_wait),
-	MODE(in_epoll_pwait),   MODE(in_poll),          MODE(in_sigtimedwait),
-	MODE(in_timed_receive), MODE(in_sleep),         MODE(copying),
-	MODE(allocating),       MODE(signalled),        MODE(without_main_thread),
-	MODE(beside_a_writer),  MODE(with_small_stack), MODE(loading_later),
-	MODE(as_nobody),        MODE(in_empty_root),    { 0 },
+	MODE(in_read),
+	MODE(in_stdio),
+	MODE(in_epoll_wait),
+	MODE(in_epoll_pwait),
+	MODE(in_poll),
+	MODE(in_sigtimedwait),
+	MODE(in_timed_receive),
+	MODE(in_sleep),
+	MODE(copying),
+	MODE(allocating),
+	MODE(signalled),
+	MODE(with_idle_signals_taken),
+	MODE(without_main_thread),
+	MODE(beside_a_writer),
+	MODE(with_small_stack),
+	MODE(loading_later),
+	MODE(as_nobody),
+	MODE(in_empty_root),
+	{ 0 },
 };
 
 int main(int argc __attribute__((unused)), char **argv)
