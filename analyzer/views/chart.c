@@ -143,6 +143,9 @@ static void add_rss(struct chart *chart, const struct profile *profile)
 			chart->points.items[i].rss = MAX(chart->points.items[i].rss, (int64_t)sample->bytes);
 		first = last + (chart->points.items[last].time_ms == sample->time_ms && last + 1 < chart->points.count);
 	}
+	/* The run goes on for a moment after the last sample. */
+	for (size_t i = first; profile->rss.count > 0 && i < chart->points.count; i++)
+		chart->points.items[i].rss = MAX(chart->points.items[i].rss, (int64_t)vec_last(&profile->rss)->bytes);
 }
 
 static void add_baseline(struct chart *chart, const struct ledger *baseline, enum chart_kind kind)

@@ -8,6 +8,7 @@
 enum {
 	GAP = 1,
 	INDENT_WIDTH = 2,
+	WIDE_TABLE = 120, /* a narrower one indents by one column */
 	MARKER_WIDTH = 2,
 	PERCENT_WIDTH = 6,
 	MAX_METER_WIDTH = 40,
@@ -189,6 +190,7 @@ static void draw_share(struct pen cell, const struct column *column, int64_t val
 struct row_style {
 	const int *widths;
 	const char *search;
+	int indent_width;
 	int hidden_indent; /* a deep tree slides to the left */
 };
 
@@ -196,7 +198,7 @@ static void draw_name(struct pen cell, const struct row *row, const struct row_s
 {
 	bool is_library = row->where && !row->where->is_user;
 
-	pen_take(&cell, (row->indent - style->hidden_indent) * INDENT_WIDTH);
+	pen_take(&cell, (row->indent - style->hidden_indent) * style->indent_width);
 
 	struct pen marker = pen_take(&cell, row->band || row->fold ? MARKER_WIDTH : 1);
 
@@ -243,10 +245,11 @@ static void draw_row(const struct table *table, const struct row *row, const str
 
 		if (style->widths[i] == 0)
 			continue;
-		pen_take(&pen, GAP);
 
-		struct pen cell = pen_take(&pen, style->widths[i]);
+		struct pen cell = pen_take(&pen, GAP + style->widths[i]);
 
+		/* A figure may use the gap, as "1000.00K" has to. */
+		pen_take(&cell, is_text(column) || column->kind == COLUMN_SHARE ? GAP : 0);
 		if (column->kind == COLUMN_LOCATION)
 			draw_location(cell, row->where);
 		else if (is_text(column))
@@ -275,7 +278,7 @@ static void scroll_to_selection(struct table *table, size_t height)
 void table_draw(struct table *table, struct rect area, const char *search, bool focused)
 {
 	int widths[MAX_COLUMNS];
-	struct row_style style = { widths, search, 0 };
+	struct row_style style = { widths, search, area.width < WIDE_TABLE ? 1 : INDENT_WIDTH, 0 };
 	const struct row *selection = table_selection(table);
 
 	lay_out(table, widths, area.width - GAP);

@@ -55,6 +55,9 @@ static void fill(struct app *app, struct view *view)
 	table_sort_by(table, grows ? FIELD_GROWTH : FIELD_ORDER, FIELD_ORDER);
 	table_sort(table, &table->rows);
 	table_finish(table);
+	/* "Others" leads nowhere, so it is not where the selection starts. */
+	if (!table->pinned_key && table->rows.count > 1 && !table->rows.items[0].site)
+		table->selected = 1;
 }
 
 static void draw_reading(const struct app *app, const struct view *view, const struct plot *plot, struct pen pen)

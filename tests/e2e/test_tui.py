@@ -314,7 +314,7 @@ class Recordings(Terminal):
         self.open(self.record(self.build(SCENARIOS / "slow_leak.cpp"), 2))
         self.see("Growing by .*SessionStore::remember")
         self.press("6")
-        self.see("RSS", SELECTED + "SessionStore::remember")
+        self.see(r"live +─ RSS \d", SELECTED + "SessionStore::remember")
         self.press("Enter s")
         self.see("Bottom-Up", SELECTED + r"tokens\[id\]\.assign")
 
