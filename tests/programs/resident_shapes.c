@@ -23,7 +23,7 @@ static void *touched(void *block, size_t size)
 		abort();
 	memset(block, 1, size);
 	__asm__ volatile("" : : "r"(block) : "memory"); /* or the compiler drops the writes */
-	return block;
+	return kept = block;
 }
 
 static void fill(int count, size_t size)
@@ -77,6 +77,7 @@ static void stack(void)
 	char deep[3 * MIB];
 
 	touched(deep, sizeof(deep));
+	kept = NULL;
 }
 
 static void *fill_two_heaps(void *unused)
