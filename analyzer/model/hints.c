@@ -8,6 +8,7 @@
 #include "analyzer/model/top.h"
 #include "analyzer/selection.h"
 #include "common/escape.h"
+#include "common/resident_fact.h"
 
 enum {
 	FEW_ALLOCATIONS = 3,
@@ -227,10 +228,14 @@ static void hint_at_resident_memory(struct report *report)
 	const struct catalog *catalog = &report->profile.catalog;
 	uint64_t retained = 0;
 
-	vec_for(snapshot, &catalog->snapshots)
-		if (snapshot->moment == MOMENT_END &&
-		    snapshot->part_bytes[PART_HEAP_FREE] > snapshot->part_bytes[PART_HEAP_LIVE])
-			retained = MAX(retained, snapshot->part_bytes[PART_HEAP_FREE]);
+	vec_for(snapshot, &catalog->snapshots) {
+		uint64_t free_bytes = snapshot->part_bytes[PART_HEAP_FREE];
+
+		/* What a program frees on its way out was not lying idle. */
+		free_bytes -= MIN(free_bytes, resident_fact(snapshot, FACT_JUST_FREED_BYTES));
+		if (snapshot->moment == MOMENT_END && free_bytes > snapshot->part_bytes[PART_HEAP_LIVE])
+			retained = MAX(retained, free_bytes);
+	}
 	if (catalog->snapshots.count > 0 && !catalog->windowed &&
 	    (double)report->peak_rss_bytes > RSS_GAP_FACTOR * (double)report->totals.peak_bytes + RSS_GAP_BYTES)
 		finding_add(report, FINDING_HINT,

@@ -1,6 +1,7 @@
 /* The text report: its opening, the order of its sections, and heaptrack_print's closing lines. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "analyzer/model/breakdown.h"
 #include "analyzer/output/text_sections.h"
@@ -48,15 +49,16 @@ static void print_summary(struct text *text, const struct report *report)
 	text_end_line(text);
 }
 
-static void print_findings(struct text *text, const struct report *report, bool hints)
+static void print_findings(struct text *text, const struct report *report, const struct layout *layout, bool hints)
 {
 	static const enum text_style styles[] = { STYLE_BAD, STYLE_BAD, STYLE_COST, STYLE_HINT };
 	bool any = false;
 
 	vec_for(finding, &report->findings) {
+		bool already_followed = hints && layout->resident && strstr(finding->text, " --resident ");
 		char label[32];
 
-		if ((finding->level == FINDING_HINT) != hints)
+		if ((finding->level == FINDING_HINT) != hints || already_followed)
 			continue;
 		snprintf(label, sizeof(label), "%s: ", finding_level_name(finding->level));
 		text_paragraph(text, styles[finding->level], label, "%s", finding->text);
@@ -110,7 +112,7 @@ void write_text_report(FILE *out, const struct report *report, const struct layo
 	struct text text = text_on(out);
 
 	print_summary(&text, report);
-	print_findings(&text, report, false);
+	print_findings(&text, report, layout, false);
 	print_processes(&text, report, layout);
 	if (layout->threads)
 		print_threads(&text, report, layout);
@@ -129,7 +131,7 @@ void write_text_report(FILE *out, const struct report *report, const struct layo
 	if (layout->tunables || tunables_differ(report))
 		tunables_print(&text, report);
 	print_budgets(&text, report, layout);
-	print_findings(&text, report, true);
+	print_findings(&text, report, layout, true);
 	print_closing_lines(&text, report);
 	if (layout->suppressions)
 		print_suppressions(&text, report);
