@@ -41,7 +41,8 @@ extern struct rule_table *_Atomic rule_table;
 
 static inline size_t rule_cache_home(const struct rule_table *table, uint64_t ip)
 {
-	return (ip * 0x9e3779b97f4a7c15u >> 40) & table->mask;
+	/* No multiplication: each step of a walk waits for this. Call sites are several bytes apart. */
+	return (ip >> 2 ^ ip >> 17) & table->mask;
 }
 
 /* Looks further, and learns the rule if it is new. Keeps errno. */

@@ -6,6 +6,7 @@
 #include "preload/system.h"
 #include "preload/unwind_libunwind.h"
 #if HAVE_CACHED_UNWINDER
+#include "preload/stack_memo_x86_64.h"
 #include "preload/unwind_cached_x86_64.h"
 #endif
 
@@ -16,7 +17,7 @@ void stack_forget_sent(struct stack_memory *memory)
 	memory->has_sent = false;
 }
 
-COLD bool stack_probe_page(struct stack_memory *memory, uint64_t address)
+bool stack_probe_page(struct stack_memory *memory, uint64_t address)
 {
 	if (address % sizeof(uint64_t) != 0 || !system_is_readable(address))
 		return false;
@@ -38,69 +39,8 @@ struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_l
 		*++frame = (struct known_frame){ .ip = ip, .module = module };
 		frame->hash = stack_hash_extend(outer_hash, ip - 1, module_key_offsets[module]);
 	}
-	stack_forget_frames(memory);
+	memory->reusable_depth = 0;
 	return (struct stack_extent){ list.count, 0 };
-}
-
-static struct stack_extent walk_with_libunwind(struct stack_memory *memory, struct caller caller)
-{
-	struct frame_list list = { 0 };
-
-	if (libunwind_walk(memory, caller, &list))
-		return stack_adopt_list(memory, list);
-#if HAVE_CACHED_UNWINDER
-	return unwind_cached(memory, caller);
-#else
-	/* libunwind cannot be loaded from inside the loader, so the loader's first allocations get one frame. */
-	memory->walked[0].ip = caller.return_address;
-	return stack_adopt_list(memory, (struct frame_list){ .count = 1 });
-#endif
-}
-
-#if HAVE_CACHED_UNWINDER
-static bool agrees(const struct stack_memory *memory, struct stack_extent extent, struct frame_list list)
-{
-	uint32_t depth = extent.depth - (extent.depth > LIMIT_STACK_FRAMES);
-
-	/* Past a frame without unwind information the cached unwinder follows frame pointers, and libunwind stops. */
-	if (list.lacked_rules ? list.count > depth : list.count != depth || list.cut != (depth < extent.depth))
-		return false;
-	for (uint32_t i = 0; i < list.count; i++)
-		if (memory->walked[i].ip != memory->known[extent.depth - i].ip)
-			return false;
-	return true;
-}
-
-static struct stack_extent walk_and_verify(struct stack_memory *memory, struct ring_writer *writer,
-                                           struct caller caller)
-{
-	struct stack_extent extent = unwind_cached(memory, caller);
-	struct frame_list list = { 0 };
-
-	if (libunwind_walk(memory, caller, &list) && !agrees(memory, extent, list)) {
-		ring_writer_send(writer, RECORD_UNWINDERS_DIFFER, NULL, 0, NULL);
-		return stack_adopt_list(memory, list);
-	}
-	return extent;
-}
-#endif
-
-__attribute__((noinline)) static struct stack_extent walk_slowly(struct stack_memory *memory,
-                                                                 struct ring_writer *writer, struct caller caller)
-{
-	KEEP_ERRNO;
-	static uint32_t complained_in_session;
-	const char *problem = libunwind_problem();
-
-	if (problem && complained_in_session != writer->session) {
-		complained_in_session = writer->session;
-		ring_writer_send(writer, RECORD_UNWINDER_PROBLEM, NULL, 0, problem);
-	}
-#if HAVE_CACHED_UNWINDER
-	if (shim.welcome.unwinder == UNWINDER_VERIFY)
-		return walk_and_verify(memory, writer, caller);
-#endif
-	return walk_with_libunwind(memory, caller);
 }
 
 __attribute__((noinline)) static void send_stack(struct stack_memory *memory, struct ring_writer *writer,
@@ -127,19 +67,109 @@ __attribute__((noinline)) static void send_stack(struct stack_memory *memory, st
 	memory->has_sent = true;
 }
 
+/* Returns whether the recorder knew the stack already: it knows all that were sent, and every outer part of one. */
+ALWAYS_INLINE bool make_known(struct stack_memory *memory, struct ring_writer *writer, struct stack_extent extent)
+{
+	uint64_t hash = memory->known[extent.depth].hash;
+	bool was_known = extent.kept == extent.depth || memory->sent[hash % SENT_SLOTS] == hash;
+
+	if (!was_known)
+		send_stack(memory, writer, extent);
+	return was_known;
+}
+
+static uint64_t name_list(struct stack_memory *memory, struct ring_writer *writer, struct frame_list list)
+{
+	struct stack_extent extent = stack_adopt_list(memory, list);
+
+	make_known(memory, writer, extent);
+	return memory->known[extent.depth].hash;
+}
+
+#if HAVE_CACHED_UNWINDER
+__attribute__((noinline)) static uint64_t walk_cached(struct stack_memory *memory, struct ring_writer *writer,
+                                                      struct caller caller)
+{
+	struct stack_extent extent = unwind_cached(memory, caller);
+
+	if (make_known(memory, writer, extent))
+		stack_memo_offer(memory);
+	return memory->known[extent.depth].hash;
+}
+
+ALWAYS_INLINE uint64_t capture_cached(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+{
+	const struct memo_entry *entry = stack_memo_find(memory, caller);
+
+	return entry ? entry->hash : walk_cached(memory, writer, caller);
+}
+
+/* Leaves alone what the cached unwinder remembers, since that is what is being checked. */
+static uint64_t hash_of_list(const struct stack_memory *memory, struct frame_list list)
+{
+	uint64_t hash = list.cut ? stack_hash_extend(EMPTY_STACK_HASH, CUT_FRAME_ADDRESS, 0) : EMPTY_STACK_HASH;
+
+	for (uint32_t left = list.count; left > 0; left--) {
+		uint64_t address = memory->walked[left - 1].ip - 1;
+
+		hash = stack_hash_extend(hash, address, module_key_offsets[modules_id_at(address)]);
+	}
+	return hash;
+}
+
+static uint64_t capture_and_verify(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+{
+	uint64_t hash = capture_cached(memory, writer, caller);
+	struct frame_list list = { 0 };
+
+	if (!libunwind_walk(memory, caller, &list))
+		return hash;
+	/* Past a frame without unwind information libunwind stops, so there a fresh walk of our own takes its place. */
+	if (list.lacked_rules) {
+		struct frame_list start = list;
+		uint64_t start_hash = hash_of_list(memory, start);
+
+		list = unwind_complex(memory, caller);
+		if (list.count < start.count || hash_of_list(memory, start) != start_hash)
+			hash = 0;
+	}
+	if (hash == hash_of_list(memory, list))
+		return hash;
+	ring_writer_send(writer, RECORD_UNWINDERS_DIFFER, NULL, 0, NULL);
+	return name_list(memory, writer, list);
+}
+#endif
+
+__attribute__((noinline)) static uint64_t capture_with_libunwind(struct stack_memory *memory,
+                                                                 struct ring_writer *writer, struct caller caller)
+{
+	KEEP_ERRNO;
+	static uint32_t complained_in_session;
+	const char *problem = libunwind_problem();
+	struct frame_list list = { 0 };
+
+	if (problem && complained_in_session != writer->session) {
+		complained_in_session = writer->session;
+		ring_writer_send(writer, RECORD_UNWINDER_PROBLEM, NULL, 0, problem);
+	}
+#if HAVE_CACHED_UNWINDER
+	if (shim.welcome.unwinder == UNWINDER_VERIFY)
+		return capture_and_verify(memory, writer, caller);
+	if (!libunwind_walk(memory, caller, &list))
+		return walk_cached(memory, writer, caller);
+#else
+	/* libunwind cannot be loaded from inside the loader, so the loader's first allocations get one frame. */
+	if (!libunwind_walk(memory, caller, &list))
+		memory->walked[list.count++].ip = caller.return_address;
+#endif
+	return name_list(memory, writer, list);
+}
+
 uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
 #if HAVE_CACHED_UNWINDER
-	struct stack_extent extent = likely(shim.welcome.unwinder == UNWINDER_CACHED)
-	                                     ? unwind_cached(memory, caller)
-	                                     : walk_slowly(memory, writer, caller);
-#else
-	struct stack_extent extent = walk_slowly(memory, writer, caller);
+	if (likely(shim.welcome.unwinder == UNWINDER_CACHED))
+		return capture_cached(memory, writer, caller);
 #endif
-	uint64_t hash = memory->known[extent.depth].hash;
-
-	/* The recorder knows every stack that was sent, and every outer part of one. */
-	if (extent.kept != extent.depth && memory->sent[hash % SENT_SLOTS] != hash)
-		send_stack(memory, writer, extent);
-	return hash;
+	return capture_with_libunwind(memory, writer, caller);
 }

@@ -29,6 +29,9 @@ struct walked_frame {
 /* Large, but a thread touches only as much of each array as its stacks are deep. */
 struct stack_memory {
 	uint32_t reusable_depth; /* how many of `known` the next walk may match */
+	uint32_t memo_generation;
+	struct stack_memo *memo;
+	uint64_t memo_offers;
 	bool has_sent;
 	uint64_t readable_pages[READABLE_PAGE_SLOTS];
 	uint64_t sent[SENT_SLOTS];                        /* hashes that the recorder has had from this ring */
@@ -52,6 +55,7 @@ struct frame_list {
 static inline void stack_forget_frames(struct stack_memory *memory)
 {
 	memory->reusable_depth = 0;
+	memory->memo_generation++;
 }
 
 void stack_forget_sent(struct stack_memory *memory);

@@ -91,7 +91,8 @@ ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, str
 		                      .bp = *caller.frame };
 	struct known_frame *known = &memory->known[memory->reusable_depth], beyond;
 	const struct known_frame *outer;
-	const struct rule_table *table = rule_table;
+	const struct rule_table *shared_table = rule_table;
+	const struct rule_table table = { .entries = shared_table->entries, .mask = shared_table->mask };
 	uint32_t count = 0, stale_check = UINT32_MAX;
 
 	if (unlikely(memory->reusable_depth == 0)) {
@@ -111,7 +112,7 @@ ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, str
 				break;
 		}
 
-		union frame_rule rule = rule_cache_get(table, frame.ip);
+		union frame_rule rule = rule_cache_get(&table, frame.ip);
 
 		if (unlikely(rule.kind == RULE_COMPLEX))
 			return stack_adopt_list(memory, unwind_complex(memory, caller));
