@@ -4,7 +4,7 @@ import os
 import re
 import unittest
 
-from harness import BUILD, PRINT, Case
+from harness import BUILD, PRINT, ROOT, Case
 
 PPROF = BUILD / "tests/pprof"
 LEAKED = 70000 + 33
@@ -87,7 +87,9 @@ class Heaptrack(ExportCase):
         self.assertEqual(self.read_back("out")["leaked"], LEAKED + 10000000)
 
     def test_what_the_format_cannot_hold_is_refused(self):
-        for arguments, cause in (([self.sampled], "sampled"), ([self.trace, self.trace], "one run")):
+        mapped = self.record(self.build(ROOT / "tests/cases/mapped_regions.c"), name="mapped")
+        for arguments, cause in (([self.sampled], "sampled"), ([self.trace, self.trace], "one run"),
+                                 ([mapped, "--ledger", "mapped"], "unmapped in parts")):
             self.assertIn(cause, self.call(PRINT, *arguments, "--export-heaptrack", "refused", status=2).stderr)
             self.assertFalse((self.dir / "refused").exists())
 
