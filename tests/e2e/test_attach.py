@@ -252,7 +252,11 @@ class Endings(AttachCase):
             self.cycle(signal.SIGTERM if number % 2 else signal.SIGINT)
             self.let_it_tick()
             footprints.append(self.footprint())
-        self.assertEqual(footprints[-1], footprints[2])
+        descriptors, sizes = zip(*footprints)
+        self.assertEqual(descriptors[-1], descriptors[0])
+        # The shim keeps one state for each thread that it has run on, and any thread may be the borrowed one.
+        rises = sum(sizes[number] > max(sizes[:number]) for number in range(1, CYCLES))
+        self.assertLess(rises, len(threads(self.server.pid)), sizes)
 
     def test_duration_ends_the_recording(self):
         started = time.monotonic()
