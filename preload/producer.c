@@ -40,6 +40,17 @@ static struct producer *reclaim(void)
 	return NULL;
 }
 
+/* A child of vfork borrows its parent's thread, whose id glibc keeps, and gives away as part of a clock's. */
+static pid_t owner_tid(void)
+{
+	enum { CLOCK_TYPE_BITS = 3 };
+	clockid_t clock;
+
+	if (syscall(SYS_getpid) != shim.pid && pthread_getcpuclockid(pthread_self(), &clock) == 0)
+		return ~(clock >> CLOCK_TYPE_BITS);
+	return (pid_t)syscall(SYS_gettid);
+}
+
 /* Fills *slot, unless a signal handler has just done so. */
 static void take_from_pool(struct producer **slot)
 {
@@ -51,7 +62,9 @@ static void take_from_pool(struct producer **slot)
 		pool = producer;
 	}
 	if (producer) {
-		producer->tid = (pid_t)syscall(SYS_gettid);
+		/* Its last thread may have been cancelled in mid-record. */
+		ring_writer_recover(&producer->writer);
+		producer->tid = owner_tid();
 		producer->pthread = (uintptr_t)pthread_self();
 		producer->first = this_thread.producer ? this_thread.producer : producer;
 		producer->spare = NULL;

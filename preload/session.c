@@ -182,6 +182,22 @@ static void in_forked_child(void)
 	session_start();
 }
 
+/* This fork runs no handlers. A signal handler may call it, and return to a record whose ring the child lacks. */
+HOOK(HOOK_PROCESS, pid_t, _Fork, void)
+{
+	session_start();
+	before_fork();
+
+	pid_t child = next__Fork();
+	KEEP_ERRNO;
+
+	if (child == 0)
+		in_forked_child();
+	else
+		libunwind_after_fork();
+	return child;
+}
+
 COLD void session_start_slowly(void)
 {
 	static bool is_set_up;
