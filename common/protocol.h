@@ -18,6 +18,10 @@ enum { SERVE_SOCKET_FD = 3 };
 
 enum { SOCKET_NAME_LENGTH = 24, TOKEN_LENGTH = 32, ADDRESS_BYTES = SOCKET_NAME_LENGTH + TOKEN_LENGTH + 16 };
 
+/* A token made of this character is withheld. The recorder then admits only a traced process's child of the same user.
+ */
+enum { WITHHELD_TOKEN_CHARACTER = '-' };
+
 enum hello_kind {
 	HELLO_JOIN,        /* text: the command line */
 	HELLO_UNTRACEABLE, /* text: a program about to be started; obstacle: why it cannot be traced */

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/guest/preload_env.h"
+#include "common/guest/rendezvous.h"
 #include "preload/linkage.h"
 #include "preload/session.h"
 #include "preload/startup.h"
@@ -21,18 +22,31 @@
 enum { MAX_ROOM_POINTERS = 16384, MAX_WRAPPED_COMMAND_BYTES = 32768, DESCRIPTOR_PATH_BYTES = 32 };
 enum start_flags { SEARCHES_PATH = 1, REPLACES_PROCESS = 2 };
 
-static enum obstacle inspect(const char *recorder, const char *name, enum start_flags flags)
+/* From another network namespace the new program will find no recorder, and will have no way to say so. */
+static void count_if_cut_off(const char *recorder)
+{
+	int socket = rendezvous_connect(recorder);
+
+	if (socket >= 0)
+		syscall(SYS_close, socket);
+	else if (errno != EMFILE && errno != ENFILE)
+		shim.board->failed_joins++;
+}
+
+static enum obstacle inspect(const struct preload_edit *edit, const char *name, enum start_flags flags)
 {
 	char found[PATH_MAX / 4];
 	const char *search_path = flags & SEARCHES_PATH ? environment_value(environ, "PATH") : "";
 	const char *path = name ? program_find(name, search_path, found, sizeof(found)) : NULL;
-	enum obstacle obstacle = path ? obstacle_of_program(path) : OBSTACLE_NONE;
+	enum obstacle obstacle = path ? obstacle_in_environment(path, edit->environment) : OBSTACLE_NONE;
 
 	/* After a chroot or a change of user, the loader would complain on the program's stderr. */
 	if (!obstacle_forbids_preload(obstacle) && syscall(SYS_faccessat, AT_FDCWD, linkage.own_path, R_OK) != 0)
 		obstacle = OBSTACLE_SHIM_UNREADABLE;
 	if (path && obstacle != OBSTACLE_NONE)
-		startup_report_untraceable(recorder, path, obstacle, flags & REPLACES_PROCESS);
+		startup_report_untraceable(edit->recorder, path, obstacle, flags & REPLACES_PROCESS);
+	else if (path)
+		count_if_cut_off(edit->recorder);
 	return obstacle;
 }
 
@@ -49,9 +63,10 @@ static size_t plan_edit(struct preload_edit *edit, char *const *environment, con
 		                       session_address_for_exec(flags & REPLACES_PROCESS) };
 	/* The environment is not ours if this process never joined, or if it is itself an xtrack that starts a program.
 	 */
-	if (shim.session == 0 || !shim.preloaded || (inherited && strcmp(inherited, shim.welcome.address) != 0))
+	if (shim.session == 0 || !shim.preloaded ||
+	    (inherited && strncmp(inherited, shim.welcome.address, SOCKET_NAME_LENGTH) != 0))
 		return 0;
-	if (edit->recorder && obstacle_forbids_preload(inspect(edit->recorder, name, flags)))
+	if (edit->recorder && obstacle_forbids_preload(inspect(edit, name, flags)))
 		edit->recorder = NULL;
 	if (edit->recorder && !(flags & REPLACES_PROCESS))
 		shim.board->births++;
@@ -182,10 +197,15 @@ static void append(char *text, size_t *length, const char *more, bool quoted)
 static size_t write_wrapped_command(char *text, char *const *variables, const char *command)
 {
 	static const char *const names[] = { "LD_PRELOAD", "LD_LIBRARY_PATH", RECORDER_VARIABLE };
+	char recorder[ADDRESS_BYTES];
 	size_t length = 0;
 
+	/* Every user can read a command line. */
+	memcpy(recorder, shim.welcome.address, sizeof(recorder));
+	memset((char *)rendezvous_token(recorder), WITHHELD_TOKEN_CHARACTER, TOKEN_LENGTH);
 	for (size_t i = 0; i < LENGTH(names); i++) {
-		const char *value = environment_value(variables, names[i]);
+		const char *value =
+			strcmp(names[i], RECORDER_VARIABLE) == 0 ? recorder : environment_value(variables, names[i]);
 
 		append(text, &length, value ? "export " : "unset ", false);
 		append(text, &length, names[i], false);

@@ -88,6 +88,14 @@ static bool has_token(const struct listener *listener, const struct hello *hello
 	return difference == 0;
 }
 
+static bool withholds_token(const struct hello *hello)
+{
+	for (size_t i = 0; i < TOKEN_LENGTH; i++)
+		if (hello->token[i] != WITHHELD_TOKEN_CHARACTER)
+			return false;
+	return true;
+}
+
 enum greeting { GREETING_VALID, GREETING_AWAITED, GREETING_REFUSED };
 
 static enum greeting read_hello(const struct listener *listener, struct waiting_socket from, struct visitor *visitor)
@@ -97,14 +105,20 @@ static enum greeting read_hello(const struct listener *listener, struct waiting_
 	if (size < 0 && errno == EAGAIN)
 		return GREETING_AWAITED;
 	if (size <= (ssize_t)offsetof(struct hello, text) || visitor->hello.version != PROTOCOL_VERSION ||
-	    !(from.is_trusted || has_token(listener, &visitor->hello))) {
-		say_debug("refused a connection from process %d", peer_of(from.fd).pid);
+	    !(from.is_trusted || has_token(listener, &visitor->hello) || withholds_token(&visitor->hello))) {
+		if (size != 0)
+			say_debug("refused a connection from process %d", peer_of(from.fd).pid);
 		close(from.fd);
 		return GREETING_REFUSED;
 	}
 	visitor->hello.text[MIN(size - offsetof(struct hello, text), sizeof(visitor->hello.text)) - 1] = '\0';
 	visitor->socket = from.fd;
-	visitor->pid = peer_of(from.fd).pid;
+
+	struct ucred peer = peer_of(from.fd);
+
+	visitor->pid = peer.pid;
+	visitor->user = peer.uid;
+	visitor->withholds_token = withholds_token(&visitor->hello);
 	return GREETING_VALID;
 }
 

@@ -9,6 +9,8 @@
 struct visitor {
 	int socket;
 	pid_t pid;
+	uid_t user;
+	bool withholds_token; /* so it has proved nothing yet */
 	struct hello hello;
 };
 

@@ -11,8 +11,8 @@ static const struct {
 	                             "Build it as a 64-bit program for this machine" },
 	[OBSTACLE_OTHER_LIBC] = { "uses musl, or another C library than glibc 2.35 or later",
 	                          "Build it against glibc" },
-	[OBSTACLE_SANITIZER] = { "is built with a sanitizer, which brings its own malloc",
-	                         "Build it without -fsanitize" },
+	[OBSTACLE_SANITIZER] = { "is built or preloaded with a sanitizer, which brings its own malloc",
+	                         "Use a build without -fsanitize" },
 	[OBSTACLE_SHIM_UNREADABLE] = { "cannot read xtrack's library, after a change of user or of root folder",
 	                               "Install xtrack where it can, or attach with --pid" },
 };

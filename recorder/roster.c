@@ -117,12 +117,28 @@ bool roster_admit(struct roster *roster, int socket, pid_t pid, const char *comm
 	return true;
 }
 
+/* The user must match too: the pid may have passed to a new process since a stranger connected. */
+static bool is_child_of_tracee(const struct roster *roster, const struct visitor *visitor)
+{
+	uint64_t parent, user;
+
+	/* An orphan has come to us. */
+	return procfs_status_number(visitor->pid, "PPid", &parent) &&
+	       ((pid_t)parent == getpid() || roster_find(roster, (pid_t)parent)) &&
+	       procfs_status_number((pid_t)parent, "Uid", &user) && user == visitor->user;
+}
+
 void roster_receive(struct roster *roster, const struct visitor *visitor)
 {
 	const struct hello *hello = &visitor->hello;
 	struct tracee *sender = roster_find(roster, visitor->pid);
 	struct xt_error err;
 
+	if (visitor->withholds_token && !is_child_of_tracee(roster, visitor)) {
+		say_debug("refused a connection from process %d", visitor->pid);
+		close(visitor->socket);
+		return;
+	}
 	if (hello->kind == HELLO_JOIN && !roster_admit(roster, visitor->socket, visitor->pid, hello->text, &err))
 		recording_note(roster->recording, NOTE_INCOMPLETE, "%.200s is not recorded: %s.", hello->text,
 		               err.text);

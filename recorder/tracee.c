@@ -19,7 +19,7 @@ struct exit_info {
 };
 
 #define GET_EXIT_INFO _IOWR(0xff, 11, struct exit_info)
-enum { EXIT_INFO_MASK = 1 << 3, STAT_FIELDS_BEFORE_EXIT_CODE = 49 };
+enum { EXIT_INFO_MASK = 1 << 3, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };
 
 void tracee_watch(struct tracee *tracee, struct doorbell *bell, struct resident_budget *budget, bool keeps_descriptors)
 {
@@ -149,17 +149,26 @@ void tracee_sample(struct tracee *tracee, bool is_last)
 	tracee->has_last_snapshot = is_last;
 }
 
+/* Fields are numbered as in proc(5). `state` is the third, which follows the name. */
+static long stat_field(const char *state, int number)
+{
+	for (int field = 3; state && field < number; field++)
+		state = strchr(state + 1, ' ');
+	return state ? strtol(state, NULL, 10) : 0;
+}
+
 static bool read_zombie_status(pid_t pid, int *status)
 {
-	char *stat = procfs_read(pid, "stat", NULL), *field = stat ? strrchr(stat, ')') : NULL;
-	bool is_zombie = field && strncmp(field, ") Z", 3) == 0;
+	char *stat = procfs_read(pid, "stat", NULL), *name_end = stat ? strrchr(stat, ')') : NULL;
+	bool is_dead = name_end && (strncmp(name_end, ") Z", 3) == 0 || strncmp(name_end, ") X", 3) == 0);
 
-	for (int skipped = 0; is_zombie && field && skipped <= STAT_FIELDS_BEFORE_EXIT_CODE; skipped++)
-		field = strchr(field + 1, ' ');
-	*status = is_zombie && field ? (int)strtol(field, NULL, 10) : 0;
+	*status = is_dead ? (int)stat_field(name_end + 2, STAT_EXIT_CODE) : 0;
+
+	/* A zombie of another user shows 0 whatever happened, in both fields. */
+	bool is_known = *status != 0 || (is_dead && stat_field(name_end + 2, STAT_WAIT_CHANNEL) != 0);
+
 	free(stat);
-	/* A zombie of another user shows 0 whatever happened. */
-	return *status != 0;
+	return is_known;
 }
 
 /* Only a parent is told how a process ended, but the kernel shows it while it is a zombie and, if new enough, after. */
@@ -194,6 +203,14 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	else if (ending == ENDED_UNKNOWN && find_wait_status(tracee, &status))
 		ending = WIFSIGNALED(status) ? (code = WTERMSIG(status), ENDED_SIGNAL)
 		                             : (code = WEXITSTATUS(status), ENDED_EXIT);
+	/* A process takes its first ring as soon as it has joined. */
+	if (source->lanes.count == 0 && lost == 0 && !source->corruption &&
+	    (ending == ENDED_EXIT || ending == ENDED_EXEC))
+		recording_note(
+			recording, NOTE_INCOMPLETE,
+			"%.200s is not recorded: it needs three free descriptors and 5 MB of address space to join; "
+		        "see `ulimit -n` and `ulimit -v`.",
+			catalog_text(&recording->catalog, recording->catalog.processes.items[source->process].command));
 	tracee->has_ended = true;
 	recording->catalog.lost_events += MIN(lost, LIMIT_BLOCK_BYTES);
 	recording_edit_process(recording, source->process)->peak_rss_bytes = tracee->peak_rss_bytes;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/guest/elf_hash.h"
+#include "common/guest/preload_env.h"
 
 enum { MAX_INTERPRETER_LEVELS = 5, MAX_LOADS = 8, MAX_DYNAMIC_ENTRIES = 2048, MAX_CHAIN = 256, NAME_BYTES = 256 };
 
@@ -128,18 +129,36 @@ static bool defines(const struct elf_file *elf, const char *name)
 	return false;
 }
 
-static bool needs_sanitizer(struct elf_file *elf, const ElfW(Dyn) *entry)
+static bool is_sanitizer_runtime(const char *file_name)
 {
 	static const char *const runtimes[] = { "libasan.",   "libtsan.",         "liblsan.",
 		                                "libhwasan.", "libclang_rt.asan", "libclang_rt.tsan" };
+
+	for (size_t i = 0; i < LENGTH(runtimes); i++)
+		if (strncmp(file_name, runtimes[i], strlen(runtimes[i])) == 0)
+			return true;
+	return false;
+}
+
+static bool needs_sanitizer(struct elf_file *elf, const ElfW(Dyn) *entry)
+{
 	char needed[32];
 
 	if (entry->d_tag != DT_NEEDED)
 		return false;
 	read_text(elf->fd, needed, sizeof(needed), elf->strings + entry->d_un.d_val);
-	for (size_t i = 0; i < LENGTH(runtimes); i++)
-		if (strncmp(needed, runtimes[i], strlen(runtimes[i])) == 0)
+	return is_sanitizer_runtime(needed);
+}
+
+static bool preloads_sanitizer(char *const *environment)
+{
+	for (const char *part = environment_value(environment, "LD_PRELOAD") ?: ""; *part; part += *part != '\0') {
+		const char *start = part;
+
+		part += strcspn(part, "/: ");
+		if (*part != '/' && is_sanitizer_runtime(start))
 			return true;
+	}
 	return false;
 }
 
@@ -200,7 +219,7 @@ static bool changes_privileges(const char *path, const struct stat *status)
 	       !(syscall(SYS_statfs, path, &mount) == 0 && mount.f_flags & ST_NOSUID);
 }
 
-enum obstacle obstacle_of_program(const char *path)
+static enum obstacle obstacle_of_file(const char *path)
 {
 	char line[NAME_BYTES], next[NAME_BYTES];
 
@@ -231,6 +250,18 @@ enum obstacle obstacle_of_program(const char *path)
 		path = next;
 	}
 	return OBSTACLE_NONE;
+}
+
+enum obstacle obstacle_in_environment(const char *path, char *const *environment)
+{
+	enum obstacle obstacle = obstacle_of_file(path);
+
+	return obstacle == OBSTACLE_NONE && preloads_sanitizer(environment) ? OBSTACLE_SANITIZER : obstacle;
+}
+
+enum obstacle obstacle_of_program(const char *path)
+{
+	return obstacle_in_environment(path, environ);
 }
 
 static bool is_executable(const char *path)

@@ -14,6 +14,9 @@ enum obstacle {
 };
 
 /* For a script, it is the interpreter that counts. */
+enum obstacle obstacle_in_environment(const char *path, char *const *environment);
+
+/* The same, in this process's environment. */
 enum obstacle obstacle_of_program(const char *path);
 
 /* Whether the program would fail, or its loader complain, if the shim were preloaded. */

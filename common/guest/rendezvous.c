@@ -52,6 +52,7 @@ int rendezvous_connect(const char *recorder)
 	if (result == 0 && listener_is_trusted(fd, recorder))
 		return fd;
 	syscall(SYS_close, fd);
+	errno = ECONNREFUSED;
 	return -1;
 }
 
