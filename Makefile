@@ -18,7 +18,8 @@ endif
 OTHER_CPU := $(if $(PORTABLE),%_x86_64.c,%_portable.c)
 
 XT_CPPFLAGS := -D_GNU_SOURCE -I. $(if $(PORTABLE),-DXTRACK_PORTABLE) $(CPPFLAGS)
-XT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -pthread $(if $(WERROR),-Werror) $(CFLAGS)
+# Vectorising pairs of counters makes a wide load wait for two narrow stores, once per event.
+XT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -pthread -fno-tree-slp-vectorize $(if $(WERROR),-Werror) $(CFLAGS)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(XT_CFLAGS) $(SANITIZE_FLAGS) -Wl,--as-needed $(LDFLAGS)
 XT_LDLIBS := -lzstd -lz -ldw -lelf -liberty -lncursesw -ltinfo -lm $(LDLIBS)

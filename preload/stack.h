@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { SENT_SLOTS = 2048, READABLE_PAGE_SLOTS = 128, CHECKS_PER_FRAME = 3 };
+enum { SENT_SLOTS = 4096, READABLE_PAGE_SLOTS = 128, CHECKS_PER_FRAME = 3 };
 
 /* A frame of the thread's last stack. Only the cached unwinder uses the registers and the checks. */
 struct known_frame {

@@ -12,9 +12,10 @@ static bool pack_checks(struct memo_entry *entry, const struct stack_memory *mem
 {
 	for (uint32_t i = 0; i < innermost->check_count; i++) {
 		const struct stack_check *check = &memory->checks[innermost->check_count - i];
-		uint64_t distance = ((uintptr_t)check->slot - innermost->sp) / sizeof(uint64_t);
+		uint64_t distance = ((uintptr_t)check->slot - innermost->sp) / sizeof(uint64_t) + 1;
 
-		if (distance > UINT16_MAX || check->value > FRAME_ADDRESS_MASK || innermost->sp % sizeof(uint64_t) != 0)
+		if (distance == 0 || distance > UINT16_MAX || check->value > FRAME_ADDRESS_MASK ||
+		    innermost->sp % sizeof(uint64_t) != 0)
 			return false;
 		entry->checks[i] = distance << FRAME_MODULE_SHIFT | check->value;
 	}
@@ -48,7 +49,7 @@ void stack_memo_offer(struct stack_memory *memory)
 	entry->bp = innermost->needs_bp ? innermost->bp : 0;
 	entry->hash = innermost->hash;
 	entry->generation = memory->memo_generation;
-	entry->check_count = innermost->check_count;
+	entry->checks[innermost->check_count] = 0;
 	atomic_signal_fence(memory_order_seq_cst);
 	entry->sp = innermost->sp;
 }

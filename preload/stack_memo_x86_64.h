@@ -7,14 +7,17 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { MEMO_SETS = 256, MEMO_WAYS = 2, MEMO_CHECKS = 51 };
+enum { MEMO_SETS = 256, MEMO_WAYS = 2, MEMO_CHECKS = 50 };
 
 struct memo_entry {
 	uint64_t ip, sp, bp; /* bp is 0 if it does not matter */
 	uint64_t hash;
-	uint32_t generation, check_count;
-	/* Innermost first: the slot's distance from sp in words, above the value that it must hold. */
-	uint64_t checks[MEMO_CHECKS];
+	uint64_t generation;
+	/*
+	 * Innermost first: the slot's distance in words from the hook's return address, above the value that it must
+	 * hold. A 0 ends the list by failing, since that return address is never 0.
+	 */
+	uint64_t checks[MEMO_CHECKS + 1];
 };
 
 struct stack_memo {
@@ -27,12 +30,14 @@ ALWAYS_INLINE struct memo_entry *memo_set_of(struct stack_memo *memo, uint64_t i
 }
 
 /* In order, and no further than the first mismatch: a slot beyond it may no longer be mapped. */
-ALWAYS_INLINE bool memo_checks_hold(const struct memo_entry *entry, const uint64_t *sp)
+ALWAYS_INLINE bool memo_checks_hold(const struct memo_entry *entry, const uint64_t *return_slot)
 {
-	for (const uint64_t *check = entry->checks; check < entry->checks + entry->check_count; check++)
-		if (sp[*check >> FRAME_MODULE_SHIFT] != (*check & FRAME_ADDRESS_MASK))
-			return false;
-	return true;
+	const uint64_t *check = entry->checks;
+
+#pragma GCC unroll 4
+	while (return_slot[*check >> FRAME_MODULE_SHIFT] == (*check & FRAME_ADDRESS_MASK))
+		check++;
+	return *check == 0;
 }
 
 /* The entry for the caller's stack, or NULL. */
@@ -48,7 +53,7 @@ ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory
 	for (const struct memo_entry *entry = set; entry < set + MEMO_WAYS; entry++)
 		if (entry->sp == (uintptr_t)sp && entry->ip == caller.return_address &&
 		    entry->generation == memory->memo_generation && (entry->bp == 0 || entry->bp == *caller.frame) &&
-		    memo_checks_hold(entry, sp))
+		    memo_checks_hold(entry, sp - 1))
 			return entry;
 	return NULL;
 }

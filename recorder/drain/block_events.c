@@ -38,7 +38,10 @@ ALWAYS_INLINE bool allocate(struct source *source, struct book *book, const stru
 
 	if (unlikely(kind == NO_KIND) && (kind = allocate_new_kind(source, book, event)) == NO_KIND)
 		return false;
-	block_table_put(&source->blocks, slot, (struct block){ event->address, kind, book->tally.tick });
+	if (event->is_freed_at_once)
+		book_free(book, kind, book->tally.tick, book->tally.sample_bytes == 0);
+	else
+		block_table_put(&source->blocks, slot, (struct block){ event->address, kind, book->tally.tick });
 	event->lane->first->last_block = event->address;
 	return true;
 }

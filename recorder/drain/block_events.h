@@ -6,6 +6,7 @@ enum { BLOCK_BATCH_EVENTS = 64 };
 
 struct block_event_record {
 	enum record_tag tag;
+	bool is_freed_at_once; /* an allocation whose free is the very next event */
 	struct lane *lane;
 	uint64_t address;
 	uint64_t key, stack_hash, size; /* of an allocation */
@@ -31,9 +32,16 @@ bool block_batch_apply(struct block_batch *batch);
 ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct lane *lane, uint64_t owner,
                                    const struct record *record)
 {
-	struct block_event_record *event = &batch->events[batch->count++];
+	struct block_event_record *event = &batch->events[batch->count];
 	const struct block_table *blocks = &batch->source->blocks;
 
+	if (record->tag == RECORD_FREE && batch->count > 0 && event[-1].address == record->operand &&
+	    event[-1].tag == RECORD_ALLOCATE && event[-1].lane == lane) {
+		event[-1].is_freed_at_once = true;
+		return true;
+	}
+	batch->count++;
+	event->is_freed_at_once = false;
 	event->tag = record->tag;
 	event->lane = lane;
 	event->address = record->operand;

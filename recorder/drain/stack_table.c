@@ -5,6 +5,8 @@
 
 #define CUT_FRAME_NAME "[stack cut]"
 
+enum { PREFETCHED_FRAMES = 4 };
+
 void stack_table_init(struct stack_table *table)
 {
 	*table = (struct stack_table){ 0 };
@@ -84,17 +86,16 @@ bool stack_table_define(struct source *source, const volatile uint64_t *words, s
 		if (!module)
 			return source_reject(source, "a stack names an unknown module");
 		hashes[i] = stack_hash_extend(hashes[i - 1], frames[i] & FRAME_ADDRESS_MASK, module->key_offset);
+		if (count - i <= PREFETCHED_FRAMES)
+			idmap_prefetch(stack_of_hash, hashes[i]);
 	}
 
 	/* A thread forgets what it has sent, so most of the stack, and often all of it, is known. */
 	size_t known = count;
 	uint32_t found;
 
-	while ((found = idmap_get(stack_of_hash, hashes[known - 1])) == 0) {
+	while ((found = idmap_get(stack_of_hash, hashes[known - 1])) == 0)
 		if (--known == 0)
 			return source_reject(source, "a stack extends an unknown one");
-		if (known > 2)
-			idmap_prefetch(stack_of_hash, hashes[known - 3]);
-	}
 	return add_frames(source, found - 1, frames + known, hashes + known, count - known);
 }
