@@ -14,7 +14,7 @@
 __attribute__((used)) static void define_stub(void)
 {
 	/* clang-format off */
-	__asm__(".pushsection .rodata\n"
+	__asm__(".pushsection .text.stub, \"ax\"\n"
 	        ".globl stub_code, stub_reported, stub_signalled, stub_code_end\n"
 	        "stub_code:\n"
 	        "	mov %%rdi, %%rbx\n"
