@@ -1,0 +1,66 @@
+/*
+ * Loads for the recorder.
+ * usage: scale churn ALLOCATIONS THREADS    each thread keeps 1,000 blocks of varied sizes, and replaces them in turn
+ *        scale hold BLOCKS                  all blocks are live at once
+ */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KEPT = 1000, SIZES = 64, MAX_THREADS = 256 };
+
+static long per_thread;
+
+static void *churn(void *unused)
+{
+	void *volatile kept[KEPT] = { 0 };
+	unsigned random = 1;
+
+	for (long i = 0; i < per_thread; i++) {
+		random = random * 1103515245 + 12345;
+		free(kept[i % KEPT]);
+		kept[i % KEPT] = malloc(16 + (random >> 16) % SIZES * 8);
+	}
+	for (int i = 0; i < KEPT; i++)
+		free(kept[i]);
+	return unused;
+}
+
+static void hold(long count)
+{
+	void *volatile *newest = NULL;
+
+	for (long i = 0; i < count; i++) {
+		void *volatile *block = malloc(24);
+
+		*block = (void *)newest;
+		newest = block;
+	}
+	while (newest) {
+		void *volatile *next = *newest;
+
+		free((void *)newest);
+		newest = next;
+	}
+}
+
+int main(int count, char **arguments)
+{
+	pthread_t threads[MAX_THREADS];
+	long amount = count > 2 ? strtol(arguments[2], NULL, 10) : 0;
+	long thread_count = count > 3 ? strtol(arguments[3], NULL, 10) : 1;
+
+	if (amount <= 0 || thread_count < 1 || thread_count > MAX_THREADS)
+		return 2;
+	if (strcmp(arguments[1], "hold") == 0) {
+		hold(amount);
+		return 0;
+	}
+	per_thread = amount / thread_count;
+	for (long i = 1; i < thread_count; i++)
+		pthread_create(&threads[i], NULL, churn, NULL);
+	churn(NULL);
+	for (long i = 1; i < thread_count; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}

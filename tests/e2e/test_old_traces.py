@@ -1,0 +1,36 @@
+"""A trace of each format version opens whole. Never record these files again: add one for each new version."""
+import unittest
+
+from harness import ROOT, Case
+
+TRACES = sorted((ROOT / "tests/traces").glob("format-*.zst"))
+
+
+class OldTraces(Case):
+    def test_there_is_one_of_the_present_version(self):
+        header = (ROOT / "common/trace/format.h").read_text()
+        self.assertIn(f"TRACE_VERSION = {len(TRACES)} ", header)
+
+    def test_summary_and_events_hold_the_same_known_costs(self):
+        for trace in TRACES:
+            for flags in ([], ["--min-size", "1"]):
+                report = self.json(trace, *flags)
+                self.assertTrue(report["complete"])
+                totals = [report["totals"][key] for key in ("allocations", "temporary", "peak_bytes", "leaked_bytes")]
+                self.assertEqual(totals, [54, 51, 1000988, 300])
+                self.assertEqual([process["ended"] for process in report["processes"]], ["exit 0", "exit 3"])
+                leak, = report["sections"]["leaked"]
+                self.assertEqual((leak["function"], leak["line"]), ("leak_in_child", 40))
+
+    def test_the_other_parts_are_there(self):
+        for trace in TRACES:
+            report = self.json(trace, "--kernel", "--resident", "--tunables")
+            self.assertEqual((report["kernel"]["mmap"], report["kernel"]["munmap"]), (1, 1))
+            self.assertEqual(report["resident"]["end"]["heap_live_bytes"], 988)
+            self.assertIn(("glibc.malloc.arena_max", 2), [(row["name"], row["value"]) for row in report["tunables"]])
+            self.assertEqual(self.json(trace, "--from", "late")["totals"]["allocations"], 2)
+            self.assertEqual(self.cost(trace, "map_and_trim", "leaked", "--ledger", "mapped"), 131072)
+
+
+if __name__ == "__main__":
+    unittest.main()
