@@ -41,7 +41,8 @@ static inline void *xtrack_find_(void **found, const char *name)
 #define XTRACK_CALL_(function, arguments)                                                                              \
 	__extension__({                                                                                                \
 		static void *xtrack_found_;                                                                            \
-		__typeof__(function) *xtrack_function_ = (__typeof__(function) *)xtrack_find_(&xtrack_found_, #function); \
+		__typeof__(function) *xtrack_function_ =                                                               \
+			(__typeof__(function) *)xtrack_find_(&xtrack_found_, #function);                               \
 		xtrack_function_ ? xtrack_function_ arguments : (void)0;                                               \
 	})
 #define XTRACK_DECLARE_(function, parameters) void function parameters
