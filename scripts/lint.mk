@@ -13,11 +13,14 @@ format:
 lint-format: | $(AFTER_DEPS)
 	$(call quietly,$@,clang-format --dry-run -Werror $(OWN_C))
 
+# With its default budget per function, the path analysis alone would take ten minutes.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
+
 lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(OWN_C)))
 	@echo "  ok   $@"
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(OWN_C)) | $(AFTER_DEPS)
-	@output=$$(clang-tidy --quiet $< -- $(XT_CPPFLAGS) -Iinclude $(if $(filter %.c,$<),-std=gnu11) 2>&1) || \
+	@output=$$(clang-tidy --quiet $< -- $(XT_CPPFLAGS) -Iinclude $(ANALYZER_BUDGET) $(if $(filter %.c,$<),-std=gnu11) 2>&1) || \
 		{ echo "$$output"; exit 1; }
 	@mkdir -p $(@D) && touch $@
 

@@ -31,7 +31,7 @@ static const struct needed_call NEEDED_CALLS[] = {
 	CALL(madvise), CALL(brk), CALL(futex), CALL(getrandom), CALL(socketpair), CALL(recvmsg), CALL(prctl),
 	CALL(rt_sigprocmask), CALL(clock_gettime), CALL(recvfrom), CALL(sigaltstack),
 	/* In a forked child, which joins the recording by itself. */
-	CALL(socket), CALL(connect), CALL(getsockopt), CALL(geteuid), CALL(sendmsg),
+	CALL(socket), CALL(connect), CALL(getsockopt), CALL(geteuid), CALL(sendto),
 };
 /* clang-format on */
 
