@@ -22,17 +22,21 @@
 
 /* In code that is not position-independent the linker settles weak symbols, so each is looked up on first use. */
 #include <dlfcn.h>
+#include <errno.h>
 
 static inline void *xtrack_find_(void **found, const char *name)
 {
 	void *function = __atomic_load_n(found, __ATOMIC_RELAXED);
 
 	if (!function) {
+		int xtrack_errno_ = errno;
+
 		function = dlsym(NULL, name);
 		if (!function) {
 			dlerror();
 			function = (void *)found;
 		}
+		errno = xtrack_errno_;
 		__atomic_store_n(found, function, __ATOMIC_RELAXED);
 	}
 	return function == (void *)found ? NULL : function;

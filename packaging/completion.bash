@@ -9,9 +9,28 @@ _xtrack_offer_pids() {
 	_xtrack_offer -W "${folders[*]#/proc/}"
 }
 
+# Whether the program that xtrack is to run has been named already.
+_xtrack_has_program() {
+	local index
+	for ((index = 1; index < COMP_CWORD; index++)); do
+		case ${COMP_WORDS[index]} in
+		-[op] | --output | --output-file | --pid | --delay | --duration | --max-trace-size | --tunable | --unwinder)
+			[[ ${COMP_WORDS[index + 1]} == = ]] || ((index++))
+			;;
+		= | :) ((index++)) ;;
+		-*) ;;
+		*) return 0 ;;
+		esac
+	done
+	return 1
+}
+
 _xtrack() {
 	local program=$1 word=$2 previous=$3
 	COMPREPLY=()
+	if [[ ${program##*/} == xtrack ]] && _xtrack_has_program; then
+		return
+	fi
 	case ${program##*/}:$previous in
 	*:--unwinder) _xtrack_offer -W 'cached libunwind verify' ;;
 	*:--flamegraph-cost-type) _xtrack_offer -W 'allocations temporary peak leaked' ;;
@@ -26,13 +45,14 @@ _xtrack() {
 		_xtrack_offer -S = -W "$("$program" --list-tunables | grep -oE '^ *glibc\.[a-z0-9_.]+')"
 		;;
 	xtrack:-p | xtrack:--pid) _xtrack_offer_pids ;;
+	xtrack:--delay | xtrack:--duration | xtrack:--max-trace-size | xtrack:=) ;;
 	xtrack:-o | xtrack:--output | xtrack:-a | xtrack:--analyze | xtrack:-i | xtrack:--interpret) ;;
 	*)
 		if [[ $word == -* ]]; then
 			_xtrack_offer -W "$("$program" --help | grep -E '^ +-' | grep -oE -- '--[a-z][a-z-]+')"
 		elif [[ ${program##*/} == xtrack_meminfo ]]; then
 			_xtrack_offer_pids
-		elif [[ ${program##*/} =~ ^xtrack(_tune)?$ && $word != */* && $COMP_CWORD == 1 ]]; then
+		elif [[ $word != */* && (${program##*/} == xtrack || ${program##*/}:$COMP_CWORD == xtrack_tune:1) ]]; then
 			_xtrack_offer -c
 		fi
 		;;

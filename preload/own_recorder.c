@@ -16,25 +16,48 @@
 
 #define RECORDER_FROM_SHIM "../../bin/xtrack"
 
+enum { MAX_LINKS = 40 };
+
 /* A fork that runs no handlers. With no exit signal, wait() does not see the child and no SIGCHLD comes. */
 static pid_t fork_quietly(int exit_signal)
 {
 	return (pid_t)syscall(SYS_clone, exit_signal, NULL, NULL, NULL, NULL);
 }
 
-/* The shim may have been found through a symbolic link, in /usr/lib for instance. */
+/* Puts `name` in place of the path's last part, or of all of it if `name` is absolute. */
+static bool move_to(char path[PATH_MAX], const char *name)
+{
+	const char *slash = name[0] == '/' ? NULL : strrchr(path, '/');
+	size_t kept = slash ? (size_t)(slash + 1 - path) : 0, size = strlen(name) + 1;
+
+	return kept + size <= PATH_MAX && memcpy(path + kept, name, size);
+}
+
+/* The shim may have been found through symbolic links, in /usr/lib for instance. */
 static bool find_recorder(char path[PATH_MAX])
 {
-	long length = syscall(SYS_readlinkat, AT_FDCWD, linkage.own_path, path, PATH_MAX - 1);
-	const char *shim_path = length > 0 && path[0] == '/' ? (path[length] = '\0', path) : linkage.own_path;
-	const char *slash = strrchr(shim_path, '/');
-	size_t folder_length = slash ? (size_t)(slash + 1 - shim_path) : 0;
+	static char target[PATH_MAX];
+	bool fits = move_to(path, linkage.own_path);
 
-	if (folder_length + sizeof(RECORDER_FROM_SHIM) > PATH_MAX)
-		return false;
-	memmove(path, shim_path, folder_length);
-	strcpy(path + folder_length, RECORDER_FROM_SHIM);
-	return syscall(SYS_faccessat, AT_FDCWD, path, X_OK) == 0;
+	for (int links = 0; fits && links < MAX_LINKS; links++) {
+		long length = syscall(SYS_readlinkat, AT_FDCWD, path, target, sizeof(target) - 1);
+
+		if (length <= 0)
+			break;
+		target[length] = '\0';
+		fits = move_to(path, target);
+	}
+	return fits && move_to(path, RECORDER_FROM_SHIM) && syscall(SYS_faccessat, AT_FDCWD, path, X_OK) == 0;
+}
+
+/* A descendant that starts after the recording has ended must not begin another in the same file. */
+static void use_up_output(char **environment)
+{
+	static char emptied[] = OUTPUT_VARIABLE "=";
+
+	for (; *environment; environment++)
+		if (strncmp(*environment, emptied, strlen(emptied)) == 0)
+			*environment = emptied;
 }
 
 _Noreturn static void become_recorder(const char *path, int socket, char *const *environment)
@@ -68,7 +91,7 @@ _Noreturn static void be_go_between(const char *path, int socket, char *const *e
 		syscall(SYS_exit_group, 0);
 }
 
-int own_recorder_start(char *const *environment)
+int own_recorder_start(char **environment)
 {
 	static char path[PATH_MAX];
 	const char *output = environment_value(environment, OUTPUT_VARIABLE);
@@ -93,6 +116,7 @@ int own_recorder_start(char *const *environment)
 		system_say("not recording: the recorder cannot be started", NULL);
 	else if (!must_stay)
 		syscall(SYS_wait4, go_between, NULL, __WCLONE, NULL);
+	use_up_output(environment);
 	syscall(SYS_close, sockets[1]);
 	return sockets[0];
 }

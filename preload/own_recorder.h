@@ -2,4 +2,4 @@
 #pragma once
 
 /* Returns a socket connected to the new recorder, or -1 if none is asked for or it cannot be started. */
-int own_recorder_start(char *const *environment);
+int own_recorder_start(char **environment);

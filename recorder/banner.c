@@ -1,9 +1,15 @@
 #include "recorder/banner.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/escape.h"
+#include "common/thread.h"
 #include "recorder/say.h"
 
 static void print_command(const char *before, const char *command, const char *path)
@@ -21,6 +27,35 @@ void banner_start(const char *path)
 	put_escaped(stderr, path);
 	fputs("\"\n", stderr);
 	print_command("  watch it live: ", "xtrack_tui", path);
+}
+
+static void *leave_pipe(void *process)
+{
+	enum { LAST_WORDS_S = 1 };
+
+	poll(process, 1, -1);
+	sleep(LAST_WORDS_S);
+
+	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	if (null >= 0) {
+		dup2(null, STDERR_FILENO);
+		close(null);
+	}
+	return NULL;
+}
+
+void banner_leave_pipe_with(pid_t pid)
+{
+	static struct pollfd process = { .events = POLLIN };
+	struct stat status;
+	pthread_t thread;
+
+	if (fstat(STDERR_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
+		return;
+	process.fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (process.fd >= 0 && thread_start(&thread, leave_pipe, &process))
+		pthread_detach(thread);
 }
 
 void banner_waiting(const struct roster *roster)

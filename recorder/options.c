@@ -181,6 +181,9 @@ static bool check_words(const struct options *options, struct xt_error *err)
 
 	if (options->action == ACTION_LAUNCH && !*options->words)
 		return failure(err, "no program to run; see xtrack --help");
+	if (options->action == ACTION_LAUNCH && options->sample_bytes && parse_bytes(*options->words, &(uint64_t){ 0 }))
+		return failure(err, "'%s' would be the program to run; say --sample=%s", *options->words,
+		               *options->words);
 	if (needs_trace && !*options->words)
 		return failure(err, "no trace to read; see xtrack --help");
 	if ((options->action == ACTION_ATTACH || options->action == ACTION_SERVE) && *options->words)

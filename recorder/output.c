@@ -79,11 +79,14 @@ bool output_create(struct output *output, const char *name, const char *program,
 {
 	struct stat status;
 	char *stem = expand(name, program, pid);
+	bool exists = name && stat(name, &status) == 0;
+	bool is_stream = exists && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
 
-	output->path = xasprintf("%s" SUFFIX, stem);
+	output->path = is_stream ? xstrdup(name) : xasprintf("%s" SUFFIX, stem);
 	output->fd = -1;
-	if (stem[strlen(stem) - 1] == '/' || (name && stat(name, &status) == 0 && S_ISDIR(status.st_mode)))
-		error_set(err, "%s is a folder; give a name for the trace, such as %s/trace", name, name);
+	if (name && (stem[strlen(stem) - 1] == '/' || (exists && S_ISDIR(status.st_mode))))
+		error_set(err, "%s is a folder; give a name for the trace, such as %s%strace", name, name,
+		          name[strlen(name) - 1] == '/' ? "" : "/");
 	else if ((output->fd = open_for_recording(output->path)) < 0 && errno == EWOULDBLOCK && may_rename) {
 		free(output->path);
 		output->path = xasprintf("%s.%d" SUFFIX, stem, pid);

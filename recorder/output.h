@@ -6,7 +6,7 @@
 
 struct output {
 	int fd;
-	char *path; /* absolute */
+	char *path; /* absolute, unless it names a pipe or a device */
 };
 
 /*

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/procfs.h"
+#include "recorder/witness.h"
 
 void signals_taken(sigset_t *signals)
 {
@@ -40,9 +41,6 @@ enum signal_effect signals_handle(const struct signalfd_siginfo *signal, pid_t c
 {
 	int number = (int)signal->ssi_signo;
 	pid_t sender = (pid_t)signal->ssi_pid;
-	/* The terminal signals the whole group, but a hangup and an inherited alarm come to us alone. */
-	bool is_for_us_alone = number == SIGALRM || (number == SIGHUP && getsid(0) == getpid());
-	bool from_terminal = signal->ssi_code == SI_KERNEL && !is_for_us_alone;
 
 	if (number == SIGCHLD || sender == getpid())
 		return SIGNAL_CHANGES_NOTHING;
@@ -50,13 +48,23 @@ enum signal_effect signals_handle(const struct signalfd_siginfo *signal, pid_t c
 		return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT
 		               ? SIGNAL_ENDS_XTRACK
 		               : SIGNAL_CHANGES_NOTHING;
+
+	/* The terminal signals the whole group, but a hangup and an inherited alarm come to us alone. */
+	bool from_terminal =
+		signal->ssi_code == SI_KERNEL && number != SIGALRM && (number != SIGHUP || getsid(0) != getpid());
+	bool to_group = witness_saw(number, sender) || from_terminal;
+	pid_t group = getpgid(child);
+
 	if (number == SIGINT && ignores_interrupts(child))
 		return from_terminal ? SIGNAL_ENDS_RECORDING : SIGNAL_ENDS_XTRACK;
-	if (from_terminal || sender == child)
+	if (sender == child || (to_group && group == getpgrp()))
 		return SIGNAL_CHANGES_NOTHING;
 	if (signal->ssi_code == SI_QUEUE)
 		sigqueue(child, number, (union sigval){ .sival_ptr = (void *)(uintptr_t)signal->ssi_ptr });
-	else
+	else if (!to_group)
 		kill(child, number);
+	/* A program such as timeout makes itself a group's leader, which without xtrack it would have been already. */
+	else if (group == child && getpgrp() == getpid())
+		killpg(group, number);
 	return SIGNAL_CHANGES_NOTHING;
 }

@@ -1,4 +1,5 @@
 /* xtrack: records a program's heap allocations. */
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include "recorder/say.h"
 #include "recorder/signals.h"
 #include "recorder/supervisor.h"
+#include "recorder/witness.h"
 
 static struct options options;
 static struct supervisor supervisor = { .options = &options };
@@ -89,6 +91,7 @@ static int run_to_end(void)
 	memory_on_exhaustion(give_up_for_lack_of_memory);
 	launch_drop_descriptors();
 	supervisor_run(&supervisor);
+	witness_stop();
 	if (supervisor.child_has_ended && !supervisor.failed)
 		launch_end_like(supervisor.child_status);
 	return supervisor.failed ? EXIT_OWN_FAILURE : 0;
@@ -117,13 +120,16 @@ static int launch(void)
 	if (!take_over(&err) ||
 	    !launch_prepare(&program, &options, &inheritance, shim_path, supervisor.listener.address, &err))
 		return fail_with(&err);
+	witness_start();
 	if (!start_trace(options.words[0], program.pid, &err)) {
+		witness_stop();
 		launch_cancel(&program);
 		return fail_with(&err);
 	}
 	banner_start(supervisor.output.path);
 	status = launch_start(&program, options.words[0]);
 	if (status != 0) {
+		witness_stop();
 		output_discard(&supervisor.output);
 		return status;
 	}
@@ -143,6 +149,11 @@ static int attach(void)
 	struct injection injection = { .pid = options.pid, .shim_path = shim_path, .welcome = welcome_target };
 	char *tunables = supervisor.roster.welcome.tunables, list[sizeof(supervisor.roster.welcome.tunables)] = "";
 
+	/* Before the output is opened, so that a mistyped pid does not cost an earlier trace. */
+	if (kill(options.pid, 0) != 0 && errno == ESRCH) {
+		say_error("cannot attach to process %d: no such process", options.pid);
+		return EXIT_OWN_FAILURE;
+	}
 	if (!tunable_set_for_attach(&options.tunables, list, sizeof(list), &err) || !take_over(&err) ||
 	    !start_trace_of_running(options.pid, &err))
 		return fail_with(&err);
@@ -188,6 +199,7 @@ static int serve(void)
 		return fail_with(&err);
 	listener_adopt(&supervisor.listener, SERVE_SOCKET_FD, &supervisor.bell);
 	banner_start(supervisor.output.path);
+	banner_leave_pipe_with(program.pid);
 	return run_to_end();
 }
 
