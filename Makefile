@@ -36,7 +36,8 @@ PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
 SHIM := $(BUILD)/lib/xtrack/libxtrack_preload.so
 SHIM_SOURCES := $(call sources,preload) $(wildcard common/guest/*.c)
 SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/shim/%.o)
-SHIM_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -fno-plt \
+# The hooks rely on tail calls, so the shim is optimised whatever CFLAGS says.
+SHIM_CFLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -fno-plt \
 	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -fno-stack-protector
 
 .PHONY: all clean deps

@@ -1,4 +1,7 @@
-/* The malloc family. A call that is not recorded ends in a jump to the real function. */
+/*
+ * The malloc family. The four busy hooks only pick a way and jump there, with no frame of their own: so a call that is
+ * not recorded costs a few instructions, and each way sees the program as its caller.
+ */
 #include "preload/heap_events.h"
 #include "preload/linkage.h"
 #include "preload/sampled_blocks.h"
@@ -25,55 +28,89 @@ ALWAYS_INLINE void *allocated_exactly(void *block, size_t size, struct caller ca
 	return block;
 }
 
+#define WAY __attribute__((noinline)) static
+
+static void *(*next_malloc)(size_t size);
+static void *(*next_calloc)(size_t count, size_t size);
+static void *(*next_realloc)(void *old, size_t size);
+static void (*next_free)(void *old);
+
+WAY void *malloc_exactly(size_t size)
+{
+	return allocated_exactly(next_malloc(size), size, CALLER);
+}
+
+WAY void *malloc_generally(size_t size)
+{
+	return ALLOCATE(NULL, size, next_malloc(size));
+}
+
 HOOK(HOOK_MEMORY, void *, malloc, size_t size)
 {
 	enum hook_mode mode = shim_mode();
 
-	if (mode == MODE_EXACT)
-		return allocated_exactly(next_malloc(size), size, CALLER);
-	if (likely(allocation_passes(mode, size)))
+	if (allocation_passes(mode, size))
 		return next_malloc(size);
-	return ALLOCATE(NULL, size, next_malloc(size));
+	return mode == MODE_EXACT ? malloc_exactly(size) : malloc_generally(size);
+}
+
+WAY void *calloc_exactly(size_t count, size_t size)
+{
+	return allocated_exactly(next_calloc(count, size), count * size, CALLER);
+}
+
+WAY void *calloc_generally(size_t count, size_t size)
+{
+	return ALLOCATE(NULL, array_bytes(count, size), next_calloc(count, size));
 }
 
 HOOK(HOOK_MEMORY, void *, calloc, size_t count, size_t size)
 {
 	enum hook_mode mode = shim_mode();
 
-	if (mode == MODE_EXACT)
-		return allocated_exactly(next_calloc(count, size), count * size, CALLER);
-	if (likely(allocation_passes(mode, count * size)))
+	if (allocation_passes(mode, count * size))
 		return next_calloc(count, size);
-	return ALLOCATE(NULL, array_bytes(count, size), next_calloc(count, size));
+	return mode == MODE_EXACT ? calloc_exactly(count, size) : calloc_generally(count, size);
+}
+
+WAY void *realloc_nothing_exactly(size_t size)
+{
+	return allocated_exactly(next_realloc(NULL, size), size, CALLER);
+}
+
+WAY void *realloc_generally(void *old, size_t size)
+{
+	return ALLOCATE(old, size, next_realloc(old, size));
 }
 
 HOOK(HOOK_MEMORY, void *, realloc, void *old, size_t size)
 {
 	enum hook_mode mode = shim_mode();
 
-	if (mode == MODE_EXACT && !old)
-		return allocated_exactly(next_realloc(NULL, size), size, CALLER);
 	if (release_passes(mode, old) && allocation_passes(mode, size))
 		return next_realloc(old, size);
-	return ALLOCATE(old, size, next_realloc(old, size));
+	return mode == MODE_EXACT && !old ? realloc_nothing_exactly(size) : realloc_generally(old, size);
 }
 
-ALWAYS_INLINE void free_exactly(void (*real_free)(void *), void *block, struct caller caller)
+WAY void free_exactly(void *block)
 {
-	if (!block)
-		return;
-	heap_publish(RECORD_FREE, (uintptr_t)block, caller);
+	heap_publish(RECORD_FREE, (uintptr_t)block, CALLER);
 	if (is_outside_main_heap(block)) {
 		struct freed_chunk chunk = kernel_traffic_before_free(block);
 
-		real_free(block);
-		kernel_traffic_after_free(chunk, caller);
+		next_free(block);
+		kernel_traffic_after_free(chunk, CALLER);
 	} else {
-		real_free(block);
+		next_free(block);
 		if (unlikely(break_has_moved()))
-			kernel_traffic_check_break(caller);
+			kernel_traffic_check_break(CALLER);
 	}
 	KEEP_FRAME();
+}
+
+WAY void free_generally(void *old)
+{
+	RELEASE(old, next_free(old));
 }
 
 HOOK(HOOK_MEMORY, void, free, void *old)
@@ -82,12 +119,12 @@ HOOK(HOOK_MEMORY, void, free, void *old)
 	bool by_loader = code_range_holds(linkage.loader, (uintptr_t)__builtin_return_address(0));
 	enum hook_mode mode = unlikely(by_loader) ? MODE_GENERAL : shim_mode();
 
-	if (mode == MODE_EXACT)
-		free_exactly(next_free, old, CALLER);
-	else if (likely(release_passes(mode, old)))
+	if (release_passes(mode, old))
 		next_free(old);
-	else
-		RELEASE(old, next_free(old));
+	else if (mode != MODE_EXACT)
+		free_generally(old);
+	else if (old)
+		free_exactly(old);
 }
 
 /* glibc's would call realloc and be counted twice. */

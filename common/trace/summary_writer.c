@@ -97,13 +97,13 @@ static void write_timeline(struct frame_builder *frame, const struct ledger *led
 		buffer_varint(out, point->allocations);
 		buffer_varint(out, point->temporary);
 	}
-	for (size_t point = 0; point < ledger->timeline.count; point++) {
+	vec_for(point, &ledger->timeline) {
 		uint32_t next_stack = 0;
 
-		vec_for(change, &ledger->timeline.items[point].changes) {
+		vec_for(change, &point->changes) {
 			buffer *out = entry_in(frame, SUMMARY_CHANGE_STACKS);
 
-			buffer_varint(out, point);
+			buffer_varint(out, point - ledger->timeline.items);
 			buffer_varint(out, change->stack - next_stack);
 			next_stack = change->stack + 1;
 			buffer_signed(&frame->sections[SUMMARY_CHANGE_BYTES], change->live_bytes);
