@@ -14,6 +14,7 @@
 
 #include "common/guest/preload_env.h"
 #include "common/guest/rendezvous.h"
+#include "common/install_paths.h"
 #include "preload/linkage.h"
 #include "preload/session.h"
 #include "preload/startup.h"
@@ -221,13 +222,40 @@ static size_t write_wrapped_command(char *text, char *const *variables, const ch
 	return length + 1;
 }
 
+/* The shell's loader would complain of a shim that it cannot read. The hooks put it back wherever it can be used. */
+static void stop_preloading(char *const *variables)
+{
+	static const char name[] = "LD_PRELOAD=";
+	const char *others = environment_value(variables, "LD_PRELOAD") ?: "";
+
+	for (char **entry = environ; entry && *entry; entry++) {
+		bool has_shim = strncmp(*entry, name, strlen(name)) == 0 && strstr(*entry, SHIM_FILE_NAME);
+		char *replacement = has_shim ? system_allocate(sizeof(name) + strlen(others)) : NULL;
+
+		if (!replacement)
+			continue;
+		stpcpy(stpcpy(replacement, name), others);
+		/* release: another thread may be reading the environment. */
+		__atomic_store_n(entry, replacement, __ATOMIC_RELEASE);
+	}
+}
+
+/* Returns the size of the wrapped command, or SIZE_MAX if the command is to run as it is. */
+static size_t plan_shell_command(char *const *variables, const char *command)
+{
+	if (variables == environ)
+		return SIZE_MAX;
+	if (environment_value(variables, RECORDER_VARIABLE))
+		return command ? write_wrapped_command(NULL, variables, command) : SIZE_MAX;
+	stop_preloading(variables);
+	return SIZE_MAX;
+}
+
 /* system() and popen() take no environment, so if it lacks the shim, a first shell puts it back for a second. */
 #define SHELL_COMMAND(command)                                                                                         \
 	({                                                                                                             \
 		char **variables = CHILD_ENVIRONMENT(environ, "/bin/sh", 0);                                           \
-		bool lacks_shim =                                                                                      \
-			(command) && variables != environ && environment_value(variables, RECORDER_VARIABLE);          \
-		size_t size = lacks_shim ? write_wrapped_command(NULL, variables, command) : SIZE_MAX;                 \
+		size_t size = plan_shell_command(variables, command);                                                  \
 		char *wrapped = size <= MAX_WRAPPED_COMMAND_BYTES ? alloca(size) : NULL;                               \
 		wrapped ? (write_wrapped_command(wrapped, variables, command), wrapped) : (command);                   \
 	})

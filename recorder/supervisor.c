@@ -274,11 +274,12 @@ static void add_closing_notes(struct supervisor *supervisor)
 	uint32_t failed_joins = supervisor->bell.board->failed_joins;
 
 	if (failed_joins > 0 && !supervisor->ends_recording)
-		recording_note(recording, supervisor->child ? NOTE_INCOMPLETE : NOTE_WARNING,
-		               "%u %s not reach the recorder, for lack of free descriptors or from another network "
-		               "namespace. %s allocations are missing.",
-		               failed_joins, failed_joins == 1 ? "process could" : "processes could",
-		               failed_joins == 1 ? "Its" : "Their");
+		recording_note(
+			recording, supervisor->child ? NOTE_INCOMPLETE : NOTE_WARNING,
+			"%u %s not reach the recorder, for lack of free descriptors or from another network or user "
+			"namespace. %s allocations are missing.",
+			failed_joins, failed_joins == 1 ? "process could" : "processes could",
+			failed_joins == 1 ? "Its" : "Their");
 	if (recording->unwinder_differences > 0)
 		recording_note(recording, NOTE_INCOMPLETE,
 		               "The cached unwinder and libunwind differ on %" PRIu64 " stacks.",

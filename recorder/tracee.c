@@ -208,7 +208,7 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	    (ending == ENDED_EXIT || ending == ENDED_EXEC))
 		recording_note(
 			recording, NOTE_INCOMPLETE,
-			"%.200s is not recorded: it needs three free descriptors and 5 MB of address space to join; "
+			"%.200s is not recorded: it needs three free descriptors and some address space to join; "
 			"see `ulimit -n` and `ulimit -v`.",
 			catalog_text(&recording->catalog, recording->catalog.processes.items[source->process].command));
 	tracee->has_ended = true;

@@ -33,16 +33,34 @@ struct ring *ring_remap(struct ring *ring, size_t old_bytes, size_t new_bytes)
 	return moved == MAP_FAILED ? NULL : moved;
 }
 
+/* Moves a one-page mapping on through its file, with little address space to spare. NULL if it is lost on the way. */
+static void *creep(char *at, size_t distance)
+{
+	size_t page = getpagesize();
+
+	for (; distance > 0; distance -= page, at += page) {
+		char *pair = (char *)ring_remap((struct ring *)at, page, 2 * page);
+
+		syscall(SYS_munmap, pair ? pair : at, page);
+		if (!pair)
+			return NULL;
+		at = pair;
+	}
+	return at;
+}
+
 struct ring *ring_map_next(void **frontier, size_t stride, size_t bytes)
 {
 	size_t page = getpagesize();
-	char *span = (char *)ring_remap(*frontier, page, stride + page);
+	char *span = *frontier ? (char *)ring_remap(*frontier, page, stride + page) : NULL;
 
-	if (!span)
-		return NULL;
-	/* Cutting out the middle leaves this ring at one end and the next one's first page at the other. */
-	if (bytes < stride)
-		syscall(SYS_munmap, span + bytes, stride - bytes);
-	*frontier = span + stride;
+	if (span) {
+		/* Cutting out the middle leaves this ring at one end and the next one's first page at the other. */
+		if (bytes < stride)
+			syscall(SYS_munmap, span + bytes, stride - bytes);
+		*frontier = span + stride;
+	} else if (*frontier && (span = (char *)ring_remap(*frontier, page, bytes + page))) {
+		*frontier = creep(span + bytes, stride - bytes);
+	}
 	return (struct ring *)span;
 }

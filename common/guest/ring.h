@@ -61,7 +61,7 @@ void futex_wake(_Atomic uint32_t *word);
 
 /*
  * Maps a file's rings one after another without its descriptor. *frontier is a one-page mapping of the next ring's
- * start; it moves on to the following one. Returns NULL, and leaves it, if there is no address space.
+ * start; it moves on to the following one, or becomes NULL. Returns NULL, and leaves it, if there is no address space.
  */
 struct ring *ring_map_next(void **frontier, size_t stride, size_t bytes);
 

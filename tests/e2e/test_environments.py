@@ -56,14 +56,13 @@ class Environments(SubjectCase):
     def test_address_space_limit(self):
         self.check_twice(*limited("-v 200000", XTRACK), name="small")
 
-    def test_tight_address_space_is_exact_or_reported(self):
-        for kilobytes in 6000, 9000, 16000:
-            command = limited(f"-v {kilobytes}", self.subject, "plain")
-            if self.call(*command, status=None).returncode != 0:
-                continue
+    def test_threads_start_with_little_address_space_left(self):
+        for kilobytes in 400, 600, 3000:
             with self.subTest(kilobytes):
-                self.assertEqual(self.call(XTRACK, "-o", "tight", *command).stdout, "done\n")
-                self.check_exact_or_reported("tight.zst")
+                trace = self.record(self.subject, "squeeze", kilobytes, 3)
+                complete = self.json(trace, status=None)["complete"]
+                self.assertEqual(complete, self.cost(trace, "one_of_many", status=None) == 3)
+        self.assertTrue(complete)
 
     def check_exact_or_reported(self, trace):
         if self.json(trace, status=None)["complete"]:
@@ -89,7 +88,7 @@ class Environments(SubjectCase):
         self.need("unshare", "-Urn", "true")
         done = self.call(XTRACK, "-o", "cut-off", "unshare", "-Urn", self.subject, "plain")
         self.assertEqual(done.stdout, "done\n")
-        self.assertIn("network namespace", self.call(PRINT, "cut-off.zst", status=3).stderr)
+        self.assertIn("could not reach the recorder", self.call(PRINT, "cut-off.zst", status=3).stderr)
 
     def test_other_pid_namespace(self):
         self.need("unshare", "-Urpf", "true")

@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -126,7 +127,7 @@ static int drop_privileges(char **words)
 
 	int status;
 
-	return wait(&status) < 0 || status != 0;
+	return wait(&status) < 0 || status != 0 || system("true") != 0; /* NOLINT(cert-env33-c) */
 }
 
 /* Runs a program with only so many descriptors free. */
@@ -165,14 +166,19 @@ static void start_thread(pthread_t *thread, void *waits)
 	pthread_attr_destroy(&attributes);
 }
 
-static void print_resident_bytes(void)
+static long memory_bytes(bool resident)
 {
 	char line[128];
 	FILE *file = fopen("/proc/self/statm", "r");
+	long pages = fgets(line, sizeof(line), file) ? number(resident ? strchr(line, ' ') : line) : 0;
 
-	if (fgets(line, sizeof(line), file))
-		printf("%ld\n", number(strchr(line, ' ')) * getpagesize());
 	fclose(file);
+	return pages * getpagesize();
+}
+
+static void print_resident_bytes(void)
+{
+	printf("%ld\n", memory_bytes(true));
 }
 
 static int threads_at_once(char **words)
@@ -204,6 +210,15 @@ static int threads_in_turn(char **words)
 	return 0;
 }
 
+/* Starts threads in turn with only so many kilobytes of address space left. */
+static int squeeze(char **words)
+{
+	rlim_t limit = memory_bytes(false) + number(words[0]) * 1024;
+
+	setrlimit(RLIMIT_AS, &(struct rlimit){ limit, limit });
+	return threads_in_turn(words + 1);
+}
+
 int main(int count, char **words)
 {
 	static const struct {
@@ -216,6 +231,7 @@ int main(int count, char **words)
 		{ "obey", obey },
 		{ "scribble", scribble },
 		{ "drop-privileges", drop_privileges },
+		{ "squeeze", squeeze },
 		{ "starve", starve },
 		{ "shell-after-clearenv", shell_after_clearenv },
 		{ "threads-at-once", threads_at_once },
