@@ -186,12 +186,11 @@ SPAWN_HOOK(posix_spawnp, SEARCHES_PATH)
 static void append(char *text, size_t *length, const char *more, bool quoted)
 {
 	for (; *more; more++) {
-		const char *piece = quoted && *more == '\'' ? "'\\''" : more;
-		size_t size = piece == more ? 1 : strlen(piece);
+		const char *piece = quoted && *more == '\'' ? "'\\''" : (const char[]){ *more, '\0' };
 
-		if (text)
-			memcpy(text + *length, piece, size);
-		*length += size;
+		for (; *piece; piece++, ++*length)
+			if (text)
+				text[*length] = *piece;
 	}
 }
 

@@ -156,7 +156,8 @@ bool session_join(int socket, int receive_flags)
 
 static void rejoin_after_fork(void)
 {
-	bool follows = was_in_recording && shim.welcome.follow && !has_ended(header_page);
+	/* The header is the parent's, whose recording is over as soon as it has died. */
+	bool follows = was_in_recording && shim.welcome.follow && shim.board->alive == shim.welcome.recorder_tid;
 
 	was_in_recording = false;
 	shim.pid = (pid_t)syscall(SYS_getpid);
@@ -170,7 +171,7 @@ static void rejoin_after_fork(void)
 
 static void before_fork(void)
 {
-	if (unforked.header)
+	if (session_check())
 		shim.board->births++;
 	libunwind_before_fork();
 }

@@ -17,7 +17,7 @@ struct evaluation {
 
 static bool read_word(struct stack_memory *memory, uint64_t address, uint64_t *value)
 {
-	if (!stack_can_read(memory, address))
+	if (address == 0 || !stack_can_read(memory, address))
 		return false;
 	*value = *(const uint64_t *)address;
 	return true;

@@ -307,7 +307,6 @@ static void complete_trace(struct supervisor *supervisor)
 
 	if (close(supervisor->output.fd) != 0 && result.write_error == 0)
 		result.write_error = errno;
-	roster_close(&supervisor->roster);
 	if (is_empty) {
 		output_discard(&supervisor->output);
 		say_error("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
@@ -315,6 +314,8 @@ static void complete_trace(struct supervisor *supervisor)
 	} else {
 		banner_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
 	}
+	/* Only now may a process that is exiting go on, so that its shell's prompt comes after our last words. */
+	roster_close(&supervisor->roster);
 	supervisor->failed |= !supervisor->child && (is_empty || result.write_error != 0);
 }
 

@@ -7,6 +7,7 @@ enum { ALIGNMENT = 16 };
 
 static _Alignas(ALIGNMENT) char arena[1 << 20];
 static size_t used;
+static char *text;
 
 void *malloc(size_t size)
 {
@@ -37,6 +38,7 @@ void *realloc(void *old, size_t size)
 
 int main(void)
 {
-	puts(strdup("done"));
+	text = strdup("done");
+	puts(text);
 	return 0;
 }
