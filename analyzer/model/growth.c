@@ -247,7 +247,9 @@ void growth_measure(struct report *report)
 	vec_for(site, &report->sites) {
 		int64_t *bytes = &table[numbers[(*site)->id] * point_count];
 
-		if (numbers[(*site)->id] == 0)
+		/* A site that holds no more than it did in the baseline is no difference, even if it grows in both. */
+		if (numbers[(*site)->id] == 0 ||
+		    (report->is_diff && (*site)->costs.leaked_bytes <= 0 && (*site)->costs.peak_bytes <= 0))
 			continue;
 		accumulate(bytes, point_count);
 		(*site)->growth_bytes_per_s =

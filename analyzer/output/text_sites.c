@@ -49,6 +49,8 @@ static void print_other_costs(struct text *text, const struct report *report, en
 		text_print(text, STYLE_PLAIN, "%s allocated, %s held at the peak",
 		           format_cost(report, METRIC_PEAK, costs->allocated_bytes).text,
 		           format_cost(report, METRIC_PEAK, costs->peak_bytes).text);
+	else if (report->is_diff && costs->allocations == 0 && costs->leaked_allocations == 0)
+		text_print(text, STYLE_PLAIN, "in as many calls as before");
 	else if (metric == METRIC_LEAKED)
 		text_print(text, STYLE_PLAIN, "%s block%s never freed, of %s allocated",
 		           format_cost(report, METRIC_ALLOCATIONS, costs->leaked_allocations).text,

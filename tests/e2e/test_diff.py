@@ -27,7 +27,7 @@ class Diff(Case):
 
     def test_moved_code_is_no_difference(self):
         report = self.json(self.shifted, "-d", self.before)
-        self.assertEqual([report["sections"][section] for section in METRICS], [[]] * 4)
+        self.assertEqual([report["sections"][section] for section in (*METRICS, "growing")], [[]] * 5)
         self.assertEqual([process["allocations"] for process in report["processes"]], [0])
         self.assertEqual(self.report(self.shifted, "-d", self.before).count("no difference"), 4)
         self.assertEqual(self.report(self.shifted, "-d", self.before, "-F", "-"), "")
