@@ -114,6 +114,7 @@ void recording_flush(struct recording *recording)
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
 		event_writer_submit(&recording->books[ledger].events);
 	recording->flushed_ms = recording->now_ms;
+	recording_check_limit(recording);
 }
 
 void recording_maintain(struct recording *recording)
@@ -125,7 +126,8 @@ void recording_maintain(struct recording *recording)
 		collect_symbols(recording);
 }
 
-uint64_t recording_projected_size(struct recording *recording)
+/* About how large the file would be if the recording ended now, but for frames that wait to be written. */
+static uint64_t projected_size(struct recording *recording)
 {
 	/* Generous guesses at what the parts that are still to come take once they are compressed. */
 	enum { BYTES_PER_NEW_STACK = 2, BYTES_PER_FRAME = 24, SUMMARY_BYTES_PER_KIND = 5, FIXED_BYTES = 2048 };
@@ -136,6 +138,27 @@ uint64_t recording_projected_size(struct recording *recording)
 	       (catalog->stacks.count - recording->catalog_writer.written.stacks) * BYTES_PER_NEW_STACK +
 	       (catalog->frames.count - recording->catalog_writer.written.named_frames) * BYTES_PER_FRAME +
 	       MIN(heap->tally.kinds.count, catalog->stacks.count) * SUMMARY_BYTES_PER_KIND + FIXED_BYTES;
+}
+
+void recording_limit_size(struct recording *recording, uint64_t max_bytes)
+{
+	enum { FRAMES_PER_LIMIT = 32 };
+
+	recording->max_bytes = max_bytes;
+	recording->full_bytes = MIN(recording->full_bytes, max_bytes / FRAMES_PER_LIMIT);
+}
+
+bool recording_check_limit(struct recording *recording)
+{
+	enum { FRAMES_OF_MARGIN = 3, FRAMES_IN_FLIGHT = 32 };
+
+	if (recording->max_bytes == 0 ||
+	    projected_size(recording) + FRAMES_IN_FLIGHT * recording->full_bytes < recording->max_bytes)
+		return recording->is_at_limit;
+	trace_writer_sync(recording->writer);
+	recording->is_at_limit |=
+		projected_size(recording) + FRAMES_OF_MARGIN * recording->full_bytes >= recording->max_bytes;
+	return recording->is_at_limit;
 }
 
 static struct costs write_summary(struct recording *recording)

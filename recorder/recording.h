@@ -29,7 +29,9 @@ struct recording {
 	struct catalog_writer catalog_writer;
 	struct samples_writer samples;
 	uint64_t flushed_ms;
-	size_t full_bytes; /* so many bytes of events make a frame */
+	size_t full_bytes;  /* so many bytes of events make a frame */
+	uint64_t max_bytes; /* of the file; 0 if there is no limit */
+	bool is_at_limit;   /* no more events are taken */
 };
 
 struct recording_result {
@@ -71,5 +73,7 @@ static inline void recording_flush_if_full(struct recording *recording, const st
 		recording_flush(recording);
 }
 
-/* About how large the file would be if the recording ended now. */
-uint64_t recording_projected_size(struct recording *recording);
+void recording_limit_size(struct recording *recording, uint64_t max_bytes);
+
+/* Whether one more frame of events could take the finished file past its limit. Once true, it stays so. */
+bool recording_check_limit(struct recording *recording);

@@ -64,7 +64,6 @@ static void prepare_roster(struct supervisor *supervisor)
 
 bool supervisor_open(struct supervisor *supervisor, const char *command, struct xt_error *err)
 {
-	enum { FRAMES_PER_LIMIT = 16 };
 	const struct options *options = supervisor->options;
 	struct recording *recording = &supervisor->recording;
 
@@ -79,7 +78,7 @@ bool supervisor_open(struct supervisor *supervisor, const char *command, struct 
 	recording->board = supervisor->bell.board;
 	recording->catalog.windowed = options->delay_ms > 0 || options->action == ACTION_ATTACH;
 	if (options->max_trace_bytes)
-		recording->full_bytes = MIN(recording->full_bytes, options->max_trace_bytes / FRAMES_PER_LIMIT);
+		recording_limit_size(recording, options->max_trace_bytes);
 	prepare_roster(supervisor);
 	if (trace_writer_error(recording->writer) != 0)
 		return failure(err, "cannot write %s: %s", supervisor->output.path,
@@ -187,7 +186,7 @@ static void apply_limits(struct supervisor *supervisor)
 		roster_set_state(&supervisor->roster, RECORDING_ON);
 	if (options->duration_ms && recording->now_ms >= options->delay_ms + options->duration_ms)
 		reached = "--duration";
-	if (options->max_trace_bytes && recording_projected_size(recording) >= options->max_trace_bytes)
+	if (recording_check_limit(recording))
 		reached = "--max-trace-size";
 	if (reached) {
 		say("%s is reached; the recording ends, and the program runs on", reached);

@@ -198,7 +198,9 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	uint64_t lost = source->corruption ? 0 : atomic_load(&source->header->lost_events);
 	int status, code = 0;
 
-	if (tracee->left_by_exec)
+	if (recording->is_at_limit)
+		ending = ENDED_DETACHED;
+	else if (tracee->left_by_exec)
 		ending = ENDED_EXEC;
 	else if (ending == ENDED_UNKNOWN && find_wait_status(tracee, &status))
 		ending = WIFSIGNALED(status) ? (code = WTERMSIG(status), ENDED_SIGNAL)

@@ -115,6 +115,6 @@ bool block_batch_apply(struct block_batch *batch)
 	while (event < end && apply(source, book, event))
 		event++;
 	recording_flush_if_full(source->recording, book);
-	return event == end &&
+	return event == end && !source->recording->is_at_limit &&
 	       (book->tally.live_bytes < LIMIT_LIVE_BYTES || source_reject(source, "its sizes are impossible"));
 }

@@ -39,13 +39,18 @@ static bool enter_round(struct source *source, struct lane *lane)
 	return record.stamp < source->horizon;
 }
 
+static bool is_open(const struct source *source)
+{
+	return !source->corruption && !source->stopped && !source->recording->is_at_limit;
+}
+
 static void begin_round(struct source *source)
 {
 	uint64_t horizon = stamp_horizon(source->header, source->use_tsc);
 
 	source->horizon = MAX(horizon, 1);
 	source->due.count = 0;
-	if (source->corruption || source->stopped || !source_find_lanes(source))
+	if (!is_open(source) || !source_find_lanes(source))
 		return;
 	vec_for(lane, &source->lanes)
 		if (enter_round(source, *lane))
@@ -113,7 +118,7 @@ static uint64_t drain_tick(struct source *source, uint64_t last_tick)
 	uint64_t awaited_tick = NO_TICK;
 
 	block_batch_init(&batch, source);
-	while (source->due.count > 0 && awaited_tick == NO_TICK && !source->corruption && !source->stopped)
+	while (source->due.count > 0 && awaited_tick == NO_TICK && is_open(source))
 		awaited_tick = take_turn(source, &batch, last_tick);
 	block_batch_apply(&batch);
 	return awaited_tick;
