@@ -2,13 +2,15 @@
 
 #include "common/memory.h"
 
-enum { FIRST_BITS = 8 };
+enum { FIRST_BITS = 8, LARGE_BITS = 22 };
 
 static void allocate(struct block_table *table, unsigned bits)
 {
 	table->slots = xcalloc((size_t)1 << bits, sizeof(*table->slots));
 	table->mask = ((size_t)1 << bits) - 1;
 	table->shift = 64 - bits;
+	/* Short runs keep it quick, until its memory matters more. */
+	table->max_count = bits < LARGE_BITS ? table->mask / 2 : table->mask / 4 * 3;
 }
 
 void block_table_init(struct block_table *table)

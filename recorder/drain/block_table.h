@@ -9,7 +9,7 @@ struct block {
 
 struct block_table {
 	struct block *slots;
-	size_t count, mask;
+	size_t count, max_count, mask;
 	unsigned shift;
 };
 
@@ -37,7 +37,7 @@ static inline void block_table_put(struct block_table *table, struct block *slot
 {
 	table->count += slot->address == 0;
 	*slot = block;
-	if (unlikely(table->count > table->mask / 2))
+	if (unlikely(table->count > table->max_count))
 		block_table_grow(table);
 }
 
