@@ -53,11 +53,29 @@ static void apply_tunables(const tunable_set *tunables)
 	}
 }
 
+static bool is_on_path(const char *name)
+{
+	char *folders = xstrdup(getenv("PATH") ?: ""), *rest = folders;
+	bool found = false;
+
+	for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
+		char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+
+		found = access(path, F_OK) == 0;
+		free(path);
+	}
+	free(folders);
+	return found;
+}
+
 static int report_exec_failure(const char *program, int error)
 {
 	struct stat status;
 	bool exists = strchr(program, '/') && stat(program, &status) == 0;
 
+	/* execvp() gives EACCES too if PATH merely has a folder that we may not search. */
+	if (error == EACCES && !strchr(program, '/') && !is_on_path(program))
+		error = ENOENT;
 	if (error == ENOENT && exists)
 		say_error("cannot run %s: its interpreter or loader is missing", program);
 	else if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -33,7 +34,7 @@ static void change_name(void)
 	free(procfs_read(getpid(), "cmdline", &size));
 	if (size > 0) {
 		memset(program_invocation_name, 0, size);
-		memcpy(program_invocation_name, NAME, MIN(size - 1, strlen(NAME)));
+		snprintf(program_invocation_name, size, "%s", NAME);
 	}
 	prctl(PR_SET_NAME, NAME);
 	prctl(PR_SET_DUMPABLE, 0);

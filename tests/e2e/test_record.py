@@ -113,6 +113,9 @@ class CommandLine(Launching):
                 self.assertEqual(done.stdout, "")
                 self.assertIn(cause, done.stderr)
                 self.assertEqual(self.steps(), (10, 0))
+        (self.dir / "closed").mkdir(0)
+        self.call(XTRACK, "absent", env={"PATH": "closed"}, status=127)
+        self.call(XTRACK, "plain", env={"PATH": "closed:."}, status=126)
         orphan = self.script("orphan", "#!/absent/interpreter\n")
         self.assertIn("interpreter", self.call(XTRACK, "-o", "none", orphan, status=127).stderr)
         self.assertFalse((self.dir / "none.zst").exists())
@@ -155,6 +158,10 @@ class Families(Launching):
         (self.dir / "go").touch()
         self.assertEqual(recorder.wait(60), 0)
         self.assertEqual(self.steps(), (10, 20))
+
+    def test_a_daemon_is_recorded_even_if_its_parent_is_gone_before_it_first_runs(self):
+        self.record(self.subject, "orphan", "late")
+        self.assertEqual(self.steps(), (0, 20))
 
     def test_the_wait_for_a_daemon_can_be_ended(self):
         recorder = self.launch(self.subject, "daemon", "late", "await")
@@ -236,7 +243,7 @@ class Limits(Launching):
                 trace = self.record("--max-trace-size", limit, *command)
                 self.assertIn("--max-trace-size", self.report(trace))
                 self.assertLessEqual(trace.stat().st_size, limit)
-                self.assertGreater(trace.stat().st_size, limit / 3)
+                self.assertGreater(trace.stat().st_size, limit / 2)
 
 
 class Figures(Launching):

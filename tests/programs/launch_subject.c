@@ -101,6 +101,14 @@ STEP daemonise(void)
 		abort();
 }
 
+/* _Fork() runs no fork handlers, so the child first meets xtrack well after its parent's end. */
+STEP orphan(void)
+{
+	if (_Fork() != 0)
+		exit(0);
+	nap();
+}
+
 /* Prints how often each signal came, once the last one, SIGRTMAX, has. Real-time signals are never merged. */
 STEP count_signals(void)
 {
@@ -159,6 +167,7 @@ int main(int count, char **arguments)
 		{ "nap", nap },
 		{ "await", await_file },
 		{ "daemon", daemonise },
+		{ "orphan", orphan },
 		{ "signals", count_signals },
 		{ "hear", hear_interrupts },
 		{ "lead", lead_group },
