@@ -9,6 +9,7 @@ from fault_support import KEPT, SubjectCase
 from harness import XTRACK
 
 FULL_SIZE = os.environ.get("XTRACK_FULL_SIZE") == "1"
+RING_BUDGET_BYTES = 40_000_000  # rings grow when the recorder is slow; without reuse, 3,000 threads take twice this
 AT_ONCE = 1000
 IN_TURN, PROCESSES = (100_000, 2000) if FULL_SIZE else (3000, 100)
 
@@ -27,7 +28,7 @@ class Crowds(SubjectCase):
         self.assertLess(self.added_resident_bytes("threads-at-once", AT_ONCE) / AT_ONCE, 100_000)
 
     def test_threads_in_turn(self):
-        self.assertLess(self.added_resident_bytes("threads-in-turn", IN_TURN), 5_000_000)
+        self.assertLess(self.added_resident_bytes("threads-in-turn", IN_TURN), RING_BUDGET_BYTES)
 
     def test_processes_under_make(self):
         targets = " ".join(f"job{number}" for number in range(PROCESSES))
