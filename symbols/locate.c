@@ -42,17 +42,10 @@ void origin_note(const struct module_origin *origin, const char *format, ...)
 	origin->note(text);
 }
 
-static const char *file_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* For "%.*s": the folder, with its final slash. */
 static int folder_length(const char *path)
 {
-	return file_name(path) - path;
+	return basename(path) - path;
 }
 
 static enum module_detail detail_of(const struct elf_file *file)
@@ -188,7 +181,7 @@ static void try_beside(struct hunt *hunt, struct root root, const char *path)
 static void try_folder(struct hunt *hunt, struct root root, const char *folder)
 {
 	const char *path = hunt->origin->path, *id = hunt->build_id;
-	const char *names[] = { hunt->link, hunt->name, hunt->accept || !*id ? NULL : file_name(path) };
+	const char *names[] = { hunt->link, hunt->name, hunt->accept || !*id ? NULL : basename(path) };
 
 	if (strlen(id) > 2) {
 		try_path(hunt, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
@@ -241,14 +234,14 @@ static void read_debuglink(struct hunt *hunt, struct elf_file *binary)
 	const char *link = cursor_string(&in);
 
 	if (*link && cursor_left(&in) >= sizeof(hunt->link_crc)) {
-		hunt->link = file_name(link);
+		hunt->link = basename(link);
 		memcpy(&hunt->link_crc, in.end - sizeof(hunt->link_crc), sizeof(hunt->link_crc));
 	}
 }
 
 static struct elf_file *locate_debug_file(const struct module_origin *origin, struct elf_file *binary)
 {
-	char *name = xasprintf("%s.debug", file_name(origin->path));
+	char *name = xasprintf("%s.debug", basename(origin->path));
 	struct hunt hunt = { .origin = origin,
 		             .build_id = binary ? binary->build_id : origin->build_id,
 		             .name = name,
@@ -278,7 +271,7 @@ static void take_given_file(struct hunt *hunt, struct module_origin *origin)
 struct module_files locate_module(struct module_origin *origin)
 {
 	struct hunt hunt = {
-		.origin = origin, .build_id = origin->build_id, .name = file_name(origin->path), .wants_binary = true
+		.origin = origin, .build_id = origin->build_id, .name = basename(origin->path), .wants_binary = true
 	};
 	struct module_files files = { 0 };
 
@@ -312,7 +305,7 @@ struct elf_file *locate_shared_dwarf(const struct module_origin *origin, struct 
 	char *build_id = hex_text(in);
 	struct hunt hunt = { .origin = origin,
 		             .build_id = build_id,
-		             .name = file_name(link),
+		             .name = basename(link),
 		             .link = strstr(link, ".dwz/"),
 		             .accept = has_build_id,
 		             .context = build_id };
@@ -333,7 +326,7 @@ struct elf_file *locate_split_dwarf(const struct module_origin *origin, const ch
                                     void *context)
 {
 	struct hunt hunt = {
-		.origin = origin, .build_id = "", .name = file_name(path), .accept = accept, .context = context
+		.origin = origin, .build_id = "", .name = basename(path), .accept = accept, .context = context
 	};
 
 	visit_roots(&hunt, try_exact, path);

@@ -46,7 +46,7 @@ static name_id address_name(const struct report *report, uint32_t id)
 	if (*name)
 		return *name;
 
-	const char *module = file_name_of(catalog_text(catalog, catalog->modules.items[frame->module].path));
+	const char *module = basename(catalog_text(catalog, catalog->modules.items[frame->module].path));
 	char *text = id == 0 ? xstrdup("??") : xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->offset);
 
 	*name = names_intern(report->internals->names, text);
@@ -190,7 +190,7 @@ void frames_classify(struct report *report)
 		const char *path = catalog_text(catalog, catalog->modules.items[module].path);
 
 		internals->module_kinds[module] = module_kind_of(path);
-		if (is_named_wrapper(report, file_name_of(path)))
+		if (is_named_wrapper(report, basename(path)))
 			internals->module_kinds[module] = MODULE_OTHER_RUNTIME;
 	}
 	for (uint32_t frame = 0; frame < catalog->frames.count; frame++)

@@ -67,7 +67,7 @@ static void name_modules(struct report *report, const ranking *modules, bool str
 			continue;
 
 		char *more = xasprintf("%s%s%s", names ? names : "", count++ ? ", " : "",
-		                       file_name_of(catalog_text(catalog, module->path)));
+		                       basename(catalog_text(catalog, module->path)));
 
 		free(names);
 		names = more;

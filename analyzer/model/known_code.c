@@ -145,17 +145,10 @@ enum code_kind code_kind_of_file(const char *path)
 
 enum module_kind module_kind_of(const char *path)
 {
-	const char *name = file_name_of(path);
+	const char *name = basename(path);
 
 	for (size_t i = 0; i < LENGTH(runtime_modules); i++)
 		if (starts_with(name, runtime_modules[i].prefix))
 			return runtime_modules[i].kind;
 	return strstr(path, "/gconv/") ? MODULE_LIBC : MODULE_OF_USER;
-}
-
-const char *file_name_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
 }

@@ -21,6 +21,3 @@ enum code_kind code_kind_of_function(const char *function);
 enum code_kind code_kind_of_file(const char *path);
 
 enum module_kind module_kind_of(const char *path);
-
-/* The part after the last slash. */
-const char *file_name_of(const char *path);

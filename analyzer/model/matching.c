@@ -18,7 +18,7 @@ static void find_module_keys(struct report *report)
 	internals->module_keys = xcalloc(catalog->modules.count, sizeof(*internals->module_keys));
 	vec_extend(&internals->module_traces, catalog->modules.count);
 	for (size_t id = 0; id < catalog->modules.count; id++) {
-		const char *name = file_name_of(catalog_text(catalog, catalog->modules.items[id].path));
+		const char *name = basename(catalog_text(catalog, catalog->modules.items[id].path));
 		uint64_t key = internals->module_keys[id] = hash_bytes(0, name, strlen(name)) | 2;
 
 		idmap_put(&traces_by_name, key,

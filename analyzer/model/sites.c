@@ -1,5 +1,6 @@
 /* Groups rows under their sites, and ranks both. */
 #include <math.h>
+#include <string.h>
 
 #include "analyzer/model/internals.h"
 #include "analyzer/model/top.h"
@@ -81,7 +82,7 @@ static void list_rows_by_site(struct report *report)
 /* Nameless code of different builds is one site, which an offset would misdescribe. */
 static void name_after_module(const struct report *report, struct display_frame *where)
 {
-	char *name = xasprintf("[unnamed code in %s]", *where->module ? file_name_of(where->module) : "no module");
+	char *name = xasprintf("[unnamed code in %s]", *where->module ? basename(where->module) : "no module");
 
 	where->function_id = names_intern(report->internals->names, name);
 	where->function = names_text(report->internals->names, where->function_id);

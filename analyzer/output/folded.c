@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/model/known_code.h"
 #include "analyzer/output/layout.h"
 #include "common/escape.h"
 
@@ -28,7 +27,7 @@ static name_id label_of(struct folder *folder, const struct display_frame *frame
 		return label;
 
 	const char *name = report_short_name(folder->report, frame->function_id);
-	char *text = *frame->file ? xasprintf("%s (%s)", name, file_name_of(frame->file)) : xstrdup(name);
+	char *text = *frame->file ? xasprintf("%s (%s)", name, basename(frame->file)) : xstrdup(name);
 	char *escaped = escape_text(text);
 
 	for (char *semicolon = escaped; (semicolon = strchr(semicolon, ';'));)

@@ -1,7 +1,6 @@
 /* A summary for a pull request: verdicts, totals, and a short table for each cost. */
 #include <string.h>
 
-#include "analyzer/model/known_code.h"
 #include "analyzer/output/layout.h"
 #include "common/escape.h"
 
@@ -49,7 +48,7 @@ static void put_site(FILE *out, const struct report *report, const struct site *
 
 	put_code(out, report_brief_name(report, where->function_id), in_table);
 	if (*where->file) {
-		char *place = xasprintf("%s:%u", file_name_of(where->file), where->line);
+		char *place = xasprintf("%s:%u", basename(where->file), where->line);
 
 		fputs(" at ", out);
 		put_code(out, place, in_table);

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analyzer/model/known_code.h"
 #include "common/escape.h"
 
 enum { MIN_NAME_COLUMNS = 40 };
@@ -150,7 +149,7 @@ void text_styled_frame(struct text *text, enum text_style style, const struct re
                        const struct display_frame *frame, size_t column)
 {
 	const char *name = report_short_name(report, frame->function_id);
-	const char *path = *frame->file ? frame->file : frame->nameless ? "" : file_name_of(frame->module);
+	const char *path = *frame->file ? frame->file : frame->nameless ? "" : basename(frame->module);
 	struct short_text line = { "" };
 
 	if (*frame->file && frame->line)

@@ -29,18 +29,18 @@ static void write_histogram(struct page_data *page, const char *key, const int64
 }
 
 /* A process or a thread. */
-struct owner {
+struct owner_row {
 	uint32_t id;
 	name_id name;
 	struct short_text ended;
 	const struct costs *costs;
 };
 
-typedef VEC(struct owner) owner_list;
+typedef VEC(struct owner_row) owner_rows;
 
 static int compare_owners(const void *a, const void *b)
 {
-	const struct costs *left = ((const struct owner *)a)->costs, *right = ((const struct owner *)b)->costs;
+	const struct costs *left = ((const struct owner_row *)a)->costs, *right = ((const struct owner_row *)b)->costs;
 
 	if (left->peak_bytes != right->peak_bytes)
 		return COMPARE(right->peak_bytes, left->peak_bytes);
@@ -49,7 +49,7 @@ static int compare_owners(const void *a, const void *b)
 }
 
 /* Frees the list. */
-static void write_owners(struct page_data *page, const char *key, owner_list *owners)
+static void write_owners(struct page_data *page, const char *key, owner_rows *owners)
 {
 	struct json *json = &page->json;
 
@@ -72,14 +72,15 @@ static void write_processes(struct page_data *page)
 {
 	const struct profile *profile = &page->report->profile;
 	const struct ledger *ledger = page->report->ledger;
-	owner_list owners = { 0 };
+	owner_rows owners = { 0 };
 
 	for (size_t i = 0; i < ledger->processes.count; i++) {
 		const struct process *process = &profile->catalog.processes.items[i];
 
 		if (profile->selected_processes.items[i])
-			vec_push(&owners, (struct owner){ process->pid, process->command, process_ending_text(process),
-			                                  &ledger->processes.items[i] });
+			vec_push(&owners,
+			         (struct owner_row){ process->pid, process->command, process_ending_text(process),
+			                             &ledger->processes.items[i] });
 	}
 	write_owners(page, "processes", &owners);
 }
@@ -87,14 +88,14 @@ static void write_processes(struct page_data *page)
 static void write_threads(struct page_data *page)
 {
 	const struct ledger *ledger = page->report->ledger;
-	owner_list owners = { 0 };
+	owner_rows owners = { 0 };
 
 	for (size_t i = 0; i < ledger->threads.count; i++) {
 		const struct thread *thread = &page->report->profile.catalog.threads.items[i];
 
 		if (ledger->threads.items[i].allocations != 0)
 			vec_push(&owners,
-			         (struct owner){ thread->tid, thread->name, .costs = &ledger->threads.items[i] });
+			         (struct owner_row){ thread->tid, thread->name, .costs = &ledger->threads.items[i] });
 	}
 	write_owners(page, "threads", &owners);
 }
