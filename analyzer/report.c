@@ -93,6 +93,10 @@ static bool load(struct report *report, struct profile *profile, const char *pat
 {
 	if (!profile_load(profile, path, request, err))
 		return false;
+	if (profile->from_heaptrack && report->options.ledger == LEDGER_MAPPED)
+		return failure(err,
+		               "%s: heaptrack does not record mappings, so --ledger mapped needs a trace of xtrack",
+		               path);
 	admit(report, profile);
 	return true;
 }

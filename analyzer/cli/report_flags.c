@@ -10,6 +10,15 @@ static bool parse_ledger(const char *text, void *field)
 	return mapped || strcmp(text, "heap") == 0;
 }
 
+static bool parse_baseline(const char *text, void *field)
+{
+	const char **baseline = field;
+	bool is_first = !*baseline;
+
+	*baseline = text;
+	return is_first && *text;
+}
+
 static bool parse_time_bound(const char *text, void *field)
 {
 	struct time_bound *bound = field;
@@ -29,6 +38,7 @@ static bool parse_max_size(const char *text, void *field)
 }
 
 static const struct flag_type ledger_type = { VALUE_REQUIRED, parse_ledger, "heap or mapped" };
+static const struct flag_type baseline_type = { VALUE_REQUIRED, parse_baseline, "a single baseline" };
 static const struct flag_type time_type = { VALUE_REQUIRED, parse_time_bound, "a time such as 30s, or a mark's name" };
 static const struct flag_type max_size_type = { VALUE_REQUIRED, parse_max_size, "a size such as 512, 64K or 1MiB" };
 
@@ -37,7 +47,7 @@ static const struct flag_type max_size_type = { VALUE_REQUIRED, parse_max_size, 
 
 static const struct flag flags[] = {
 	{ "file", 'f', &flag_list, FIELD(traces), "TRACE", "a trace to read; several are added up" },
-	{ "diff", 'd', &flag_text, FIELD(baseline), "BASELINE", "show the traces minus this one" },
+	{ "diff", 'd', &baseline_type, FIELD(baseline), "BASELINE", "show the traces minus this one" },
 	{ "ledger", 0, &ledger_type, FIELD(ledger), "heap|mapped", "malloc's blocks (default), or mmap and brk" },
 	{ "process", 0, &flag_text, FILTER(process), "PID|NAME", "only blocks that this process allocated" },
 	{ "thread", 0, &flag_text, FILTER(thread), "TID|NAME", "only blocks that this thread allocated" },

@@ -113,9 +113,13 @@ static void add_filter(struct report *report)
 	if (filter->function)
 		fprintf(out, " --filter-bt-function %s", filter->function);
 	fclose(out);
-	if (*text)
-		finding_add(report, FINDING_NOTE, "The figures, totals included, count only the blocks chosen by%s.",
-		            text);
+	if (!*text)
+		return;
+	finding_add(report, FINDING_NOTE,
+	            "The figures, totals included, count only the blocks chosen by%s. RSS is that of whole processes.",
+	            text);
+	if (report->ledger->totals.allocations == 0 && report->totals_before.allocations == 0)
+		finding_add(report, FINDING_WARNING, "No block passes the filters, so every cost is 0.");
 }
 
 static void add_reading_notes(struct report *report)

@@ -56,6 +56,19 @@ static const char *why_unknown(const struct report *report)
 	               : NULL;
 }
 
+static const char *why_partial(const struct report *report)
+{
+	const struct filter *filter = &report->options.request.filter;
+
+	if (report->profile.kernel.count == 0)
+		return NULL;
+	if (report->profile.from_heaptrack || report->profile.catalog.sample_bytes)
+		return "sampled traces and heaptrack's do not record these calls, so only the other traces count";
+	if (filter->min_size || filter->has_max_size)
+		return "these calls are not recorded by block size, so blocks of all sizes count";
+	return NULL;
+}
+
 /* Another allocator's calls to the kernel are not recorded, so its allocations say nothing about the share. */
 static double glibc_allocations(const struct profile *profile)
 {
@@ -129,7 +142,8 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 {
 	struct idmap by_site = { 0 };
 
-	*summary = (struct kernel_summary){ .unknown_because = why_unknown(report) };
+	*summary = (struct kernel_summary){ .unknown_because = why_unknown(report),
+		                            .partial_because = why_partial(report) };
 	vec_for(traffic, &report->profile.kernel) {
 		const struct site *site = report_site_of(report, traffic->stack);
 
@@ -148,8 +162,9 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 	double to_kernel = (double)calls[KERNEL_BRK_GROW] + (double)calls[KERNEL_MMAP] + (double)calls[KERNEL_MREMAP] +
 	                   (double)calls[KERNEL_ARENA_GROW];
 
-	summary->user_space_share =
-		allocations > 0 && !summary->unknown_because ? fmax(1 - to_kernel / allocations, 0) : NAN;
+	summary->user_space_share = allocations > 0 && !summary->unknown_because && !summary->partial_because
+	                                    ? fmax(1 - to_kernel / allocations, 0)
+	                                    : NAN;
 	if (summary->sites.count > 0)
 		advise(summary, report);
 }

@@ -16,6 +16,7 @@ struct kernel_summary {
 	VEC(struct kernel_site) sites; /* most calls first */
 	double user_space_share;       /* of the allocations, from 0 to 1; NAN if there are none */
 	const char *unknown_because;   /* NULL if the trace can tell */
+	const char *partial_because;   /* NULL if the calls are those of the report's allocations; else no share */
 	VEC(char *) advice;            /* sentences on churn, each with the tunable that stops it */
 };
 

@@ -158,6 +158,7 @@ static void put_kernel(struct json *json, const struct report *report, const str
 	kernel_summarise(&kernel, report);
 	json_begin_object(json, "kernel");
 	json_string(json, "unknown_because", kernel.unknown_because);
+	json_string(json, "partial_because", kernel.partial_because);
 	put_kernel_figures(json, &kernel.totals);
 	json_number(json, "user_space_percent", kernel.user_space_share * 100);
 	json_begin_array(json, "sites");

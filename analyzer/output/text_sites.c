@@ -281,6 +281,8 @@ void print_kernel(struct text *text, const struct report *report, const struct l
 	text_heading(text, report->is_diff ? "KERNEL TRAFFIC (IN THE NEWER RUN)" : "KERNEL TRAFFIC");
 	if (kernel.unknown_because)
 		text_paragraph(text, STYLE_PLAIN, "  ", "Unknown: %s.", kernel.unknown_because);
+	else if (kernel.partial_because)
+		text_paragraph(text, STYLE_PLAIN, "  ", "Note: %s.", kernel.partial_because);
 	else if (!isnan(kernel.user_space_share))
 		text_paragraph(text, STYLE_PLAIN, "  ", "malloc served %.2f%% of the allocations in user space.",
 		               floor(kernel.user_space_share * 10000) / 100);

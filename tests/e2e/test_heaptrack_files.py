@@ -31,6 +31,17 @@ class HeaptrackFiles(Case):
         changed = {site["function"] for sites in sections.values() for site in sites}
         self.assertEqual(changed & {"churn", "spike", "grow", "leak_table", "leak_note"}, set())
 
+    def test_mappings_are_not_passed_as_none(self):
+        ours = self.record(self.program)
+        for traces in ([self.trace], [ours, self.trace], [ours, "-d", self.trace]):
+            done = self.call(PRINT, *traces, "--ledger", "mapped", "--budget", "peak=1G", status=2)
+            self.assertIn(f"{self.trace}: heaptrack does not record mappings", done.stderr)
+
+    def test_kernel_traffic_of_a_mixed_sum_is_labelled(self):
+        kernel = self.json(self.record(self.program), self.trace, "--kernel")["kernel"]
+        self.assertIn("only the other traces count", kernel["partial_because"])
+        self.assertIsNone(kernel["user_space_percent"])
+
     def test_a_raw_recording_is_refused(self):
         raw = self.record_with_heaptrack("raw", "--raw")
         self.assertIn("a raw heaptrack recording", self.call(PRINT, raw, status=2).stderr)

@@ -79,6 +79,20 @@ class Report(Case):
         self.assertIn("--filter-bt-function cells", self.report(self.trace, "--filter-bt-function", "cells", "-n0")
                       .replace("\n      ", " "))
 
+    def test_a_filter_that_keeps_nothing_is_warned_of(self):
+        for flags in (["--filter-bt-function", "misspelt"], ["--from", "1h"], ["--min-size", "1G"]):
+            self.assertIn("warning: No block passes the filters", self.report(self.trace, *flags))
+        self.assertNotIn("No block passes", self.report(self.trace, "-d", self.trace, "--min-size", "50"))
+
+    def test_kernel_traffic_says_that_it_ignores_sizes(self):
+        flags = (self.trace, "--kernel", "--max-size", "10")
+        self.assertIn("blocks of all sizes count", self.report(*flags))
+        self.assertIsNone(self.json(*flags)["kernel"]["user_space_percent"])
+
+    def test_a_second_baseline_is_refused(self):
+        done = self.call(PRINT, self.trace, "-d", self.trace, "-d", self.trace, status=2)
+        self.assertIn("a single baseline", done.stderr)
+
     def test_mappings_are_shown_apart(self):
         self.assertRegex(self.report(self.trace), r"MAPPED MEMORY\n(.*\n)+ +8\.39M  map_arena ")
         self.assertEqual(leaks(self.json(self.trace, "--ledger", "mapped")), {"map_arena": 8 << 20})
