@@ -11,6 +11,13 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-print-directory
 
+# `deps` runs while this file is read, since what follows asks the compiler about the CPU and the libraries.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+ifneq ($(shell scripts/install-deps $(MAKECMDGOALS) >&2 && echo ok),ok)
+$(error the packages could not be installed)
+endif
+endif
+
 # Files named *_x86_64.c hold the code for that CPU. Every other CPU gets the *_portable.c ones.
 ifneq ($(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),x86_64)
 PORTABLE := 1
@@ -78,7 +85,7 @@ $(SHIM): $(SHIM_OBJECTS)
 	$(Q)$(CC) $(XT_CFLAGS) -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--version-script=preload/exports.map,-soname,$(@F) $(LDFLAGS) -o $@ $^
 
 deps:
-	$(Q)scripts/install-deps $(MAKECMDGOALS)
+	@:
 
 clean:
 	rm -rf $(BUILD)
