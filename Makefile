@@ -54,15 +54,12 @@ SHIM_CFLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ftls-mode
 
 all: $(PROGRAMS) $(SHIM)
 
-# `deps` comes first even in a parallel build.
-AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
-
-$(BUILD)/obj/%.o: %.c | $(AFTER_DEPS)
+$(BUILD)/obj/%.o: %.c
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(SANITIZE_FLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/shim/%.o: %.c | $(AFTER_DEPS)
+$(BUILD)/shim/%.o: %.c
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<

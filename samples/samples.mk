@@ -1,5 +1,5 @@
 .PHONY: demo
-$(BUILD)/samples/%: samples/%.c | $(AFTER_DEPS)
+$(BUILD)/samples/%: samples/%.c
 	@mkdir -p $(@D)
 	$(Q)$(CC) -O1 -g -o $@ $<
 

@@ -10,7 +10,7 @@ lint: lint-format lint-scripts lint-manuals lint-types lint-tidy
 format:
 	clang-format -i $(OWN_C)
 
-lint-format: | $(AFTER_DEPS)
+lint-format:
 	$(call quietly,$@,clang-format --dry-run -Werror $(OWN_C))
 
 # With its default budget per function, the path analysis alone would take ten minutes.
@@ -19,17 +19,17 @@ ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
 lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(OWN_C)))
 	@echo "  ok   $@"
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(OWN_C)) | $(AFTER_DEPS)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(OWN_C))
 	@output=$$(clang-tidy --quiet $< -- $(XT_CPPFLAGS) -Iinclude $(ANALYZER_BUDGET) $(if $(filter %.c,$<),-std=gnu11) 2>&1) || \
 		{ echo "$$output"; exit 1; }
 	@mkdir -p $(@D) && touch $@
 
-lint-scripts: | $(AFTER_DEPS)
+lint-scripts:
 	$(call quietly,$@,shellcheck $(SHELL_SCRIPTS) && shellcheck -s bash packaging/completion.bash && pyflakes3 tests bench)
 
-lint-manuals: | $(AFTER_DEPS)
+lint-manuals:
 	$(call quietly,$@,mandoc -Tlint man/*)
 
-lint-types: | $(AFTER_DEPS)
+lint-types:
 	$(call quietly,$@,tsc -p gui-tui/html && mypy --strict --cache-dir=$(BUILD)/mypy bench/scale.py)
 	$(Q)$(MAKE) BUILD=$(BUILD)/werror CFLAGS=-O1 WERROR=1 all >/dev/null
