@@ -1,6 +1,7 @@
 /* xtrack_meminfo: the resident memory of a running process, per library and per mapping. */
 #include <ctype.h>
 #include <getopt.h>
+#include <string.h>
 
 #include "common/escape.h"
 #include "tools/meminfo/output.h"
@@ -33,14 +34,26 @@ static const struct option options[] = {
 
 static int complain(int status, const char *message)
 {
-	if (message) {
-		fputs("xtrack_meminfo: ", stderr);
-		put_escaped(stderr, message);
-		fputc('\n', stderr);
-	}
+	fputs("xtrack_meminfo: ", stderr);
+	put_escaped(stderr, message);
+	fputc('\n', stderr);
 	if (status == STATUS_USAGE)
 		fputs("Try 'xtrack_meminfo --help'.\n", stderr);
 	return status;
+}
+
+/* In place of getopt's own message, which would not be escaped. */
+static int refuse_option(int code, const char *last_word)
+{
+	struct xt_error err;
+
+	if (code == ':')
+		error_set(&err, "%s needs a value", last_word);
+	else if (optopt == 0 || optopt == OPTION_JSON || strchr("mhv", optopt))
+		error_set(&err, "unknown option %s", last_word);
+	else
+		error_set(&err, "unknown option -%c", optopt);
+	return complain(STATUS_USAGE, err.text);
 }
 
 static int finish_output(void)
@@ -92,7 +105,7 @@ int main(int argc, char **argv)
 	struct xt_error err;
 	bool as_json = false;
 
-	for (int option; (option = getopt_long(argc, argv, "mf:hv", options, NULL)) != -1;) {
+	for (int option; (option = getopt_long(argc, argv, ":mf:hv", options, NULL)) != -1;) {
 		switch (option) {
 		case 'm':
 			info.by_mapping = true;
@@ -110,7 +123,7 @@ int main(int argc, char **argv)
 			puts("xtrack_meminfo " XTRACK_VERSION);
 			return finish_output();
 		default:
-			return complain(STATUS_USAGE, NULL);
+			return refuse_option(option, argv[optind - 1]);
 		}
 	}
 	if (!parse_pids(&info, argc - optind, argv + optind, &err))

@@ -91,6 +91,11 @@ class Meminfo(Case):
         for arguments in [], ["12x"], ["0"], [""], [2**32 + os.getpid()], [os.getpid()] * 3, ["--nonesuch"], ["-f"]:
             self.assertIn("--help", self.call(MEMINFO, *arguments, status=2).stderr)
 
+    def test_a_wrong_option_is_named_and_escaped(self):
+        cases = ("--\x1b[31m", r"option --\x1b[31m"), ("-\x1bm", r"option -\x1b"), ("-f", "-f needs a value")
+        for word, message in cases:
+            self.assertIn(message, self.call(MEMINFO, word, status=2).stderr)
+
     def test_a_full_disk_is_an_error(self):
         self.assertIn("No space", self.call("sh", "-c", '"$0" $$ >/dev/full', MEMINFO, status=1).stderr)
 
