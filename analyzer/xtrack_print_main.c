@@ -84,6 +84,16 @@ static bool open_outputs(struct print_options *options, struct export_request *r
 	return true;
 }
 
+static void mention_undiffed_exports(const struct print_options *options)
+{
+	static const int formats[] = { EXPORT_MASSIF, EXPORT_HISTOGRAM, EXPORT_HEAPTRACK };
+
+	for (size_t i = 0; i < LENGTH(formats); i++)
+		if (options->files[formats[i]].out)
+			say("note: %s describes the newer side alone, as its format holds no differences",
+			    options->files[formats[i]].path);
+}
+
 static bool load_and_write_files(struct print_options *options, struct report *report, struct xt_error *err)
 {
 	struct export_request request;
@@ -103,6 +113,8 @@ static bool load_and_write_files(struct print_options *options, struct report *r
 	options->report.request = (struct load_request){ 0 };
 	if (done && exporter_warning(exporter))
 		say("warning: %s", exporter_warning(exporter));
+	if (done && report->is_diff)
+		mention_undiffed_exports(options);
 	if (done && options->files[OUTPUT_FOLDED].out)
 		write_folded_stacks(options->files[OUTPUT_FOLDED].out, report, options->folded_metric);
 	if (done && options->files[OUTPUT_HTML].out)

@@ -89,6 +89,10 @@ class Report(Case):
         self.assertIn("blocks of all sizes count", self.report(*flags))
         self.assertIsNone(self.json(*flags)["kernel"]["user_space_percent"])
 
+    def test_exports_that_ignore_the_baseline_say_so(self):
+        done = self.call(PRINT, self.trace, "-d", self.trace, "-H", "sizes", "-F", "stacks")
+        self.assertEqual(re.findall(r"(\S+) describes the newer side alone", done.stderr), ["sizes"])
+
     def test_a_second_baseline_is_refused(self):
         done = self.call(PRINT, self.trace, "-d", self.trace, "-d", self.trace, status=2)
         self.assertIn("a single baseline", done.stderr)
