@@ -8,6 +8,7 @@
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
+#include "common/affix.h"
 #include "common/guest/malloc_params.h"
 
 /* Every access is relaxed: nothing else depends on these, and each mallopt call is followed by a new description. */
@@ -38,11 +39,6 @@ static void keep_string(const char *prefix, struct span text)
 
 	*(char *)mempcpy(mempcpy(copy, prefix, prefix_length), text.text, text.length) = '\0';
 	known.strings_size += size;
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* libc's data that has initial values, without the part that is read-only after relocation. */

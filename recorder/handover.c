@@ -3,15 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/affix.h"
 #include "common/install_paths.h"
 #include "common/memory.h"
 
 typedef VEC(char *) word_list;
-
-static bool ends_with(const char *text, const char *suffix)
-{
-	return strlen(text) >= strlen(suffix) && strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
-}
 
 bool handover_is_trace(char *const *words)
 {

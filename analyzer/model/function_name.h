@@ -1,5 +1,6 @@
 /* Takes demangled C++ and Rust names apart. Any text is accepted, however unbalanced. */
 #pragma once
+#include "common/affix.h"
 #include "common/base.h"
 
 enum name_parts {
@@ -12,10 +13,3 @@ char *function_name_reduce(const char *name, unsigned keep);
 
 /* Where the qualified name begins, after any return type. */
 const char *function_name_start(const char *name);
-
-static inline bool starts_with(const char *text, const char *prefix)
-{
-	while (*prefix && *text == *prefix)
-		text++, prefix++;
-	return *prefix == '\0';
-}

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/affix.h"
 #include "common/procfs.h"
 
 /* glibc aligns each heap of a thread arena to its largest size. */
@@ -31,11 +32,6 @@ struct survey {
 	int memory_fd;       /* -1 if it cannot be read */
 	bool tried_memory, saw_ring;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static uint64_t round_up(uint64_t address, uint64_t alignment)
 {
