@@ -56,6 +56,8 @@ static inline uint64_t cursor_varint(struct cursor *in)
 {
 	uint64_t value = 0;
 
+	if (likely(in->next < in->end && *in->next < 0x80))
+		return *in->next++;
 	for (unsigned shift = 0; likely(in->next < in->end && shift < 64); shift += 7) {
 		uint8_t byte = *in->next++;
 

@@ -1,18 +1,5 @@
 #include "common/ledger.h"
 
-static void add_wrapping(int64_t *sum, int64_t more, int sign)
-{
-	*sum = (int64_t)((uint64_t)*sum + (uint64_t)more * (uint64_t)sign);
-}
-
-void costs_add(struct costs *sum, const struct costs *more, int sign)
-{
-	for (int metric = 0; metric < METRIC_COUNT; metric++)
-		add_wrapping(&sum->metric[metric], more->metric[metric], sign);
-	add_wrapping(&sum->leaked_allocations, more->leaked_allocations, sign);
-	add_wrapping(&sum->allocated_bytes, more->allocated_bytes, sign);
-}
-
 void variances_add(struct variances *sum, const struct variances *more)
 {
 	for (int metric = 0; metric < METRIC_COUNT; metric++)

@@ -81,7 +81,16 @@ struct ledger {
 };
 
 /* Adds sign (1 or -1) times `more`. Wraps instead of overflowing, since the figures may come from a damaged file. */
-void costs_add(struct costs *sum, const struct costs *more, int sign);
+static inline void costs_add(struct costs *sum, const struct costs *more, int sign)
+{
+	uint64_t factor = (uint64_t)sign;
+
+	for (int metric = 0; metric < METRIC_COUNT; metric++)
+		sum->metric[metric] = (int64_t)(sum->metric[metric] + more->metric[metric] * factor);
+	sum->leaked_allocations = (int64_t)(sum->leaked_allocations + more->leaked_allocations * factor);
+	sum->allocated_bytes = (int64_t)(sum->allocated_bytes + more->allocated_bytes * factor);
+}
+
 void variances_add(struct variances *sum, const struct variances *more);
 
 void ledger_destroy(struct ledger *ledger);

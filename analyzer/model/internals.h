@@ -42,7 +42,7 @@ struct report_internals {
 	uint32_t *site_rows;
 
 	/* paths.c: a site is often in several sections, so each row's callers are looked at once */
-	uint64_t *path_keys; /* by row; 0 until then */
+	uint64_t *path_keys; /* by row, 0 until needed; one more entry says whether all are there */
 	size_t path_depth;
 
 	uint32_t *rule_of_stack;    /* suppressions.c: the pattern that matches it, plus 1; NULL if there are none */

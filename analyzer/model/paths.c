@@ -3,7 +3,7 @@
 #include "analyzer/model/internals.h"
 #include "analyzer/model/top.h"
 
-enum { BATCH_ROWS = 32, BATCH_LEVELS = 6 };
+enum { PREFETCH_ROWS = 16, SWEEP_DIVISOR = 64 };
 
 struct frame_walk walk_callers(const struct report *report, uint32_t stack)
 {
@@ -53,32 +53,12 @@ static uint64_t callers_key(const struct report *report, uint32_t stack, size_t 
 	return key;
 }
 
-/*
- * A site's rows and their callers lie far apart, and waiting for each in turn is most of a large report's time.
- * Climbing a batch of stacks side by side lets their cache misses overlap.
- */
-ALWAYS_INLINE void warm_cache(const struct report *report, const struct site *site, enum metric metric, uint32_t first)
+static uint64_t key_of_row(const struct report *report, size_t row, size_t depth)
 {
-	const struct stack_node *stacks = report->profile.catalog.stacks.items;
-	uint32_t nodes[BATCH_ROWS], count = MIN(site->row_count - first, (uint32_t)BATCH_ROWS);
-
-	for (uint32_t i = 0; i < count; i++) {
-		const struct stack_costs *row = &report->rows[site->rows[first + i]];
-		bool pending =
-			row->costs.metric[metric] != 0 && report->internals->path_keys[site->rows[first + i]] == 0;
-
-		nodes[i] = pending ? row->stack : 0;
-		__builtin_prefetch(&report->internals->anchors[nodes[i]]);
-	}
-	for (int level = 0; level < BATCH_LEVELS; level++) {
-		for (uint32_t i = 0; i < count; i++) {
-			nodes[i] = stacks[nodes[i]].parent;
-			__builtin_prefetch(&stacks[nodes[i]]);
-		}
-	}
+	return callers_key(report, report->rows[row].stack, depth) ?: UINT64_MAX;
 }
 
-static uint64_t *keys_at_depth(const struct report *report, size_t depth)
+static uint64_t *keys_at_depth(const struct report *report, const struct site *site, size_t depth)
 {
 	struct report_internals *internals = report->internals;
 
@@ -86,6 +66,12 @@ static uint64_t *keys_at_depth(const struct report *report, size_t depth)
 		free(internals->path_keys);
 		internals->path_keys = xcalloc(report->row_count + 1, sizeof(*internals->path_keys));
 		internals->path_depth = depth;
+	}
+	/* One site's stacks lie far apart. For a large site it is quicker to go through all rows, in memory order. */
+	if (site->row_count > report->row_count / SWEEP_DIVISOR && internals->path_keys[report->row_count] == 0) {
+		for (size_t row = 0; row < report->row_count; row++)
+			internals->path_keys[row] = key_of_row(report, row, depth);
+		internals->path_keys[report->row_count] = 1;
 	}
 	return internals->path_keys;
 }
@@ -97,20 +83,20 @@ struct call_paths site_call_paths(const struct report *report, const struct site
 	VEC(struct call_path) groups = { 0 };
 	struct idmap by_key = { 0 };
 	struct top top = { .limit = limit };
-	uint64_t *keys = keys_at_depth(report, depth);
+	uint64_t *keys = keys_at_depth(report, site, depth);
 
-	for (uint32_t i = 0, warm_until = 0; i < site->row_count; i++) {
+	for (uint32_t i = 0; i < site->row_count; i++) {
 		const struct stack_costs *row = &report->rows[site->rows[i]];
 		uint64_t *key = &keys[site->rows[i]];
 
+		if (i + PREFETCH_ROWS < site->row_count) {
+			__builtin_prefetch(&report->rows[site->rows[i + PREFETCH_ROWS]].costs.metric[metric]);
+			__builtin_prefetch(&keys[site->rows[i + PREFETCH_ROWS]]);
+		}
 		if (row->costs.metric[metric] == 0)
 			continue;
-		if (*key == 0 && i >= warm_until) {
-			warm_cache(report, site, metric, i);
-			warm_until = i + BATCH_ROWS;
-		}
 		if (*key == 0)
-			*key = callers_key(report, row->stack, depth) ?: UINT64_MAX;
+			*key = key_of_row(report, site->rows[i], depth);
 
 		uint32_t number = idmap_get(&by_key, *key);
 

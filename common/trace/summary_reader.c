@@ -6,7 +6,7 @@
 /* No real figure comes near it, and a few hundred of them can be added without overflow. */
 #define MAX_FIGURE (UINT64_C(1) << 55)
 
-static int64_t read_figure(struct cursor *in)
+ALWAYS_INLINE int64_t read_figure(struct cursor *in)
 {
 	return (int64_t)cursor_below(in, MAX_FIGURE);
 }
