@@ -33,7 +33,7 @@ def watch(command: list[str]) -> Usage:
             for line in (folder / "status").read_text().splitlines():
                 if line.startswith("VmHWM:"):
                     usage.own_peak_mb = int(line.split()[1]) * 1024 / 1e6
-            time.sleep(0.002 if time.perf_counter() - start < 0.1 else 0.02)
+            time.sleep(0 if time.perf_counter() - start < 0.05 else 0.02)
         usage.wall_s = time.perf_counter() - start
         usage.own_cpu_s = int((folder / "schedstat").read_text().split()[0]) / 1e9
     if child.returncode != 0:

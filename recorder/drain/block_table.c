@@ -2,15 +2,16 @@
 
 #include "common/memory.h"
 
-enum { FIRST_BITS = 8, LARGE_BITS = 22 };
+enum { FIRST_BITS = 8, CACHED_BITS = 15, LARGE_BITS = 22 };
 
 static void allocate(struct block_table *table, unsigned bits)
 {
 	table->slots = xcalloc((size_t)1 << bits, sizeof(*table->slots));
 	table->mask = ((size_t)1 << bits) - 1;
 	table->shift = 64 - bits;
-	/* Short runs keep it quick, until its memory matters more. */
-	table->max_count = bits < LARGE_BITS ? table->mask / 2 : table->mask / 4 * 3;
+	/* Each collision is a mispredicted branch, so a table stays sparse until first the cache, then memory matters
+	 * more. */
+	table->max_count = table->mask / 8 * (bits < CACHED_BITS ? 1 : bits < LARGE_BITS ? 4 : 6);
 }
 
 void block_table_init(struct block_table *table)

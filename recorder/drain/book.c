@@ -1,12 +1,14 @@
 #include "recorder/drain/book.h"
 
-enum { FIRST_SWEEP_KINDS = 1 << 18, MAX_SUMMARY_LEAKS = 1 << 21 };
+enum { ROOMY_KINDS = 5000, FIRST_SWEEP_KINDS = 1 << 18, MAX_SUMMARY_LEAKS = 1 << 21 };
 
 void book_init(struct book *book, enum ledger_id id, const struct catalog *catalog, struct trace_writer *writer)
 {
 	*book = (struct book){ .events.frame = { .writer = writer, .type = FRAME_EVENTS + id },
 		               .sweep_at = FIRST_SWEEP_KINDS };
 	tally_init(&book->tally, catalog, id == LEDGER_HEAP ? catalog->sample_bytes : 0, false);
+	/* Most programs have few kinds, which a roomy table finds at the first probe. */
+	idmap_reserve(&book->kind_of_key, id == LEDGER_HEAP ? ROOMY_KINDS : 0);
 	book->tally.max_leaks = MAX_SUMMARY_LEAKS;
 }
 
