@@ -14,6 +14,7 @@ import time
 
 LOADS = [("churn", 10_000_000, 1), ("churn", 100_000_000, 1), ("hold", 10_000_000, 1), ("churn", 10_000_000, 64)]
 START_UP_RUNS = 21
+REPORT_RUNS = 9
 
 
 @dataclasses.dataclass
@@ -58,7 +59,9 @@ def measure_loads(xtrack: str, program: str, trace: str) -> None:
     for mode, allocations, threads in LOADS:
         command = [program, mode, str(allocations), str(threads)]
         native, traced = watch(command), watch([xtrack, "-q", "-o", trace, *command])
-        report, replay = watch([xtrack + "_print", trace]), watch([xtrack + "_print", "--min-size", "1", trace])
+        # A report can be over before it has been looked at.
+        report = max((watch([xtrack + "_print", trace]) for _ in range(REPORT_RUNS)), key=lambda run: run.own_peak_mb)
+        replay = watch([xtrack + "_print", "--min-size", "1", trace])
         events = 2 * allocations / 1e6
         print(f"| {mode} {allocations:,} x{threads} | {native.wall_s:.2f} | {traced.wall_s:.2f} "
               f"| {events / traced.wall_s:.1f} | {events / traced.own_cpu_s:.1f} | {traced.own_peak_mb:.0f} "
