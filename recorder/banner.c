@@ -80,7 +80,7 @@ void banner_end(const char *path, const struct recording_result *result, bool sa
 
 	if (result->lost_events > 0)
 		say_error("warning: %" PRIu64 " events were lost, since a thread could get no memory for its ring; "
-		                              "check ulimit -v and ulimit -f",
+		          "check ulimit -v and ulimit -f",
 		          result->lost_events);
 	if (result->write_error != 0)
 		say_error("cannot write %s: %s. The trace holds what came before, and the program was not disturbed.",
