@@ -62,6 +62,7 @@ static void add_stack_costs(struct ledger *sum, const struct ledger *more, const
 	uint32_t *row_of_stack = xcalloc(ids->to->stacks.count, sizeof(*row_of_stack));
 	struct ledger merged = { 0 };
 
+	vec_reserve(&merged.stacks, MAX(sum->stacks.count, more->stacks.count));
 	vec_for(row, &sum->stacks)
 		row_of_stack[row->stack] = 1;
 	vec_for(row, &more->stacks)
