@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/signal_name.h"
+
 void catalog_init(struct catalog *catalog)
 {
 	*catalog = (struct catalog){ .tick_ms = 10 };
@@ -75,11 +77,11 @@ struct short_text process_ending_text(const struct process *process)
 {
 	static const char *const words[ENDING_COUNT] = { "unknown", "exit", "signal", "exec", "detached" };
 	const char *word = words[process->ending];
-	const char *signal_name = process->ending == ENDED_SIGNAL ? sigabbrev_np((int)process->ending_code) : NULL;
+	const char *signal = process->ending == ENDED_SIGNAL ? signal_name((int)process->ending_code) : NULL;
 	struct short_text out;
 
-	if (signal_name)
-		snprintf(out.text, sizeof(out.text), "%s %s", word, signal_name);
+	if (signal)
+		snprintf(out.text, sizeof(out.text), "%s %s", word, signal);
 	else if (process->ending == ENDED_EXIT || process->ending == ENDED_SIGNAL)
 		snprintf(out.text, sizeof(out.text), "%s %u", word, process->ending_code);
 	else

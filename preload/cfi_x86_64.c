@@ -1,8 +1,9 @@
 #include "preload/cfi_x86_64.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <string.h>
+
+#include "preload/link_maps.h"
 
 enum { HEADER_VERSION = 1, FORMAT_MASK = 0x0f, BASE_MASK = 0x70, OPERAND_MASK = 0x3f, MAX_REMEMBERED = 4 };
 
@@ -307,17 +308,17 @@ static bool run(struct machine *machine, const uint8_t *program, const uint8_t *
 
 enum cfi_result cfi_find_row(uintptr_t address, struct cfi_row *row)
 {
-	struct dl_find_object found;
+	const uint8_t *table = link_map_unwind_table_at(address);
 	struct description description;
 
-	if (_dl_find_object((void *)address, &found) != 0 || !found.dlfo_eh_frame)
+	if (!table)
 		return CFI_MISSING;
 
-	enum cfi_result result = find_description(found.dlfo_eh_frame, address, &description);
+	enum cfi_result result = find_description(table, address, &description);
 
 	if (result != CFI_FOUND)
 		return result;
-	*row = (struct cfi_row){ .expressions = found.dlfo_eh_frame, .is_signal_frame = description.is_signal_frame };
+	*row = (struct cfi_row){ .expressions = table, .is_signal_frame = description.is_signal_frame };
 
 	struct machine machine = { .description = &description, .row = row, .location = description.start };
 

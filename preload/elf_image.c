@@ -1,8 +1,6 @@
 #include "preload/elf_image.h"
 
-#include <dlfcn.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,44 +13,10 @@ enum { VERSION_HIDDEN = 0x8000 };
 	for (const ElfW(Phdr) *segment = (image)->segments; segment < (image)->segments + (image)->segment_count;      \
 	     segment++)
 
-static bool find_segments(struct elf_image *image)
+bool elf_image_open_with(struct elf_image *image, const struct link_map *map, struct segments segments)
 {
-	struct dl_find_object found;
-
-	if (!image->map->l_ld || _dl_find_object(image->map->l_ld, &found) != 0)
-		return false;
-	if (!image->map->l_prev && !image->map->l_name[0]) {
-		image->segments = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-		image->segment_count = getauxval(AT_PHNUM);
-		return true;
-	}
-
-	/* For a module with gaps between its segments, some versions of glibc give the range of one segment. */
-	const ElfW(Ehdr) *header = found.dlfo_map_start;
-
-	if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) {
-		header = (const ElfW(Ehdr) *)image->map->l_addr;
-		if (_dl_find_object((void *)header, &found) != 0 || found.dlfo_link_map != image->map ||
-		    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
-			return false;
-	}
-	image->segments = (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
-	image->segment_count = header->e_phnum;
-	/* patchelf moves the program headers, and they need not then be mapped at their file offset. */
-	if (header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > (size_t)getpagesize()) {
-		const ElfW(Phdr) *segments;
-		int count = dlinfo((void *)image->map, RTLD_DI_PHDR, &segments);
-
-		image->segments = segments;
-		return count > 0;
-	}
-	return true;
-}
-
-bool elf_image_open(struct elf_image *image, const struct link_map *map)
-{
-	*image = (struct elf_image){ .map = map, .start = UINTPTR_MAX };
-	if (!find_segments(image))
+	*image = (struct elf_image){ map, segments.first, segments.count, .start = UINTPTR_MAX };
+	if (!map->l_ld)
 		return false;
 	for_each_segment(segment, image) {
 		if (segment->p_type != PT_LOAD)
@@ -65,11 +29,16 @@ bool elf_image_open(struct elf_image *image, const struct link_map *map)
 	return image->symbols && image->strings;
 }
 
+bool elf_image_open(struct elf_image *image, const struct link_map *map)
+{
+	return link_map_at((uintptr_t)map->l_ld) && elf_image_open_with(image, map, link_map_segments(map));
+}
+
 bool elf_image_at(struct elf_image *image, const void *address)
 {
-	struct dl_find_object found;
+	const struct link_map *map = link_map_at((uintptr_t)address);
 
-	return _dl_find_object((void *)address, &found) == 0 && elf_image_open(image, found.dlfo_link_map);
+	return map && elf_image_open_with(image, map, link_map_segments(map));
 }
 
 const ElfW(Phdr) *elf_image_segment(const struct elf_image *image, uint32_t type)

@@ -1,8 +1,6 @@
 /* A loaded module as it lies in memory. Unlike dlsym and dl_iterate_phdr, this neither allocates nor locks. */
 #pragma once
-#include <link.h>
-
-#include "common/base.h"
+#include "preload/link_maps.h"
 
 struct elf_image {
 	const struct link_map *map;
@@ -13,8 +11,11 @@ struct elf_image {
 	const char *strings;
 };
 
-/* False for a module that is still being loaded. */
+/* From glibc 2.35 on, false for a module that is still being loaded. */
 bool elf_image_open(struct elf_image *image, const struct link_map *map);
+
+/* The same, for a module that is known to be loaded. */
+bool elf_image_open_with(struct elf_image *image, const struct link_map *map, struct segments segments);
 
 /* The module that holds an address. */
 bool elf_image_at(struct elf_image *image, const void *address);

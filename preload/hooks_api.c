@@ -35,6 +35,7 @@ ALSO_AS(heaptrack_free, xtrack_api_free);
 
 EXPORTED void xtrack_api_pause(void)
 {
+	session_start();
 	producer_send(CALLER, RECORD_PAUSED, NULL, 0, NULL);
 	session_pause(true);
 }
@@ -42,18 +43,21 @@ ALSO_AS(heaptrack_pause, xtrack_api_pause);
 
 EXPORTED void xtrack_api_resume(void)
 {
+	session_start();
 	session_pause(false);
 }
 ALSO_AS(heaptrack_resume, xtrack_api_resume);
 
 EXPORTED void xtrack_api_mark(const char *name)
 {
+	session_start();
 	producer_send(CALLER, RECORD_MARK, NULL, 0, name);
 	KEEP_FRAME();
 }
 
 EXPORTED void heaptrack_stop(void)
 {
+	session_start();
 	producer_send(CALLER, RECORD_STOP, NULL, 0, NULL);
 	session_leave();
 }

@@ -128,7 +128,8 @@ HOOK(HOOK_EXEC, int, execveat, int fd, const char *name, char *const *arguments,
 	char **variables =
 		CHILD_ENVIRONMENT(environment, name ? path_at(fd, name, path, sizeof(path)) : NULL, REPLACES_PROCESS);
 
-	return next_execveat(fd, name, arguments, variables, flags);
+	/* glibc has this function only from 2.34, but a program that looks for it finds the hook. */
+	return (int)syscall(SYS_execveat, fd, name, arguments, variables, flags);
 }
 
 HOOK(HOOK_EXEC, int, fexecve, int fd, char *const *arguments, char *const *environment)
@@ -171,16 +172,22 @@ LIST_HOOK(execl, hook_execve, false)
 LIST_HOOK(execle, hook_execve, true)
 LIST_HOOK(execlp, hook_execvpe, false)
 
+/* `child` is for a pid or a pidfd. A program that looks for pidfd_spawn finds the hook, even before glibc 2.39. */
 #define SPAWN_HOOK(name, flags)                                                                                        \
-	HOOK(HOOK_EXEC, int, name, pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,         \
+	HOOK(HOOK_EXEC, int, name, int *child, const char *program, const posix_spawn_file_actions_t *actions,         \
 	     const posix_spawnattr_t *attributes, char *const *arguments, char *const *environment)                    \
 	{                                                                                                              \
+		session_start();                                                                                       \
+		if (!next_##name)                                                                                      \
+			return ENOSYS;                                                                                 \
 		char **variables = CHILD_ENVIRONMENT(environment, program, flags);                                     \
-		return next_##name(pid, program, actions, attributes, arguments, variables);                           \
+		return next_##name(child, program, actions, attributes, arguments, variables);                         \
 	}
 
 SPAWN_HOOK(posix_spawn, 0)
 SPAWN_HOOK(posix_spawnp, SEARCHES_PATH)
+SPAWN_HOOK(pidfd_spawn, 0)
+SPAWN_HOOK(pidfd_spawnp, SEARCHES_PATH)
 
 /* Appends to text[*length], if there is a text; either way *length grows. */
 static void append(char *text, size_t *length, const char *more, bool quoted)

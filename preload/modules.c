@@ -1,6 +1,5 @@
 #include "preload/modules.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -81,11 +80,9 @@ COLD static uint16_t add(const struct link_map *map)
 
 uint16_t modules_id_at(uintptr_t address)
 {
-	struct dl_find_object found;
+	const struct link_map *map = link_map_at(address);
 
-	if (_dl_find_object((void *)address, &found) != 0)
-		return 0;
-	return find(found.dlfo_link_map) ?: add(found.dlfo_link_map);
+	return map ? find(map) ?: add(map) : 0;
 }
 
 static void send_exports(const struct elf_image *image, uint16_t id, struct ring_writer *writer)
@@ -143,6 +140,7 @@ COLD void modules_note_loader_free(const void *block)
 {
 	uint32_t id = block ? find(block) : 0;
 
+	link_maps_before_loader_free();
 	if (id == 0)
 		return;
 #if HAVE_CACHED_UNWINDER

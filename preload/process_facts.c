@@ -91,7 +91,11 @@ HOOK(HOOK_PROCESS, int, pthread_setname_np, pthread_t thread, const char *name)
 {
 	session_start();
 
-	int error = next_pthread_setname_np(thread, name);
+	/* Before glibc 2.34 this is in libpthread, which may be loaded late or never. */
+	if (!next_pthread_setname_np)
+		next_pthread_setname_np = linkage_find("pthread_setname_np");
+
+	int error = next_pthread_setname_np ? next_pthread_setname_np(thread, name) : ENOSYS;
 
 	if (error == 0)
 		producers_name_thread(CALLER, (uintptr_t)thread, name);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/guest/rendezvous.h"
+#include "preload/glibc.h"
 #include "preload/kernel_traffic.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"
@@ -23,12 +24,13 @@ __thread struct thread_state this_thread;
 /* A later recording is mapped at the same place, since a thread that stalled in an earlier one may still look there. */
 static struct process_header *header_page;
 static bool was_in_recording; /* when the process forked */
+static bool detects_forks;
 
 static enum hook_mode wanted_mode(const struct process_header *header)
 {
 	if (!header)
 		return MODE_OFF;
-	if (linkage.other_allocator || shim.paused || header->state != RECORDING_ON)
+	if (linkage.other_allocator || fork_marker || shim.paused || header->state != RECORDING_ON)
 		return MODE_GENERAL;
 	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
 }
@@ -141,7 +143,7 @@ bool session_join(int socket, int receive_flags)
 	static struct welcome welcome; /* off the stack: only one thread joins at a time */
 	int fds[WELCOME_FD_COUNT];
 
-	if (!rendezvous_receive_welcome(socket, &welcome, fds, receive_flags))
+	if (!detects_forks || !rendezvous_receive_welcome(socket, &welcome, fds, receive_flags))
 		return false;
 
 	uint64_t signals = system_lock(&unforked.lock);
@@ -187,6 +189,9 @@ static void in_forked_child(void)
 HOOK(HOOK_PROCESS, pid_t, _Fork, void)
 {
 	session_start();
+	/* glibc has this function only from 2.34, but a program that looks for it finds the hook. */
+	if (!next__Fork)
+		return fork();
 	before_fork();
 
 	pid_t child = next__Fork();
@@ -199,24 +204,39 @@ HOOK(HOOK_PROCESS, pid_t, _Fork, void)
 	return child;
 }
 
+static void set_up(void)
+{
+	detects_forks = fork_detection_start();
+	unforked.mode = MODE_OFF;
+	pthread_atfork(before_fork, libunwind_after_fork, in_forked_child);
+	if (detects_forks)
+		startup_begin();
+	else if (shim.preloaded)
+		system_say("not recording: the kernel has neither MADV_WIPEONFORK nor MADV_DONTFORK", NULL);
+}
+
 COLD void session_start_slowly(void)
 {
 	static bool is_set_up;
 	KEEP_ERRNO;
+
+	if (fork_marker)
+		fork_detection_check();
+	if (shim_mode() != MODE_UNSET)
+		return;
+
 	uint64_t signals = system_block_signals();
 
-	if (!is_set_up)
+	if (!is_set_up) {
 		linkage_resolve();
+		glibc_resolve();
+	}
 	if (atomic_compare_exchange_strong(&unforked.mode, &(uint32_t){ MODE_UNSET }, MODE_OFF)) {
 		if (is_set_up) {
 			rejoin_after_fork();
 		} else {
 			is_set_up = true;
-			system_map(&unforked, sizeof(unforked), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-			unforked.mode = MODE_OFF;
-			syscall(SYS_madvise, &unforked, sizeof(unforked), MADV_WIPEONFORK);
-			pthread_atfork(before_fork, libunwind_after_fork, in_forked_child);
-			startup_begin();
+			set_up();
 		}
 	}
 	system_restore_signals(signals);

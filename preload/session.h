@@ -1,6 +1,6 @@
 /* A process's part in a recording: joining it, following it through forks, and leaving it. */
 #pragma once
-#include "preload/shim.h"
+#include "preload/fork_detection.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -9,7 +9,7 @@ void session_start_slowly(void);
 /* Every hook calls this first. It acts on the first call in a process, which may come before our constructor. */
 static inline void session_start(void)
 {
-	if (unlikely(shim_mode() == MODE_UNSET))
+	if (unlikely(shim_mode() == MODE_UNSET || fork_marker))
 		session_start_slowly();
 }
 

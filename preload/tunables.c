@@ -5,11 +5,12 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "common/affix.h"
 #include "common/guest/malloc_params.h"
+#include "preload/glibc.h"
+#include "preload/shim.h"
 
 /* Every access is relaxed: nothing else depends on these, and each mallopt call is followed by a new description. */
 static struct {
@@ -87,6 +88,13 @@ static void survey(void)
 	dl_iterate_phdr(survey_library, NULL);
 }
 
+static bool has_had_threads(void)
+{
+	const struct process_header *header = unforked.header;
+
+	return glibc.single_threaded ? !*glibc.single_threaded : header && header->ring_count > 1;
+}
+
 void tunables_note_mallopt(int param, int value, int result)
 {
 	enum malloc_tunable_id id = 0;
@@ -105,7 +113,7 @@ void tunables_note_mallopt(int param, int value, int result)
 		return;
 	}
 	atomic_store_explicit(&calls[id].value, value, memory_order_relaxed);
-	atomic_store_explicit(&calls[id].flags, MALLOPT_TAKEN | (__libc_single_threaded ? 0 : MALLOPT_THREADED),
+	atomic_store_explicit(&calls[id].flags, MALLOPT_TAKEN | (has_had_threads() ? MALLOPT_THREADED : 0),
 	                      memory_order_relaxed);
 }
 

@@ -1,6 +1,9 @@
 /*
  * libunwind's local mode is unsafe in a guest: it keeps a pipe open, calls dl_iterate_phdr, and in the global scope
  * takes over C++ exceptions. So it is loaded privately, and its remote interface is pointed at this very process.
+ *
+ * dwarf_search_unwind_table is exported but has no manual page. Every documented way to an .eh_frame takes the loader's
+ * lock or calls malloc. If a version lacks it, the trace says that libunwind cannot be loaded.
  */
 #include "preload/unwind_libunwind.h"
 
@@ -12,13 +15,14 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "preload/glibc.h"
 #include "preload/linkage.h"
 #include "preload/system.h"
 
 #define TEXT(word) #word
 #define EXPANDED_TEXT(word) TEXT(word)
 #define LIBRARY_NAME "libunwind-" EXPANDED_TEXT(UNW_TARGET) ".so.8"
-#define FIND(handle, field, function) (library.field = dlsym(handle, EXPANDED_TEXT(function)))
+#define FIND(handle, field, function) (library.field = glibc.dlsym(handle, EXPANDED_TEXT(function)))
 
 enum { MAX_SHIM_FRAMES = 16, CACHED_RULES = 1 << 14 };
 
@@ -55,8 +59,7 @@ static __thread bool holds_lock_for_fork;
 
 static int find_procedure(unw_addr_space_t in, unw_word_t ip, unw_proc_info_t *info, int need_rules, void *argument)
 {
-	struct dl_find_object found;
-	const uint8_t *header = _dl_find_object((void *)ip, &found) == 0 ? found.dlfo_eh_frame : NULL;
+	const uint8_t *header = link_map_unwind_table_at(ip);
 	enum { COUNT_AT = 8, TABLE_AT = 12, ENTRY_BYTES = 8 };
 
 	if (header && header[2] == DW_EH_PE_udata4 && header[3] == (DW_EH_PE_datarel | DW_EH_PE_sdata4)) {
@@ -103,7 +106,7 @@ static int access_register(unw_addr_space_t in UNUSED, unw_regnum_t number, unw_
 	return write ? -UNW_EREADONLYREG : library.get_register(&walk.origin, number, value);
 }
 
-/* A walk runs with signals blocked already, and libunwind would block them again for every frame. */
+/* Only for speed: a walk runs with signals blocked already, and libunwind would block them again for every frame. */
 static int keep_signal_mask(int how UNUSED, const sigset_t *set UNUSED, sigset_t *previous UNUSED)
 {
 	return 0;
@@ -115,27 +118,32 @@ static int open_no_pipe(int fds[2] UNUSED, int flags UNUSED)
 	return -1;
 }
 
-static void tame(void)
+static void divert_system_calls(void *handle)
 {
 	struct elf_image image;
 
 	if (!elf_image_at(&image, (void *)library.step))
 		return;
-	linkage_divert(&image, dlsym(RTLD_DEFAULT, "sigprocmask"), (void *)keep_signal_mask);
-	linkage_divert(&image, dlsym(RTLD_DEFAULT, "pipe2"), (void *)open_no_pipe);
+	linkage_divert(&image, linkage_find("sigprocmask"), (void *)keep_signal_mask);
+	linkage_divert(&image, glibc.dlsym(handle, "pthread_sigmask"), (void *)keep_signal_mask);
+	linkage_divert(&image, linkage_find("pipe2"), (void *)open_no_pipe);
 }
 
 static const char *load(void)
 {
-	static unw_accessors_t accessors = {
-		.find_proc_info = find_procedure,
-		.put_unwind_info = release_procedure,
-		.get_dyn_info_list_addr = find_dynamic_list,
-		.access_mem = access_memory,
-		.access_reg = access_register,
-	};
-	void *programs_own = dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
-	void *handle = programs_own ? programs_own : dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL);
+	/* Later versions have more accessors under the same soname, and copy them all. */
+	static struct {
+		unw_accessors_t known;
+		void *later[16];
+	} accessors = { .known = {
+				.find_proc_info = find_procedure,
+				.put_unwind_info = release_procedure,
+				.get_dyn_info_list_addr = find_dynamic_list,
+				.access_mem = access_memory,
+				.access_reg = access_register,
+			} };
+	void *programs_own = glibc.dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+	void *handle = programs_own ? programs_own : glibc.dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL);
 
 	if (!handle || !FIND(handle, create_space, unw_create_addr_space) ||
 	    !FIND(handle, set_caching_policy, unw_set_caching_policy) ||
@@ -144,13 +152,14 @@ static const char *load(void)
 	    !FIND(handle, step, unw_step) || !FIND(handle, get_register, unw_get_reg) ||
 	    !FIND(handle, is_signal_frame, unw_is_signal_frame) ||
 	    !FIND(handle, search_table, UNW_OBJ(dwarf_search_unwind_table))) {
-		dlerror();
+		if (glibc.dlerror)
+			glibc.dlerror();
 		return LIBRARY_NAME " cannot be loaded";
 	}
 	if (!programs_own)
-		tame();
+		divert_system_calls(handle);
 
-	unw_addr_space_t created = library.create_space(&accessors, 0);
+	unw_addr_space_t created = library.create_space(&accessors.known, 0);
 
 	if (!created)
 		return "libunwind is out of memory";
@@ -226,6 +235,12 @@ bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct fr
 	if (!space || problem)
 		return false;
 
+	int cancel_type;
+
+	/* Setting the signal mask through libc lets the cancellation signal in, and the lock would go with the thread.
+	 */
+	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
+
 	uint64_t signals = holds_lock_for_fork ? 0 : system_lock(&walk.lock);
 
 	walk.holder_pid = shim.pid;
@@ -243,6 +258,7 @@ bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct fr
 		walk.holder_pid = 0;
 		system_unlock(&walk.lock, signals);
 	}
+	pthread_setcanceltype(cancel_type, NULL);
 	return listed;
 }
 

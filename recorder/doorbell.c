@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "common/thread.h"
 
 /*
@@ -33,7 +34,7 @@ static void *relay(void *argument)
 	struct epoll_event event;
 
 	promise_to_tell_of_death(bell->board);
-	bell->board->alive = bell->tid = gettid();
+	bell->board->alive = bell->tid = own_thread_id();
 	futex_wake(&bell->tid);
 	for (;;) {
 		if (epoll_wait(bell->edge_fd, &event, 1, -1) > 0)

@@ -162,7 +162,7 @@ static bool preloads_sanitizer(char *const *environment)
 	return false;
 }
 
-/* Only the loader of glibc 2.35 or later defines this symbol. One that cannot be read is left for exec to judge. */
+/* Any glibc will do, since the shim needs only its oldest symbols. A loader that cannot be read is left to exec. */
 static bool is_other_loader(const char *path)
 {
 	struct stat status;
@@ -174,7 +174,7 @@ static bool is_other_loader(const char *path)
 	if (read_at(elf.fd, &header, sizeof(header), 0))
 		read_layout(&elf, &header);
 
-	bool is_other = !defines(&elf, "__rseq_offset");
+	bool is_other = !defines(&elf, "_rtld_global_ro");
 
 	syscall(SYS_close, elf.fd);
 	return is_other;

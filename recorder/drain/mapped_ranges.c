@@ -44,15 +44,19 @@ void mapped_ranges_take(struct mapped_ranges *ranges, uint64_t start, uint64_t e
 	}
 }
 
-static void list_piece(const void *node, VISIT visit, void *list)
+/* twalk() passes no argument on, and glibc has twalk_r() only from 2.30. */
+static __thread piece_list *listed_pieces;
+
+static void list_piece(const void *node, VISIT visit, int depth UNUSED)
 {
 	if (visit == postorder || visit == leaf)
-		vec_push((piece_list *)list, **(struct piece *const *)node);
+		vec_push(listed_pieces, **(struct piece *const *)node);
 }
 
 void mapped_ranges_list(const struct mapped_ranges *ranges, piece_list *list)
 {
-	twalk_r(ranges->tree, list_piece, list);
+	listed_pieces = list;
+	twalk(ranges->tree, list_piece);
 }
 
 bool piece_drop(const struct piece *piece)

@@ -1,0 +1,19 @@
+/*
+ * A forked child must not write to its parent's rings, even if it was forked by a raw system call. MADV_WIPEONFORK
+ * tells it at no cost. Where the kernel lacks that, as under gVisor, every hook asks for the pid instead.
+ */
+#pragma once
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+/* NULL where the kernel zeroes `unforked`. Otherwise a page that a forked child lacks, and a child of vfork has. */
+extern uintptr_t *fork_marker;
+
+/* Zeroes `unforked` and arranges that a child finds it so. False if the kernel offers no way. */
+bool fork_detection_start(void);
+
+/* With a fork marker: zeroes `unforked` if this process was forked since the last call. May set errno. */
+void fork_detection_check(void);
+
+#pragma GCC visibility pop

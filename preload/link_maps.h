@@ -1,0 +1,25 @@
+/* The loader's list of modules, read without a lock or an allocation, on any supported glibc. */
+#pragma once
+#include <link.h>
+
+#include "common/base.h"
+
+#pragma GCC visibility push(hidden)
+
+struct segments {
+	const ElfW(Phdr) *first;
+	size_t count;
+};
+
+struct segments link_map_segments(const struct link_map *map);
+
+/* The module that holds an address, or NULL. The caller knows that it stays loaded: its code is running, say. */
+const struct link_map *link_map_at(uintptr_t address);
+
+/* The .eh_frame_hdr of the module that holds an address, or NULL. */
+const uint8_t *link_map_unwind_table_at(uintptr_t address);
+
+/* The loader is about to free a block, which may be the link map of a module that it has taken off the list. */
+void link_maps_before_loader_free(void);
+
+#pragma GCC visibility pop
