@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "symbols/inflater.h"
-
 enum { BUILD_ID_MOST_BYTES = 128 };
 
 static const char *const section_names[SECTION_COUNT] = {
@@ -20,6 +18,7 @@ static const char *const section_names[SECTION_COUNT] = {
 	[SECTION_LINE] = ".debug_line",
 	[SECTION_ARANGES] = ".debug_aranges",
 	[SECTION_CU_INDEX] = ".debug_cu_index",
+	[SECTION_SUP] = ".debug_sup",
 	[SECTION_SYMTAB] = ".symtab",
 	[SECTION_DYNSYM] = ".dynsym",
 	[SECTION_DEBUGLINK] = ".gnu_debuglink",
@@ -80,6 +79,7 @@ static void find_sections(struct elf_file *file)
 
 		const char *name = name_of(file, &header);
 
+		file->has_compressed_sections |= header.sh_flags & SHF_COMPRESSED || is_zdebug(name);
 		/* The last one wins: in a .dwo, type units come first in sections of the same name. */
 		for (enum section_id id = 0; id < SECTION_COUNT; id++)
 			if (is_named(name, id))
@@ -91,7 +91,7 @@ static bool has_our_byte_order(Elf *elf)
 {
 	const char *ident = elf_getident(elf, NULL);
 
-	return ident && ident[EI_DATA] == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB);
+	return ident && ident[EI_DATA] == OUR_ELF_BYTE_ORDER;
 }
 
 static struct elf_file *parse(struct elf_file *file, void *data, size_t size, const char *path)
@@ -162,7 +162,7 @@ void elf_file_close(struct elf_file *file)
 	if (!file)
 		return;
 	for (enum section_id id = 0; id < SECTION_COUNT; id++)
-		inflater_destroy(file->sections[id].inflater);
+		free(file->inflated[id]);
 	elf_end(file->elf);
 	if (file->pin == &file->own_pin)
 		pin_release(file->pin);
@@ -183,48 +183,51 @@ bool elf_file_changed(const struct elf_file *file)
 	return changed;
 }
 
-/* Steps over the header of a compressed section. */
-static struct inflater *start_inflating(struct elf_file *file, enum section_id id, struct cursor stored, size_t *size)
+static struct stored_section read_zdebug_header(struct cursor bytes)
 {
-	GElf_Chdr header;
-
-	if (gelf_getchdr(file->headers[id], &header)) {
-		cursor_take(&stored, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
-		*size = header.ch_size;
-		return inflater_create(header.ch_type, stored, *size);
-	}
-	cursor_take(&stored, strlen("ZLIB"));
-	for (struct cursor digits = cursor_take(&stored, sizeof(uint64_t)); digits.next < digits.end; digits.next++)
-		*size = *size << 8 | *digits.next;
-	return inflater_create(COMPRESSION_ZLIB, stored, *size);
-}
-
-struct section *elf_file_section(struct elf_file *file, enum section_id id)
-{
-	struct section *section = &file->sections[id];
-	struct cursor rest = file->bytes;
-	GElf_Shdr header;
 	size_t size = 0;
 
-	if (section->data || !gelf_getshdr(file->headers[id], &header))
-		return section;
-	cursor_take(&rest, header.sh_offset);
-
-	struct cursor stored = cursor_take(&rest, header.sh_size);
-
-	if (!(header.sh_flags & SHF_COMPRESSED) && !is_zdebug(name_of(file, &header))) {
-		section->data = stored.next;
-		section->size = section->ready = cursor_left(&stored);
-	} else if ((section->inflater = start_inflating(file, id, stored, &size))) {
-		section->data = inflater_output(section->inflater);
-		section->size = size;
-	}
-	return section;
+	cursor_take(&bytes, strlen("ZLIB"));
+	for (struct cursor digits = cursor_take(&bytes, sizeof(uint64_t)); digits.next < digits.end; digits.next++)
+		size = size << 8 | *digits.next;
+	return compressed_section(COMPRESSION_ZLIB, bytes, size);
 }
 
-struct cursor section_prefix(struct section *section, uint64_t end)
+struct stored_section elf_file_stored(const struct elf_file *file, enum section_id id)
 {
-	if (section->ready < MIN(end, section->size))
-		section->ready = inflater_advance(section->inflater, MIN(end, section->size));
-	return cursor_over(section->data, section->ready);
+	struct cursor rest = file->bytes;
+	GElf_Shdr header;
+	GElf_Chdr compression;
+
+	if (!gelf_getshdr(file->headers[id], &header))
+		return (struct stored_section){ 0 };
+	cursor_take(&rest, header.sh_offset);
+
+	struct cursor bytes = cursor_take(&rest, header.sh_size);
+
+	if (is_zdebug(name_of(file, &header)))
+		return read_zdebug_header(bytes);
+	if (!(header.sh_flags & SHF_COMPRESSED))
+		return (struct stored_section){ COMPRESSION_NONE, bytes, cursor_left(&bytes) };
+	if (!gelf_getchdr(file->headers[id], &compression))
+		return (struct stored_section){ 0 };
+	cursor_take(&bytes, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+	return compressed_section(compression.ch_type, bytes, compression.ch_size);
+}
+
+struct cursor elf_file_read(struct elf_file *file, enum section_id id)
+{
+	struct stored_section stored = elf_file_stored(file, id);
+
+	if (stored.method == COMPRESSION_NONE)
+		return stored.bytes;
+	if (!file->inflated[id]) {
+		file->inflated[id] = xcalloc(stored.size, 1);
+
+		struct section section = section_start(stored, file->inflated[id]);
+
+		file->contents[id] = section_prefix(&section, UINT64_MAX);
+		section_end(&section);
+	}
+	return file->contents[id];
 }

@@ -2,11 +2,13 @@
 #pragma once
 #include <gelf.h>
 
-#include "common/bytes.h"
 #include "symbols/pin.h"
+#include "symbols/section.h"
+
+enum { OUR_ELF_BYTE_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB };
 
 enum section_id {
-	/* Those that libdw reads */
+	/* Those that libdw is shown */
 	SECTION_INFO,
 	SECTION_ABBREV,
 	SECTION_STR,
@@ -15,23 +17,18 @@ enum section_id {
 	SECTION_ADDR,
 	SECTION_RANGES,
 	SECTION_RNGLISTS,
-	/* Those that we read */
 	SECTION_LINE,
+	/* The others */
 	SECTION_ARANGES,
 	SECTION_CU_INDEX,
+	SECTION_SUP,
 	SECTION_SYMTAB,
 	SECTION_DYNSYM,
 	SECTION_DEBUGLINK,
 	SECTION_DEBUGALTLINK,
 	SECTION_DEBUGDATA,
 	SECTION_COUNT,
-	LIBDW_SECTION_COUNT = SECTION_LINE,
-};
-
-struct section {
-	const uint8_t *data; /* never moves; only the first `ready` bytes are filled in */
-	size_t size, ready;
-	struct inflater *inflater; /* NULL unless the section is compressed */
+	DWARF_SECTION_COUNT = SECTION_ARANGES,
 };
 
 struct elf_file {
@@ -40,8 +37,10 @@ struct elf_file {
 	char *build_id; /* lower-case hex; "" if it has none */
 	struct cursor bytes;
 	Elf_Scn *headers[SECTION_COUNT]; /* NULL: absent or empty */
+	bool has_compressed_sections;
 
-	struct section sections[SECTION_COUNT];
+	uint8_t *inflated[SECTION_COUNT];
+	struct cursor contents[SECTION_COUNT];
 	struct pin own_pin, *pin;
 	buffer own_bytes;
 	struct cursor raw_build_id;
@@ -60,17 +59,11 @@ void elf_file_close(struct elf_file *file);
 /* Whether the file was overwritten since it was opened, as far as its build-id tells. */
 bool elf_file_changed(const struct elf_file *file);
 
-/* Never NULL: a section that is absent or unreadable is empty. */
-struct section *elf_file_section(struct elf_file *file, enum section_id id);
 const char *section_name(enum section_id id);
 
-/* Inflates a section up to `end` at least, and gives all that is ready. That is less if it is short or damaged. */
-struct cursor section_prefix(struct section *section, uint64_t end);
-
-static inline struct cursor elf_file_read(struct elf_file *file, enum section_id id)
-{
-	return section_prefix(elf_file_section(file, id), UINT64_MAX);
-}
+/* For these two, a section that is absent or unreadable is empty. The second inflates it, once. */
+struct stored_section elf_file_stored(const struct elf_file *file, enum section_id id);
+struct cursor elf_file_read(struct elf_file *file, enum section_id id);
 
 /* The caller frees it. */
 char *hex_text(struct cursor bytes);

@@ -18,20 +18,20 @@
 
 static struct symbol_search search;
 static struct module_cache cache;
-static buffer outgoing;
+static buffer outgoing, notes;
 static struct idmap name_numbers; /* by the hash of the text as the file has it */
 
-static void send_text(enum message_kind kind, const char *text)
+static void put_text(buffer *out, enum message_kind kind, const char *text)
 {
-	size_t begun = wire_begin(&outgoing, kind);
+	size_t begun = wire_begin(out, kind);
 
-	wire_put_text(&outgoing, text);
-	wire_end(&outgoing, begun);
+	wire_put_text(out, text);
+	wire_end(out, begun);
 }
 
-static void send_note(const char *text)
+static void add_note(const char *text)
 {
-	send_text(MESSAGE_NOTE, text);
+	put_text(&notes, MESSAGE_NOTE, text);
 }
 
 /* Each name is demangled and sent once. */
@@ -47,7 +47,7 @@ static uint32_t number_of(const char *text, bool is_function)
 		char *name = is_function ? readable_name(text) : xstrdup(text);
 
 		shorten_name(name, LIMIT_NAME_BYTES);
-		send_text(MESSAGE_NAME, name);
+		put_text(&outgoing, MESSAGE_NAME, name);
 		free(name);
 		number = name_numbers.count + 1;
 		idmap_put(&name_numbers, key, number);
@@ -64,7 +64,7 @@ static void learn_module(struct cursor *in)
 	free(origin->path);
 	free(origin->build_id);
 	origin->search = &search;
-	origin->note = send_note;
+	origin->note = add_note;
 	origin->flags = cursor_varint(in);
 	origin->identity = cursor_varint(in);
 	origin->path = xstrdup(wire_text(in));
@@ -113,6 +113,7 @@ static void read_module(uint32_t id, struct known_module *module, buffer *answer
 
 	module->is_spoilt = pins_met_truncation() || is_stale;
 	if (module->is_spoilt) {
+		notes.count = 0; /* what else seemed wrong with the file follows from this */
 		origin_note(origin, "Function names are missing in %s: the file changed while it was being read.",
 		            origin->path);
 		module_cache_close(&cache, module);
@@ -131,7 +132,9 @@ static bool look_up(struct cursor *in)
 		read_module(id, module, &answer, *in);
 	if (module->is_spoilt)
 		write_answer(&answer, NULL, *in);
+	buffer_bytes(&outgoing, notes.items, notes.count);
 	buffer_bytes(&outgoing, answer.items, answer.count);
+	notes.count = 0;
 	return true;
 }
 

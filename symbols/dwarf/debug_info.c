@@ -11,14 +11,16 @@
 struct unit {
 	struct line_table lines;
 	struct scope_index scopes;
-	struct split_unit *split; /* NULL: its DIEs are in the main file */
+	Dwarf *split; /* NULL: its DIEs are in the main file */
 };
 
 struct debug_info {
-	struct elf_file *file, *shared_file;
-	struct image image, shared_image;
+	const struct module_origin *origin;
+	struct elf_file *elf, *shared_elf;
+	struct dwarf_file file, shared_file;
 	struct split_source split_source;
 	struct namer namer;
+	bool noted_lines, noted_scopes;
 
 	/* A value is the complement of a unit's offset: of units that claim the same code, the linker kept the first.
 	 */
@@ -29,9 +31,22 @@ struct debug_info {
 	struct idmap unit_by_offset;
 };
 
+static void note_unreadable(struct debug_info *info, bool *noted, const char *what)
+{
+	if (!*noted)
+		origin_note(info->origin, "%s are missing in %s: the debug information in %s cannot be read.", what,
+		            info->origin->path, info->elf->path);
+	*noted = true;
+}
+
+static void note_missing_lines(struct debug_info *info)
+{
+	note_unreadable(info, &info->noted_lines, "Source lines");
+}
+
 static void read_address_ranges(struct debug_info *info)
 {
-	struct cursor in = elf_file_read(info->file, SECTION_ARANGES);
+	struct cursor in = elf_file_read(info->elf, SECTION_ARANGES);
 	size_t offset_size;
 
 	while (cursor_left(&in) > 0) {
@@ -56,59 +71,78 @@ static void read_address_ranges(struct debug_info *info)
 /* Clang leaves its units out of .debug_aranges. */
 static void read_unlisted_units(struct debug_info *info)
 {
+	uint64_t offset = 0;
 	Dwarf_Die root;
 
-	for (uint64_t offset = 0, next; image_unit(&info->image, offset, &root, &next); offset = next)
-		if (!idmap_get(&info->listed, offset))
-			add_die_ranges(&info->spans, &root, 0, ~offset);
+	for (uint64_t next; dwarf_file_unit(&info->file, offset, &root, &next); offset = next)
+		if (!idmap_get(&info->listed, offset) && !add_die_ranges(&info->spans, &root, 0, ~offset))
+			note_missing_lines(info);
+	if (offset < info->file.sections[SECTION_INFO].size)
+		note_missing_lines(info);
 	spans_sort(&info->spans);
 	info->knows_all_units = true;
+}
+
+static struct dwarf_file *open_shared_file(struct debug_info *info)
+{
+	info->shared_elf = locate_shared_dwarf(info->origin, info->elf);
+	if (!info->shared_elf)
+		return NULL;
+	if (dwarf_file_open(&info->shared_file, info->shared_elf, NULL))
+		return &info->shared_file;
+	origin_note(info->origin, "Names of inlined functions are missing in %s: %s cannot be read.",
+	            info->origin->path, info->shared_elf->path);
+	return NULL;
 }
 
 struct debug_info *debug_info_open(const struct module_origin *origin, struct elf_file *file)
 {
 	struct debug_info *info = xcalloc(1, sizeof(*info));
+	Dwarf_Die root;
+	uint64_t next;
 
-	info->file = file;
-	info->split_source = (struct split_source){ .origin = origin, .skeletons = file };
-	if (!image_open_file(&info->image, file) || info->image.info->size == 0) {
-		origin_note(origin, "Source lines are missing in %s: the debug information in %s cannot be read.",
-		            origin->path, file->path);
+	info->origin = origin;
+	info->elf = file;
+	info->split_source = (struct split_source){ .origin = origin, .skeletons = &info->file };
+	if (!dwarf_file_open(&info->file, file, open_shared_file(info)) ||
+	    !dwarf_file_unit(&info->file, 0, &root, &next)) {
+		note_missing_lines(info);
 		debug_info_close(info);
 		return NULL;
-	}
-	info->shared_file = locate_shared_dwarf(origin, file);
-	if (info->shared_file && image_open_file(&info->shared_image, info->shared_file)) {
-		info->image.shared = &info->shared_image;
-		dwarf_setalt(info->image.dwarf, info->shared_image.dwarf);
 	}
 	read_address_ranges(info);
 	return info;
 }
 
+static bool read_lines(struct debug_info *info, struct unit *unit, Dwarf_Die *root)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+
+	return dwarf_attr(root, DW_AT_stmt_list, &attribute) && dwarf_formudata(&attribute, &offset) == 0 &&
+	       line_table_read(&unit->lines, &info->file, offset, die_string(root, DW_AT_comp_dir));
+}
+
 static struct unit *read_unit(struct debug_info *info, uint64_t offset)
 {
 	Dwarf_Die root;
-	Dwarf_Addr base = 0;
+	Dwarf_Addr base;
 	uint64_t next;
 
-	if (!image_unit(&info->image, offset, &root, &next))
+	if (!dwarf_file_unit(&info->file, offset, &root, &next)) {
+		note_missing_lines(info);
 		return NULL;
+	}
 
 	struct unit *unit = xcalloc(1, sizeof(*unit));
+	struct split_unit split = split_unit_open(&info->split_source, &root);
 
-	if (dwarf_hasattr(&root, DW_AT_stmt_list))
-		line_table_read(&unit->lines, info->file, die_number(&root, DW_AT_stmt_list),
-		                die_string(&root, DW_AT_comp_dir));
-	unit->split = split_unit_open(&info->split_source, &root);
-	if (unit->split) {
-		dwarf_lowpc(&root, &base);
-		unit->scopes = (struct scope_index){ .root = unit->split->root,
-			                             .end = unit->split->end,
-			                             .base_address = base };
-	} else {
-		unit->scopes = (struct scope_index){ .root = root, .end = info->image.info->data + next };
-	}
+	if (!read_lines(info, unit, &root))
+		note_missing_lines(info);
+	unit->split = split.file.dwarf;
+	unit->scopes.root = unit->split ? split.root : root;
+	if (unit->split && dwarf_lowpc(&root, &base) == 0)
+		unit->scopes.base_address = base;
 	return unit;
 }
 
@@ -134,11 +168,12 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
 static const struct scope *describe(struct debug_info *info, struct unit *unit, uint32_t id)
 {
 	struct scope *scope = &unit->scopes.scopes.items[id];
+	struct dwarf_file split = { .dwarf = unit->split };
 
 	if (scope->is_described)
 		return scope;
 	scope->is_described = true;
-	scope->name = name_function(&info->namer, unit->split ? &unit->split->image : &info->image, scope->die);
+	scope->name = name_function(&info->namer, unit->split ? &split : &info->file, scope->die);
 	if (dwarf_hasattr(&scope->die, DW_AT_call_file))
 		scope->call_file = source_files_path(&unit->lines.sources, die_number(&scope->die, DW_AT_call_file));
 	scope->call_line = die_number(&scope->die, DW_AT_call_line);
@@ -165,6 +200,8 @@ size_t debug_info_find(struct debug_info *info, uint64_t address, struct place p
 		place = (struct place){ .file = scope->call_file, .line = scope->call_line };
 		id = scope->caller;
 	}
+	if (unit->scopes.is_damaged && !info->noted_lines)
+		note_unreadable(info, &info->noted_scopes, "Inlined functions");
 	if (count == 0 && place.file)
 		places[count++] = place;
 	return count;
@@ -179,7 +216,6 @@ void debug_info_close(struct debug_info *info)
 			continue;
 		line_table_destroy(&(*unit)->lines);
 		scope_index_destroy(&(*unit)->scopes);
-		split_unit_close((*unit)->split);
 		free(*unit);
 	}
 	vec_free(&info->units);
@@ -188,8 +224,8 @@ void debug_info_close(struct debug_info *info)
 	idmap_destroy(&info->listed);
 	namer_destroy(&info->namer);
 	split_source_destroy(&info->split_source);
-	image_close(&info->image);
-	image_close(&info->shared_image);
-	elf_file_close(info->shared_file);
+	dwarf_file_close(&info->file);
+	dwarf_file_close(&info->shared_file);
+	elf_file_close(info->shared_elf);
 	free(info);
 }

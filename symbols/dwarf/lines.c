@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "symbols/dwarf/encoding.h"
-#include "symbols/dwarf/image.h"
 
 enum { ROWS_PER_BOOKMARK = 32, LAST_OPCODE = 255 };
 
@@ -93,10 +92,10 @@ static const uint8_t *index_sequence(struct line_table *table, const uint8_t *st
 	return row.next;
 }
 
-void line_table_read(struct line_table *table, struct elf_file *file, uint64_t offset, const char *build_folder)
+bool line_table_read(struct line_table *table, struct dwarf_file *file, uint64_t offset, const char *build_folder)
 {
 	struct line_format format = { .file = file };
-	struct cursor in = section_contribution(elf_file_section(file, SECTION_LINE), offset, &format.offset_size);
+	struct cursor in = section_contribution(&file->sections[SECTION_LINE], offset, &format.offset_size);
 
 	format.version = cursor_fixed(&in, sizeof(uint16_t));
 	if (format.version >= 5)
@@ -112,11 +111,14 @@ void line_table_read(struct line_table *table, struct elf_file *file, uint64_t o
 	table->operand_counts = cursor_take(&header, table->opcode_base - 1).next;
 	table->end = in.end;
 	if (header.failed || table->line_range == 0 || format.version < 2 || format.version > 5)
-		return;
-	source_files_read(&table->sources, header, &format, build_folder);
+		return false;
+
+	bool has_files = source_files_read(&table->sources, header, &format, build_folder);
+
 	while (in.next < in.end)
 		in.next = index_sequence(table, in.next);
 	spans_sort(&table->spans);
+	return has_files;
 }
 
 bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *found)

@@ -22,8 +22,8 @@ struct line_table {
 	span_table spans;
 };
 
-/* `offset` is the unit's DW_AT_stmt_list. The file must outlive the table. */
-void line_table_read(struct line_table *table, struct elf_file *file, uint64_t offset, const char *build_folder);
+/* `offset` is the unit's DW_AT_stmt_list. The file must outlive the table. Returns whether all of it was read. */
+bool line_table_read(struct line_table *table, struct dwarf_file *file, uint64_t offset, const char *build_folder);
 
 bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *found);
 

@@ -13,7 +13,7 @@ struct declaration {
 };
 
 /* An inlined copy points to the abstract function, and that to its declaration inside a type or a namespace. */
-static struct declaration find_declaration(struct image *image, Dwarf_Die die, bool mangled_will_do)
+static struct declaration find_declaration(struct dwarf_file *file, Dwarf_Die die, bool mangled_will_do)
 {
 	struct declaration found = { .die = die };
 
@@ -26,8 +26,8 @@ static struct declaration find_declaration(struct image *image, Dwarf_Die die, b
 			break;
 		}
 		found.name = found.name ?: die_string(&found.die, DW_AT_name);
-		if (!image_follow(image, &found.die, DW_AT_abstract_origin) &&
-		    !image_follow(image, &found.die, DW_AT_specification))
+		if (!dwarf_file_follow(file, &found.die, DW_AT_abstract_origin) &&
+		    !dwarf_file_follow(file, &found.die, DW_AT_specification))
 			break;
 	}
 	return found;
@@ -116,14 +116,14 @@ static bool is_written_in_c(Dwarf_Die *die)
 	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11;
 }
 
-static const char *qualify(struct namer *namer, struct image *image, struct declaration scope)
+static const char *qualify(struct namer *namer, struct dwarf_file *file, struct declaration scope)
 {
 	const char *labels[MOST_NESTING] = { scope.name };
 	size_t count = 1;
 	buffer text = { 0 };
 
 	for (int steps = 1; steps < MOST_NESTING && go_to_parent(namer, &scope.die); steps++) {
-		scope = find_declaration(image, scope.die, false);
+		scope = find_declaration(file, scope.die, false);
 		labels[count] = label_of(&scope, labels[count - 1]);
 		count += labels[count] != NULL;
 	}
@@ -138,13 +138,13 @@ static const char *qualify(struct namer *namer, struct image *image, struct decl
 	return names_text(&namer->qualified, id);
 }
 
-const char *name_function(struct namer *namer, struct image *image, Dwarf_Die function)
+const char *name_function(struct namer *namer, struct dwarf_file *file, Dwarf_Die function)
 {
-	struct declaration found = find_declaration(image, function, true);
+	struct declaration found = find_declaration(file, function, true);
 
 	if (found.mangled_name)
 		return found.mangled_name;
-	return !found.name || is_written_in_c(&found.die) ? found.name : qualify(namer, image, found);
+	return !found.name || is_written_in_c(&found.die) ? found.name : qualify(namer, file, found);
 }
 
 void namer_destroy(struct namer *namer)

@@ -1,7 +1,7 @@
-/* The names of the functions that DIEs describe. A zeroed namer is ready for use with one image. */
+/* The names of the functions that DIEs describe. A zeroed namer is ready for use with one file. */
 #pragma once
 #include "common/names.h"
-#include "symbols/dwarf/image.h"
+#include "symbols/dwarf/dwarf_file.h"
 
 typedef VEC(Dwarf_Off) offset_list;
 
@@ -14,8 +14,8 @@ struct namer {
 
 /*
  * The mangled name if there is one. Otherwise the plain name, under its namespaces, types and outer functions. NULL if
- * it has neither. The text lasts as long as the namer and the image.
+ * it has neither. The text lasts as long as the namer and the file.
  */
-const char *name_function(struct namer *namer, struct image *image, Dwarf_Die function);
+const char *name_function(struct namer *namer, struct dwarf_file *file, Dwarf_Die function);
 
 void namer_destroy(struct namer *namer);

@@ -19,11 +19,14 @@ static struct field read_field(struct cursor *in, uint64_t form, const struct li
 	if (form == DW_FORM_string) {
 		field.text = cursor_string(in);
 	} else if (form == DW_FORM_line_strp || form == DW_FORM_strp) {
+		struct section *section =
+			&format->file->sections[form == DW_FORM_strp ? SECTION_STR : SECTION_LINE_STR];
 		struct cursor strings =
-			elf_file_read(format->file, form == DW_FORM_strp ? SECTION_STR : SECTION_LINE_STR);
+			cursor_from(section_prefix(section, UINT64_MAX), cursor_fixed(in, format->offset_size));
 
-		strings = cursor_from(strings, cursor_fixed(in, format->offset_size));
 		field.text = cursor_string(&strings);
+		if (strings.failed)
+			cursor_reject(in);
 	} else if (form == DW_FORM_udata) {
 		field.number = cursor_varint(in);
 	} else if (form == DW_FORM_block) {
@@ -76,13 +79,13 @@ static void read_plain_entries(struct source_files *list, struct cursor *in)
 	}
 }
 
-void source_files_read(struct source_files *list, struct cursor in, const struct line_format *format,
+bool source_files_read(struct source_files *list, struct cursor in, const struct line_format *format,
                        const char *build_folder)
 {
 	list->build_folder = build_folder ?: "";
 	if (format->version < 5) {
 		read_plain_entries(list, &in);
-		return;
+		return !in.failed;
 	}
 	read_described_entries(list, false, &in, format);
 	read_described_entries(list, true, &in, format);
@@ -91,6 +94,7 @@ void source_files_read(struct source_files *list, struct cursor in, const struct
 			list->build_folder = list->folders.items[0].name;
 		list->folders.items[0].name = "";
 	}
+	return !in.failed;
 }
 
 /* Removes, in place, empty parts, "." and every ".." that has a part before it. */

@@ -1,6 +1,6 @@
 /* The list of folders and files in the header of a line table. A zeroed list is empty. */
 #pragma once
-#include "symbols/elf_file.h"
+#include "symbols/dwarf/dwarf_file.h"
 
 struct source_file {
 	const char *name;
@@ -14,13 +14,13 @@ struct source_files {
 };
 
 struct line_format {
-	struct elf_file *file;
+	struct dwarf_file *file;
 	unsigned version;
 	size_t offset_size;
 };
 
-/* Borrows the texts. `build_folder` is the unit's DW_AT_comp_dir, or NULL. */
-void source_files_read(struct source_files *list, struct cursor in, const struct line_format *format,
+/* Borrows the texts. `build_folder` is the unit's DW_AT_comp_dir, or NULL. Returns whether all were read. */
+bool source_files_read(struct source_files *list, struct cursor in, const struct line_format *format,
                        const char *build_folder);
 
 /* The full path, without "." and "..", or NULL. It lasts as long as the list. */

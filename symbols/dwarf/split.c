@@ -19,11 +19,6 @@ static uint64_t unit_id(Dwarf_Die *root)
 	return id;
 }
 
-static struct section section_over(struct cursor bytes)
-{
-	return (struct section){ .data = bytes.next, .size = cursor_left(&bytes), .ready = cursor_left(&bytes) };
-}
-
 static uint64_t table_entry(struct cursor table, uint64_t index, size_t size)
 {
 	table = cursor_from(table, index * size);
@@ -62,7 +57,7 @@ static uint64_t find_package_row(struct cursor ids, struct cursor rows, uint64_t
 }
 
 /* Narrows a package's sections to the parts that belong to one unit. */
-static bool narrow_to_unit(struct section *parts, struct cursor index, uint64_t id)
+static bool narrow_to_unit(struct cursor *parts, struct cursor index, uint64_t id)
 {
 	const size_t word = sizeof(uint32_t);
 	uint64_t version = cursor_fixed(&index, word), columns = cursor_fixed(&index, word);
@@ -79,49 +74,79 @@ static bool narrow_to_unit(struct section *parts, struct cursor index, uint64_t 
 		if (section == SECTION_COUNT)
 			continue;
 
-		struct cursor part = cursor_from(section_prefix(&parts[section], 0),
-		                                 table_entry(offsets, row * columns + column, word));
+		struct cursor part = cursor_from(parts[section], table_entry(offsets, row * columns + column, word));
 
-		parts[section] =
-			section_over(cursor_take(&part, table_entry(index, (row - 1) * columns + column, word)));
+		parts[section] = cursor_take(&part, table_entry(index, (row - 1) * columns + column, word));
 	}
 	return true;
 }
 
-/* Addresses, and before DWARF 5 ranges, stay with the skeleton. Cut at its bases, they need no further offset. */
-static void borrow_from_skeleton(const struct wanted *wanted)
+static size_t total_size(const struct cursor parts[DWARF_SECTION_COUNT])
 {
-	struct elf_file *file = wanted->source->skeletons;
+	size_t size = 0;
+
+	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
+		size += cursor_left(&parts[id]);
+	return size;
+}
+
+/* A new image has as much room again as the common sections take, which bounds the cost of copying those. */
+static struct image *image_with_room(struct split_source *source, size_t room)
+{
+	if (source->images.count > 0 && vec_last(&source->images)->room >= room)
+		return vec_last(&source->images);
+
+	struct cursor *common = source->common;
+	struct image image;
+
+	/* Addresses, and before DWARF 5 ranges, stay with the skeletons. */
+	common[SECTION_ADDR] = section_prefix(&source->skeletons->sections[SECTION_ADDR], UINT64_MAX);
+	common[SECTION_RANGES] = section_prefix(&source->skeletons->sections[SECTION_RANGES], UINT64_MAX);
+	if (source->package)
+		common[SECTION_STR] = elf_file_read(source->package, SECTION_STR);
+	image_create(&image, 2 * total_size(common) + room);
+	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
+		common[id] = image_copy(&image, common[id]);
+	vec_push(&source->images, image);
+	return vec_last(&source->images);
+}
+
+/* libdw joins the halves only of files that it opens itself. So it is shown the unit with all that it refers to. */
+static Dwarf *view_unit(const struct wanted *wanted, struct cursor parts[DWARF_SECTION_COUNT], bool is_packaged)
+{
+	struct split_source *source = wanted->source;
+	struct image *image = image_with_room(source, total_size(parts) + IMAGE_VIEW_BYTES);
 	uint64_t addresses =
 		die_number(wanted->skeleton, DW_AT_addr_base) ?: die_number(wanted->skeleton, DW_AT_GNU_addr_base);
 	uint64_t ranges = die_number(wanted->skeleton, DW_AT_GNU_ranges_base);
 
-	wanted->unit->parts[SECTION_ADDR] = section_over(cursor_from(elf_file_read(file, SECTION_ADDR), addresses));
-	wanted->unit->parts[SECTION_RANGES] = section_over(cursor_from(elf_file_read(file, SECTION_RANGES), ranges));
+	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
+		parts[id] = image_copy(image, parts[id]);
+	/* Cut at the skeleton's bases, these need no further offset. */
+	parts[SECTION_ADDR] = cursor_from(source->common[SECTION_ADDR], addresses);
+	parts[SECTION_RANGES] = cursor_from(source->common[SECTION_RANGES], ranges);
+	if (is_packaged)
+		parts[SECTION_STR] = source->common[SECTION_STR];
+	return image_view(image, parts);
 }
 
 static bool open_in(struct elf_file *file, void *context)
 {
 	const struct wanted *wanted = context;
 	struct split_unit *unit = wanted->unit;
-	struct section *sections[LIBDW_SECTION_COUNT];
+	bool is_packaged = file == wanted->source->package;
+	struct cursor parts[DWARF_SECTION_COUNT] = { 0 };
 
-	for (enum section_id id = 0; id < LIBDW_SECTION_COUNT; id++) {
-		unit->parts[id] = section_over(elf_file_read(file, id));
-		sections[id] = &unit->parts[id];
-	}
-	if (file->headers[SECTION_CU_INDEX] &&
-	    !narrow_to_unit(unit->parts, elf_file_read(file, SECTION_CU_INDEX), wanted->id))
+	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
+		if (id != SECTION_LINE && !(id == SECTION_STR && is_packaged))
+			parts[id] = elf_file_read(file, id);
+	if (is_packaged && !narrow_to_unit(parts, elf_file_read(file, SECTION_CU_INDEX), wanted->id))
 		return false;
-	borrow_from_skeleton(wanted);
-	if (image_open(&unit->image, sections)) {
-		for (uint64_t next = 0; image_unit(&unit->image, next, &unit->root, &next);) {
-			unit->end = unit->parts[SECTION_INFO].data + next;
-			if (unit_id(&unit->root) == wanted->id)
-				return true;
-		}
-	}
-	image_close(&unit->image);
+	unit->file.dwarf = view_unit(wanted, parts, is_packaged);
+	for (uint64_t next = 0; unit->file.dwarf && dwarf_file_unit(&unit->file, next, &unit->root, &next);)
+		if (unit_id(&unit->root) == wanted->id)
+			return true;
+	unit->file.dwarf = NULL;
 	return false;
 }
 
@@ -142,45 +167,32 @@ static struct elf_file *package_of(struct split_source *source)
 	return source->package;
 }
 
-struct split_unit *split_unit_open(struct split_source *source, Dwarf_Die *skeleton)
+struct split_unit split_unit_open(struct split_source *source, Dwarf_Die *skeleton)
 {
 	const char *name = die_string(skeleton, DW_AT_dwo_name) ?: die_string(skeleton, DW_AT_GNU_dwo_name);
+	struct split_unit unit = { 0 };
+	struct wanted wanted = { source, &unit, skeleton, unit_id(skeleton) };
 
-	if (!name)
-		return NULL;
-
-	struct split_unit *unit = xcalloc(1, sizeof(*unit));
-	struct wanted wanted = { source, unit, skeleton, unit_id(skeleton) };
-
-	if (package_of(source) && open_in(source->package, &wanted))
+	if (!name || (package_of(source) && open_in(source->package, &wanted)))
 		return unit;
 
 	const char *folder = *name == '/' ? NULL : die_string(skeleton, DW_AT_comp_dir);
 	char *path = folder ? xasprintf("%s/%s", folder, name) : xstrdup(name);
 
-	unit->own_file = locate_split_dwarf(source->origin, path, open_in, &wanted);
-	if (!unit->own_file) {
-		if (!source->noted_absence)
-			origin_note(source->origin, "Inlined functions are missing in %s: no matching %s was found.",
-			            source->origin->path, path);
+	elf_file_close(locate_split_dwarf(source->origin, path, open_in, &wanted));
+	if (!unit.file.dwarf && !source->noted_absence) {
+		origin_note(source->origin, "Inlined functions are missing in %s: no matching %s was found.",
+		            source->origin->path, path);
 		source->noted_absence = true;
-		free(unit);
-		unit = NULL;
 	}
 	free(path);
 	return unit;
 }
 
-void split_unit_close(struct split_unit *unit)
-{
-	if (!unit)
-		return;
-	image_close(&unit->image);
-	elf_file_close(unit->own_file);
-	free(unit);
-}
-
 void split_source_destroy(struct split_source *source)
 {
+	vec_for(image, &source->images)
+		image_destroy(image);
+	vec_free(&source->images);
 	elf_file_close(source->package);
 }

@@ -1,30 +1,26 @@
 /* Split DWARF: a unit whose DIEs lie in a .dwo file, or with those of others in a .dwp package. */
 #pragma once
-#include "symbols/dwarf/image.h"
+#include "symbols/dwarf/dwarf_file.h"
 #include "symbols/locate.h"
 
 struct split_unit {
-	struct image image;
+	struct dwarf_file file; /* its `dwarf` is NULL if there is no such unit */
 	Dwarf_Die root;
-	const uint8_t *end;
-
-	struct elf_file *own_file;
-	struct section parts[LIBDW_SECTION_COUNT];
 };
 
 /* What the split units of a module have in common. Set the first two fields and zero the rest. */
 struct split_source {
 	const struct module_origin *origin;
-	struct elf_file *skeletons;
+	struct dwarf_file *skeletons;
 
 	struct elf_file *package;
 	bool sought_package, noted_absence;
+
+	VEC(struct image) images;
+	struct cursor common[DWARF_SECTION_COUNT]; /* the last image's copies of the sections that units share */
 };
 
-/* Gives NULL if the unit is not a skeleton, or its other half is not found. */
-struct split_unit *split_unit_open(struct split_source *source, Dwarf_Die *skeleton);
-
-/* Accepts NULL. */
-void split_unit_close(struct split_unit *unit);
+/* Finds the other half of a unit, if it is a skeleton. That lasts as long as the source. */
+struct split_unit split_unit_open(struct split_source *source, Dwarf_Die *skeleton);
 
 void split_source_destroy(struct split_source *source);

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import unittest
+from collections import Counter
 
 from harness import wait_until
 from symbol_support import DRIVER, EXPECTED, HELPER, LINES, SymbolCase, commands, parse
@@ -130,8 +131,10 @@ class Faults(SymbolCase):
             given += [f"root {self.dir}/many" if number % 2 else "root /", module, give, frame]
         limits = "ulimit -n 64" if self.sanitized else "ulimit -n 64 && ulimit -v 50000"
         answers = self.ask([*given, "run rm -r many"], limits=limits)
-        self.assertEqual((answers.notes, answers.details), ([], [LINES] * 2000))
-        self.assertEqual(answers.frames, [self.ask(commands(self.built)).frames[0]] * 2000)
+        # Counted, since unittest takes hours to show how two long lists differ.
+        self.assertEqual(answers.notes[:1], [])
+        self.assertEqual(Counter(answers.details), {LINES: 2000})
+        self.assertEqual(Counter(map(tuple, answers.frames)), {tuple(self.ask(commands(self.built)).frames[0]): 2000})
 
     def test_lack_of_memory_costs_only_the_lines(self):
         if self.sanitized:

@@ -1,8 +1,9 @@
-#include "symbols/inflater.h"
+#include "symbols/section.h"
 
 #define ZLIB_CONST
 #include <limits.h>
 #include <lzma.h>
+#include <string.h>
 #include <zlib.h>
 #include <zstd.h>
 #ifdef XTRACK_ISAL
@@ -18,9 +19,9 @@ enum {
 struct inflater {
 	struct cursor input;
 	uint8_t *output;
-	size_t size, filled;
+	size_t filled;
 	ZSTD_DStream *zstd;
-	void *zlib; /* both are NULL once the input has ended */
+	void *zlib; /* both are NULL for a plain copy */
 };
 
 #ifdef XTRACK_ISAL
@@ -90,28 +91,6 @@ static void end_zlib(void *stream)
 
 #endif
 
-struct inflater *inflater_create(unsigned method, struct cursor input, size_t size)
-{
-	if ((method != COMPRESSION_ZLIB && method != COMPRESSION_ZSTD) || size / MOST_RATIO >= cursor_left(&input))
-		return NULL;
-
-	struct inflater *inflater = xcalloc(1, sizeof(*inflater));
-
-	inflater->input = input;
-	inflater->output = xcalloc(size + 1, 1); /* the extra zero ends a last string that lacks its own */
-	inflater->size = size;
-	if (method == COMPRESSION_ZSTD)
-		inflater->zstd = ZSTD_createDStream();
-	else
-		inflater->zlib = start_zlib();
-	return inflater;
-}
-
-const uint8_t *inflater_output(const struct inflater *inflater)
-{
-	return inflater->output;
-}
-
 static bool step_zstd(struct inflater *inflater, size_t end)
 {
 	ZSTD_inBuffer in = { inflater->input.next, cursor_left(&inflater->input), 0 };
@@ -124,31 +103,58 @@ static bool step_zstd(struct inflater *inflater, size_t end)
 	return going;
 }
 
-static void end_streams(struct inflater *inflater)
+static bool step_copy(struct inflater *inflater, size_t end)
 {
-	end_zlib(inflater->zlib);
-	ZSTD_freeDStream(inflater->zstd);
-	inflater->zstd = NULL;
-	inflater->zlib = NULL;
+	memcpy(inflater->output + inflater->filled, inflater->input.next + inflater->filled, end - inflater->filled);
+	inflater->filled = end;
+	return true;
 }
 
-size_t inflater_advance(struct inflater *inflater, size_t wanted)
+struct stored_section compressed_section(unsigned method, struct cursor bytes, size_t size)
 {
-	size_t end = MIN(MAX(wanted, inflater->filled + STEP_BYTES), inflater->size);
+	bool is_known = method == COMPRESSION_ZLIB || method == COMPRESSION_ZSTD;
 
-	while ((inflater->zstd || inflater->zlib) && inflater->filled < end)
-		if (!(inflater->zstd ? step_zstd : step_zlib)(inflater, end) || inflater->filled == inflater->size)
-			end_streams(inflater);
-	return inflater->filled;
+	if (!is_known || size == 0 || size / MOST_RATIO >= cursor_left(&bytes))
+		return (struct stored_section){ 0 };
+	return (struct stored_section){ method, bytes, size };
 }
 
-void inflater_destroy(struct inflater *inflater)
+struct section section_start(struct stored_section stored, uint8_t *room)
 {
-	if (!inflater)
+	struct inflater *inflater = xcalloc(1, sizeof(*inflater));
+
+	inflater->input = stored.bytes;
+	inflater->output = room;
+	if (stored.method == COMPRESSION_ZLIB)
+		inflater->zlib = start_zlib();
+	if (stored.method == COMPRESSION_ZSTD && !(inflater->zstd = ZSTD_createDStream()))
+		memory_exhausted();
+	return (struct section){ .data = room, .size = stored.size, .inflater = inflater };
+}
+
+void section_end(struct section *section)
+{
+	if (!section->inflater)
 		return;
-	end_streams(inflater);
-	free(inflater->output);
-	free(inflater);
+	if (section->inflater->zlib)
+		end_zlib(section->inflater->zlib);
+	ZSTD_freeDStream(section->inflater->zstd);
+	free(section->inflater);
+	section->inflater = NULL;
+}
+
+struct cursor section_prefix(struct section *section, uint64_t end)
+{
+	while (section->inflater && section->ready < MIN(end, section->size)) {
+		struct inflater *inflater = section->inflater;
+		size_t step_end = MIN(MAX(end, section->ready + STEP_BYTES), section->size);
+		bool going = (inflater->zstd ? step_zstd : inflater->zlib ? step_zlib : step_copy)(inflater, step_end);
+
+		section->ready = inflater->filled;
+		if (!going || section->ready == section->size)
+			section_end(section);
+	}
+	return cursor_over(section->data, section->ready);
 }
 
 bool inflate_xz(struct cursor input, buffer *out)
