@@ -1,10 +1,10 @@
-# make [CC=clang] [CFLAGS=...] [V=1] [BUILD=dir] [SANITIZE=address,undefined] [PORTABLE=1] [WERROR=1]
+# make [CC=clang] [CFLAGS=...] [V=1] [QUIET=1] [BUILD=dir] [SANITIZE=address,undefined] [PORTABLE=1] [WERROR=1]
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 VERSION := $(shell sed -n 's/.*XTRACK_VERSION "\(.*\)"/\1/p' common/base.h)
 Q := $(if $(V),,@)
-say = $(if $(V),,@printf '  %-4s %s\n' $(1) $(2))
+say = $(if $(V)$(QUIET),,@printf '  %-4s %s\n' $(1) $(2))
 
 ifeq ($(filter -j%,$(MAKEFLAGS))$(filter-out 0,$(MAKELEVEL)),)
 MAKEFLAGS += -j$(shell nproc)

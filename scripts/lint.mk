@@ -3,7 +3,7 @@
 
 OWN_FOLDERS := $(PARTS) preload include samples tests/unit tests/fuzz tests/programs
 OWN_C := $(shell find $(OWN_FOLDERS) -name '*.[ch]' -o -name '*.cpp') $(wildcard bench/*.c)
-SHELL_SCRIPTS := .ci/run scripts/install-deps packaging/build-deb
+SHELL_SCRIPTS := .ci/run $(filter-out %.mk,$(wildcard scripts/*)) packaging/build-deb
 
 lint: lint-format lint-scripts lint-manuals lint-types lint-tidy
 

@@ -1,5 +1,5 @@
 # Unit tests, end-to-end tests and fuzzers.
-.PHONY: check check-unit check-e2e check-cases check-shared check-sanitizers check-threads check-portable fuzz
+.PHONY: check check-all check-unit check-e2e check-cases check-shared check-sanitizers check-threads check-portable fuzz
 
 PYTHON ?= /usr/bin/python3
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(OTHER_CPU),$(wildcard tests/unit/test_*.c)))
@@ -20,27 +20,46 @@ $(BUILD)/tests/unit/test_rings: $(BUILD)/obj/tests/unit/test_rings.o $(BUILD)/ob
 quietly = @start=$$(date +%s); if output=$$($(2) 2>&1); then echo "  ok   $(1) ($$(($$(date +%s) - start)) s)"; \
 	else printf '%s\n  FAIL %s\n' "$$output" '$(1)'; exit 1; fi
 
-unit-%: $(BUILD)/tests/unit/test_%
-	$(call quietly,$@,$<)
+$(BUILD)/tests/old_kernel: $(BUILD)/obj/tests/programs/old_kernel.o
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -o $@ $^
 
-e2e-%: all
-	$(call quietly,$@,XTRACK_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/test_$*.py)
+# Each suite is a target too. REPEAT=20 runs each case that often, to look for races.
+UNIT_SUITES := $(UNIT_TESTS:$(BUILD)/tests/unit/test_%=unit-%)
+E2E_SUITES := $(E2E_TESTS:%=e2e-%)
+CASE_SUITES := $(if $(PORTABLE),cases-libunwind,cases-cached cases-verify cases-old-kernel)
+# These use data that is not ours to ship, in ../shared or $XTRACK_SHARED.
+SHARED_SUITES := $(patsubst tests/shared/test_%.py,shared-%,$(wildcard tests/shared/test_*.py))
+TEST_DRIVERS := $(BUILD)/tests/old_kernel $(BUILD)/tests/name_addresses
+run_suites = $(Q)$(PYTHON) -B tests/run_suites.py $(BUILD) $(1)
 
-check-unit: $(UNIT_TESTS:$(BUILD)/tests/unit/test_%=unit-%)
-check-e2e: $(E2E_TESTS:%=e2e-%)
-check: check-cases check-e2e check-unit
+$(E2E_SUITES) $(CASE_SUITES): export XTRACK_CHECK_ALL := 1
 
-# The awkward programs, each with its exact costs. REPEAT=20 looks for races.
-REPEAT ?= 1
-UNWINDERS := $(if $(PORTABLE),libunwind,cached verify)
-check-cases: $(UNWINDERS:%=cases-%)
-cases-%: all
-	$(call quietly,$@,$(PYTHON) tests/run_cases.py --repeat $(REPEAT) --flags='--unwinder $*' $(BUILD)/bin/xtrack)
+$(UNIT_SUITES): unit-%: $(BUILD)/tests/unit/test_%
+	$(call run_suites,$@)
 
-# Checks against data that is not ours to ship, in ../shared or $XTRACK_SHARED.
-check-shared: $(patsubst tests/shared/test_%.py,shared-%,$(wildcard tests/shared/test_*.py))
-shared-%: all
-	$(call quietly,$@,XTRACK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) -B tests/shared/test_$*.py)
+$(E2E_SUITES) $(CASE_SUITES) $(SHARED_SUITES): all $(TEST_DRIVERS)
+	$(call run_suites,$@)
+
+check-unit: $(UNIT_TESTS)
+	$(call run_suites,$(UNIT_SUITES))
+
+check-cases: all $(TEST_DRIVERS)
+	$(call run_suites,$(CASE_SUITES))
+
+check-e2e: all $(TEST_DRIVERS)
+	$(call run_suites,$(E2E_SUITES))
+
+check-shared: all
+	$(call run_suites,$(SHARED_SUITES))
+
+# check-all adds the tests that need large tools, and the cases under a second unwinder and an old kernel.
+check: all $(UNIT_TESTS) $(TEST_DRIVERS)
+	$(call run_suites,$(firstword $(CASE_SUITES)) $(E2E_SUITES) $(UNIT_SUITES))
+
+check-all: export XTRACK_CHECK_ALL := 1
+check-all: all $(UNIT_TESTS) $(TEST_DRIVERS)
+	$(call run_suites,$(CASE_SUITES) $(E2E_SUITES) $(UNIT_SUITES))
 
 check-sanitizers:
 	$(Q)$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE=address,undefined check-unit

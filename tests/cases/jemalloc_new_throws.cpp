@@ -1,4 +1,5 @@
 // what: When jemalloc's operator new throws through the shim, it counts for nothing and later calls count once.
+// needs: libjemalloc.so
 // build: c++ -std=c++17 -O1 -g -fno-builtin -o {exe} {src} -ljemalloc -lpthread
 // exit: 0
 // expect: main;too_large leaked=300

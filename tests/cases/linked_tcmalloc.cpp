@@ -1,4 +1,5 @@
 // what: A program linked with tcmalloc keeps using it, and malloc, operator new and tc_malloc are each counted once.
+// needs: libtcmalloc_minimal.so.4
 // build: c++ -std=c++17 -O1 -g -fno-builtin -o {exe} {src} -l:libtcmalloc_minimal.so.4 -lpthread
 // exit: 0
 // expect: main;through_malloc allocations=100 leaked=5000

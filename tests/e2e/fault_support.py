@@ -22,7 +22,7 @@ class SubjectCase(Case):
         cls.subject = cls.build("fault_subject.c", "-O1", "-fno-builtin", "-D_GNU_SOURCE")
 
     def need(self, *command):
-        """Skips the test unless this works here."""
+        """Skips the test unless the kernel lets this command work. Not for compiling."""
         if not shutil.which(command[0]) or self.call(*command, status=None).returncode != 0:
             self.skipTest(f"needs {' '.join(map(str, command))}")
 

@@ -7,6 +7,8 @@ import tempfile
 import time
 import unittest
 
+from requirements import missing
+
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("XTRACK_BUILD", ROOT / "build"))
 XTRACK = BUILD / "bin/xtrack"
@@ -24,6 +26,18 @@ def wait_until(condition, what, timeout=30):
             raise AssertionError(f"timed out waiting for {what}")
         time.sleep(0.02)
     return result
+
+
+def require(*names):
+    """Skips the test, class or module that is running unless these programs and libraries are here."""
+    if reason := missing(*names):
+        raise unittest.SkipTest(reason)
+
+
+def needs(*names):
+    """The same, as a decorator."""
+    reason = missing(*names)
+    return unittest.skipIf(reason, reason)
 
 
 class Case(unittest.TestCase):
@@ -61,6 +75,8 @@ class Case(unittest.TestCase):
         source = PROGRAMS / source
         program = cls.dir / (name or source.stem)
         compiler = compiler or ("c++" if source.suffix == ".cpp" else "cc")
+        if compiler not in ("cc", "c++"):
+            require(compiler)
         cls.call(compiler, "-O2", "-g", "-pthread", f"-I{ROOT / 'include'}", "-o", program, source, *flags)
         return program
 

@@ -4,7 +4,7 @@ import os
 import re
 import unittest
 
-from harness import BUILD, PRINT, ROOT, Case
+from harness import BUILD, PRINT, ROOT, Case, needs, require
 
 PPROF = BUILD / "tests/pprof"
 LEAKED = 70000 + 33
@@ -32,6 +32,7 @@ class ExportCase(Case):
         cls.cut.write_bytes(ODD_TRACE + b"+ ")
 
 
+@needs("heaptrack_print")
 class Heaptrack(ExportCase):
     def read_back(self, path, *flags):
         """heaptrack_print's exact totals, from its folded stacks."""
@@ -104,6 +105,7 @@ class Heaptrack(ExportCase):
         self.assertIn(ODD_NAME_ESCAPED, (self.dir / "theirs").read_text())
 
 
+@needs("valgrind")
 class Massif(ExportCase):
     def export(self, *arguments, status=0):
         """Returns what ms_print prints, and the snapshots."""
@@ -151,6 +153,7 @@ class Massif(ExportCase):
         self.assertIn(ODD_NAME_ESCAPED.replace("#", "\N{FULLWIDTH NUMBER SIGN}"), self.export(self.odd)[0])
 
 
+@needs("go")
 class Pprof(ExportCase):
     @classmethod
     def setUpClass(cls):
@@ -158,6 +161,8 @@ class Pprof(ExportCase):
         if not PPROF.exists():
             environment = {"GO111MODULE": "off", "GOPATH": os.environ.get("PPROF_GOPATH", "/usr/share/gocode"),
                            "GOCACHE": str(cls.dir / "go-cache"), "GOFLAGS": "", "CGO_ENABLED": "0"}
+            if not os.path.isdir(environment["GOPATH"] + "/src/github.com/google/pprof"):
+                raise unittest.SkipTest("needs pprof's source under PPROF_GOPATH")
             cls.call("go", "build", "-o", PPROF, "github.com/google/pprof", env=environment, timeout=600)
 
     def pprof(self, *flags):
@@ -208,6 +213,7 @@ class Histogram(ExportCase):
         return (self.dir / "sizes").read_text()
 
     def test_it_is_what_heaptrack_print_writes(self):
+        require("heaptrack_print")
         ours = self.export(self.trace, "--export-heaptrack", "out")
         self.call("heaptrack_print", "-f", "out", "-H", "theirs")
         self.assertEqual(ours, (self.dir / "theirs").read_text())

@@ -1,9 +1,10 @@
 """Recordings that heaptrack itself has just made."""
 import unittest
 
-from harness import PRINT, Case
+from harness import PRINT, Case, needs
 
 
+@needs("heaptrack")
 class HeaptrackFiles(Case):
     @classmethod
     def setUpClass(cls):

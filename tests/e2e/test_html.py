@@ -6,13 +6,17 @@ import re
 import shutil
 import unittest
 
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.action_chains import ActionChains
-from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
+from harness import SCENARIOS, Case, require, wait_until
 
-from harness import SCENARIOS, Case, wait_until
+require("chromium", "chromedriver")
+try:
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
+    from selenium.webdriver.common.action_chains import ActionChains
+    from selenium.webdriver.common.by import By
+    from selenium.webdriver.common.keys import Keys
+except ModuleNotFoundError:
+    raise unittest.SkipTest("needs Python's selenium") from None
 
 BROWSER_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
                  "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage"]
@@ -22,8 +26,6 @@ browser = None
 def setUpModule():
     global browser
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not chromium or not driver:
-        raise AssertionError("these tests need chromium and chromedriver on PATH: run `make deps`")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in BROWSER_FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):

@@ -5,7 +5,7 @@ import shlex
 import tarfile
 import unittest
 
-from harness import BUILD, ROOT, XTRACK, Case
+from harness import BUILD, ROOT, XTRACK, Case, needs
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -53,6 +53,7 @@ class Install(Project):
         self.make("uninstall", *where)
         self.assertEqual([path for path in prefix.rglob("*") if path.is_file() or "xtrack" in path.name], [])
 
+    @needs("dpkg-shlibdeps")
     def test_the_debian_package(self):
         self.make("deb")
         package = BUILD / f"xtrack_{self.version}_{self.call('dpkg', '--print-architecture').stdout.strip()}.deb"
@@ -61,6 +62,7 @@ class Install(Project):
         self.check_programs(self.dir / "unpacked/usr")
 
     @unittest.skipUnless((ROOT / ".git").exists(), "not a git checkout")
+    @needs("git")
     def test_the_source_archive(self):
         self.make("dist")
         with tarfile.open(BUILD / f"xtrack-{self.version}.tar.gz") as archive:
@@ -81,7 +83,7 @@ class Install(Project):
 
 class Samples(Project):
     def test_the_demo_points_at_the_leak(self):
-        self.assertRegex(self.make("demo"), r"(?s)GROW.*open_session")
+        self.assertRegex(self.make("demo"), r"GROWING MEMORY\n.* open_session +at samples/session_leak\.c:34")
 
     def test_each_fault_is_where_its_comment_says(self):
         for name, function in (("needless_copies", "lower_case_copy"), ("session_leak", "open_session"),

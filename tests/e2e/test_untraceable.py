@@ -1,18 +1,22 @@
 """What cannot be traced is named, with its cause, whether it is the program or one of its children."""
 import os
+import platform
 import shutil
 import unittest
 
 from fault_support import KEPT, NOBODY, SubjectCase
-from harness import PRINT, PROGRAMS, XTRACK
+from harness import PRINT, PROGRAMS, XTRACK, require
 
 SOURCE = PROGRAMS / "fault_subject.c"
 EXIT_32 = ".globl _start\n_start: movl $1, %eax\nxorl %ebx, %ebx\nint $0x80\n"
+RUNTIMES = {"-static": "libc.a", "-static-pie": "libc.a", "-fsanitize=address": "libasan.so",
+            "-fsanitize=thread": "libtsan.so", "-fsanitize=undefined": "libubsan.so"}
 
 
 class Untraceable(SubjectCase):
     def variant(self, name, compiler, *flags):
-        self.need(compiler, "-D_GNU_SOURCE", "-pthread", *flags, "-o", name, SOURCE)
+        require(compiler, *(RUNTIMES[flag] for flag in flags if compiler != "clang"))
+        self.call(compiler, "-D_GNU_SOURCE", "-pthread", *flags, "-o", name, SOURCE)
         self.need(self.dir / name, "plain")
         return self.dir / name
 
@@ -59,9 +63,10 @@ class Untraceable(SubjectCase):
     def test_musl(self):
         self.check_refused(self.variant("on-musl", "musl-gcc"), "musl")
 
+    @unittest.skipUnless(platform.machine() == "x86_64", "is written for x86-64")
     def test_32_bit(self):
         (self.dir / "narrow.s").write_text(EXIT_32)
-        self.need("cc", "-m32", "-nostdlib", "-static", "-o", "narrow", "narrow.s")
+        self.call("cc", "-m32", "-nostdlib", "-static", "-o", "narrow", "narrow.s")
         self.need("sh", "-c", "./narrow")
         self.check_refused(self.dir / "narrow", "32-bit")
 

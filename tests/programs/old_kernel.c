@@ -2,7 +2,6 @@
  * Runs a command as on Linux 4.18: later system calls give ENOSYS, and later madvise flags EINVAL.
  * usage: old_kernel [--no-wipe-on-fork] [--no-dont-fork] COMMAND...     (gVisor lacks the first of these two flags)
  */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
