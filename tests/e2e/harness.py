@@ -7,7 +7,7 @@ import tempfile
 import time
 import unittest
 
-from requirements import missing
+import requirements
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("XTRACK_BUILD", ROOT / "build"))
@@ -16,6 +16,7 @@ PRINT = BUILD / "bin/xtrack_print"
 SHIM = BUILD / "lib/xtrack/libxtrack_preload.so"
 PROGRAMS = ROOT / "tests/programs"
 SCENARIOS = ROOT / "tests/scenarios"
+CHECK_ALL = requirements.CHECK_ALL
 
 
 def wait_until(condition, what, timeout=30):
@@ -30,13 +31,13 @@ def wait_until(condition, what, timeout=30):
 
 def require(*names):
     """Skips the test, class or module that is running unless these programs and libraries are here."""
-    if reason := missing(*names):
+    if reason := requirements.missing(*names):
         raise unittest.SkipTest(reason)
 
 
 def needs(*names):
     """The same, as a decorator."""
-    reason = missing(*names)
+    reason = requirements.missing(*names)
     return unittest.skipIf(reason, reason)
 
 

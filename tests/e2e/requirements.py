@@ -5,6 +5,7 @@ import subprocess
 
 # `make check` is quick and does without these, whether or not they are installed.
 LARGE_TOOLS = {"chromium", "go", "rustc", "valgrind", "clang", "clang++"}
+CHECK_ALL = "more time"  # for a test that is too slow for `make check`
 
 
 def is_installed(name):
@@ -16,8 +17,8 @@ def is_installed(name):
 def missing(*names):
     """Why a test that needs these cannot run, or None. A name that starts with "lib" is a library's file name."""
     for name in names:
-        if name in LARGE_TOOLS and not os.environ.get("XTRACK_CHECK_ALL"):
+        if name in {*LARGE_TOOLS, CHECK_ALL} and not os.environ.get("XTRACK_CHECK_ALL"):
             return f"needs {name}, and so runs in `make check-all`"
-        if not is_installed(name):
+        if name != CHECK_ALL and not is_installed(name):
             return f"needs {name}"
     return None
