@@ -14,3 +14,15 @@ $(BUILD)/tests/name_addresses: $(BUILD)/obj/tests/programs/name_addresses.o $(AR
 	$(Q)$(LINK) -o $@ $^ $(XT_LDLIBS)
 
 e2e-symbols e2e-symbol_files e2e-symbol_faults: $(BUILD)/tests/name_addresses
+
+# make bench-symbols [SYMBOL_MODULES='PATH:CALL_SITES PATH:FUNCTION,FUNCTION']
+.PHONY: bench-symbols
+SYMBOL_MODULES ?= $(shell $(CC) -print-file-name=libc.so.6):__libc_start_main,_IO_file_doallocate \
+	$(shell $(CC) -print-file-name=libasan.so):2000
+
+$(BUILD)/bench/libdw_names: $(BUILD)/obj/bench/libdw_names.o
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -o $@ $^ -ldw
+
+bench-symbols: all $(BUILD)/tests/name_addresses $(BUILD)/bench/libdw_names
+	bench/symbols.py $(BUILD) $(SYMBOL_MODULES)

@@ -141,6 +141,7 @@ static struct unit *read_unit(struct debug_info *info, uint64_t offset)
 		note_missing_lines(info);
 	unit->split = split.file.dwarf;
 	unit->scopes.root = unit->split ? split.root : root;
+	unit->scopes.unit_end = unit->split ? split.end : next;
 	if (unit->split && dwarf_lowpc(&root, &base) == 0)
 		unit->scopes.base_address = base;
 	return unit;

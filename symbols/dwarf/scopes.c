@@ -5,9 +5,34 @@
 /* Visits the DIEs under one in file order. */
 struct walk {
 	Dwarf_Die die;
+	Dwarf_Off unit_end;
 	VEC(Dwarf_Die) parents;
 	bool failed;
 };
+
+/*
+ * As dwarf_siblingof() on the parent, which would read all the children again where there is no DW_AT_sibling, as in
+ * Rust and clang's output. `next` has the address of the entry after the last child, which should be the null one.
+ */
+static int leave_children(struct walk *walk, Dwarf_Die *next)
+{
+	uint8_t *entry = next->addr;
+
+	walk->die = walk->parents.items[--walk->parents.count];
+	if (walk->parents.count == 0)
+		return 1;
+	if (!entry || *entry++ != 0)
+		return dwarf_siblingof(&walk->die, next);
+
+	Dwarf_Off offset = dwarf_dieoffset(&walk->die) + (entry - (uint8_t *)walk->die.addr);
+
+	if (offset >= walk->unit_end)
+		return dwarf_siblingof(&walk->die, next);
+	if (*entry != 0)
+		return dwarf_offdie(dwarf_cu_getdwarf(walk->die.cu), offset, next) ? 0 : -1;
+	next->addr = entry;
+	return 1;
+}
 
 static bool walk_on(struct walk *walk, bool descend)
 {
@@ -16,8 +41,10 @@ static bool walk_on(struct walk *walk, bool descend)
 
 	if (status == 0)
 		vec_push(&walk->parents, walk->die);
-	while (status > 0 && walk->parents.count > 0 && (status = dwarf_siblingof(&walk->die, &next)) > 0)
-		walk->die = walk->parents.items[--walk->parents.count];
+	else if (status > 0 && walk->parents.count > 0)
+		status = dwarf_siblingof(&walk->die, &next);
+	while (status > 0 && walk->parents.count > 0)
+		status = leave_children(walk, &next);
 	if (status == 0)
 		walk->die = next;
 	walk->failed = status < 0;
@@ -64,7 +91,7 @@ static bool add_scope(struct scope_index *index, span_table *spans, Dwarf_Die *d
 static void index_functions(struct scope_index *index)
 {
 	bool everywhere = ++index->progress == INDEXED_ALL_FUNCTIONS;
-	struct walk walk = { .die = index->root };
+	struct walk walk = { .die = index->root, .unit_end = index->unit_end };
 	size_t open_depth = 0; /* down to here, all that lies around the DIE is namespaces */
 
 	for (bool descend = true; walk_on(&walk, descend);) {
@@ -86,7 +113,7 @@ static void index_functions(struct scope_index *index)
 
 static void index_inlined(struct scope_index *index, uint32_t function)
 {
-	struct walk walk = { .die = index->scopes.items[function].die };
+	struct walk walk = { .die = index->scopes.items[function].die, .unit_end = index->unit_end };
 	VEC(uint32_t) owners = { 0 }; /* by depth: the scope that the DIEs below belong to */
 	span_table spans = { 0 };
 

@@ -16,9 +16,10 @@ struct scope {
 	const char *name, *call_file;
 };
 
-/* Set the first two fields and zero the rest. */
+/* Set the first three fields and zero the rest. */
 struct scope_index {
 	Dwarf_Die root;
+	Dwarf_Off unit_end;
 	uint64_t base_address; /* of a split unit, which only its skeleton states */
 
 	bool is_damaged; /* libdw could not read some DIE or its ranges */

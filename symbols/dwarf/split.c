@@ -143,7 +143,7 @@ static bool open_in(struct elf_file *file, void *context)
 	if (is_packaged && !narrow_to_unit(parts, elf_file_read(file, SECTION_CU_INDEX), wanted->id))
 		return false;
 	unit->file.dwarf = view_unit(wanted, parts, is_packaged);
-	for (uint64_t next = 0; unit->file.dwarf && dwarf_file_unit(&unit->file, next, &unit->root, &next);)
+	for (unit->end = 0; unit->file.dwarf && dwarf_file_unit(&unit->file, unit->end, &unit->root, &unit->end);)
 		if (unit_id(&unit->root) == wanted->id)
 			return true;
 	unit->file.dwarf = NULL;

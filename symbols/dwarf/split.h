@@ -6,6 +6,7 @@
 struct split_unit {
 	struct dwarf_file file; /* its `dwarf` is NULL if there is no such unit */
 	Dwarf_Die root;
+	uint64_t end;
 };
 
 /* What the split units of a module have in common. Set the first two fields and zero the rest. */
