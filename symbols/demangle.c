@@ -10,11 +10,8 @@
 
 #include "common/bytes.h"
 #include "common/limits.h"
+#include "symbols/demanglers.h"
 #include "symbols/shorten.h"
-
-/* This leaves out libiberty.h, which has its own xcalloc() and the like. */
-#define LIBIBERTY_H
-#include <libiberty/demangle.h>
 
 enum {
 	/* libiberty's own limit turns away every symbol over 1 KB, so the guard below takes its place. */
@@ -24,6 +21,7 @@ enum {
 	MOST_OUTPUT_BYTES = 1 << 20,
 	MOST_CPU_US = 100 * 1000,
 	MOST_HARMLESS_D_REFERENCES = 8,
+	MOST_HARMLESS_D_BYTES = 2048,
 	MOST_STACK_BYTES = 8 << 20,
 	SIGNAL_STACK_BYTES = 64 << 10,
 };
@@ -192,7 +190,7 @@ static bool is_harmless_d(const char *symbol)
 
 	for (; symbol[length]; length++)
 		references += symbol[length] == 'Q';
-	return references <= MOST_HARMLESS_D_REFERENCES && length <= DEMANGLE_RECURSION_LIMIT;
+	return references <= MOST_HARMLESS_D_REFERENCES && length <= MOST_HARMLESS_D_BYTES;
 }
 
 static bool demangle_any(const char *symbol, buffer *out)

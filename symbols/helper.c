@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/install_paths.h"
+#include "common/signal_name.h"
 #include "common/thread.h"
 #include "symbols/wire.h"
 
@@ -118,7 +119,7 @@ static int prepare_descriptors(struct helper *helper)
 
 	return posix_spawn_file_actions_adddup2(actions, helper->files[THEIRS], STDIN_FILENO) ?:
 	       posix_spawn_file_actions_adddup2(actions, helper->messages[THEIRS], STDOUT_FILENO) ?:
-	       posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO);
+	       posix_spawn_file_actions_addclose(actions, STDERR_FILENO);
 }
 
 static int prepare_signals(struct helper *helper)
@@ -214,7 +215,7 @@ bool helper_stop(struct helper *helper, struct xt_error *ending)
 	if (!ran)
 		explain_no_start(helper, helper->spawn_error, ending);
 	else if (WIFSIGNALED(status))
-		error_set(ending, "xtrack_symbols died of SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "?");
+		error_set(ending, "xtrack_symbols died of SIG%s", signal_name(WTERMSIG(status)) ?: "?");
 	else if (WEXITSTATUS(status) == HELPER_EXIT_NO_MEMORY)
 		error_set(ending, "xtrack_symbols ran out of memory");
 	else

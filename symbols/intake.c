@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -27,15 +28,34 @@ static struct {
 	size_t roots_seen;
 } intake = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-/* The mount counts, since the same folder has other things mounted below it in another namespace. */
-static uint64_t folder_identity(int fd, const char *path)
+/* 0 without /proc. statx() tells it only from Linux 5.8 on. */
+static uint64_t mount_of(int fd)
 {
-	struct statx status = { 0 };
+	static const char label[] = "mnt_id:";
+	char path[sizeof("/proc/self/fdinfo/2147483647")], text[256] = "";
 
-	if (statx(fd, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0)
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+
+	int info = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (info < 0)
 		return 0;
 
-	const uint64_t facts[] = { status.stx_dev_major, status.stx_dev_minor, status.stx_ino, status.stx_mnt_id };
+	const char *field = read(info, text, sizeof(text) - 1) > 0 ? strstr(text, label) : NULL;
+
+	close(info);
+	return field ? strtoull(field + strlen(label), NULL, 10) : 0;
+}
+
+/* The mount counts, since the same folder has other things mounted below it in another namespace. */
+static uint64_t folder_identity(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return 0;
+
+	const uint64_t facts[] = { status.st_dev, status.st_ino, mount_of(fd) };
 
 	return hash_bytes(0, facts, sizeof(facts)) | 1;
 }
@@ -51,7 +71,7 @@ static int find_root(uint64_t identity)
 /* Takes over the descriptor. */
 static uint64_t keep_root(int fd)
 {
-	uint64_t identity = folder_identity(fd, "");
+	uint64_t identity = folder_identity(fd);
 
 	if (identity == 0 || identity == intake.own_root || find_root(identity) >= 0) {
 		close(fd);
@@ -121,10 +141,13 @@ static void *receive_for_ever(void *unused)
 
 bool intake_start(int socket)
 {
+	int root = open("/", O_PATH | O_CLOEXEC);
 	pthread_t thread;
 
 	intake.socket = socket;
-	intake.own_root = folder_identity(AT_FDCWD, "/");
+	intake.own_root = folder_identity(root);
+	if (root >= 0)
+		close(root);
 	return thread_start(&thread, receive_for_ever, NULL);
 }
 

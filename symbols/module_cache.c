@@ -36,11 +36,23 @@ void module_cache_close(struct module_cache *cache, struct known_module *module)
 	module->reader = NULL;
 }
 
+static size_t heap_in_use(void)
+{
+#if __GLIBC_PREREQ(2, 33)
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+#else
+	struct mallinfo heap = mallinfo(); /* its figures wrap at 4 GB, far above the budget */
+
+	return (size_t)(unsigned)heap.uordblks + (unsigned)heap.hblkhd;
+#endif
+}
+
 static bool is_too_full(const struct module_cache *cache, size_t coming_bytes)
 {
 	struct rlimit space = { .rlim_cur = RLIM_INFINITY };
-	struct mallinfo2 heap = mallinfo2();
-	size_t heap_bytes = heap.uordblks + heap.hblkhd;
+	size_t heap_bytes = heap_in_use();
 
 	getrlimit(RLIMIT_AS, &space);
 	return cache->open.count >= MOST_OPEN ||

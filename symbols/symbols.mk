@@ -8,6 +8,11 @@ XT_CPPFLAGS += -DXTRACK_ISAL
 XT_LDLIBS += -lisal
 endif
 
+# Only an old libiberty declares rust_demangle_sym().
+ifneq ($(shell $(CC) $(XT_CPPFLAGS) -E symbols/demanglers.h 2>/dev/null | grep rust_demangle_sym),)
+XT_CPPFLAGS += -DXTRACK_OLD_RUST_DEMANGLER
+endif
+
 # The tests' driver sits one folder below $(BUILD), as installed programs do, and so finds the helper.
 $(BUILD)/tests/name_addresses: $(BUILD)/obj/tests/programs/name_addresses.o $(ARCHIVES)
 	@mkdir -p $(@D)

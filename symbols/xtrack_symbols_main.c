@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "symbols/demangle.h"
 #include "symbols/intake.h"
 #include "symbols/module_cache.h"
@@ -186,8 +187,9 @@ int main(int argc, char **argv)
 	search = (struct symbol_search){ .sysroot = argv[ARGUMENT_SYSROOT],
 		                         .debug_paths = argv[ARGUMENT_DEBUG_PATHS],
 		                         .extra_paths = argv[ARGUMENT_EXTRA_PATHS] };
-	/* It comes without a stderr, and no file that is opened later may take that place. */
-	if (fcntl(STDERR_FILENO, F_GETFD) < 0 && open("/dev/null", O_WRONLY) < 0)
+	/* It keeps none of its caller's files open, and no file that is opened later may take the place of stderr. */
+	close_descriptors_from(STDERR_FILENO);
+	if (open("/dev/null", O_WRONLY) < 0)
 		open("/", O_PATH);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });

@@ -1,11 +1,11 @@
 #include "analyzer/heaptrack/rust_names.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/limits.h"
+#include "symbols/demanglers.h"
 
 #define HASH_PREFIX "::h"
 #define BASE62_DIGITS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -73,7 +73,8 @@ class SymbolCase(Case):
         self.assert_frames(answers.frames)
 
     def assert_functions_only(self, frames):
-        for frame, site in zip(frames, EXPECTED.values(), strict=True):
+        self.assertEqual(len(frames), len(EXPECTED))
+        for frame, site in zip(frames, EXPECTED.values()):
             self.assertEqual([symbol[1:] for symbol in frame], [("", 0)])
             self.assertRegex(frame[0][0], site[-1][0])
 

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import unittest
 
+from harness import needs
 from symbol_support import FUNCTIONS, SymbolCase, commands
 
 
@@ -91,7 +92,7 @@ class DebugFiles(SymbolCase):
         self.copy(self.built, "--compress-debug-sections", self.app)
         self.assert_exact(self.ask([*commands(self.built, self.app), f"run rm {self.app}"]))
 
-    @unittest.skipUnless(shutil.which("dwz"), "needs dwz")
+    @needs("dwz")
     def test_dwz(self):
         lines = self.install("bin/app.debug")
         files = [self.home / "bin/app.debug", self.copy(self.built, "--only-keep-debug", "bin/twin.debug")]
@@ -105,7 +106,7 @@ class DebugFiles(SymbolCase):
         (self.home / "unpacked").rename(self.home / "debug")
         self.assert_exact(self.ask(lines))
 
-    @unittest.skipUnless(shutil.which("xz"), "needs xz")
+    @needs("xz")
     def test_minidebuginfo(self):
         lines = self.install("mini")
         self.call("objcopy", "--strip-debug", self.home / "mini")
@@ -137,7 +138,7 @@ class DebugFiles(SymbolCase):
         return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1",
                 "DEBUGINFOD_CACHE_PATH": str(self.home / "cache")}, requests
 
-    @unittest.skipUnless(shutil.which("debuginfod-find"), "needs libdebuginfod")
+    @needs("debuginfod-find")
     def test_debuginfod_is_asked_only_on_request(self):
         env, requests = self.serve(self.built.path.read_bytes())
         self.assert_unnamed(self.ask(self.install(), env=env))
@@ -145,7 +146,7 @@ class DebugFiles(SymbolCase):
         self.assert_exact(self.ask(self.install(), "debuginfod=1", env=env))
         self.assertEqual(requests, [f"/buildid/{self.built.build_id}/debuginfo"])
 
-    @unittest.skipUnless(shutil.which("debuginfod-find"), "needs libdebuginfod")
+    @needs("debuginfod-find")
     def test_wrong_file_from_debuginfod_is_refused(self):
         env, _ = self.serve(self.other.path.read_bytes())
         self.assert_unnamed(self.ask(self.install(), "debuginfod=1", env=env), "debuginfod .* build-id differs")

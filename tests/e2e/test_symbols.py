@@ -3,7 +3,7 @@ import re
 import shutil
 import unittest
 
-from harness import ROOT
+from harness import ROOT, needs, require
 from symbol_support import EXPORTS_ONLY, FUNCTIONS, SymbolCase, commands
 
 GCC_BUILDS = {
@@ -40,11 +40,11 @@ class Compilers(SymbolCase):
     def test_gcc(self):
         self.check_builds(GCC_BUILDS, "g++")
 
-    @unittest.skipUnless(shutil.which("clang++"), "needs clang")
+    @needs("clang++")
     def test_clang(self):
         self.check_builds(CLANG_BUILDS, "clang++")
 
-    @unittest.skipUnless(shutil.which("clang++"), "needs clang")
+    @needs("clang++")
     def test_units_that_the_address_index_leaves_out(self):
         self.assert_exact(self.ask(commands(self.program("mixed", library_compiler="clang++"))))
 
@@ -57,8 +57,7 @@ class Compilers(SymbolCase):
     def test_packages_of_split_dwarf(self):
         for packer, compiler, version in ("dwp", "g++", "-gdwarf-4"), ("llvm-dwp", "clang++", "-gdwarf-5"):
             with self.subTest(packer):
-                if not shutil.which(packer) or not shutil.which(compiler):
-                    self.skipTest(f"needs {packer}")
+                require(packer, compiler)
                 program = self.program(packer, "-gsplit-dwarf", version, compiler=compiler)
                 parts = list(program.path.parent.glob("*.dwo"))
                 self.call(packer, "-o", f"{program.path}.dwp", *parts)
@@ -93,7 +92,7 @@ class Compilers(SymbolCase):
         self.assertIn("void long_when_demangled<Branch<Branch<...>, Branch<...> > >()", names)
         self.assertTrue(any(name.startswith("void long_when_mangled<0, 1, 2, ") for name in names))
 
-    @unittest.skipUnless(shutil.which("rustc"), "needs rustc")
+    @needs("rustc")
     def test_rust(self):
         source = ROOT / "tests/cases/rust_symbol_names.rs"
         rustc = ["rustc", "--edition", "2021", "-O", "-g", source]

@@ -38,7 +38,7 @@ static void assert_stays_mangled(buffer *symbol)
 {
 	char *name = read_guarded((char *)symbol->items);
 
-	assert_in_range(strlen(name), 8, LIMIT_NAME_BYTES);
+	assert_true(strlen(name) >= 8 && strlen(name) <= LIMIT_NAME_BYTES);
 	assert_memory_equal(name, symbol->items, 8);
 	free(name);
 	vec_free(symbol);
