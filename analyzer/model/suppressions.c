@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analyzer/model/internals.h"
-#include "analyzer/model/pattern.h"
+#include "analyzer/model/pattern_set.h"
 
 /* A verdict is a rule's index plus 1, or one of these. */
 #define NO_RULE 0
@@ -12,6 +12,7 @@
 
 struct matcher {
 	struct report *report;
+	struct pattern_set patterns;
 	uint32_t *name_verdicts, *frame_verdicts;
 	struct idmap use_by_pattern; /* from its address to an index in report.suppressions, plus 1 */
 };
@@ -28,15 +29,11 @@ static uint32_t earlier_rule(uint32_t a, uint32_t b)
 
 static uint32_t judge_name(struct matcher *matcher, name_id name)
 {
-	const suppression_rules *rules = &matcher->report->internals->rules;
 	const char *text = catalog_text(&matcher->report->profile.catalog, name);
 	uint32_t *verdict = &matcher->name_verdicts[name];
 
-	for (size_t i = 0; *verdict == UNDECIDED && i < rules->count; i++)
-		if (pattern_matches(rules->items[i].pattern, text, false))
-			*verdict = i + 1;
 	if (*verdict == UNDECIDED)
-		*verdict = NO_RULE;
+		*verdict = pattern_set_first_match(&matcher->patterns, text);
 	return *verdict;
 }
 
@@ -73,7 +70,11 @@ static void judge_stacks(struct matcher *matcher, const uint32_t *baseline_stack
 	const struct catalog *catalog = &report->profile.catalog;
 	const struct stack_node *nodes = catalog->stacks.items;
 	uint32_t *verdicts = report->internals->rule_of_stack = xcalloc(catalog->stacks.count, sizeof(*verdicts));
+	word_list patterns = { 0 };
 
+	vec_for(rule, &report->internals->rules)
+		vec_push(&patterns, rule->pattern);
+	pattern_set_init(&matcher->patterns, patterns.items, patterns.count);
 	matcher->name_verdicts = undecided_verdicts(names_count(&catalog->names));
 	matcher->frame_verdicts = undecided_verdicts(catalog->frames.count);
 	mark_leaking(verdicts, &report->profile, NULL);
@@ -84,6 +85,8 @@ static void judge_stacks(struct matcher *matcher, const uint32_t *baseline_stack
 	for (size_t id = 1; id < catalog->stacks.count; id++)
 		if (verdicts[id] == UNDECIDED)
 			verdicts[id] = verdicts[nodes[id].parent] ?: judge_frame(matcher, nodes[id].frame);
+	pattern_set_destroy(&matcher->patterns);
+	vec_free(&patterns);
 	free(matcher->name_verdicts);
 	free(matcher->frame_verdicts);
 }

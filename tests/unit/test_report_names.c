@@ -10,6 +10,7 @@
 #include "analyzer/model/function_name.h"
 #include "analyzer/model/known_code.h"
 #include "analyzer/model/pattern.h"
+#include "analyzer/model/pattern_set.h"
 #include "analyzer/model/suppression_rules.h"
 
 static void expect_reduced(const char *name, unsigned keep, const char *expected)
@@ -102,6 +103,55 @@ static void patterns_match_as_leaksanitizers_do(void **state UNUSED)
 	assert_false(pattern_matches("*", "", false));
 }
 
+/* Few letters make patterns share fragments and match often. */
+static char *random_text(unsigned *seed, const char *alphabet, unsigned longest)
+{
+	size_t length = rand_r(seed) % (longest + 1);
+	char *text = xcalloc(length + 1, 1);
+
+	for (size_t i = 0; i < length; i++)
+		text[i] = alphabet[rand_r(seed) % strlen(alphabet)];
+	return text;
+}
+
+static void a_set_finds_the_pattern_that_trying_each_finds(void **state UNUSED)
+{
+	static const char *const alphabets[] = { "ab", "aaabbb*", "ab\xff*^$", "aaaaaaab$^" };
+	enum { ROUNDS = 400, PATTERNS = 24, TEXTS = 200 };
+	unsigned seed = 1, matched = 0;
+
+	for (unsigned round = 0; round < ROUNDS; round++) {
+		const char *alphabet = alphabets[round % LENGTH(alphabets)];
+		size_t count = 1 + rand_r(&seed) % PATTERNS;
+		char *patterns[PATTERNS];
+		struct pattern_set set;
+
+		for (size_t i = 0; i < count; i++) {
+			char *middle = random_text(&seed, alphabet, 9), *end = random_text(&seed, alphabet, 5);
+
+			patterns[i] = xasprintf("%s%s%s%s", rand_r(&seed) % 4 ? "" : "^", middle, end,
+			                        rand_r(&seed) % 4 ? "" : "$");
+			free(middle);
+			free(end);
+		}
+		pattern_set_init(&set, (const char *const *)patterns, count);
+		for (size_t i = 0; i < TEXTS; i++) {
+			char *text = i < count ? xstrdup(patterns[i]) : random_text(&seed, alphabet, 24);
+			uint32_t first = 0;
+
+			for (size_t number = count; number > 0; number--)
+				first = pattern_matches(patterns[number - 1], text, false) ? number : first;
+			assert_int_equal(pattern_set_first_match(&set, text), first);
+			matched += first > 0;
+			free(text);
+		}
+		pattern_set_destroy(&set);
+		while (count > 0)
+			free(patterns[--count]);
+	}
+	assert_true(matched > ROUNDS * TEXTS / 10 && matched < ROUNDS * TEXTS * 9 / 10);
+}
+
 static void suppression_files_are_read_as_people_save_them(void **state UNUSED)
 {
 	static const char text[] =
@@ -161,6 +211,7 @@ int main(void)
 		cmocka_unit_test(signatures_and_suffixes_do_not_matter_for_matching),
 		cmocka_unit_test(library_code_is_told_from_the_users),
 		cmocka_unit_test(patterns_match_as_leaksanitizers_do),
+		cmocka_unit_test(a_set_finds_the_pattern_that_trying_each_finds),
 		cmocka_unit_test(suppression_files_are_read_as_people_save_them),
 		cmocka_unit_test(a_wrong_suppression_is_named_by_its_line),
 		cmocka_unit_test(budgets_are_read_or_refused),
