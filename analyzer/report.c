@@ -169,6 +169,7 @@ void report_destroy(struct report *report)
 	vec_for(finding, &report->findings)
 		free(finding->text);
 	vec_free(&report->findings);
+	vec_free(&report->untraced);
 	vec_free(&report->suppressions);
 	profile_destroy(&report->profile);
 	profile_destroy(&report->baseline);

@@ -73,6 +73,7 @@ struct report {
 	const struct ledger *ledger; /* the chosen one of `profile`: timeline, histograms, threads, processes */
 	bool is_diff;
 	bool complete;         /* on both sides */
+	word_list untraced;    /* the recorder's sentences about processes that are in no figure, on either side */
 	bool sampled;          /* either side's costs are estimates, and temporaries are unknown */
 	uint64_t sample_bytes; /* the largest of any trace; 0 unless `sampled` */
 

@@ -139,7 +139,7 @@ static enum status conclude(const struct print_options *options, const struct re
 		char *description = describe_budget(budget, &result);
 		const struct site *first = result.culprit_count ? result.culprits[0].site : NULL;
 
-		if (result.verdict != VERDICT_MET)
+		if (result.verdict != VERDICT_MET || result.misses_processes)
 			say("budget %s %s: %s%s%s", budget->text, verdict_names[result.verdict], description,
 			    first ? "; most is from " : "",
 			    first ? report_brief_name(report, first->where.function_id) : "");

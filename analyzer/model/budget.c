@@ -93,6 +93,7 @@ struct budget_result budget_judge(const struct budget *budget, const struct repo
 		result.verdict = VERDICT_EXCEEDED;
 		find_culprits(&result, budget, report);
 	}
+	result.misses_processes = result.verdict == VERDICT_MET && report->untraced.count > 0;
 	return result;
 }
 

@@ -32,13 +32,28 @@ static void sort_by_level(struct report *report)
 	report->findings = sorted;
 }
 
+/* A trace of format 1 has only the recorder's words for it. The last stands for remarks that found no room. */
+static bool tells_of_untraced_process(const char *note)
+{
+	static const char *const phrases[] = { " was not traced: ", " defines its own malloc, ",
+		                               " not reach the recorder", "more remarks than a trace keeps" };
+
+	for (size_t i = 0; i < LENGTH(phrases); i++)
+		if (strstr(note, phrases[i]))
+			return true;
+	return false;
+}
+
 static void add_gaps(struct report *report, const struct catalog *catalog, const char *side)
 {
 	static const enum finding_level levels[NOTE_LEVEL_COUNT] = { FINDING_NOTE, FINDING_WARNING,
 		                                                     FINDING_INCOMPLETE };
 
-	vec_for(note, &catalog->notes)
+	vec_for(note, &catalog->notes) {
 		finding_add(report, levels[note->level], "%s%s", side, catalog_text(catalog, note->text));
+		if (note->level == NOTE_WARNING && tells_of_untraced_process(catalog_text(catalog, note->text)))
+			vec_push(&report->untraced, vec_last(&report->findings)->text);
+	}
 	if (catalog->lost_events > 0)
 		finding_add(report, FINDING_INCOMPLETE,
 		            "%s%s events were lost while recording, so counts may be too low and leaks too high.", side,

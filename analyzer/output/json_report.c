@@ -181,6 +181,10 @@ static void put_budget(struct json *json, const struct report *report, const str
 	json_string(json, "budget", budget->text);
 	json_string(json, "metric", metric_names[budget->metric]);
 	json_string(json, "verdict", verdict_names[result.verdict]);
+	json_begin_array(json, "untraced");
+	vec_for(sentence, &report->untraced)
+		json_string(json, NULL, *sentence);
+	json_end_array(json);
 	json_int(json, "limit", result.limit);
 	json_int(json, "value", result.value);
 	json_begin_array(json, "sites");

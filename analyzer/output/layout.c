@@ -58,5 +58,7 @@ char *describe_budget(const struct budget *budget, const struct budget_result *r
 	return xasprintf("%s %s %s%s, %s the limit of %s%s", metric_names[budget->metric],
 	                 is_change ? "changed by" : "is", value.text, margin,
 	                 result->verdict == VERDICT_EXCEEDED ? "over" : "within", limit.text,
-	                 result->verdict == VERDICT_UNPROVEN ? ", but a trace is incomplete" : "");
+	                 result->verdict == VERDICT_UNPROVEN ? ", but a trace is incomplete"
+	                 : result->misses_processes          ? UNTRACED_CAVEAT
+	                                                     : "");
 }

@@ -4,6 +4,8 @@
 
 #include "analyzer/model/budget.h"
 
+#define UNTRACED_CAVEAT ", but a child process could not be traced"
+
 struct layout {
 	bool ranked[METRIC_COUNT], growing; /* the sections that are on by default */
 	bool threads, histograms, kernel, resident, tunables, suppressions;

@@ -119,7 +119,8 @@ static void put_budgets(FILE *out, const struct report *report, const struct lay
 static void put_opening(FILE *out, const struct report *report, const struct layout *layout)
 {
 	bool exceeded = budgets_verdict(&layout->budgets, report) == VERDICT_EXCEEDED;
-	const char *verdict = layout->budgets.count > 0 ? ": budgets met" : "";
+	const char *met = report->untraced.count > 0 ? ": budgets met" UNTRACED_CAVEAT : ": budgets met";
+	const char *verdict = layout->budgets.count > 0 ? met : "";
 
 	fprintf(out, "## Memory %s%s\n\n", report->is_diff ? "changes" : "profile",
 	        exceeded           ? ": budget exceeded"
