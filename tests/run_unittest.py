@@ -15,8 +15,9 @@ class TapResult(unittest.TestResult):
     def say(self, verdict, test, suffix="", trouble=None):
         name = " ".join(re.sub(r"\btest_\w+\.", "", test.id(), count=1).split())  # without the module, on one line
         print(f"{verdict} {next(self.numbers)} - {name}{suffix}", flush=True)
-        for line in "".join(traceback.format_exception(*trouble)).splitlines() if trouble else ():
-            print("#", line, flush=True)
+        for entry in traceback.format_exception(*trouble) if trouble else ():
+            if not entry.startswith(f'  File "{pathlib.Path(unittest.__file__).parent}'):
+                print("".join(f"# {line}\n" for line in entry.splitlines()), end="", flush=True)
 
     def addSuccess(self, test):
         self.say("ok", test)

@@ -5,7 +5,7 @@ enum {
 	TCACHE_BINS = 64,
 	TCACHE_BIN_STEP = 16,
 	TCACHE_FIRST_BIN_REQUEST = 24,
-	OLDEST_KNOWN_MINOR = 30,
+	OLDEST_KNOWN_MINOR = 28,
 	NEWEST_KNOWN_MINOR = 43,
 	LARGE_TCACHE_MINOR = 42, /* from here on, the tcache limit is not stored as it was given */
 };

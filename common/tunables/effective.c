@@ -143,26 +143,40 @@ static void take_other_entry(struct deduction *d, const struct tunable_entry *en
 		     SPAN_ARGUMENTS(entry->whole), d->minor);
 }
 
+/* The strict loader passes over an entry without a value, unless that is the last. */
 static bool is_well_formed(const char *list)
 {
 	for (struct tunable_entry entry; tunable_next_entry(&list, &entry);)
-		if (!entry.value.text || memchr(entry.value.text, '=', entry.value.length))
+		if (entry.value.text ? memchr(entry.value.text, '=', entry.value.length) != NULL : !list)
 			return false;
 	return true;
 }
 
+static bool sets_again(const char *list, struct span name)
+{
+	for (struct tunable_entry entry; tunable_next_entry(&list, &entry);)
+		if (entry.value.text && entry.name.length == name.length &&
+		    memcmp(entry.name.text, name.text, name.length) == 0)
+			return true;
+	return false;
+}
+
 static void take_tunables_variable(struct deduction *d, const char *list)
 {
-	if (*list && d->minor >= STRICT_LOADER_MINOR && !is_well_formed(list)) {
+	bool is_strict = d->minor >= STRICT_LOADER_MINOR;
+
+	if (*list && is_strict && !is_well_formed(list)) {
 		warn(d, setting_named(d, span_of(TUNABLES_VARIABLE)),
-		     "%s had no effect: glibc 2.%u ignores all of it unless every entry is NAME=VALUE",
+		     "%s had no effect: glibc 2.%u ignores all of it unless it ends in NAME=VALUE and no value holds a "
+		     "'='",
 		     TUNABLES_VARIABLE, d->minor);
 		return;
 	}
 	for (struct tunable_entry entry; tunable_next_entry(&list, &entry);) {
 		enum malloc_tunable_id id = malloc_tunable_find(entry.name);
 
-		if (entry.whole.length == 0)
+		/* The strict loader reads only a name's last value, even if it then drops that. */
+		if (entry.whole.length == 0 || (is_strict && entry.value.text && sets_again(list, entry.name)))
 			continue;
 		if (!entry.value.text)
 			warn_ignored(d, setting_named(d, entry.whole), &entry, "it has no value");

@@ -120,7 +120,7 @@ char *tunable_set_merge(const tunable_set *set, const char *inherited)
 {
 	char *list = xcalloc(inherited ? strlen(inherited) + 1 : 1, 1), *end = list;
 
-	/* Empty entries go too: for one of those, glibc 2.39 ignores the whole list. */
+	/* Empty entries go too: glibc 2.39 ignores a list that ends in one. */
 	for (struct tunable_entry entry; tunable_next_entry(&inherited, &entry);) {
 		if (entry.whole.length == 0 || find_choice(set, entry.name))
 			continue;

@@ -10,6 +10,9 @@
 /* glibc aligns each heap of a thread arena to its largest size. */
 #define THREAD_HEAP_BYTES ((uint64_t)(8 * sizeof(long)) << 20)
 
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define PAGEMAP_GUARD (UINT64_C(1) << 58)
+
 enum { MAX_GUARD_BYTES = 65536, MAX_HEAP_HEADER_BYTES = 128 };
 
 struct claim {
@@ -28,8 +31,8 @@ struct survey {
 	size_t next_claim, next_stack;
 	struct idmap library_of_path;
 	uint64_t previous_end;
-	enum owner follower; /* of an anonymous mapping that starts at previous_end */
-	int memory_fd;       /* -1 if it cannot be read */
+	enum owner follower;       /* of an anonymous mapping that starts at previous_end */
+	int memory_fd, pagemap_fd; /* -1 if it cannot be read */
 	bool tried_memory, saw_ring;
 };
 
@@ -140,11 +143,26 @@ static bool holds_stack_address(struct survey *survey, const struct region *regi
 	return survey->next_stack < survey->stack_addresses.count && addresses[survey->next_stack] < region->end;
 }
 
-static enum owner default_owner(struct survey *survey, const struct region *region, const char *path)
+/*
+ * From glibc 2.42 on, a stack's guard is a marker in the page table, inside the stack's own mapping. Before Linux 6.15
+ * pagemap shows that marker as a swapped page.
+ */
+static bool starts_with_guard_marker(struct survey *survey, const struct procfs_mapping *mapping)
 {
-	if (strcmp(path, "[heap]") == 0)
+	uint64_t entry = 0;
+
+	return pread(survey->pagemap_fd, &entry, sizeof(entry),
+	             (off_t)(mapping->start / getpagesize() * sizeof(entry))) > 0 &&
+	       (entry & PAGEMAP_GUARD || (entry & PAGEMAP_SWAPPED && mapping->bytes[SMAPS_SWAP] == 0));
+}
+
+static enum owner default_owner(struct survey *survey, const struct region *region,
+                                const struct procfs_mapping *mapping)
+{
+	if (strcmp(mapping->path, "[heap]") == 0)
 		return OWNER_HEAP;
-	if (strcmp(path, "[stack]") == 0 || holds_stack_address(survey, region))
+	if (strcmp(mapping->path, "[stack]") == 0 || holds_stack_address(survey, region) ||
+	    starts_with_guard_marker(survey, mapping))
 		return OWNER_STACK;
 	return survey->follower;
 }
@@ -160,7 +178,7 @@ static void add_anonymous(struct survey *survey, const struct procfs_mapping *ma
 		.first_span = layout->spans.count,
 	};
 
-	divide_region(survey, &region, default_owner(survey, &region, mapping->path));
+	divide_region(survey, &region, default_owner(survey, &region, mapping));
 	region.span_count = layout->spans.count - region.first_span;
 
 	enum owner sole = region.span_count == 1 ? vec_last(&layout->spans)->owner : OWNER_UNKNOWN;
@@ -262,11 +280,14 @@ bool layout_read(struct layout *layout, const struct resident_subject *subject, 
 	*layout = (struct layout){ 0 };
 	if (!maps_open(&reader, subject->pid, "smaps"))
 		return false;
+	survey.pagemap_fd = procfs_open(subject->pid, "pagemap", O_RDONLY);
 	gather_claims(&survey);
 	while (maps_next(&reader, &mapping))
 		add_mapping(&survey, &mapping);
 	if (survey.memory_fd >= 0)
 		close(survey.memory_fd);
+	if (survey.pagemap_fd >= 0)
+		close(survey.pagemap_fd);
 	idmap_destroy(&survey.library_of_path);
 	vec_free(&survey.stack_addresses);
 	vec_free(&survey.claims);

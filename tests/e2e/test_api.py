@@ -2,7 +2,7 @@
 import itertools
 import unittest
 
-from harness import Case
+from harness import Case, needs
 
 STRICT = ["-O1", "-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
 LANGUAGES = [("cc", ["-std=c99"]), ("c++", ["-std=c++11"]), ("clang", ["-std=c99"])]
@@ -39,8 +39,9 @@ class Api(Case):
                  for site in self.json(trace, "--alloc-fn", "pool_get")["sections"]["leaked"]]
         self.assertEqual(leaks, [("leak", 15000), ("main", 4096), ("use_pool", 40), ("use_pool", 30)])
 
+    @needs("heaptrack")
     def test_a_program_built_for_heaptrack_works_unchanged(self):
-        for flags in [], ["-DHEAPTRACK_API_DLSYM", "-D_GNU_SOURCE"]:
+        for flags in [], ["-DHEAPTRACK_API_DLSYM", "-D_GNU_SOURCE", "-ldl"]:
             with self.subTest(flags):
                 program = self.build("api_subject.c", "-O1", "-DWITH_HEAPTRACK_API", *flags, compiler="c++")
                 self.call(program)

@@ -75,6 +75,9 @@ class Resident(Case):
         self.assertIn("static variables", " ".join(resident["explanations"]))
         self.assertEqual((resident["pinning"], resident["advice"]), ([], []))
 
+    def test_stacks_of_threads_that_never_allocate(self):
+        self.assertAlmostEqual(self.of(self.shapes, "silent-threads")["end"]["stack_bytes"], 6 * MIB, delta=MIB / 2)
+
     def test_one_arena_of_several_heaps(self):
         resident = self.of(self.shapes, "long-arena")
         self.assertEqual(resident["arenas"], 2)

@@ -1,10 +1,10 @@
 """Setting tunables through the launcher, an attach and a bare preload, and reading back what was in effect."""
-import ctypes.util
+import random
 import signal
 import subprocess
 import unittest
 
-from harness import SHIM, XTRACK, Case, wait_until
+from harness import SHIM, XTRACK, Case, needs, wait_until
 
 MALLOC = "glibc.malloc."
 
@@ -39,6 +39,14 @@ class Tunables(Case):
             "glibc.rtld.nns": (5, "GLIBC_TUNABLES"), "arena_max": (3, "MALLOC_ARENA_MAX")})
         self.assertIn("dynamic mmap threshold", " ".join(self.report("trace.zst").split()))
 
+    def test_odd_lists_are_read_as_this_glibc_reads_them(self):
+        entries = ["", "x", "a=", "a=b=c", MALLOC + "perturb"] + [f"{MALLOC}perturb={value}" for value in (5, 6, 300, "7x")]
+        chance = random.Random(1)
+        for _ in range(40):
+            setting = ":".join(chance.choices(entries, k=chance.randint(1, 4)))
+            filler = int(self.launch(self.probe, "probe", env={"GLIBC_TUNABLES": setting}).stdout.split()[1])
+            self.assertEqual(self.changed().get("perturb", [0])[0], filler and filler ^ 0xff, setting)
+
     def test_a_bad_setting_is_refused_before_the_program_runs(self):
         for setting, message in ("arena_mx=1", "glibc.malloc.arena_max"), ("tcache_count=70000", "0 to 65535"):
             done = self.launch("--tunable", setting, self.probe, "probe", status=125)
@@ -67,7 +75,7 @@ class Tunables(Case):
             self.assertNotIn("\033", text)
         self.assertEqual(self.changed(), {})
 
-    @unittest.skipUnless(ctypes.util.find_library("jemalloc"), "jemalloc is not installed")
+    @needs("libjemalloc.so")
     def test_a_setting_under_another_allocator_has_no_effect(self):
         linked = self.build("tunable_probe.c", "-w", "-ljemalloc", name="linked")
         self.assertIn("another allocator", self.launch("--tunable", "arena_max=1", linked, "adapt").stderr)

@@ -80,6 +80,30 @@ static void stack(void)
 	kept = NULL;
 }
 
+/* It never allocates, so only its guard tells that this is a stack. */
+static void *touch_stack_and_stay(void *barrier)
+{
+	stack();
+	pthread_barrier_wait(barrier);
+	for (;;)
+		pause();
+	return NULL;
+}
+
+static void silent_threads(void)
+{
+	static pthread_barrier_t barrier;
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 8 * (size_t)MIB);
+	pthread_barrier_init(&barrier, NULL, 3);
+	for (int i = 0; i < 2; i++)
+		pthread_create(&thread, &attributes, touch_stack_and_stay, &barrier);
+	pthread_barrier_wait(&barrier);
+}
+
 static void *fill_two_heaps(void *unused)
 {
 	fill(BLOCKS, 1000);
@@ -159,6 +183,7 @@ int main(int argc, char **argv)
 		{ "sparse", sparse },
 		{ "static", static_data },
 		{ "stack", stack },
+		{ "silent-threads", silent_threads },
 		{ "long-arena", long_arena },
 		{ "scattered", scattered },
 		{ "raised-threshold", raised_threshold },

@@ -13,14 +13,23 @@ enum { PROBE_BLOCKS = 8, PROBE_BYTES = 100 << 10 };
 
 static unsigned char *volatile block;
 
+static int mapped_blocks(void)
+{
+#if __GLIBC_PREREQ(2, 33)
+	return (int)mallinfo2().hblks;
+#else
+	return mallinfo().hblks;
+#endif
+}
+
 /* The first few blocks may fit in the heap's spare room. */
 static void probe(void)
 {
-	size_t mapped_before = mallinfo2().hblks;
+	int mapped_before = mapped_blocks();
 
 	for (int i = 0; i < PROBE_BLOCKS; i++)
 		block = malloc(PROBE_BYTES);
-	printf("%s %d\n", mallinfo2().hblks > mapped_before ? "mapped" : "heap", block[PROBE_BYTES / 2]);
+	printf("%s %d\n", mapped_blocks() > mapped_before ? "mapped" : "heap", block[PROBE_BYTES / 2]);
 }
 
 static void take_step(const char *step)

@@ -97,12 +97,16 @@ static void mallopt_beats_the_list_which_beats_a_variable(void **state UNUSED)
 static void each_loader_misreads_in_its_own_way(void **state UNUSED)
 {
 	static const char size[] = "GLIBC_TUNABLES=glibc.malloc.tcache_max=1K",
-			  colon[] = "GLIBC_TUNABLES=glibc.malloc.arena_max=2:";
+			  colon[] = "GLIBC_TUNABLES=glibc.malloc.arena_max=2:",
+			  twice[] = "GLIBC_TUNABLES=glibc.malloc.perturb=5:glibc.malloc.perturb=300";
 
 	assert_outcome(lenient, size, "tcache_max", "1 GLIBC_TUNABLES x1", "was read as 1 by glibc 2.36; write 1024");
 	assert_outcome(strict, size, "tcache_max", "1032 default x1", "had no effect");
 	assert_outcome(lenient, colon, "arena_max", "2 GLIBC_TUNABLES x1", NULL);
 	assert_outcome(strict, colon, "arena_max", "0 default x1", "ignores all of it");
+	assert_outcome(strict, "GLIBC_TUNABLES=:x:glibc.malloc.perturb=5", "perturb", "5 GLIBC_TUNABLES x1", NULL);
+	assert_outcome(strict, twice, "perturb", "0 default x1", "the range is");
+	assert_outcome(lenient, twice, "perturb", "5 GLIBC_TUNABLES x1", "the range is");
 	assert_outcome(strict, "MALLOC_PERTURB_=010", "perturb", "8 MALLOC_PERTURB_ x1", "was read as 8");
 }
 
