@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/staged_file.h"
 #include "common/trace/catalog_reader.h"
 #include "common/trace/catalog_writer.h"
 #include "common/trace/scanner.h"
@@ -21,8 +22,8 @@ struct job {
 	uint64_t kept_bytes; /* up to the closing frame, or to the first that is cut or damaged */
 	bool is_closed;      /* the closing frame is there */
 	bool has_more;       /* and something follows it */
-	int output;
-	bool output_is_file;
+	struct staged_file output;
+	bool output_is_new;
 };
 
 /* Reads the frames before job->kept_bytes. Returns false if it met a wrong entry, which has spoilt the catalog. */
@@ -71,14 +72,17 @@ static bool read_input(struct job *job, struct xt_error *err)
 static bool open_output(struct job *job, struct xt_error *err)
 {
 	struct stat input, output;
+	bool exists = stat(job->output_path, &output) == 0;
 
-	job->output = open(job->output_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-	if (job->output < 0 || fstat(job->output, &output) != 0)
-		return failure(err, "%s: %m", job->output_path);
-	if (stat(job->input_path, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+	if (exists && stat(job->input_path, &input) == 0 && input.st_dev == output.st_dev &&
+	    input.st_ino == output.st_ino)
 		return failure(err, "%s: this is the input; give --symbolize another name", job->output_path);
-	job->output_is_file = S_ISREG(output.st_mode);
-	return !job->output_is_file || ftruncate(job->output, 0) == 0 || failure(err, "%s: %m", job->output_path);
+
+	int fd = open(job->output_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+
+	job->output_is_new = fd >= 0 && !exists;
+	return (fd >= 0 && staged_file_open(&job->output, fd, job->output_path)) ||
+	       failure(err, "%s: %m", job->output_path);
 }
 
 static bool copy_input(const struct job *job, uint64_t start, uint64_t end, struct xt_error *err)
@@ -88,7 +92,7 @@ static bool copy_input(const struct job *job, uint64_t start, uint64_t end, stru
 	while (start < end) {
 		size_t size = MIN(end - start, (uint64_t)COPY_BYTES);
 		const uint8_t *bytes = mapped_file_read(&job->input, start, size, &scratch);
-		ssize_t written = bytes ? write(job->output, bytes, size) : -1;
+		ssize_t written = bytes ? write(job->output.fd, bytes, size) : -1;
 
 		if (!bytes) {
 			error_set(err, "%s: the file changed while it was read", job->input_path);
@@ -138,7 +142,7 @@ static void add_names(struct catalog *catalog, const struct symbol_search *searc
 static bool write_names(struct job *job, const struct symbol_search *search, struct symbolize_result *result,
                         struct xt_error *err)
 {
-	struct trace_writer *trace = trace_writer_open(job->output, job->kept_bytes);
+	struct trace_writer *trace = trace_writer_open(job->output.fd, job->kept_bytes);
 	struct catalog_writer writer;
 
 	catalog_writer_init(&writer, &job->catalog, trace);
@@ -156,18 +160,20 @@ static bool write_names(struct job *job, const struct symbol_search *search, str
 bool symbolize_trace(const char *input, const char *output, const struct symbol_search *search,
                      struct symbolize_result *result, struct xt_error *err)
 {
-	struct job job = { .input_path = input, .output_path = output, .kept_bytes = UINT64_MAX, .output = -1 };
+	struct job job = { .input_path = input, .output_path = output, .kept_bytes = UINT64_MAX, .output.fd = -1 };
 
 	*result = (struct symbolize_result){ 0 };
 	catalog_init(&job.catalog);
 
 	bool done = read_input(&job, err) && open_output(&job, err) && copy_input(&job, 0, job.kept_bytes, err) &&
 	            write_names(&job, search, result, err) &&
-	            (!job.is_closed || copy_input(&job, job.kept_bytes, job.input.size, err));
+	            (!job.is_closed || copy_input(&job, job.kept_bytes, job.input.size, err)) &&
+	            (staged_file_commit(&job.output) || failure(err, "%s: %m", output));
 
-	if (job.output >= 0 && close(job.output) != 0 && done)
+	staged_file_abandon(&job.output);
+	if (job.output.fd >= 0 && close(job.output.fd) != 0 && done)
 		done = failure(err, "%s: %m", output);
-	if (!done && job.output_is_file)
+	if (!done && job.output_is_new)
 		unlink(output);
 	result->complete = job.is_closed && !job.has_more && catalog_is_complete(&job.catalog);
 	catalog_destroy(&job.catalog);

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "common/guest/preload_env.h"
 #include "preload/linkage.h"
 #include "preload/system.h"
@@ -69,7 +70,7 @@ _Noreturn static void become_recorder(const char *path, int socket, char *const 
 	if (socket != SERVE_SOCKET_FD)
 		syscall(SYS_dup3, socket, SERVE_SOCKET_FD, 0);
 	syscall(SYS_fcntl, SERVE_SOCKET_FD, F_SETFD, 0);
-	syscall(SYS_close_range, SERVE_SOCKET_FD + 1, ~0u, 0);
+	close_descriptors_from(SERVE_SOCKET_FD + 1);
 	if (room)
 		syscall(SYS_execve, path, arguments, preload_edit_apply(&edit, room));
 	for (;;)
@@ -84,7 +85,7 @@ _Noreturn static void be_go_between(const char *path, int socket, char *const *e
 		become_recorder(path, socket, environment);
 	if (must_stay) {
 		syscall(SYS_prctl, PR_SET_NAME, "xtrack", 0, 0, 0);
-		syscall(SYS_close_range, 0, ~0u, 0);
+		close_descriptors_from(0);
 		syscall(SYS_wait4, -1, NULL, 0, NULL);
 	}
 	for (;;)

@@ -1,15 +1,15 @@
 #include "recorder/banner.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/escape.h"
 #include "common/thread.h"
+#include "recorder/processes.h"
 #include "recorder/say.h"
 
 static void print_command(const char *before, const char *command, const char *path)
@@ -31,9 +31,10 @@ void banner_start(const char *path)
 
 static void *leave_pipe(void *process)
 {
-	enum { LAST_WORDS_S = 1 };
+	enum { LOOK_INTERVAL_US = 200000, LAST_WORDS_S = 1 };
 
-	poll(process, 1, -1);
+	while (!process_has_died((pid_t)(intptr_t)process))
+		usleep(LOOK_INTERVAL_US);
 	sleep(LAST_WORDS_S);
 
 	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -47,14 +48,12 @@ static void *leave_pipe(void *process)
 
 void banner_leave_pipe_with(pid_t pid)
 {
-	static struct pollfd process = { .events = POLLIN };
 	struct stat status;
 	pthread_t thread;
 
 	if (fstat(STDERR_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
 		return;
-	process.fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	if (process.fd >= 0 && thread_start(&thread, leave_pipe, &process))
+	if (thread_start(&thread, leave_pipe, (void *)(intptr_t)pid))
 		pthread_detach(thread);
 }
 
@@ -84,7 +83,8 @@ void banner_end(const char *path, const struct recording_result *result, bool sa
 		          result->lost_events);
 	if (result->write_error != 0)
 		say_error("cannot write %s: %s. The trace holds what came before, and the program was not disturbed.",
-		          path, strerror(result->write_error));
+		          path,
+		          result->write_error == ETIMEDOUT ? "it takes no more data" : strerror(result->write_error));
 	if (say_is_quiet() || result->write_error != 0)
 		return;
 	fprintf(stderr, "xtrack stats%s:\n", sampled ? " (estimated from samples)" : "");

@@ -11,9 +11,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "common/guest/preload_env.h"
 #include "recorder/obstacle_text.h"
 #include "recorder/say.h"
+
+enum { GO, GO_WITH_STDOUT_MOVED };
 
 static void raise_limit(int resource, struct rlimit *previous)
 {
@@ -21,9 +24,10 @@ static void raise_limit(int resource, struct rlimit *previous)
 	setrlimit(resource, &(struct rlimit){ previous->rlim_max, previous->rlim_max });
 }
 
-void launch_take_over(struct inheritance *inheritance, const sigset_t *signals)
+void launch_take_over(struct inheritance *inheritance)
 {
-	sigprocmask(SIG_BLOCK, signals, &inheritance->signal_mask);
+	for (size_t timer = 0; timer < LENGTH(inheritance->timers); timer++)
+		setitimer(timer, &(struct itimerval){ 0 }, &inheritance->timers[timer]);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance->on_child);
 	raise_limit(RLIMIT_NOFILE, &inheritance->open_files);
 	/* A closed standard descriptor stays closed for the program, and must not become one of ours. */
@@ -128,9 +132,12 @@ _Noreturn static void become_program(int gate, const struct options *options, co
 	environ = preload_edit_apply(&edit, xcalloc(preload_edit_size(&edit), sizeof(char *)));
 	if (read(gate, &go, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
+	if (go == GO_WITH_STDOUT_MOVED)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
 	sigaction(SIGCHLD, &inheritance->on_child, NULL);
-	sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
+	for (size_t timer = 0; timer < LENGTH(inheritance->timers); timer++)
+		setitimer(timer, &inheritance->timers[timer], NULL);
 	execvp(options->words[0], options->words);
 
 	int error = errno;
@@ -158,15 +165,18 @@ bool launch_prepare(struct launch *launch, const struct options *options, const 
 
 void launch_cancel(struct launch *launch)
 {
+	/* It may have been stopped. */
+	kill(launch->pid, SIGKILL);
 	close(launch->gate);
 	waitpid(launch->pid, NULL, 0);
 }
 
-int launch_start(struct launch *launch, const char *program)
+int launch_start(struct launch *launch, const char *program, bool moves_stdout)
 {
+	char go = moves_stdout ? GO_WITH_STDOUT_MOVED : GO;
 	int error = 0;
 
-	if (send(launch->gate, "", 1, MSG_NOSIGNAL) == 1 &&
+	if (send(launch->gate, &go, 1, MSG_NOSIGNAL) == 1 &&
 	    read(launch->gate, &error, sizeof(error)) == sizeof(error)) {
 		launch_cancel(launch);
 		return report_exec_failure(program, error);
@@ -196,6 +206,16 @@ void launch_drop_descriptors(void)
 		closedir(folder);
 }
 
+void launch_close_all_but(int kept, int also_kept)
+{
+	int last_kept = MAX(MAX(kept, also_kept), STDERR_FILENO);
+
+	for (int fd = STDERR_FILENO + 1; fd < last_kept; fd++)
+		if (fd != kept && fd != also_kept)
+			close(fd);
+	close_descriptors_from(last_kept + 1);
+}
+
 void launch_end_like(int wait_status)
 {
 	if (!WIFSIGNALED(wait_status))
@@ -203,7 +223,9 @@ void launch_end_like(int wait_status)
 
 	sigset_t fatal;
 
-	/* Our core dump would take the place of the program's. */
+	/* Our core dump would take the place of the program's, so the shell cannot tell of that one. */
+	if (WCOREDUMP(wait_status))
+		say("the program dumped core");
 	prctl(PR_SET_DUMPABLE, 0);
 	signal(WTERMSIG(wait_status), SIG_DFL);
 	sigemptyset(&fatal);

@@ -55,6 +55,9 @@ static bool set_pid(struct options *options, const struct option *option, const 
 	char *end;
 	long pid = strtol(value, &end, 10);
 
+	if (options->pid != 0 && options->pid != pid)
+		return failure(err, "%s is given for both %d and %s; run one xtrack for each process", option->name,
+		               options->pid, value);
 	options->action = ACTION_ATTACH;
 	options->pid = (pid_t)pid;
 	return (*end == '\0' && pid > 0 && pid <= INT32_MAX) ||

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,8 +11,11 @@
 #include <unistd.h>
 
 #include "common/bytes.h"
+#include "recorder/say.h"
 
 #define SUFFIX ".zst"
+
+enum { MAX_LINKS = 40, READER_LOOK_INTERVAL_MS = 20, SAY_WAITING_AFTER_MS = 1000, SERVICE_WAITS_MS = 5000 };
 
 /* The absolute name without its suffix. The caller frees it. */
 static char *expand(const char *name, const char *program, pid_t pid)
@@ -49,61 +53,180 @@ static void make_folders(char *path)
 	}
 }
 
-/* Fails with EWOULDBLOCK if another recorder has the file. */
-static int open_for_recording(char *path)
+static bool is_same_file(const struct stat *a, const struct stat *b)
 {
-	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, fd = open(path, flags, 0600);
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_open_at(int fd, const struct stat *file)
+{
 	struct stat status;
 
-	if (fd < 0 && errno == ENOENT) {
-		make_folders(path);
-		fd = open(path, flags, 0600);
+	return fstat(fd, &status) == 0 && is_same_file(&status, file);
+}
+
+/* The descriptor that a name such as /dev/stdout or /dev/fd/3 stands for, open or not; else -1. */
+static int named_descriptor(const char *name)
+{
+	char path[PATH_MAX], copy[PATH_MAX], target[PATH_MAX], *end;
+	struct stat descriptors, status;
+
+	snprintf(path, sizeof(path), "%s", name);
+	for (int links = 0; links < MAX_LINKS && stat("/proc/self/fd", &descriptors) == 0; links++) {
+		const char *folder = dirname(strcpy(copy, path)), *slash = strrchr(path, '/');
+		const char *last = slash ? slash + 1 : path;
+		long number = strtol(last, &end, 10);
+
+		if (stat(folder, &status) == 0 && is_same_file(&status, &descriptors))
+			return end != last && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
+
+		ssize_t length = readlink(path, target, sizeof(target) - 1);
+
+		if (length <= 0)
+			break;
+		target[length] = '\0';
+		if (snprintf(path, sizeof(path), "%s/%s", target[0] == '/' ? "" : folder, target) >= PATH_MAX)
+			break;
 	}
-	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
-		return fd;
-	if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-	    (status.st_size > 0 && ftruncate(fd, 0) != 0)) {
+	return -1;
+}
+
+/* The descriptor does not block, so that the writer can give up on a reader that has stalled. */
+static int open_when_read(const char *path, int flags, bool is_service)
+{
+	for (unsigned waited_ms = 0;; waited_ms += READER_LOOK_INTERVAL_MS) {
+		int fd = open(path, flags | O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY, 0600), error = errno;
+		struct stat status;
+		bool lacks_reader = fd < 0 && error == ENXIO && stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+
+		errno = lacks_reader ? EPIPE : error;
+		/* A hand-preloaded program waits for us, and takes no signal meanwhile. */
+		if (!lacks_reader || (is_service && waited_ms >= SERVICE_WAITS_MS))
+			return fd;
+		if (waited_ms == SAY_WAITING_AFTER_MS)
+			say("waiting for a reader of the pipe %s", path);
+		usleep(READER_LOOK_INTERVAL_MS * 1000);
+	}
+}
+
+/* Takes over `fd`, which may be -1. Fails with EWOULDBLOCK if another recorder has the file. */
+static bool take_file(struct output *output, int fd)
+{
+	struct stat status;
+
+	if (fd < 0)
+		return false;
+	output->is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+	output->held_data = output->is_regular && status.st_size > 0;
+	if ((output->is_regular && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+	    !staged_file_open(&output->file, fd, output->path)) {
 		int error = errno;
 
 		close(fd);
 		errno = error;
-		return -1;
+		return false;
 	}
-	/* A trace holds command lines and paths. */
-	fchmod(fd, 0600);
-	return fd;
+	return true;
 }
 
-bool output_create(struct output *output, const char *name, const char *program, pid_t pid, bool may_rename,
+static bool open_path(struct output *output, bool is_service)
+{
+	output->is_new = access(output->path, F_OK) != 0;
+
+	int fd = open_when_read(output->path, O_CREAT, is_service);
+
+	if (fd < 0 && errno == ENOENT) {
+		make_folders(output->path);
+		fd = open_when_read(output->path, O_CREAT, is_service);
+	}
+	return take_file(output, fd);
+}
+
+static bool fail_to_open(const struct output *output, struct xt_error *err)
+{
+	return failure(err, "cannot write %s: %s", output->path,
+	               errno == EWOULDBLOCK ? "another xtrack is recording to it"
+	               : errno == EPIPE     ? "nobody reads that pipe"
+	                                    : strerror(errno));
+}
+
+static bool open_descriptor(struct output *output, const char *name, int fd, bool is_service, struct xt_error *err)
+{
+	struct stat status;
+	int flags = fcntl(fd, F_GETFL);
+
+	/* xtrack's own are close-on-exec. */
+	if (fcntl(fd, F_GETFD) != 0 || fstat(fd, &status) != 0)
+		return failure(err, "cannot write %s: descriptor %d is not open", name, fd);
+	if ((flags & O_ACCMODE) == O_RDONLY)
+		return failure(err, "cannot write %s: descriptor %d is open for reading only", name, fd);
+	if (S_ISREG(status.st_mode) && status.st_size > 0 && (flags & O_APPEND || lseek(fd, 0, SEEK_CUR) > 0))
+		return failure(err, "cannot write %s: a trace cannot follow what is in that file already", name);
+	if (!S_ISCHR(status.st_mode) && is_open_at(STDERR_FILENO, &status) && (fd != STDERR_FILENO || !say_is_quiet()))
+		return failure(err, "cannot write %s: stderr goes there too, and would damage the trace", name);
+	output->path = (S_ISREG(status.st_mode) ? realpath(name, NULL) : NULL) ?: xstrdup(name);
+	output->takes_stdout = !S_ISCHR(status.st_mode) && is_open_at(STDOUT_FILENO, &status);
+
+	/* A pipe is opened afresh where that is allowed, since a copy would share the original's flags. */
+	int own = S_ISFIFO(status.st_mode) ? open_when_read(name, 0, is_service) : -1;
+
+	return take_file(output, own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 0)) || fail_to_open(output, err);
+}
+
+static bool names_folder(const char *name)
+{
+	const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
+
+	return strcmp(last, "") == 0 || strcmp(last, ".") == 0 || strcmp(last, "..") == 0;
+}
+
+bool output_create(struct output *output, const char *name, const char *program, pid_t pid, bool is_service,
                    struct xt_error *err)
 {
 	struct stat status;
+	int descriptor = name ? named_descriptor(name) : -1;
+
+	*output = (struct output){ 0 };
+	if (descriptor >= 0)
+		return open_descriptor(output, name, descriptor, is_service, err);
+	if (name && names_folder(name))
+		return failure(err, "%s is a folder; give a name for the trace, such as %s%strace", name, name,
+		               name[strlen(name) - 1] == '/' ? "" : "/");
+
+	bool is_stream = name && stat(name, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
 	char *stem = expand(name, program, pid);
-	bool exists = name && stat(name, &status) == 0;
-	bool is_stream = exists && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
 
 	output->path = is_stream ? xstrdup(name) : xasprintf("%s" SUFFIX, stem);
-	output->fd = -1;
-	if (name && (stem[strlen(stem) - 1] == '/' || (exists && S_ISDIR(status.st_mode))))
-		error_set(err, "%s is a folder; give a name for the trace, such as %s%strace", name, name,
-		          name[strlen(name) - 1] == '/' ? "" : "/");
-	else if ((output->fd = open_for_recording(output->path)) < 0 && errno == EWOULDBLOCK && may_rename) {
+
+	bool is_open = open_path(output, is_service);
+
+	if (!is_open && errno == EWOULDBLOCK && is_service) {
 		free(output->path);
 		output->path = xasprintf("%s.%d" SUFFIX, stem, pid);
-		if ((output->fd = open_for_recording(output->path)) < 0)
-			error_set(err, "cannot write %s: %m", output->path);
-	} else if (output->fd < 0) {
-		error_set(err, "cannot write %s: %s", output->path,
-		          errno == EWOULDBLOCK ? "another xtrack is recording to it" : strerror(errno));
+		is_open = open_path(output, is_service);
 	}
+	if (!is_open)
+		fail_to_open(output, err);
 	free(stem);
-	return output->fd >= 0;
+	return is_open;
 }
 
-void output_discard(struct output *output)
+void output_begin(struct output *output)
 {
-	struct stat status;
+	output->has_begun = true;
+	if (!staged_file_commit(&output->file))
+		output->error = errno;
+	/* A trace holds command lines and paths. */
+	else if (output->is_regular)
+		fchmod(output->file.fd, 0600);
+}
 
-	if (lstat(output->path, &status) == 0 && S_ISREG(status.st_mode))
-		unlink(output->path);
+void output_close(struct output *output)
+{
+	/* A file that held data has not been touched; any other has the start of a trace in it. */
+	if (!output->has_begun && output->is_regular && !output->held_data)
+		(void)!(output->is_new ? unlink(output->path) : ftruncate(output->file.fd, 0));
+	staged_file_abandon(&output->file);
+	if (close(output->file.fd) != 0 && output->error == 0)
+		output->error = errno;
 }

@@ -3,18 +3,27 @@
 #include <sys/types.h>
 
 #include "common/error.h"
+#include "common/staged_file.h"
 
 struct output {
-	int fd;
+	struct staged_file file;
 	char *path; /* absolute, unless it names a pipe or a device */
+	bool is_regular, is_new, held_data;
+	bool takes_stdout; /* so the program must not write there */
+	bool has_begun;
+	int error; /* the errno with which beginning or closing failed */
 };
 
 /*
- * Creates NAME.zst, and any missing folders, for its owner alone; xtrack.PROGRAM.PID.zst if `name` is NULL. If another
- * recorder is writing that file, it fails, or with `may_rename` puts the pid into the name.
+ * Opens NAME.zst, and makes any missing folders; xtrack.PROGRAM.PID.zst if `name` is NULL. A pipe, a device or a name
+ * for an inherited descriptor is taken as it is, and a pipe's reader is waited for. If another recorder is writing that
+ * file, it fails. For a hand-preloaded program, `is_service`, it puts the pid into the name instead, and waits briefly.
  */
-bool output_create(struct output *output, const char *name, const char *program, pid_t pid, bool may_rename,
+bool output_create(struct output *output, const char *name, const char *program, pid_t pid, bool is_service,
                    struct xt_error *err);
 
-/* Removes a file that holds no recording. */
-void output_discard(struct output *output);
+/* Replaces what the file held by what has been written so far, for its owner alone. No write may be under way. */
+void output_begin(struct output *output);
+
+/* Before output_begin(), this leaves the file as it was found, or not there. */
+void output_close(struct output *output);

@@ -6,9 +6,11 @@
 #include "common/guest/rendezvous.h"
 #include "recorder/drain/merge.h"
 #include "recorder/obstacle_text.h"
+#include "recorder/processes.h"
 #include "recorder/say.h"
 
 enum { PROCESSES_PER_SAMPLE_TICK = 4, SAMPLES_PER_RUN = 10000, MAX_SAMPLE_INTERVAL_MS = 1000 };
+enum { MAX_POLLED_FOR_NEWCOMER = 32 }; /* processes without a pidfd, so that the dead do not count beside it */
 
 void roster_read_clock(struct roster *roster)
 {
@@ -164,19 +166,21 @@ static bool is_time_to_sample(struct roster *roster)
 	return true;
 }
 
-void roster_drain(struct roster *roster)
+void roster_drain(struct roster *roster, bool expects_newcomer)
 {
 	struct recording *recording = roster->recording;
 
 	roster_read_clock(roster);
 
 	bool is_new_tick = recording->now_ms / TICK_MS != roster->announced_tick, samples = is_time_to_sample(roster);
+	bool polls_all = samples || (expects_newcomer && roster->tracees.count <= MAX_POLLED_FOR_NEWCOMER);
 
 	/* What is found here happened before the round, so the round sees the records that came before it. */
 	vec_for(entry, &roster->tracees) {
 		struct tracee *tracee = *entry;
 
-		tracee->has_died |= tracee->pidfd < 0 && samples && tracee_poll_death(tracee);
+		if (tracee->pidfd < 0 && (polls_all || tracee->source.announced_exit))
+			tracee->has_died |= process_has_died(tracee->source.pid);
 		tracee->has_wrong_state = atomic_load(&tracee->source.header->state) != tracee->state;
 		if (is_new_tick)
 			tracee_set_state(tracee, tracee->state);

@@ -30,7 +30,7 @@ void roster_receive(struct roster *roster, const struct visitor *visitor);
 struct tracee *roster_find(const struct roster *roster, pid_t pid);
 
 /* Takes in what the processes have published, and ends those that have died. They wait until roster_release(). */
-void roster_drain(struct roster *roster);
+void roster_drain(struct roster *roster, bool expects_newcomer);
 void roster_release(struct roster *roster);
 
 void roster_set_state(struct roster *roster, enum recording_state state);

@@ -2,69 +2,116 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/procfs.h"
 #include "recorder/witness.h"
 
-void signals_taken(sigset_t *signals)
-{
-	static const int taken[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,   SIGPIPE,  SIGALRM,
-		                     SIGTERM, SIGCHLD, SIGXFSZ, SIGPWR,  SIGVTALRM, SIGWINCH, SIGPROF };
-
-	sigemptyset(signals);
-	for (size_t i = 0; i < LENGTH(taken); i++)
-		sigaddset(signals, taken[i]);
-	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-		sigaddset(signals, number);
-}
+/* timeout and systemd signal xtrack first, and everyone else just after. */
+enum { WAIT_FOR_THE_OTHERS_MS = 20 };
 
 int signals_open(void)
 {
-	sigset_t signals;
+	sigset_t all;
 
-	signals_taken(&signals);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	return signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static bool ignores_interrupts(pid_t pid)
+bool signal_is_stop(int number)
+{
+	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+bool signal_is_request_to_end(int number)
+{
+	return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+}
+
+static bool is_pending(int number)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
+
+bool signal_is_own(const struct signalfd_siginfo *signal)
+{
+	pid_t sender = (pid_t)signal->ssi_pid;
+
+	return (signal->ssi_signo == SIGCHLD && signal->ssi_code > 0) || sender == getpid() ||
+	       (sender != 0 && sender == witness_pid());
+}
+
+bool signal_went_to_group(const struct signalfd_siginfo *signal)
+{
+	static struct {
+		bool is_expected;
+		pid_t sender;
+	} repeats[NSIG];
+	int number = (int)signal->ssi_signo;
+	pid_t sender = (pid_t)signal->ssi_pid;
+	bool from_kernel = signal->ssi_code == SI_KERNEL;
+
+	if (signal->ssi_code < 0)
+		return false;
+	/* The terminal signals the whole group, but a hangup goes to the session's leader alone. */
+	if (witness_pid() == 0)
+		return from_kernel && ((number != SIGHUP && number != SIGCONT) || getsid(0) != getpid());
+
+	bool is_repeat = repeats[number].is_expected && repeats[number].sender == sender;
+	bool may_come_later = signal_is_request_to_end(number) && !from_kernel && !is_repeat;
+	bool to_group = witness_saw(number, sender, may_come_later ? WAIT_FOR_THE_OTHERS_MS : 0) || is_repeat;
+
+	/* One that has come again while we asked may have merged with the first in the witness. */
+	repeats[number].is_expected = to_group && number < SIGRTMIN && is_pending(number);
+	repeats[number].sender = sender;
+	return to_group;
+}
+
+bool signal_is_cancelled(int number)
+{
+	if (number == SIGCONT)
+		return is_pending(SIGTSTP) || is_pending(SIGTTIN) || is_pending(SIGTTOU);
+	return signal_is_stop(number) && is_pending(SIGCONT);
+}
+
+void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target)
+{
+	siginfo_t copy = { .si_signo = (int)signal->ssi_signo, .si_code = signal->ssi_code };
+
+	copy.si_pid = (pid_t)signal->ssi_pid;
+	copy.si_uid = signal->ssi_uid;
+	copy.si_ptr = (void *)(uintptr_t)signal->ssi_ptr;
+	/* Only a queued signal may name another sender. */
+	if (copy.si_code != SI_QUEUE || syscall(SYS_rt_sigqueueinfo, target, copy.si_signo, &copy) != 0)
+		kill(target, copy.si_signo);
+}
+
+bool signal_is_ignored_by(int number, pid_t pid)
 {
 	static const char field[] = "\nSigIgn:";
 	char *status = procfs_read(pid, "status", NULL), *line = status ? strstr(status, field) : NULL;
-	bool ignores = line && strtoull(line + strlen(field), NULL, 16) >> (SIGINT - 1) & 1;
+	bool ignores = line && strtoull(line + strlen(field), NULL, 16) >> (number - 1) & 1;
 
 	free(status);
 	return ignores;
 }
 
-enum signal_effect signals_handle(const struct signalfd_siginfo *signal, pid_t child)
+bool signal_stop_self(int number)
 {
-	int number = (int)signal->ssi_signo;
-	pid_t sender = (pid_t)signal->ssi_pid;
+	sigset_t just_that;
 
-	if (number == SIGCHLD || sender == getpid())
-		return SIGNAL_CHANGES_NOTHING;
-	if (child == 0)
-		return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT
-		               ? SIGNAL_ENDS_XTRACK
-		               : SIGNAL_CHANGES_NOTHING;
-
-	/* The terminal signals the whole group, but a hangup and an inherited alarm come to us alone. */
-	bool from_terminal =
-		signal->ssi_code == SI_KERNEL && number != SIGALRM && (number != SIGHUP || getsid(0) != getpid());
-	bool to_group = witness_saw(number, sender) || from_terminal;
-	pid_t group = getpgid(child);
-
-	if (number == SIGINT && ignores_interrupts(child))
-		return from_terminal ? SIGNAL_ENDS_RECORDING : SIGNAL_ENDS_XTRACK;
-	if (sender == child || (to_group && group == getpgrp()))
-		return SIGNAL_CHANGES_NOTHING;
-	if (signal->ssi_code == SI_QUEUE)
-		sigqueue(child, number, (union sigval){ .sival_ptr = (void *)(uintptr_t)signal->ssi_ptr });
-	else if (!to_group)
-		kill(child, number);
-	/* A program such as timeout makes itself a group's leader, which without xtrack it would have been already. */
-	else if (group == child && getpgrp() == getpid())
-		killpg(group, number);
-	return SIGNAL_CHANGES_NOTHING;
+	/* Raising a stop signal would throw this one away. */
+	if (is_pending(SIGCONT))
+		return true;
+	sigemptyset(&just_that);
+	sigaddset(&just_that, number);
+	signal(number, SIG_DFL);
+	raise(number);
+	pthread_sigmask(SIG_UNBLOCK, &just_that, NULL);
+	pthread_sigmask(SIG_BLOCK, &just_that, NULL);
+	return is_pending(SIGCONT) || signal_is_cancelled(SIGCONT);
 }

@@ -1,15 +1,32 @@
-/* Signals that reach xtrack are meant for the program, except those that can only mean "stop recording". */
+/* xtrack blocks every signal and reads it from a descriptor. These tell where one was aimed, and pass it on. */
 #pragma once
 #include <signal.h>
 #include <sys/signalfd.h>
 
-enum signal_effect { SIGNAL_CHANGES_NOTHING, SIGNAL_ENDS_RECORDING, SIGNAL_ENDS_XTRACK };
+#include "common/base.h"
 
-/* The signals to block, before any thread starts. */
-void signals_taken(sigset_t *signals);
-
-/* A descriptor to read them from, or -1. */
+/* Blocks them all, and returns a descriptor to read them from, or -1. Call it before starting any thread. */
 int signals_open(void);
 
-/* Forwards the signal to `child` if it should have it. That is 0 if no launched program is running. */
-enum signal_effect signals_handle(const struct signalfd_siginfo *signal, pid_t child);
+/* SIGTSTP, SIGTTIN or SIGTTOU. */
+bool signal_is_stop(int number);
+
+/* SIGINT, SIGTERM, SIGHUP or SIGQUIT. */
+bool signal_is_request_to_end(int number);
+
+/* Whether it comes from xtrack's own doings: its writes, its children's changes of state, its witness. */
+bool signal_is_own(const struct signalfd_siginfo *signal);
+
+/* Whether it went to xtrack's whole process group. Ask once about each signal that is not our own. */
+bool signal_went_to_group(const struct signalfd_siginfo *signal);
+
+/* Whether a later one has cancelled it, as SIGCONT and the stop signals do to each other. */
+bool signal_is_cancelled(int number);
+
+/* Sends it again, with its value. A negative `target` is a group. */
+void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target);
+
+bool signal_is_ignored_by(int number, pid_t pid);
+
+/* Stops xtrack by this signal until it is continued. Returns false if the kernel declined, as for an orphaned group. */
+bool signal_stop_self(int number);

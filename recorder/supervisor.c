@@ -2,22 +2,19 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "recorder/banner.h"
 #include "recorder/say.h"
-#include "recorder/signals.h"
 
 enum {
 	RESERVED_DESCRIPTORS = 48,
 	DESCRIPTORS_PER_PROCESS = 2,
 	SAY_WAITING_AFTER_MS = 500,
+	LAST_MOMENTS_MS = 1000,   /* for the children of a program that was told to end */
 	STRAGGLER_WAIT_MS = 1000, /* for a child that was forked but has not joined, where we are not its ancestor */
 	EXEC_CHECK_INTERVAL_MS = 1000,
 	IDLE_SLEEP_FACTOR = 300, /* an idle recorder sleeps this many times as long as it takes to look */
@@ -69,12 +66,9 @@ bool supervisor_open(struct supervisor *supervisor, const char *command, struct 
 
 	if (!doorbell_open(&supervisor->bell, err))
 		return false;
-	supervisor->signal_fd = signals_open();
-	if (supervisor->signal_fd < 0 ||
-	    !doorbell_watch(&supervisor->bell, supervisor->signal_fd, &supervisor->signal_fd) ||
-	    !doorbell_watch(&supervisor->bell, supervisor->listener.fd, &supervisor->listener))
+	if (!doorbell_watch(&supervisor->bell, supervisor->listener.fd, &supervisor->listener))
 		return failure(err, "cannot wait for events: %m");
-	recording_init(recording, supervisor->output.fd, command, options->sample_bytes, !options->raw);
+	recording_init(recording, supervisor->output.file.fd, command, options->sample_bytes, !options->raw);
 	recording->board = supervisor->bell.board;
 	recording->catalog.windowed = options->delay_ms > 0 || options->action == ACTION_ATTACH;
 	if (options->max_trace_bytes)
@@ -86,44 +80,17 @@ bool supervisor_open(struct supervisor *supervisor, const char *command, struct 
 	return true;
 }
 
-/* The symboliser's helper is the child of another thread, and none of our business here. */
 static void reap_children(struct supervisor *supervisor)
 {
 	int status;
-	pid_t pid;
 
-	while ((pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0) {
+	for (pid_t pid; (pid = job_reap(&supervisor->job, &status));) {
 		struct tracee *tracee = roster_find(&supervisor->roster, pid);
 
 		if (tracee) {
 			tracee->has_died = tracee->has_wait_status = true;
 			tracee->wait_status = status;
 		}
-		if (pid == supervisor->child) {
-			supervisor->child_has_ended = true;
-			supervisor->child_status = status;
-		}
-	}
-	supervisor->has_descendants = pid == 0;
-}
-
-static void read_signals(struct supervisor *supervisor)
-{
-	struct signalfd_siginfo signal;
-
-	while (read(supervisor->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (supervisor->child)
-			reap_children(supervisor);
-
-		pid_t child = supervisor->child_has_ended ? 0 : supervisor->child;
-		enum signal_effect effect = signals_handle(&signal, child);
-
-		/* A service manager stops the whole unit at once, and the program's last moments are worth having. */
-		if (effect == SIGNAL_CHANGES_NOTHING ||
-		    (supervisor->options->action == ACTION_SERVE && signal.ssi_signo != SIGINT))
-			continue;
-		supervisor->ends_recording = true;
-		supervisor->leaves_child |= effect == SIGNAL_ENDS_XTRACK;
 	}
 }
 
@@ -132,20 +99,18 @@ static bool read_events(struct supervisor *supervisor)
 {
 	struct epoll_event events[256];
 	int count = epoll_wait(supervisor->bell.epoll_fd, events, LENGTH(events), 0);
-	bool has_visitors = false, has_deaths = false;
+	bool has_visitors = false;
 
 	for (int i = 0; i < count; i++) {
-		if (events[i].data.ptr == &supervisor->signal_fd) {
-			read_signals(supervisor);
-		} else if (events[i].data.ptr == &supervisor->listener) {
+		if (events[i].data.ptr == &supervisor->listener)
 			has_visitors = true;
-		} else {
+		else
 			((struct tracee *)events[i].data.ptr)->has_died = true;
-			has_deaths = true;
-		}
 	}
-	if (has_deaths && supervisor->child)
-		reap_children(supervisor);
+	job_attend(&supervisor->job);
+	/* Before reaping, so that a program that has died of the same signal does not count as left running. */
+	supervisor->ends_recording |= supervisor->job.ends_recording;
+	reap_children(supervisor);
 	return has_visitors;
 }
 
@@ -188,31 +153,37 @@ static void apply_limits(struct supervisor *supervisor)
 		reached = "--duration";
 	if (recording_check_limit(recording))
 		reached = "--max-trace-size";
+	if (supervisor->job.is_out_of_cpu_time)
+		reached = "xtrack's limit of CPU time";
 	if (reached) {
 		say("%s is reached; the recording ends, and the program runs on", reached);
 		recording_note(recording, NOTE_INFO, "The recording ended at %s, while the program ran on.", reached);
 	}
-	supervisor->ends_recording |= reached || trace_writer_error(recording->writer) != 0;
+	supervisor->ends_recording |= reached || trace_writer_error(recording->writer) != 0 || supervisor->output.error != 0;
 }
 
 static bool everyone_has_left(struct supervisor *supervisor)
 {
+	const struct job *job = &supervisor->job;
 	struct roster *roster = &supervisor->roster;
 	uint64_t now_ms = supervisor->recording.now_ms;
-	bool is_gone =
-		supervisor->child ? supervisor->child_has_ended : roster->newcomers > 0 && roster_is_exiting(roster);
+	bool is_gone = job->program ? job->has_ended : roster->newcomers > 0 && roster_is_exiting(roster);
 
 	if (!is_gone)
 		supervisor->alone_since_ms = now_ms;
-	if (!supervisor->child) {
+	if (!job->program) {
 		bool expects_child = roster->welcome.follow && supervisor->bell.board->births >= roster->newcomers;
 
 		/* An attached process has the time to die; a preloaded one waits for its trace. */
 		return is_gone && (roster->tracees.count == 0 || roster->welcome.ends_with_process) &&
 		       (!expects_child || now_ms - supervisor->alone_since_ms >= STRAGGLER_WAIT_MS);
 	}
-	if (!is_gone || (roster->tracees.count == 0 && !supervisor->has_descendants))
+	if (!is_gone || (roster->tracees.count == 0 && !job->has_descendants))
 		return is_gone;
+	if (job->was_ended_by_request) {
+		supervisor->ends_recording = now_ms - supervisor->alone_since_ms >= LAST_MOMENTS_MS;
+		return supervisor->ends_recording;
+	}
 	if (!supervisor->said_waiting && now_ms - supervisor->alone_since_ms >= SAY_WAITING_AFTER_MS) {
 		banner_waiting(roster);
 		supervisor->said_waiting = true;
@@ -239,6 +210,15 @@ static void sleep_until_needed(struct supervisor *supervisor, uint64_t round_sta
 	               was_idle ? MIN(sleep_us + idle_us / tick_us * tick_us, MAX_SLEEP_US) : sleep_us);
 }
 
+/* An earlier trace of that name gives way once there is something to put in its place. */
+static void begin_output(struct supervisor *supervisor)
+{
+	if (supervisor->output.has_begun || supervisor->recording.catalog.threads.count == 0)
+		return;
+	trace_writer_sync(supervisor->recording.writer);
+	output_begin(&supervisor->output);
+}
+
 static void record(struct supervisor *supervisor)
 {
 	enum { ROUNDS_BEFORE_IDLE = 20 };
@@ -254,7 +234,8 @@ static void record(struct supervisor *supervisor)
 
 		if (supervisor->options->action == ACTION_ATTACH)
 			notice_exec(supervisor);
-		roster_drain(roster);
+		roster_drain(roster, has_visitors);
+		begin_output(supervisor);
 		has_visitors = has_visitors && receive_visitors(supervisor);
 		apply_limits(supervisor);
 		if (supervisor->ends_recording || everyone_has_left(supervisor))
@@ -274,7 +255,7 @@ static void add_closing_notes(struct supervisor *supervisor)
 
 	if (failed_joins > 0 && !supervisor->ends_recording)
 		recording_note(
-			recording, supervisor->child ? NOTE_INCOMPLETE : NOTE_WARNING,
+			recording, supervisor->job.program ? NOTE_INCOMPLETE : NOTE_WARNING,
 			"%u %s not reach the recorder, for lack of free descriptors or from another network or user "
 			"namespace. %s allocations are missing.",
 			failed_joins, failed_joins == 1 ? "process could" : "processes could",
@@ -300,34 +281,35 @@ static void complete_trace(struct supervisor *supervisor)
 	add_closing_notes(supervisor);
 	listener_close(&supervisor->listener);
 	roster_end_all(&supervisor->roster);
+	begin_output(supervisor);
 
-	bool is_empty = supervisor->recording.catalog.threads.count == 0;
+	bool is_empty = !supervisor->output.has_begun;
 	struct recording_result result = recording_finish(&supervisor->recording);
 
-	if (close(supervisor->output.fd) != 0 && result.write_error == 0)
-		result.write_error = errno;
+	output_close(&supervisor->output);
+	result.write_error = result.write_error ?: supervisor->output.error;
 	if (is_empty) {
-		output_discard(&supervisor->output);
 		say_error("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
 		          "tell why");
+		if (supervisor->output.held_data)
+			say_error("%s is still that of an earlier run", supervisor->output.path);
 	} else {
 		banner_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
 	}
 	/* Only now may a process that is exiting go on, so that its shell's prompt comes after our last words. */
 	roster_close(&supervisor->roster);
-	supervisor->failed |= !supervisor->child && (is_empty || result.write_error != 0);
+	supervisor->failed |= !supervisor->job.program && (is_empty || result.write_error != 0);
 }
 
 void supervisor_run(struct supervisor *supervisor)
 {
-	supervisor->has_descendants = supervisor->child != 0;
+	struct job *job = &supervisor->job;
+
+	job_start(job, &supervisor->bell);
 	recording_flush(&supervisor->recording);
 	record(supervisor);
 	complete_trace(supervisor);
-	while (supervisor->child && !supervisor->child_has_ended && !supervisor->leaves_child) {
-		poll(&(struct pollfd){ .fd = supervisor->signal_fd, .events = POLLIN }, 1, -1);
-		read_signals(supervisor);
-	}
-	if (supervisor->child && !supervisor->child_has_ended)
-		say("the program ignores SIGINT, and runs on untraced as process %d", supervisor->child);
+	job_finish(job);
+	if (job->program && !job->has_ended)
+		say("the program ignores SIGINT, and runs on untraced as process %d", job->program);
 }

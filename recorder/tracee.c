@@ -1,14 +1,13 @@
 #include "recorder/tracee.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "common/limits.h"
+#include "recorder/processes.h"
 #include "recorder/say.h"
 
 /* The start of Linux 6.15's struct pidfd_info, which older headers lack. */
@@ -19,7 +18,7 @@ struct exit_info {
 };
 
 #define GET_EXIT_INFO _IOWR(0xff, 11, struct exit_info)
-enum { EXIT_INFO_MASK = 1 << 3, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };
+enum { EXIT_INFO_MASK = 1 << 3 };
 
 void tracee_watch(struct tracee *tracee, struct doorbell *bell, struct resident_budget *budget, bool keeps_descriptors)
 {
@@ -30,19 +29,6 @@ void tracee_watch(struct tracee *tracee, struct doorbell *bell, struct resident_
 		close(tracee->pidfd);
 		tracee->pidfd = -1;
 	}
-}
-
-bool tracee_poll_death(const struct tracee *tracee)
-{
-	struct pollfd process = { .fd = (int)syscall(SYS_pidfd_open, tracee->source.pid, 0), .events = POLLIN };
-
-	if (process.fd < 0)
-		return errno == ESRCH || (errno != EMFILE && procfs_live_task(tracee->source.pid) == 0);
-
-	bool has_died = poll(&process, 1, 0) > 0;
-
-	close(process.fd);
-	return has_died;
 }
 
 bool tracee_has_rings(const struct tracee *tracee)
@@ -149,28 +135,6 @@ void tracee_sample(struct tracee *tracee, bool is_last)
 	tracee->has_last_snapshot = is_last;
 }
 
-/* Fields are numbered as in proc(5). `state` is the third, which follows the name. */
-static long stat_field(const char *state, int number)
-{
-	for (int field = 3; state && field < number; field++)
-		state = strchr(state + 1, ' ');
-	return state ? strtol(state, NULL, 10) : 0;
-}
-
-static bool read_zombie_status(pid_t pid, int *status)
-{
-	char *stat = procfs_read(pid, "stat", NULL), *name_end = stat ? strrchr(stat, ')') : NULL;
-	bool is_dead = name_end && (strncmp(name_end, ") Z", 3) == 0 || strncmp(name_end, ") X", 3) == 0);
-
-	*status = is_dead ? (int)stat_field(name_end + 2, STAT_EXIT_CODE) : 0;
-
-	/* A zombie of another user shows 0 whatever happened, in both fields. */
-	bool is_known = *status != 0 || (is_dead && stat_field(name_end + 2, STAT_WAIT_CHANNEL) != 0);
-
-	free(stat);
-	return is_known;
-}
-
 /* Only a parent is told how a process ended, but the kernel shows it while it is a zombie and, if new enough, after. */
 static bool find_wait_status(const struct tracee *tracee, int *status)
 {
@@ -183,7 +147,7 @@ static bool find_wait_status(const struct tracee *tracee, int *status)
 		*status = W_EXITCODE(tracee->source.exit_status, 0);
 		return true;
 	}
-	if (read_zombie_status(tracee->source.pid, status))
+	if (process_zombie_status(tracee->source.pid, status))
 		return true;
 	if (tracee->pidfd < 0 || ioctl(tracee->pidfd, GET_EXIT_INFO, &info) != 0 || !(info.mask & EXIT_INFO_MASK))
 		return false;

@@ -6,7 +6,7 @@
 
 struct tracee {
 	struct source source;
-	int pidfd; /* -1 if descriptors are scarce: then it is polled */
+	int pidfd; /* -1 before Linux 5.3, or if descriptors are scarce: then it is polled */
 	bool has_died;
 	bool has_wait_status;
 	int wait_status;
@@ -23,9 +23,6 @@ struct tracee {
 
 /* Starts watching source.pid. With `keeps_descriptors`, its death is reported through the bell, with the tracee. */
 void tracee_watch(struct tracee *tracee, struct doorbell *bell, struct resident_budget *budget, bool keeps_descriptors);
-
-/* For one without a pidfd. */
-bool tracee_poll_death(const struct tracee *tracee);
 
 /* Whether it still maps its rings, which it does not after exec. True if that cannot be told. */
 bool tracee_has_rings(const struct tracee *tracee);

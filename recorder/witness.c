@@ -1,6 +1,7 @@
 #include "recorder/witness.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,84 +9,173 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "common/procfs.h"
 
 #define NAME "signal-witness"
 
-enum { ANSWER_WAIT_MS = 2000 };
+enum { ANSWER_WAIT_MS = 2000, FIRST_LOOK_MS = 10, LAST_LOOK_MS = 100, MAX_UNCLAIMED = 4096 };
+enum { CHANNEL_FD, DOORBELL_FD, FIRST_UNUSED_FD };
 
-struct question {
-	int signal;
+struct request {
+	int signal; /* 0: this sets `watch` */
 	pid_t sender;
+	unsigned wait_ms;
+	enum witness_watch watch;
 };
 
 static pid_t witness;
 static int channel = -1;
 
-/* What pkill, killall or pidof picks as xtrack must not reach the witness, or it would never reach the program. */
-static void change_name(void)
-{
-	size_t size = 0;
+/* The witness is cloned from a process with threads, so its own code, from here to serve(), must not allocate. */
 
-	free(procfs_read(getpid(), "cmdline", &size));
-	if (size > 0) {
-		memset(program_invocation_name, 0, size);
-		snprintf(program_invocation_name, size, "%s", NAME);
+static pid_t recorder;
+static char program_stat_path[32];
+
+/* Real-time signals queue, so one from another sender may be waiting for a later question. */
+static struct {
+	int signal;
+	pid_t sender;
+} unclaimed[MAX_UNCLAIMED];
+static size_t unclaimed_count;
+
+static bool has_got(const struct request *request)
+{
+	struct timespec wait = { .tv_nsec = request->wait_ms * 1000000L };
+	sigset_t wanted;
+	siginfo_t got;
+
+	for (size_t i = 0; i < unclaimed_count; i++) {
+		if (unclaimed[i].signal == request->signal && unclaimed[i].sender == request->sender) {
+			unclaimed[i] = unclaimed[--unclaimed_count];
+			return true;
+		}
+	}
+	sigemptyset(&wanted);
+	sigaddset(&wanted, request->signal);
+	while (sigtimedwait(&wanted, &got, &wait) > 0) {
+		if (got.si_pid == request->sender)
+			return true;
+		if (got.si_signo >= SIGRTMIN && unclaimed_count < MAX_UNCLAIMED) {
+			unclaimed[unclaimed_count].signal = got.si_signo;
+			unclaimed[unclaimed_count++].sender = got.si_pid;
+		}
+	}
+	return false;
+}
+
+/* Where /proc does not show the program, it counts as stopped. A main thread that has exited alone hides the state. */
+static bool program_has_resumed(void)
+{
+	enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
+	char text[512] = "";
+	int fd = open(program_stat_path, O_RDONLY);
+	const char *field = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+
+	close(fd);
+	if (!field || field[2] != 'Z')
+		return field && field[2] != 'T';
+	for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_THREADS; i++)
+		field = strchr(field + 1, ' ');
+	return field && strtol(field, NULL, 10) <= 1;
+}
+
+/* Returns when the next request has come. */
+static void watch_over_recorder(enum witness_watch watch, const struct board *board)
+{
+	struct pollfd requests = { CHANNEL_FD, POLLIN, 0 }, doorbell = { DOORBELL_FD, POLLIN, 0 };
+
+	for (int wait_ms = FIRST_LOOK_MS; poll(&requests, 1, wait_ms) <= 0; wait_ms = MIN(wait_ms + 1, LAST_LOOK_MS))
+		if (program_has_resumed() ||
+		    (watch == WATCH_PROGRAM_AND_OTHERS && (!board->asleep || poll(&doorbell, 1, 0) > 0)))
+			kill(recorder, SIGCONT);
+}
+
+/* What pkill, killall or pidof picks as xtrack must not reach the witness, or it would never reach the program. */
+static void change_name(size_t command_line_bytes)
+{
+	if (command_line_bytes > 0) {
+		memset(program_invocation_name, 0, command_line_bytes);
+		memcpy(program_invocation_name, NAME, MIN(command_line_bytes - 1, strlen(NAME)));
 	}
 	prctl(PR_SET_NAME, NAME);
 	prctl(PR_SET_DUMPABLE, 0);
 }
 
-_Noreturn static void answer_questions(int socket)
+_Noreturn static void serve(int socket, const struct doorbell *bell)
 {
-	dup2(socket, STDIN_FILENO);
-	close_range(STDIN_FILENO + 1, ~0u, 0);
-	change_name();
-	for (struct question question; read(STDIN_FILENO, &question, sizeof(question)) == sizeof(question);) {
-		sigset_t wanted;
-		siginfo_t got;
+	dup2(socket, CHANNEL_FD);
+	dup2(bell->epoll_fd, DOORBELL_FD);
+	close_descriptors_from(FIRST_UNUSED_FD);
+	for (struct request request; read(CHANNEL_FD, &request, sizeof(request)) == sizeof(request);) {
+		bool answer = request.signal == 0 || has_got(&request);
 
-		sigemptyset(&wanted);
-		sigaddset(&wanted, question.signal);
-
-		bool saw = sigtimedwait(&wanted, &got, &(struct timespec){ 0 }) > 0 && got.si_pid == question.sender;
-
-		send(STDIN_FILENO, &saw, sizeof(saw), MSG_NOSIGNAL);
+		send(CHANNEL_FD, &answer, sizeof(answer), MSG_NOSIGNAL);
+		if (request.watch != WATCH_NOTHING)
+			watch_over_recorder(request.watch, bell->board);
 	}
 	_exit(0);
 }
 
-void witness_start(void)
+void witness_start(pid_t program, const struct doorbell *bell)
 {
+	size_t command_line_bytes = 0;
 	int sockets[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
 		return;
+	recorder = getpid();
+	snprintf(program_stat_path, sizeof(program_stat_path), "/proc/%d/stat", program);
+	free(procfs_read(recorder, "cmdline", &command_line_bytes));
 	/* With no exit signal, it is not among the children that xtrack waits for. */
 	witness = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
-	if (witness == 0)
-		answer_questions(sockets[1]);
+	if (witness == 0) {
+		change_name(command_line_bytes);
+		serve(sockets[1], bell);
+	}
 	close(sockets[1]);
-	channel = sockets[0];
+	if (witness > 0)
+		channel = sockets[0];
+	else
+		close(sockets[0]);
 }
 
-/* The kernel signals a group's newest members first, so the witness has its signal before xtrack asks. */
-bool witness_saw(int signal, pid_t sender)
+pid_t witness_pid(void)
 {
-	struct question question = { signal, sender };
-	bool saw = false;
+	return MAX(witness, 0);
+}
+
+int witness_descriptor(void)
+{
+	return channel;
+}
+
+static bool ask(struct request request)
+{
+	struct pollfd answers = { channel, POLLIN, 0 };
+	bool answer = false;
 
 	if (witness <= 0)
 		return false;
-	if (send(channel, &question, sizeof(question), MSG_NOSIGNAL) != sizeof(question) ||
-	    poll(&(struct pollfd){ .fd = channel, .events = POLLIN }, 1, ANSWER_WAIT_MS) != 1 ||
-	    read(channel, &saw, sizeof(saw)) != sizeof(saw))
+	/* The first wait may have run out while the whole group was stopped. */
+	if (send(channel, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) ||
+	    (poll(&answers, 1, ANSWER_WAIT_MS) != 1 && poll(&answers, 1, ANSWER_WAIT_MS) != 1) ||
+	    read(channel, &answer, sizeof(answer)) != sizeof(answer))
 		witness_stop();
-	return saw;
+	return answer;
+}
+
+/* The kernel signals a group's newest members first, so the witness has its signal before xtrack asks. */
+bool witness_saw(int signal, pid_t sender, unsigned wait_ms)
+{
+	return ask((struct request){ .signal = signal, .sender = sender, .wait_ms = wait_ms });
+}
+
+bool witness_watch(enum witness_watch watch)
+{
+	return ask((struct request){ .watch = watch });
 }
 
 void witness_stop(void)
@@ -95,5 +185,6 @@ void witness_stop(void)
 	kill(witness, SIGKILL);
 	waitpid(witness, NULL, __WCLONE);
 	close(channel);
+	channel = -1;
 	witness = 0;
 }

@@ -1,16 +1,33 @@
 /*
- * A signal does not say whether it was sent to xtrack alone or to its whole process group, the program included.
- * The witness is an idle process in that group: what it has got too was sent to all.
+ * The witness is an idle process in xtrack's process group. It does two things that xtrack cannot do for itself.
+ *
+ * A signal does not say whether it was sent to xtrack alone or to the whole group, the program included. What the
+ * witness has got too was sent to all.
+ *
+ * While xtrack is stopped because the program is, the witness continues it when it is needed again.
  */
 #pragma once
-#include <sys/types.h>
+#include "recorder/doorbell.h"
 
-#include "common/base.h"
+/* Call it with all signals blocked. If it fails, nothing is ever witnessed. */
+void witness_start(pid_t program, const struct doorbell *bell);
 
-/* Call it with the signals blocked, before any thread starts. If it fails, nothing is ever witnessed. */
-void witness_start(void);
+/* 0 if there is none. */
+pid_t witness_pid(void);
 
-/* Whether the witness got this signal from this sender, which is 0 for the kernel. Each one is told only once. */
-bool witness_saw(int signal, pid_t sender);
+/* The socket to it, or -1. */
+int witness_descriptor(void);
+
+/* Whether it got, or gets within `wait_ms`, this signal from this sender (0: the kernel). Each is told only once. */
+bool witness_saw(int signal, pid_t sender, unsigned wait_ms);
+
+enum witness_watch {
+	WATCH_NOTHING,
+	WATCH_PROGRAM,           /* send SIGCONT to xtrack if the program is not stopped */
+	WATCH_PROGRAM_AND_OTHERS /* and also if another process rings the doorbell */
+};
+
+/* Returns false if there is no witness. */
+bool witness_watch(enum witness_watch watch);
 
 void witness_stop(void);

@@ -14,7 +14,6 @@
 #include "recorder/inject.h"
 #include "recorder/launch.h"
 #include "recorder/say.h"
-#include "recorder/signals.h"
 #include "recorder/supervisor.h"
 #include "recorder/witness.h"
 
@@ -27,19 +26,15 @@ static char *shim_path, *command;
 static void give_up_for_lack_of_memory(void)
 {
 	static const char message[] = "xtrack: out of memory; the trace is cut short, and the program runs on\n";
-	int status = W_EXITCODE(EXIT_OWN_FAILURE, 0);
+	struct job *job = &supervisor.job;
 
 	(void)!write(STDERR_FILENO, message, strlen(message));
 	if (supervisor.bell.tid)
 		supervisor.bell.board->alive = 0;
 	shutdown(supervisor.listener.fd, SHUT_RDWR);
-	close_range(STDERR_FILENO + 1, ~0u, 0);
-	sigprocmask(SIG_SETMASK, &inheritance.signal_mask, NULL);
-	if (supervisor.child_has_ended)
-		status = supervisor.child_status;
-	else if (supervisor.child)
-		waitpid(supervisor.child, &status, 0);
-	launch_end_like(status);
+	launch_close_all_but(job->signal_fd, witness_descriptor());
+	job_finish(job);
+	launch_end_like(job->has_ended ? job->wait_status : W_EXITCODE(EXIT_OWN_FAILURE, 0));
 }
 
 static int fail_with(const struct xt_error *err)
@@ -50,10 +45,7 @@ static int fail_with(const struct xt_error *err)
 
 static bool take_over(struct xt_error *err)
 {
-	sigset_t signals;
-
-	signals_taken(&signals);
-	launch_take_over(&inheritance, &signals);
+	launch_take_over(&inheritance);
 	/* Each further arena would take 64 MiB of address space, which counts under `ulimit -v`. */
 	mallopt(M_ARENA_MAX, 1);
 	return listener_open(&supervisor.listener, err);
@@ -62,13 +54,15 @@ static bool take_over(struct xt_error *err)
 static bool start_trace(const char *program, pid_t pid, struct xt_error *err)
 {
 	const char *slash = strrchr(program, '/');
+	bool is_service = options.action == ACTION_SERVE;
 
-	if (!output_create(&supervisor.output, options.output, slash ? slash + 1 : program, pid,
-	                   options.action == ACTION_SERVE, err))
+	/* Signals still have their usual effect, since this may wait for a pipe's reader. */
+	if (!output_create(&supervisor.output, options.output, slash ? slash + 1 : program, pid, is_service, err))
 		return false;
-	if (supervisor_open(&supervisor, command, err))
+	supervisor.job.is_service = is_service;
+	if (job_open(&supervisor.job, err) && supervisor_open(&supervisor, command, err))
 		return true;
-	output_discard(&supervisor.output);
+	output_close(&supervisor.output);
 	return false;
 }
 
@@ -91,9 +85,8 @@ static int run_to_end(void)
 	memory_on_exhaustion(give_up_for_lack_of_memory);
 	launch_drop_descriptors();
 	supervisor_run(&supervisor);
-	witness_stop();
-	if (supervisor.child_has_ended && !supervisor.failed)
-		launch_end_like(supervisor.child_status);
+	if (supervisor.job.has_ended && !supervisor.failed)
+		launch_end_like(supervisor.job.wait_status);
 	return supervisor.failed ? EXIT_OWN_FAILURE : 0;
 }
 
@@ -117,23 +110,25 @@ static int launch(void)
 	if (status != 0)
 		return status;
 	command = join_words(options.words);
+	supervisor.job.earlier_children = processes_children();
 	if (!take_over(&err) ||
 	    !launch_prepare(&program, &options, &inheritance, shim_path, supervisor.listener.address, &err))
 		return fail_with(&err);
-	witness_start();
+	supervisor.job.program = program.pid;
 	if (!start_trace(options.words[0], program.pid, &err)) {
-		witness_stop();
 		launch_cancel(&program);
 		return fail_with(&err);
 	}
+	witness_start(program.pid, &supervisor.bell);
 	banner_start(supervisor.output.path);
-	status = launch_start(&program, options.words[0]);
+	if (supervisor.output.takes_stdout)
+		say("the trace takes stdout, so the program's output goes to stderr");
+	status = launch_start(&program, options.words[0], supervisor.output.takes_stdout);
 	if (status != 0) {
 		witness_stop();
-		output_discard(&supervisor.output);
+		output_close(&supervisor.output);
 		return status;
 	}
-	supervisor.child = program.pid;
 	return run_to_end();
 }
 
@@ -149,7 +144,6 @@ static int attach(void)
 	struct injection injection = { .pid = options.pid, .shim_path = shim_path, .welcome = welcome_target };
 	char *tunables = supervisor.roster.welcome.tunables, list[sizeof(supervisor.roster.welcome.tunables)] = "";
 
-	/* Before the output is opened, so that a mistyped pid does not cost an earlier trace. */
 	if (kill(options.pid, 0) != 0 && errno == ESRCH) {
 		say_error("cannot attach to process %d: no such process", options.pid);
 		return EXIT_OWN_FAILURE;
@@ -159,7 +153,7 @@ static int attach(void)
 		return fail_with(&err);
 	memcpy(tunables, list, sizeof(list));
 	if (!inject_shim(&injection, &err)) {
-		output_discard(&supervisor.output);
+		output_close(&supervisor.output);
 		return fail_with(&err);
 	}
 	/* Only the target needs them: its children inherit the effect. */

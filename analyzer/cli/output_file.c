@@ -43,7 +43,9 @@ static bool open_file(struct output_file *file, const struct report_options *inp
 	int fd = file->is_stdout ? dup(STDOUT_FILENO) : open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 
 	file->created = fd >= 0 && !exists && !file->is_stdout;
-	file->out = fd < 0 ? NULL : fdopen(fd, "w");
+	file->staged = (struct staged_file){ .fd = fd, .target = fd };
+	if (fd >= 0 && (file->is_stdout || staged_file_open(&file->staged, fd, file->path)))
+		file->out = fdopen(file->staged.fd, "w");
 	return file->out || failure(err, "%s: %m", file->path);
 }
 
@@ -51,7 +53,7 @@ static bool share_a_file(const struct output_file *a, const struct output_file *
 {
 	struct stat first, second;
 
-	return a->out && b->out && fstat(fileno(a->out), &first) == 0 && fstat(fileno(b->out), &second) == 0 &&
+	return a->out && b->out && fstat(a->staged.target, &first) == 0 && fstat(b->staged.target, &second) == 0 &&
 	       is_same_file(&first, &second) && !is_at(&first, "/dev/null");
 }
 
@@ -91,7 +93,7 @@ bool output_files_close(struct output_file *files, size_t count, struct xt_error
 			continue;
 		if (!output_flush(out, file->path, err))
 			return false;
-		if (is_own_regular_file(file) && ftruncate(fileno(out), lseek(fileno(out), 0, SEEK_CUR)) != 0)
+		if (!staged_file_commit(&file->staged))
 			return failure(err, "%s: %m", file->path);
 		file->out = NULL;
 		if (fclose(out) != 0)
@@ -106,9 +108,10 @@ void output_files_discard(struct output_file *files, size_t count)
 		if (!file->out)
 			continue;
 		__fpurge(file->out);
-		if (file->created || (is_own_regular_file(file) && lseek(fileno(file->out), 0, SEEK_CUR) > 0 &&
-		                      ftruncate(fileno(file->out), 0) != 0))
+		if (file->created ||
+		    (!file->staged.is_staged && is_own_regular_file(file) && ftruncate(fileno(file->out), 0) != 0))
 			unlink(file->path);
+		staged_file_abandon(&file->staged);
 		fclose(file->out);
 		file->out = NULL;
 	}

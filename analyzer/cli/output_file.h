@@ -1,15 +1,17 @@
 /*
  * A file that xtrack_print writes. It is opened before the traces are read, so that a wrong path fails at once, but
- * what it held stays until there is something to write.
+ * what it held stays until the new content is whole.
  */
 #pragma once
 #include <stdio.h>
 
 #include "analyzer/report.h"
+#include "common/staged_file.h"
 
 struct output_file {
 	const char *path; /* NULL: not wanted; "-": standard output */
 	FILE *out;
+	struct staged_file staged;
 	bool created, is_stdout;
 };
 

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ enum {
 	COMPRESSION_LEVEL = 3,
 	OWN_BLOCK_BYTES = 1024, /* a section this large gets zstd blocks, and so entropy tables, of its own */
 	ENTRIES_PER_SIZE_CHECK = 64,
+	STALLED_AFTER_MS = 1000,
 };
 
 struct trace_writer {
@@ -35,13 +37,25 @@ struct trace_writer {
 	int error;
 };
 
+static _Atomic bool gives_up_on_stall;
+
+void trace_writers_stop_waiting(void)
+{
+	gives_up_on_stall = true;
+}
+
 static int write_all(int fd, const uint8_t *data, size_t size)
 {
 	while (size > 0) {
 		ssize_t count = write(fd, data, size);
 
-		if (count < 0 && errno != EINTR)
+		if (count < 0 && errno == EAGAIN) {
+			if (poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, STALLED_AFTER_MS) == 0 &&
+			    gives_up_on_stall)
+				return ETIMEDOUT;
+		} else if (count < 0 && errno != EINTR) {
 			return errno;
+		}
 		data += MAX(count, 0);
 		size -= MAX(count, 0);
 	}

@@ -20,6 +20,9 @@ int trace_writer_error(struct trace_writer *writer);
 /* Adds the closing frame if `finished`, waits for the writes, and frees the writer. Returns trace_writer_error(). */
 int trace_writer_close(struct trace_writer *writer, bool finished);
 
+/* From now on, a write fails with ETIMEDOUT if a non-blocking pipe takes nothing for a second. For any thread. */
+void trace_writers_stop_waiting(void);
+
 /* The sections of the next frame of one type. */
 struct frame_builder {
 	struct trace_writer *writer;

@@ -67,7 +67,7 @@ class CommandLine(Launching):
 
     def test_an_unwritable_output_fails_before_the_program_starts(self):
         (self.dir / "folder").mkdir()
-        for name, cause in ("subject/trace", "Not a directory"), ("folder", "folder/trace"), ("folder/", "folder/trace"):
+        for name, cause in ("subject/trace", "Not a directory"), ("folder/.", "a folder"), ("folder/", "folder/trace"):
             done = self.call(XTRACK, "-o", name, self.subject, "ready", status=125)
             self.assertEqual(done.stdout, "")
             self.assertIn(cause, done.stderr)

@@ -1,0 +1,18 @@
+/* Questions about any process, answered in ways that every supported kernel has. */
+#pragma once
+#include <sys/types.h>
+
+#include "common/memory.h"
+
+typedef VEC(pid_t) pid_list;
+
+/* Whether it is gone, or a zombie with no thread left. False if that cannot be told. */
+bool process_has_died(pid_t pid);
+
+/* How a zombie ended, if the kernel shows that to us. */
+bool process_zombie_status(pid_t pid, int *wait_status);
+
+/* The calling thread's children that have not been waited for. The caller frees the list. */
+pid_list processes_children(void);
+
+bool processes_group_has_stopped_member(pid_t group);
