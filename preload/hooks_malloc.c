@@ -2,6 +2,8 @@
  * The malloc family. The four busy hooks only pick a way and jump there, with no frame of their own: so a call that is
  * not recorded costs a few instructions, and each way sees the program as its caller.
  */
+#include <gnu/libc-version.h>
+
 #include "preload/heap_events.h"
 #include "preload/linkage.h"
 #include "preload/sampled_blocks.h"
@@ -127,21 +129,73 @@ HOOK(HOOK_MEMORY, void, free, void *old)
 		free_exactly(old);
 }
 
+/* A function that glibc builds on realloc or free, whoever defines those. */
+struct derived_function {
+	const char *base_name;
+	void *_Atomic route;
+};
+
+static bool share_module(const void *one, const void *other)
+{
+	struct elf_image image;
+
+	return elf_image_at(&image, one) && (uintptr_t)other - image.start < image.end - image.start;
+}
+
+/*
+ * NULL if the call comes to the same as one of `next_base`. Otherwise the program or a library has its own version of
+ * either function, and this gives what would run without the shim. If that calls the base's hook, it is counted there.
+ */
+static void *route_of(struct derived_function *function, void *next, void *next_base, void *base_hook)
+{
+	if (unlikely(!function->route)) {
+		void *base = linkage_find(function->base_name);
+		bool has_own_base = base && base != next_base && base != base_hook;
+		bool is_plain = !next || share_module(next, next_base) || share_module(next, gnu_get_libc_version());
+
+		function->route = has_own_base || !is_plain ? next ?: base : next_base;
+	}
+	return function->route == next_base ? NULL : function->route;
+}
+
 /* glibc's would call realloc and be counted twice. */
 HOOK(HOOK_MEMORY, void *, reallocarray, void *old, size_t count, size_t size)
 {
+	static struct derived_function function = { .base_name = "realloc" };
+
+	session_start();
+	if (route_of(&function, next_reallocarray, next_realloc, hook_realloc))
+		return next_reallocarray(old, count, size);
 	return ALLOCATE(old, array_bytes(count, size), next_realloc(old, array_bytes(count, size)));
 }
 
 /* Where the allocator lacks these two, the shim now provides them, and free() does what they do. */
-HOOK(HOOK_MEMORY, void, free_sized, void *old, size_t size UNUSED)
+HOOK(HOOK_MEMORY, void, free_sized, void *old, size_t size)
 {
-	RELEASE(old, next_free(old));
+	static struct derived_function function = { .base_name = "free" };
+
+	session_start();
+
+	__typeof__(next_free_sized) route = route_of(&function, next_free_sized, next_free, hook_free);
+
+	if (route)
+		route(old, size);
+	else
+		RELEASE(old, next_free(old));
 }
 
-HOOK(HOOK_MEMORY, void, free_aligned_sized, void *old, size_t alignment UNUSED, size_t size UNUSED)
+HOOK(HOOK_MEMORY, void, free_aligned_sized, void *old, size_t alignment, size_t size)
 {
-	RELEASE(old, next_free(old));
+	static struct derived_function function = { .base_name = "free" };
+
+	session_start();
+
+	__typeof__(next_free_aligned_sized) route = route_of(&function, next_free_aligned_sized, next_free, hook_free);
+
+	if (route)
+		route(old, alignment, size);
+	else
+		RELEASE(old, next_free(old));
 }
 
 HOOK(HOOK_MEMORY, void *, memalign, size_t alignment, size_t size)
