@@ -104,6 +104,15 @@ void startup_begin(void)
 	const char *recorder = environment_value(environment(), RECORDER_VARIABLE);
 	const char *debug = environment_value(environment(), "XTRACK_DEBUG");
 	bool has_recorder = recorder && rendezvous_is_valid(recorder);
+
+	if (obstacle_is_valgrind(environment())) {
+		if (has_recorder)
+			startup_report_untraceable(recorder, initial_arguments()[0] ?: "", OBSTACLE_VALGRIND, true);
+		else if (environment_value(environment(), OUTPUT_VARIABLE))
+			system_say("not recording: valgrind brings its own malloc", NULL);
+		return;
+	}
+
 	bool joined = has_recorder ? startup_join(recorder) : join_through(own_recorder_start(environment()), NULL);
 
 	if (debug && *debug && strcmp(debug, "0") != 0)

@@ -12,6 +12,7 @@ static const struct {
 	[OBSTACLE_OTHER_LIBC] = { "uses musl, or another C library than glibc", "Build it against glibc" },
 	[OBSTACLE_SANITIZER] = { "is built or preloaded with a sanitizer, which brings its own malloc",
 	                         "Use a build without -fsanitize" },
+	[OBSTACLE_VALGRIND] = { "runs under valgrind, which brings its own malloc", "Run it without valgrind" },
 	[OBSTACLE_SHIM_UNREADABLE] = { "cannot read xtrack's library, after a change of user or of root folder",
 	                               "Install xtrack where it can, or attach with --pid" },
 };

@@ -150,13 +150,20 @@ static bool needs_sanitizer(struct elf_file *elf, const ElfW(Dyn) *entry)
 	return is_sanitizer_runtime(needed);
 }
 
-static bool preloads_sanitizer(char *const *environment)
+/* Every tool preloads the core's library. Those that replace malloc, in the shim too, add one of their own. */
+static bool is_valgrind_tool(const char *file_name)
+{
+	return strncmp(file_name, "vgpreload_", strlen("vgpreload_")) == 0 &&
+	       strncmp(file_name, "vgpreload_core-", strlen("vgpreload_core-")) != 0;
+}
+
+static bool preloads(char *const *environment, bool (*matches)(const char *file_name))
 {
 	for (const char *part = environment_value(environment, "LD_PRELOAD") ?: ""; *part; part += *part != '\0') {
 		const char *start = part;
 
 		part += strcspn(part, "/: ");
-		if (*part != '/' && is_sanitizer_runtime(start))
+		if (*part != '/' && matches(start))
 			return true;
 	}
 	return false;
@@ -256,7 +263,15 @@ enum obstacle obstacle_in_environment(const char *path, char *const *environment
 {
 	enum obstacle obstacle = obstacle_of_file(path);
 
-	return obstacle == OBSTACLE_NONE && preloads_sanitizer(environment) ? OBSTACLE_SANITIZER : obstacle;
+	/* valgrind's tools are static, but run the program with its own loader. The shim then sees which tool it is. */
+	if (obstacle == OBSTACLE_STATIC && environment_value(environment, "VALGRIND_LAUNCHER"))
+		return OBSTACLE_NONE;
+	return obstacle == OBSTACLE_NONE && preloads(environment, is_sanitizer_runtime) ? OBSTACLE_SANITIZER : obstacle;
+}
+
+bool obstacle_is_valgrind(char *const *environment)
+{
+	return preloads(environment, is_valgrind_tool);
 }
 
 enum obstacle obstacle_of_program(const char *path)

@@ -10,6 +10,7 @@ enum obstacle {
 	OBSTACLE_OTHER_LIBC,
 	OBSTACLE_SANITIZER,
 	OBSTACLE_SHIM_UNREADABLE,
+	OBSTACLE_VALGRIND,
 	OBSTACLE_COUNT,
 };
 
@@ -18,6 +19,9 @@ enum obstacle obstacle_in_environment(const char *path, char *const *environment
 
 /* The same, in this process's environment. */
 enum obstacle obstacle_of_program(const char *path);
+
+/* Whether a process with this environment runs under one of valgrind's tools that replace malloc. */
+bool obstacle_is_valgrind(char *const *environment);
 
 /* Whether the program would fail, or its loader complain, if the shim were preloaded. */
 static inline bool obstacle_forbids_preload(enum obstacle obstacle)
