@@ -5,7 +5,7 @@
 #include "preload/session.h"
 #include "preload/system.h"
 
-enum { MAX_ALLOCATOR_STACK_BYTES = 64 << 10, NEARBY_BYTES = 1024 };
+enum { MAX_ALLOCATOR_STACK_BYTES = 64 << 10 };
 
 void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller)
 {
@@ -30,6 +30,17 @@ static uintptr_t seal_of(const struct allocator_call *call)
 	return ~(uintptr_t)call;
 }
 
+/* An exception may have ended that call, and its stack may be gone. */
+static bool can_read_seal(const struct allocator_call *call, struct caller caller)
+{
+	uintptr_t seal = (uintptr_t)&call->seal;
+
+	return (seal ^ (uintptr_t)caller.frame) < STACK_PAGE_BYTES ||
+	       (this_thread.producer && stack_is_own(&this_thread.producer->stack, seal) &&
+	        seal - (uintptr_t)caller.frame < STACK_PAGE_BYTES) ||
+	       system_is_readable(seal);
+}
+
 /* Whether another allocator is serving a call that is counted already, as its operator new may do through malloc. */
 static bool is_nested(struct caller caller)
 {
@@ -38,9 +49,7 @@ static bool is_nested(struct caller caller)
 	return outer &&
 	       (code_range_holds(linkage.allocator, caller.return_address) ||
 	        code_range_holds(linkage.own, caller.return_address)) &&
-	       (uintptr_t)outer - (uintptr_t)caller.frame < MAX_ALLOCATOR_STACK_BYTES &&
-	       ((uintptr_t)outer - (uintptr_t)caller.frame < NEARBY_BYTES ||
-	        system_is_readable((uintptr_t)&outer->seal)) &&
+	       (uintptr_t)outer - (uintptr_t)caller.frame < MAX_ALLOCATOR_STACK_BYTES && can_read_seal(outer, caller) &&
 	       outer->seal == seal_of(outer);
 }
 

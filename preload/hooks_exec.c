@@ -15,10 +15,12 @@
 #include "common/guest/preload_env.h"
 #include "common/guest/rendezvous.h"
 #include "common/install_paths.h"
+#include "preload/confinement.h"
 #include "preload/linkage.h"
 #include "preload/session.h"
 #include "preload/startup.h"
 #include "preload/system.h"
+#include "preload/system_call.h"
 
 enum { MAX_ROOM_POINTERS = 16384, MAX_WRAPPED_COMMAND_BYTES = 32768, DESCRIPTOR_PATH_BYTES = 32 };
 enum start_flags { SEARCHES_PATH = 1, REPLACES_PROCESS = 2 };
@@ -67,7 +69,9 @@ static size_t plan_edit(struct preload_edit *edit, char *const *environment, con
 	if (shim.session == 0 || !shim.preloaded ||
 	    (inherited && strncmp(inherited, shim.welcome.address, SOCKET_NAME_LENGTH) != 0))
 		return 0;
-	if (edit->recorder && obstacle_forbids_preload(inspect(edit, name, flags)))
+	/* The new program inherits the seccomp filters, but its shim will not know them. */
+	if (edit->recorder &&
+	    (!confinement_admits_child(CALLS_ALL) || obstacle_forbids_preload(inspect(edit, name, flags))))
 		edit->recorder = NULL;
 	if (edit->recorder && !(flags & REPLACES_PROCESS))
 		shim.board->births++;
@@ -129,7 +133,9 @@ HOOK(HOOK_EXEC, int, execveat, int fd, const char *name, char *const *arguments,
 		CHILD_ENVIRONMENT(environment, name ? path_at(fd, name, path, sizeof(path)) : NULL, REPLACES_PROCESS);
 
 	/* glibc has this function only from 2.34, but a program that looks for it finds the hook. */
-	return (int)syscall(SYS_execveat, fd, name, arguments, variables, flags);
+	return (int)system_call_unchecked(SYS_execveat,
+	                                  (const uint64_t[CALL_ARGUMENTS]){ fd, (uintptr_t)name, (uintptr_t)arguments,
+	                                                                    (uintptr_t)variables, flags });
 }
 
 HOOK(HOOK_EXEC, int, fexecve, int fd, char *const *arguments, char *const *environment)

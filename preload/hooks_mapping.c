@@ -37,8 +37,10 @@ ALWAYS_INLINE void *mapped(void *start, size_t size, int flags, struct caller ca
 {
 	if (start == MAP_FAILED)
 		return start;
-	if (flags & MAP_FIXED)
+	if (flags & MAP_FIXED) {
+		producers_note_protection((uintptr_t)start, size);
 		publish_unmapped(start, whole_pages(size), caller);
+	}
 	if (flags & MAP_ANONYMOUS && !shim.paused)
 		publish(RANGE_MAP, start, size, caller);
 	return start;
@@ -63,8 +65,17 @@ HOOK(HOOK_MEMORY, int, munmap, void *start, size_t size)
 
 	int result = next_munmap(start, size);
 
+	producers_note_protection((uintptr_t)start, size);
 	publish(result == 0 ? RANGE_COMMIT : RANGE_RESTORE, start, size, CALLER);
 	return result;
+}
+
+HOOK(HOOK_PROCESS, int, mprotect, void *start, size_t size, int protection)
+{
+	session_start();
+	if (!(protection & PROT_READ))
+		producers_note_protection((uintptr_t)start, size);
+	return next_mprotect(start, size, protection);
 }
 
 HOOK(HOOK_MEMORY, void *, mremap, void *old, size_t old_size, size_t size, int flags, ...)

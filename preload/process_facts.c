@@ -46,13 +46,14 @@ void process_facts_apply_tunables(const char *list)
 }
 
 /* A zombie has no memory to look at, so the process waits while the recorder takes its last snapshot. */
-static void announce_exit(int status, struct caller caller)
+static void announce_exit(int status, bool runs_handlers, struct caller caller)
 {
 	KEEP_ERRNO;
 	uint64_t code = status & 0xff;
+	long pid = unforked.header ? syscall(SYS_getpid) : 0;
 
-	/* A child of vfork shares all this with its parent, which lives on. */
-	if (!unforked.header || syscall(SYS_getpid) != shim.pid)
+	/* A child of vfork shares all this with its parent, which lives on. It does not call exit(). */
+	if (pid == 0 || (pid != shim.pid && !(pid < 0 && runs_handlers)))
 		return;
 	send_tunables(caller);
 
@@ -67,7 +68,7 @@ static void announce_exit(int status, struct caller caller)
 
 static void at_exit(int status, void *argument UNUSED)
 {
-	announce_exit(status, CALLER);
+	announce_exit(status, true, CALLER);
 	KEEP_FRAME();
 }
 
@@ -75,7 +76,7 @@ HOOK(HOOK_PROCESS, void, _exit, int status)
 {
 	if (!next__exit)
 		session_start();
-	announce_exit(status, CALLER);
+	announce_exit(status, false, CALLER);
 	next__exit(status);
 }
 
@@ -83,7 +84,7 @@ HOOK(HOOK_PROCESS, void, _Exit, int status)
 {
 	if (!next__Exit)
 		session_start();
-	announce_exit(status, CALLER);
+	announce_exit(status, false, CALLER);
 	next__Exit(status);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/glibc.h"
 #include "preload/session.h"
 #include "preload/system.h"
 
@@ -40,15 +41,23 @@ static struct producer *reclaim(void)
 	return NULL;
 }
 
-/* A child of vfork borrows its parent's thread, whose id glibc keeps, and gives away as part of a clock's. */
+/*
+ * glibc keeps a thread's id, and gives it away as part of a clock's. Unlike gettid, that is right for a child of vfork,
+ * which borrows its parent's thread. After a raw fork it is stale.
+ */
 static pid_t owner_tid(void)
 {
 	enum { CLOCK_TYPE_BITS = 3 };
 	clockid_t clock;
 
-	if (syscall(SYS_getpid) != shim.pid && pthread_getcpuclockid(pthread_self(), &clock) == 0)
+	if (this_thread.forked_tid)
+		return this_thread.forked_tid;
+	if (glibc.pthread_getcpuclockid && glibc.pthread_getcpuclockid(pthread_self(), &clock) == 0)
 		return ~(clock >> CLOCK_TYPE_BITS);
-	return (pid_t)syscall(SYS_gettid);
+
+	long tid = syscall(SYS_getpid) == shim.pid ? syscall(SYS_gettid) : -1;
+
+	return tid > 0 ? (pid_t)tid : shim.pid;
 }
 
 /* Fills *slot, unless a signal handler has just done so. */
@@ -70,6 +79,7 @@ static void take_from_pool(struct producer **slot)
 		producer->spare = NULL;
 		producer->claim = 0;
 		producer->introduced = false;
+		producer->stack.own_stack = thread_stack_find();
 		stack_forget_frames(&producer->stack);
 		*slot = producer;
 	}
@@ -81,9 +91,10 @@ static bool was_abandoned(const struct producer *producer, struct caller caller)
 {
 	const uintptr_t *frame = (const uintptr_t *)(producer->claim & FRAME_ADDRESS_MASK);
 	stack_t alternate;
+	enum readability readability = system_probe((uintptr_t)&frame[RETURN_ADDRESS_SLOT]);
 
-	if (!system_is_readable((uintptr_t)&frame[RETURN_ADDRESS_SLOT]))
-		return true;
+	if (readability != READABLE)
+		return readability == UNREADABLE;
 #ifdef __x86_64__
 	if (claim_of((struct caller){ frame[RETURN_ADDRESS_SLOT], frame }) != producer->claim)
 		return true;
@@ -100,7 +111,7 @@ COLD struct producer *producer_acquire(struct caller caller)
 	session_start();
 	if (this_thread.unrecorded || !session_check())
 		return NULL;
-	for (int level = 0; level < MAX_NESTING; level++, slot = &(*slot)->spare) {
+	for (int level = 0; level < MAX_NESTING && !this_thread.unmasked_lock; level++, slot = &(*slot)->spare) {
 		if (!*slot)
 			take_from_pool(slot);
 
@@ -123,7 +134,7 @@ COLD struct producer *producer_acquire(struct caller caller)
 
 static void send_time(struct producer *producer)
 {
-	uint64_t now_ms = (system_now_ns() - shim.epoch_ns) / 1000000;
+	uint64_t now_ns = system_now_ns(), now_ms = (MAX(now_ns, shim.epoch_ns) - shim.epoch_ns) / 1000000;
 
 	if (now_ms != producer->sent_ms || !producer->introduced)
 		ring_writer_send(&producer->writer, RECORD_TIME, &now_ms, sizeof(now_ms), NULL);
@@ -140,7 +151,7 @@ static void introduce(struct producer *producer)
 	};
 
 	ring_writer_send(&producer->writer, RECORD_THREAD, &thread, sizeof(thread), NULL);
-	memset(producer->sent_name, 0, sizeof(producer->sent_name));
+	producer->has_stale_name = true;
 	producer->introduced = true;
 }
 
@@ -148,10 +159,9 @@ static void send_own_name(struct producer *producer)
 {
 	struct thread_name_record record = { .ring = producer->writer.index };
 
-	syscall(SYS_prctl, PR_GET_NAME, record.name, 0, 0, 0);
-	if (memcmp(record.name, producer->sent_name, sizeof(record.name)) != 0)
+	if (atomic_exchange(&producer->has_stale_name, false) &&
+	    syscall(SYS_prctl, PR_GET_NAME, record.name, 0, 0, 0) == 0)
 		ring_writer_send(&producer->writer, RECORD_THREAD_NAME, &record, sizeof(record), NULL);
-	memcpy(producer->sent_name, record.name, sizeof(record.name));
 }
 
 static void send_own_memory(struct producer *producer)
@@ -188,6 +198,12 @@ COLD struct producer *producer_attend(struct producer *producer)
 		return NULL;
 	}
 	producer->writer.stamped = atomic_load(&header->ring_count) > 1;
+	if (shim.lacks_tsc && producer->writer.stamped && shim.welcome.use_tsc) {
+		header->lacked_tsc = true;
+		session_lose_event();
+		producer_end(producer);
+		return NULL;
+	}
 	if (producer->seen_unloads != shim.unloads) {
 		producer->seen_unloads = shim.unloads;
 		stack_forget_frames(&producer->stack);
@@ -218,11 +234,33 @@ void producers_name_thread(struct caller caller, uintptr_t pthread, const char *
 
 	strncpy(record.name, name, sizeof(record.name) - 1);
 	/* A thread that has no producer yet will read its name when it takes one. */
-	for (const struct producer *named = pool; named; named = named->next_in_pool) {
+	for (struct producer *named = pool; named; named = named->next_in_pool) {
 		if (named->pthread != pthread || named->writer.session != shim.session || is_ownerless(named))
 			continue;
+		/* It may be about to send the name that it read a moment ago. */
+		named->has_stale_name = pthread != (uintptr_t)pthread_self();
 		record.ring = named->writer.index;
 		producer_send(caller, RECORD_THREAD_NAME, &record, sizeof(record), NULL);
+	}
+}
+
+void producer_prepare_for_confinement(struct caller caller)
+{
+	struct producer *producer = producer_begin(caller);
+
+	if (!producer)
+		return;
+	ring_writer_grow_early(&producer->writer);
+	producer_end(producer);
+}
+
+void producers_note_protection(uintptr_t start, size_t size)
+{
+	for (struct producer *producer = this_thread.producer; producer; producer = producer->spare) {
+		struct thread_stack own = producer->stack.own_stack;
+
+		if (start < own.start + own.size && own.start < start + size)
+			stack_forget_frames(&producer->stack);
 	}
 }
 
@@ -238,8 +276,9 @@ void producers_after_fork(void)
 		bool is_ours = producer->tid != 0 && producer->first == this_thread.producer &&
 		               producer->pthread == (uintptr_t)pthread_self();
 
-		producer->tid = is_ours ? (pid_t)syscall(SYS_gettid) : 0;
+		producer->tid = is_ours ? shim.pid : 0;
 		ring_writer_forget(&producer->writer, is_ours && producer->claim);
 	}
+	this_thread.forked_tid = shim.pid;
 	this_thread.sampler = (struct sampler){ 0 };
 }

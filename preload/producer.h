@@ -17,7 +17,7 @@ struct producer {
 	bool introduced;
 	uint32_t seen_unloads;
 	uint64_t sent_ms;
-	char sent_name[THREAD_NAME_BYTES];
+	_Atomic bool has_stale_name;
 
 	struct stack_memory stack;
 };
@@ -64,6 +64,12 @@ void producer_send(struct caller caller, enum record_tag tag, const void *fixed,
 
 /* Tells the recorder of the name that a thread, perhaps another, was just given. */
 void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name);
+
+/* The thread is about to confine itself, and takes what it may not be able to get afterwards. */
+void producer_prepare_for_confinement(struct caller caller);
+
+/* The thread is unmapping or protecting this range, which may be part of its own stack. */
+void producers_note_protection(uintptr_t start, size_t size);
 
 /* The recording has ended. The lock is held. */
 void producers_discard_rings(void);

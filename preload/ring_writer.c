@@ -13,6 +13,7 @@ enum {
 	BUSY_RING_BYTES = 1 << 20,      /* a ring that laps quickly grows to this; one that was full, beyond */
 	SHARED_BUDGET_BYTES = 32 << 20, /* once a process's rings have grown by this much, they stay small */
 	SMALL_RING_BYTES = 64 << 10,
+	CONFINED_RING_BYTES = 256 << 10,
 	GROWTH_FACTOR = 4,
 	QUICK_LAP_NS = 50000000,
 	WORDS_PER_CHECK = 4096, /* so often a thread looks whether the recorder lives and keeps up */
@@ -120,7 +121,7 @@ static void wait_for_tail(struct ring_writer *writer, uint32_t tail)
 	/* seq_cst: pairs with ring_reader_release(), so either we see the new tail or it sees that we wait. */
 	atomic_store(&writer->ring->producer_waits, 1);
 	board_wake_recorder(shim.board);
-	futex_wait(&writer->ring->tail, tail, WAIT_US);
+	system_wait(&writer->ring->tail, tail, WAIT_US);
 }
 
 static bool grow(struct ring_writer *writer)
@@ -138,6 +139,12 @@ static bool grow(struct ring_writer *writer)
 	}
 	system_unlock(&unforked.lock, signals);
 	return ring;
+}
+
+void ring_writer_grow_early(struct ring_writer *writer)
+{
+	while (writer->mapped_bytes < CONFINED_RING_BYTES && grow(writer))
+		continue;
 }
 
 /* Returns whether it made progress. */

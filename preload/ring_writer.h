@@ -35,6 +35,9 @@ void ring_writer_discard(struct ring_writer *writer);
 /* In a forked child, where the ring is not mapped. If a record is under way, it can still be written, to nowhere. */
 void ring_writer_forget(struct ring_writer *writer, bool in_use);
 
+/* Grows the ring now, since that may soon be forbidden. */
+void ring_writer_grow_early(struct ring_writer *writer);
+
 /* After a signal handler has jumped out of a record: carries on from what was published. */
 void ring_writer_recover(struct ring_writer *writer);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/guest/rendezvous.h"
+#include "preload/confinement.h"
 #include "preload/glibc.h"
 #include "preload/kernel_traffic.h"
 #include "preload/linkage.h"
@@ -57,6 +58,7 @@ static void leave(bool only_if_ended)
 		/* If the recorder is alive after all, this tells it that events are missing from here on. */
 		unforked.header->state = RECORDING_OVER;
 		unforked.header = NULL;
+		unforked.call_marks = NULL;
 		unforked.mode = MODE_OFF;
 		was_in_recording = false;
 		ring_writers_stop();
@@ -100,6 +102,14 @@ void session_lose_event(void)
 		atomic_fetch_add(&header->lost_events, 1);
 }
 
+void session_cut_stack(void)
+{
+	struct process_header *header = unforked.header;
+
+	if (header)
+		header->cut_stacks = true;
+}
+
 static bool map_shared_page(void **page, int fd)
 {
 	void *mapped = system_map(*page, getpagesize(), MAP_SHARED | (*page ? MAP_FIXED : 0), fd, 0);
@@ -134,6 +144,7 @@ static bool enter(const struct welcome *welcome, const int fds[WELCOME_FD_COUNT]
 	ring_writers_start(rings, header_page);
 	kernel_traffic_start();
 	was_in_recording = true;
+	unforked.call_marks = &header_page->calls;
 	unforked.header = header_page;
 	return true;
 }
@@ -165,9 +176,15 @@ static void rejoin_after_fork(void)
 	shim.pid = (pid_t)syscall(SYS_getpid);
 	ring_writers_start(NULL, header_page);
 	producers_after_fork();
-	if (follows && startup_join(shim.welcome.address))
+	if (!follows || !confinement_admits_child(CALLS_JOINING))
+		return;
+	unforked.call_marks = &shim.board->calls;
+	if (startup_join(shim.welcome.address)) {
 		process_facts_send(CALLER);
-	else if (follows && shim.board->alive == shim.welcome.recorder_tid)
+		return;
+	}
+	unforked.call_marks = NULL;
+	if (shim.board->alive == shim.welcome.recorder_tid)
 		shim.board->failed_joins++;
 }
 
@@ -230,6 +247,8 @@ COLD void session_start_slowly(void)
 	if (!is_set_up) {
 		linkage_resolve();
 		glibc_resolve();
+		system_use_clock(linkage_find("__vdso_clock_gettime"));
+		thread_stack_prepare();
 	}
 	if (atomic_compare_exchange_strong(&unforked.mode, &(uint32_t){ MODE_UNSET }, MODE_OFF)) {
 		if (is_set_up) {

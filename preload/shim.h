@@ -28,6 +28,7 @@ struct unforked_state {
 	_Alignas(LARGEST_PAGE_BYTES) _Atomic uint32_t mode;
 	struct process_header *_Atomic header; /* NULL unless this process is part of a recording */
 	_Atomic uint32_t lock;
+	struct call_marks *_Atomic call_marks; /* the header's; the board's while a forked child joins; or NULL */
 };
 
 struct shim_state {
@@ -37,6 +38,7 @@ struct shim_state {
 	_Atomic uint32_t session; /* counts the recordings joined, by this process and those it was forked from */
 	_Atomic uint32_t unloads; /* counts the modules that were unloaded */
 	_Atomic bool paused;
+	_Atomic bool lacks_tsc; /* a thread has made reading it a fault */
 	bool preloaded;
 	pid_t pid;
 };
@@ -57,7 +59,11 @@ struct thread_state {
 	struct producer *producer;
 	struct sampler sampler;
 	const struct allocator_call *allocator_call; /* the outermost call into another allocator than glibc's */
-	bool unrecorded;                             /* the shim itself is calling something that allocates */
+	const _Atomic uint32_t *unmasked_lock;       /* one that it holds although it could not block signals */
+	uint64_t filters;                            /* see confinement.c */
+	pid_t forked_tid;                            /* 0 unless it has come through a fork */
+	bool knows_filters;
+	bool unrecorded; /* the shim itself is calling something that allocates */
 };
 
 extern struct unforked_state unforked;

@@ -17,11 +17,68 @@ void stack_forget_sent(struct stack_memory *memory)
 	memory->has_sent = false;
 }
 
+__attribute__((noinline)) static void end_transient(struct stack_memory *memory)
+{
+	for (size_t word = 0; word < LENGTH(memory->transient_slots); word++)
+		for (uint64_t *slots = &memory->transient_slots[word]; *slots; *slots &= *slots - 1)
+			memory->readable_pages[word * 64 + __builtin_ctzll(*slots)] = 0;
+	memory->reusable_depth = 0;
+	memory->live_end = 0;
+	memory->is_transient = false;
+}
+
+void stack_forget_frames(struct stack_memory *memory)
+{
+	end_transient(memory);
+	memset(memory->readable_pages, 0, sizeof(memory->readable_pages));
+	memory->memo_generation++;
+}
+
+static void begin_off_own_stack(struct stack_memory *memory, struct caller caller)
+{
+	memory->is_transient = true;
+	memory->live_end = ((uintptr_t)&caller.frame[1] | (STACK_PAGE_BYTES - 1)) + 1;
+}
+
+static bool is_readable(const struct stack_memory *memory, uint64_t address)
+{
+	if (address >= (uintptr_t)__builtin_frame_address(0) && address < memory->live_end)
+		return true;
+
+	enum readability answer = system_probe(address);
+
+	if (answer != READABILITY_UNKNOWN)
+		return answer == READABLE;
+	if (stack_is_own(memory, address))
+		return true;
+	session_cut_stack();
+	return false;
+}
+
 bool stack_probe_page(struct stack_memory *memory, uint64_t address)
 {
-	if (address % sizeof(uint64_t) != 0 || !system_is_readable(address))
+	size_t slot = address / STACK_PAGE_BYTES % READABLE_PAGE_SLOTS;
+
+	if (address % sizeof(uint64_t) != 0 || !is_readable(memory, address))
 		return false;
-	memory->readable_pages[(address >> 12) % READABLE_PAGE_SLOTS] = ~(address & ~UINT64_C(0xfff));
+	if (!stack_is_own(memory, address)) {
+		memory->is_transient = true;
+		memory->transient_slots[slot / 64] |= UINT64_C(1) << slot % 64;
+	}
+	memory->readable_pages[slot] = ~(address & -(uint64_t)STACK_PAGE_BYTES);
+	return true;
+}
+
+/* This may be a large frame. Or code that switches stacks has left the frame pointer in the stack that it came from. */
+bool stack_may_follow_far(struct stack_memory *memory, uint64_t sp, uint64_t cfa)
+{
+	enum { MAX_GUESSED_FRAME_BYTES = 64 << 10 };
+
+	if (cfa - sp > MAX_GUESSED_FRAME_BYTES || !stack_is_own(memory, sp) || !stack_is_own(memory, cfa))
+		return false;
+	/* A program can carve both stacks out of the thread's own, and protect one of them later. */
+	memory->is_transient = true;
+	memset(memory->readable_pages, 0, sizeof(memory->readable_pages));
 	return true;
 }
 
@@ -87,13 +144,33 @@ static uint64_t name_list(struct stack_memory *memory, struct ring_writer *write
 }
 
 #if HAVE_CACHED_UNWINDER
+/* For a stack that is not the thread's own. Unless the memo has it, the walk that follows is transient. */
+__attribute__((noinline)) static const struct memo_entry *find_off_own_stack(struct stack_memory *memory,
+                                                                             struct caller caller)
+{
+	begin_off_own_stack(memory, caller);
+
+	const struct memo_entry *entry = stack_memo_find_transient(memory, caller);
+
+	if (entry)
+		end_transient(memory);
+	return entry;
+}
+
 __attribute__((noinline)) static uint64_t walk_cached(struct stack_memory *memory, struct ring_writer *writer,
                                                       struct caller caller)
 {
+	const struct memo_entry *entry;
+
+	if (unlikely(!stack_is_own(memory, (uintptr_t)caller.frame)) && (entry = find_off_own_stack(memory, caller)))
+		return entry->hash;
+
 	struct stack_extent extent = unwind_cached(memory, caller);
 
 	if (make_known(memory, writer, extent))
 		stack_memo_offer(memory);
+	if (unlikely(memory->is_transient))
+		end_transient(memory);
 	return memory->known[extent.depth].hash;
 }
 
@@ -140,10 +217,8 @@ static uint64_t capture_and_verify(struct stack_memory *memory, struct ring_writ
 }
 #endif
 
-__attribute__((noinline)) static uint64_t capture_with_libunwind(struct stack_memory *memory,
-                                                                 struct ring_writer *writer, struct caller caller)
+static uint64_t walk_with_libunwind(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
-	KEEP_ERRNO;
 	static uint32_t complained_in_session;
 	const char *problem = libunwind_problem();
 	struct frame_list list = { 0 };
@@ -163,6 +238,21 @@ __attribute__((noinline)) static uint64_t capture_with_libunwind(struct stack_me
 		memory->walked[list.count++].ip = caller.return_address;
 #endif
 	return name_list(memory, writer, list);
+}
+
+__attribute__((noinline)) static uint64_t capture_with_libunwind(struct stack_memory *memory,
+                                                                 struct ring_writer *writer, struct caller caller)
+{
+	KEEP_ERRNO;
+
+	if (!stack_is_own(memory, (uintptr_t)caller.frame))
+		begin_off_own_stack(memory, caller);
+
+	uint64_t hash = walk_with_libunwind(memory, writer, caller);
+
+	if (memory->is_transient)
+		end_transient(memory);
+	return hash;
 }
 
 uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)

@@ -1,12 +1,19 @@
-/* Captures the calling thread's stack and names it by a hash that the recorder knows. */
+/*
+ * Captures the calling thread's stack and names it by a hash that the recorder knows.
+ *
+ * Unwind rules can be wrong and can lead off the running stack, so the kernel is asked before a page is read. Its
+ * answer lasts only for the thread's own stack. Any other, such as a coroutine's, can go away unseen, so there the
+ * answer, and all that was read on the strength of it, is transient: good for one capture.
+ */
 #pragma once
 #include "common/limits.h"
 #include "preload/modules.h"
 #include "preload/ring_writer.h"
+#include "preload/thread_stack.h"
 
 #pragma GCC visibility push(hidden)
 
-enum { SENT_SLOTS = 4096, READABLE_PAGE_SLOTS = 128, CHECKS_PER_FRAME = 3 };
+enum { SENT_SLOTS = 4096, STACK_PAGE_BYTES = 4096, READABLE_PAGE_SLOTS = 128, CHECKS_PER_FRAME = 3 };
 
 /* A frame of the thread's last stack. Only the cached unwinder uses the registers and the checks. */
 struct known_frame {
@@ -33,6 +40,10 @@ struct stack_memory {
 	struct stack_memo *memo;
 	uint64_t memo_offers;
 	bool has_sent;
+	bool is_transient;  /* this capture has left the thread's own stack, or may have */
+	uintptr_t live_end; /* in a transient capture: from the shim's frames up to here, the stack is surely in use */
+	struct thread_stack own_stack;
+	uint64_t transient_slots[READABLE_PAGE_SLOTS / 64]; /* a bit for each of readable_pages */
 	uint64_t readable_pages[READABLE_PAGE_SLOTS];
 	uint64_t sent[SENT_SLOTS];                        /* hashes that the recorder has had from this ring */
 	struct known_frame known[LIMIT_STACK_FRAMES + 2]; /* outermost first; [0] stands for the empty stack */
@@ -52,26 +63,36 @@ struct frame_list {
 	bool lacked_rules; /* it stopped at a frame without unwind information */
 };
 
-static inline void stack_forget_frames(struct stack_memory *memory)
-{
-	memory->reusable_depth = 0;
-	memory->memo_generation++;
-}
-
+/* Forgets what was read from the stack, and which pages can be read. */
+void stack_forget_frames(struct stack_memory *memory);
 void stack_forget_sent(struct stack_memory *memory);
 
 /* Makes a list of frames the thread's stack. */
 struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_list list);
 
+static inline bool stack_is_own(const struct stack_memory *memory, uintptr_t address)
+{
+	return address - memory->own_stack.start < memory->own_stack.size;
+}
+
 bool stack_probe_page(struct stack_memory *memory, uint64_t address);
 
-/* Whether an aligned word can be read there. Unwind rules can be wrong, and must not crash the program. */
+/* Whether an aligned word can be read there. */
 ALWAYS_INLINE bool stack_can_read(struct stack_memory *memory, uint64_t address)
 {
 	/* Entries are inverted so that an empty one matches nothing, and keep the low bits so that a misaligned address
 	 * misses. */
-	return likely(memory->readable_pages[(address >> 12) % READABLE_PAGE_SLOTS] == ~(address & ~UINT64_C(0xff8))) ||
+	return likely(memory->readable_pages[address / STACK_PAGE_BYTES % READABLE_PAGE_SLOTS] ==
+	              ~(address & ~UINT64_C(0xff8))) ||
 	       stack_probe_page(memory, address);
+}
+
+bool stack_may_follow_far(struct stack_memory *memory, uint64_t sp, uint64_t cfa);
+
+/* Whether to believe a frame pointer in code without unwind tables, which puts the frame between sp and cfa. */
+ALWAYS_INLINE bool stack_may_follow(struct stack_memory *memory, uint64_t sp, uint64_t cfa)
+{
+	return cfa - sp <= STACK_PAGE_BYTES || stack_may_follow_far(memory, sp, cfa);
 }
 
 /* Returns the hash of the caller's stack, having published whatever of it the recorder may lack. */

@@ -1,5 +1,6 @@
 #include "preload/system.h"
 
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
@@ -9,7 +10,19 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED, LOCK_RETRY_US = 100000 };
+#include "preload/confinement.h"
+#include "preload/system_call.h"
+
+enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED, LOCK_RETRY_US = 100000, QUIET_WAITS_BEFORE_TAKEOVER = 50 };
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+/* These two signals are in no mask, so their bits can say something else. */
+#define NOT_BLOCKED SIGNAL_BIT(SIGKILL)
+#define HELD_ALREADY SIGNAL_BIT(SIGSTOP)
+
+static int (*vdso_clock_gettime)(clockid_t clock, struct timespec *time);
+static _Atomic uint32_t unmasked_acquisitions;
 
 static struct {
 	uint64_t start;
@@ -51,35 +64,89 @@ bool system_own_memory(size_t index, uint64_t *start, uint64_t *end)
 	return true;
 }
 
-bool system_is_readable(uintptr_t address)
+enum readability system_probe(uintptr_t address)
 {
+	enum { UNLIKELY_VALUE = 0x5bd1e995 };
 	KEEP_ERRNO;
 
-	/* The kernel reads the set before it refuses the invalid action, and every sandbox allows this call. */
-	return address != 0 && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+	if (address == 0)
+		return UNREADABLE;
+	/* The kernel reads the word to compare it. Hardly any sandbox refuses this call. */
+	if (syscall(SYS_futex, address & -sizeof(uint64_t), FUTEX_WAIT_PRIVATE, UNLIKELY_VALUE, &(struct timespec){ 0 },
+	            NULL, 0) == 0 ||
+	    errno == EAGAIN || errno == ETIMEDOUT || errno == EINTR)
+		return READABLE;
+	return errno == EFAULT ? UNREADABLE : READABILITY_UNKNOWN;
 }
 
+void system_use_clock(void *function)
+{
+	vdso_clock_gettime = function;
+}
+
+/* Not through libc: libfaketime and its kind replace clock_gettime, and may allocate in it. */
 uint64_t system_now_ns(void)
 {
-	struct timespec now;
+	struct timespec now = { 0 };
+	const uint64_t arguments[CALL_ARGUMENTS] = { CLOCK_MONOTONIC, (uintptr_t)&now };
 
-	/* libfaketime and its kind replace clock_gettime, and may allocate in it. */
-	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	/* For the fine clock, the vDSO reads the TSC or falls back on the system call. The coarse one needs neither. */
+	if (!vdso_clock_gettime)
+		syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	else if (shim.lacks_tsc || confinement_verdict(SYS_clock_gettime, arguments) != CALL_ALLOWED ||
+	         vdso_clock_gettime(CLOCK_MONOTONIC, &now) != 0)
+		vdso_clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+void system_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us)
+{
+	if (futex_wait(word, value, timeout_us))
+		return;
+
+	uint64_t started_ns = system_now_ns();
+
+	while (*word == value && started_ns != 0 && system_now_ns() - started_ns < timeout_us * UINT64_C(1000))
+		continue;
 }
 
 uint64_t system_block_signals(void)
 {
 	/* Blocked, these would kill a program that handles them, as a sandbox does SIGSYS. */
-	uint64_t blocked = ~(UINT64_C(1) << (SIGSYS - 1) | UINT64_C(1) << (SIGSEGV - 1)), previous = 0;
+	uint64_t blocked = ~(SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGSEGV)), previous = NOT_BLOCKED;
+	const uint64_t restoring[CALL_ARGUMENTS] = { SIG_SETMASK, (uintptr_t)&previous, 0, sizeof(previous) };
 
-	syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
+	/* The call that restores them is due from now on. */
+	system_calls_due++;
+	if (confinement_verdict(SYS_rt_sigprocmask, restoring) == CALL_ALLOWED)
+		syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
 	return previous;
 }
 
 void system_restore_signals(uint64_t mask)
 {
-	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	if (!(mask & NOT_BLOCKED))
+		syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	system_calls_due--;
+}
+
+/* Only a holder that could not block signals can have been left by a handler's jump. Then the lock is taken over. */
+static void wait_for_lock(_Atomic uint32_t *lock)
+{
+	for (int quiet_waits = 0; quiet_waits < QUIET_WAITS_BEFORE_TAKEOVER;) {
+		uint32_t seen = unmasked_acquisitions;
+
+		if (atomic_exchange(lock, LOCK_CONTENDED) == LOCK_FREE)
+			return;
+
+		uint64_t started_ns = system_now_ns();
+
+		system_wait(lock, LOCK_CONTENDED, LOCK_RETRY_US);
+		if (seen == 0 || seen != unmasked_acquisitions)
+			quiet_waits = 0;
+		else
+			quiet_waits += system_now_ns() - started_ns >= LOCK_RETRY_US * UINT64_C(500);
+	}
 }
 
 uint64_t system_lock(_Atomic uint32_t *lock)
@@ -87,16 +154,27 @@ uint64_t system_lock(_Atomic uint32_t *lock)
 	KEEP_ERRNO;
 	uint64_t mask = system_block_signals();
 
+	if (this_thread.unmasked_lock == lock)
+		return mask | HELD_ALREADY;
+	if (mask & NOT_BLOCKED) {
+		this_thread.unmasked_lock = lock;
+		unmasked_acquisitions++;
+	}
 	if (!atomic_compare_exchange_strong(lock, &(uint32_t){ LOCK_FREE }, LOCK_HELD))
-		while (atomic_exchange(lock, LOCK_CONTENDED) != LOCK_FREE)
-			futex_wait(lock, LOCK_CONTENDED, LOCK_RETRY_US);
+		wait_for_lock(lock);
 	return mask;
 }
 
 void system_unlock(_Atomic uint32_t *lock, uint64_t signal_mask)
 {
-	if (atomic_exchange(lock, LOCK_FREE) == LOCK_CONTENDED)
-		futex_wake(lock);
+	KEEP_ERRNO;
+
+	if (!(signal_mask & HELD_ALREADY)) {
+		if (atomic_exchange(lock, LOCK_FREE) == LOCK_CONTENDED)
+			futex_wake(lock);
+		if (this_thread.unmasked_lock == lock)
+			this_thread.unmasked_lock = NULL;
+	}
 	system_restore_signals(signal_mask);
 }
 

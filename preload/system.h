@@ -21,15 +21,32 @@ bool system_own_memory(size_t index, uint64_t *start, uint64_t *end);
 /* mmap, with NULL for failure. */
 void *system_map(void *address, size_t bytes, int flags, int fd, off_t offset);
 
-/* Whether eight bytes can be read there. */
-bool system_is_readable(uintptr_t address);
+enum readability { UNREADABLE, READABLE, READABILITY_UNKNOWN /* a sandbox refuses the question */ };
+
+/* Asks the kernel whether the aligned word at this address can be read. */
+enum readability system_probe(uintptr_t address);
+
+static inline bool system_is_readable(uintptr_t address)
+{
+	return system_probe(address) == READABLE;
+}
+
+/* Gives system_now_ns() the vDSO's clock_gettime, or NULL. */
+void system_use_clock(void *function);
 
 uint64_t system_now_ns(void);
 
+/* futex_wait(), or a busy wait where that is refused. May set errno. */
+void system_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us);
+
+/* Does nothing where a sandbox refuses it. The result is only for system_restore_signals(). */
 uint64_t system_block_signals(void);
 void system_restore_signals(uint64_t mask);
 
-/* Holders block signals, so that no handler can come back for the lock or jump away with it. */
+/*
+ * Holders block signals, so that no handler can come back for the lock or jump away with it. Where they cannot, a
+ * handler that comes back passes, and producer_acquire() counts its events as lost.
+ */
 uint64_t system_lock(_Atomic uint32_t *lock);
 void system_unlock(_Atomic uint32_t *lock, uint64_t signal_mask);
 

@@ -14,7 +14,7 @@ ALWAYS_INLINE bool step_outwards(struct stack_memory *memory, struct walked_fram
 
 	frame->sp = 0;
 	if (unlikely(rule.kind > RULE_FROM_BP)) {
-		if (rule.kind == RULE_OUTERMOST || (rule.kind == RULE_GUESSED && cfa - sp > MAX_GUESSED_FRAME_BYTES))
+		if (rule.kind == RULE_OUTERMOST || (rule.kind == RULE_GUESSED && !stack_may_follow(memory, sp, cfa)))
 			return false;
 		if (rule.kind == RULE_REALIGNED) {
 			if (!stack_can_read(memory, cfa))

@@ -134,7 +134,7 @@ static bool step_by_frame_pointer(struct stack_memory *memory, struct registers 
 {
 	uint64_t *values = registers->values, bp = values[DWARF_RBP], cfa = bp + 2 * sizeof(bp);
 
-	if (cfa <= values[DWARF_RSP] || cfa - values[DWARF_RSP] > MAX_GUESSED_FRAME_BYTES)
+	if (cfa <= values[DWARF_RSP] || !stack_may_follow(memory, values[DWARF_RSP], cfa))
 		return false;
 	values[DWARF_RSP] = cfa;
 	return read_word(memory, bp, &values[DWARF_RBP]) &&

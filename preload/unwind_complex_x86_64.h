@@ -2,9 +2,6 @@
 #pragma once
 #include "preload/stack.h"
 
-/* A frame pointer that leads further than this is taken for something else. */
-enum { MAX_GUESSED_FRAME_BYTES = 64 << 10 };
-
 static inline bool is_code_address(uint64_t ip)
 {
 	enum { LOWEST = 4096 };

@@ -36,6 +36,7 @@ static struct {
 	__typeof__(unw_step) *step;
 	__typeof__(unw_get_reg) *get_register;
 	__typeof__(unw_is_signal_frame) *is_signal_frame;
+	int (*get_context)(ucontext_t *context);
 	int (*search_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
 } library;
 
@@ -156,6 +157,8 @@ static const char *load(void)
 			glibc.dlerror();
 		return LIBRARY_NAME " cannot be loaded";
 	}
+	/* Unlike libc's, libunwind's makes no system call. On some CPUs it is a macro. */
+	library.get_context = glibc.dlsym(handle, EXPANDED_TEXT(UNW_ARCH_OBJ(getcontext))) ?: (void *)getcontext;
 	if (!programs_own)
 		divert_system_calls(handle);
 
@@ -209,7 +212,8 @@ __attribute__((noinline)) static bool list_frames(struct caller caller, struct f
 {
 	uint64_t ip = 0;
 
-	if (getcontext(&walk.context) != 0 || library.init_local(&walk.origin, (unw_context_t *)&walk.context) != 0 ||
+	if (library.get_context(&walk.context) != 0 ||
+	    library.init_local(&walk.origin, (unw_context_t *)&walk.context) != 0 ||
 	    library.init_remote(&walk.cursor, space, &walk) != 0)
 		return false;
 	for (int skipped = 0; ip != caller.return_address; skipped++)
@@ -249,7 +253,6 @@ bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct fr
 	if (walk.seen_unloads != shim.unloads) {
 		walk.seen_unloads = shim.unloads;
 		library.flush_cache(space, 0, 0);
-		memset(memory->readable_pages, 0, sizeof(memory->readable_pages));
 	}
 
 	bool listed = list_frames(caller, list);

@@ -1,5 +1,6 @@
 #include "common/guest/ring.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
@@ -7,11 +8,12 @@
 #include <time.h>
 #include <unistd.h>
 
-void futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us)
+bool futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us)
 {
 	struct timespec timeout = { timeout_us / 1000000, timeout_us % 1000000 * 1000L };
 
-	syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0);
+	return syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0) == 0 || errno == EAGAIN ||
+	       errno == ETIMEDOUT || errno == EINTR;
 }
 
 void futex_wake(_Atomic uint32_t *word)

@@ -5,7 +5,7 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "common/base.h"
+#include "common/guest/shim_calls.h"
 
 #define CACHE_ALIGNED _Alignas(64)
 
@@ -17,6 +17,8 @@ struct board {
 	CACHE_ALIGNED _Atomic uint32_t asleep; /* a futex; whoever clears it wakes the recorder */
 	CACHE_ALIGNED _Atomic uint32_t births; /* forks and spawns begun */
 	_Atomic uint32_t failed_joins;         /* forked children that could not reach the recorder */
+	_Atomic uint32_t has_confined_child; /* one that was left out, since its seccomp filter would punish the shim */
+	CACHE_ALIGNED struct call_marks calls; /* of children that have yet to join */
 	/* Salts of modules whose files the recorder has, so that a process need not wait for it to open them. */
 	CACHE_ALIGNED _Atomic uint64_t known_modules[KNOWN_MODULE_SLOTS];
 };
@@ -30,6 +32,9 @@ struct process_header {
 	_Atomic uint32_t ring_count;
 	_Atomic uint64_t lost_events;
 	CACHE_ALIGNED _Atomic uint64_t next_stamp; /* where there is no TSC */
+	CACHE_ALIGNED struct call_marks calls;
+	_Atomic uint32_t cut_stacks; /* a stack ended early, since the kernel could not be asked about a page */
+	_Atomic uint32_t lacked_tsc; /* events are lost for that reason */
 };
 
 /*
@@ -55,8 +60,8 @@ static inline uint32_t ring_capacity(size_t mapped_bytes)
 /* Ends the recorder's sleep, if it sleeps. */
 void board_wake_recorder(struct board *board);
 
-/* Returns when *word is not `value`, on a wake-up or signal, or after the timeout. May set errno. */
-void futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us);
+/* Returns when *word is not `value`, on a wake-up or signal, or after the timeout; false if refused. May set errno. */
+bool futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us);
 void futex_wake(_Atomic uint32_t *word);
 
 /*

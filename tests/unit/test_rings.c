@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "preload/confinement.h"
 #include "preload/ring_writer.h"
 #include "preload/session.h"
 #include "tests/unit/support_recording.h"
@@ -17,6 +18,14 @@ enum { THREADS = 4, STACKS = 40, ADDRESSES = 300, FIRST_FRAME = 0x1000 };
 
 struct unforked_state unforked;
 struct shim_state shim;
+
+__thread struct thread_state this_thread;
+_Atomic uint32_t system_calls_due;
+
+enum call_verdict confinement_verdict(long number UNUSED, const uint64_t arguments[CALL_ARGUMENTS] UNUSED)
+{
+	return CALL_ALLOWED;
+}
 
 bool session_check(void)
 {

@@ -1,0 +1,31 @@
+/* The seccomp filters that the program was seen to install, so that the shim can keep within them. */
+#pragma once
+#include "common/guest/seccomp_program.h"
+#include "common/guest/shim_calls.h"
+
+#pragma GCC visibility push(hidden)
+
+enum call_verdict {
+	CALL_ALLOWED, /* or left to a supervisor */
+	CALL_FAILS,
+	CALL_PUNISHED, /* by SIGSYS or death */
+};
+
+/* What the calling thread's filters would make of a call by the shim. */
+enum call_verdict confinement_verdict(long number, const uint64_t arguments[CALL_ARGUMENTS]);
+
+/* Whether a new process under this thread's filters can make these calls unpunished. If not, the recorder is told. */
+bool confinement_admits_child(enum call_stage stages);
+
+/* What confinement_expect() has changed. */
+struct confinement_change {
+	uint64_t own, inherited, shared;
+};
+
+/* The calling thread is about to install this filter. From now on the shim keeps within it. May set errno. */
+struct confinement_change confinement_expect(const struct sock_filter *program, size_t length, bool for_all_threads);
+
+/* The kernel did not take the filter. */
+void confinement_revoke(struct confinement_change change);
+
+#pragma GCC visibility pop

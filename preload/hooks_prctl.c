@@ -1,0 +1,137 @@
+/* The calls by which a program confines itself or names a thread: prctl(), and syscall() for what libc does not wrap.
+ */
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/confinement.h"
+#include "preload/linkage.h"
+#include "preload/producer.h"
+#include "preload/session.h"
+#include "preload/system.h"
+#include "preload/system_call.h"
+
+#ifdef __x86_64__
+/* libseccomp passes a null filter on purpose, to learn what the kernel supports. */
+static bool can_read_all(const void *start, size_t bytes)
+{
+	uintptr_t page = getpagesize(), first = (uintptr_t)start;
+
+	for (uintptr_t at = first & -page; at < first + bytes; at += page)
+		if (system_probe(at) == UNREADABLE)
+			return false;
+	return start && first + bytes > first;
+}
+
+static void forgo_tsc(void)
+{
+	struct process_header *header = unforked.header;
+
+	shim.lacks_tsc = true;
+	if (header)
+		atomic_fetch_add(&header->attention, 1);
+}
+
+static long confine(long number, const uint64_t *arguments, const struct sock_fprog *filter, bool for_all_threads,
+                    struct caller caller)
+{
+	struct confinement_change change = { 0 };
+
+	{
+		KEEP_ERRNO;
+
+		if (can_read_all(filter, sizeof(*filter)) && filter->len <= BPF_MAXINSNS &&
+		    can_read_all(filter->filter, filter->len * sizeof(*filter->filter))) {
+			producer_prepare_for_confinement(caller);
+			change = confinement_expect(filter->filter, filter->len, for_all_threads);
+		}
+	}
+
+	long result = system_call_unchecked(number, arguments);
+
+	/* A positive result is a listener's descriptor if one was asked for, or else a thread that stood in the way. */
+	enum { FLAG_NEW_LISTENER = 1 << 3 };
+
+	if (result < 0 || (result > 0 && !(arguments[1] & FLAG_NEW_LISTENER)))
+		confinement_revoke(change);
+	return result;
+}
+
+/* Strict mode allows none of the shim's calls, and makes reading the TSC a fault. */
+static long confine_strictly(long number, const uint64_t *arguments, struct caller caller)
+{
+	struct sock_filter step = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL);
+	bool lacked_tsc = shim.lacks_tsc;
+
+	forgo_tsc();
+
+	long result = confine(number, arguments, &(struct sock_fprog){ 1, &step }, false, caller);
+
+	shim.lacks_tsc = lacked_tsc || result == 0;
+	return result;
+}
+#endif
+
+static long call_prctl(const uint64_t *arguments, struct caller caller)
+{
+	int option = (int)arguments[0];
+
+#ifdef __x86_64__
+	if (option == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_FILTER)
+		return confine(SYS_prctl, arguments, (const struct sock_fprog *)arguments[2], false, caller);
+	if (option == PR_SET_SECCOMP && arguments[1] == SECCOMP_MODE_STRICT)
+		return confine_strictly(SYS_prctl, arguments, caller);
+	if (option == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV)
+		forgo_tsc();
+#endif
+
+	long result = system_call_unchecked(SYS_prctl, arguments);
+
+	if (option == PR_SET_NAME && result == 0)
+		producers_name_thread(caller, (uintptr_t)pthread_self(), (const char *)arguments[1]);
+	return result;
+}
+
+/* Like libc's, these two take as many arguments as any call has. */
+HOOK(HOOK_PROCESS, int, prctl, int option, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+{
+	if (option != PR_SET_SECCOMP && option != PR_SET_NAME && option != PR_SET_TSC && next_prctl)
+		return next_prctl(option, a, b, c, d);
+	session_start();
+	return (int)call_prctl((const uint64_t[CALL_ARGUMENTS]){ option, a, b, c, d }, CALLER);
+}
+
+#ifdef __x86_64__
+__attribute__((noinline)) static long watch_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                                                 uint64_t e, uint64_t f)
+{
+	const uint64_t arguments[CALL_ARGUMENTS] = { a, b, c, d, e, f };
+
+	if (number != SYS_prctl && number != SYS_seccomp)
+		return system_call_unchecked(number, arguments);
+	session_start();
+	if (number == SYS_prctl)
+		return call_prctl(arguments, CALLER);
+	if ((uint32_t)a == SECCOMP_SET_MODE_FILTER)
+		return confine(number, arguments, (const struct sock_fprog *)c, b & SECCOMP_FILTER_FLAG_TSYNC, CALLER);
+	/* libseccomp asks for strict mode with a flag, to see it fail. */
+	if ((uint32_t)a == SECCOMP_SET_MODE_STRICT && (uint32_t)b == 0)
+		return confine_strictly(number, arguments, CALLER);
+	return system_call_unchecked(number, arguments);
+}
+
+/*
+ * Only a jump, with no frame: the call may be a clone, or a futex on a program's hot path. The last argument stays on
+ * the stack, unnamed. Named, it would be stored again, over whatever a caller with fewer arguments keeps there.
+ */
+HOOK(HOOK_PROCESS, long, syscall, long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e)
+{
+	__typeof__(next_syscall) next = next_syscall;
+
+	if (unlikely(number == SYS_prctl || number == SYS_seccomp || !next))
+		next = (void *)watch_call;
+	__asm__("" : "+r"(next));
+	return next(number, a, b, c, d, e);
+}
+#endif

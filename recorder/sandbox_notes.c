@@ -1,0 +1,116 @@
+#include "recorder/sandbox_notes.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#define LIST_OF_CALLS "guarantees.md in xtrack's documentation lists all that it needs"
+
+enum call_mark { REFUSED, RUNNING, RUNNING_BRIEFLY };
+
+struct call_names {
+	char text[512];
+};
+
+static bool is_marked(const struct call_marks *marks, uint32_t number, enum call_mark mark)
+{
+	bool may_wait = number == SYS_futex || number == SYS_recvmsg || number == SYS_connect;
+
+	if (mark == REFUSED)
+		return marks->refused[number] != 0;
+	return marks->running[number] != 0 && !(mark == RUNNING_BRIEFLY && may_wait);
+}
+
+static struct call_names names_of(const struct call_marks *marks, enum call_mark mark)
+{
+	struct call_names names = { "" };
+
+	for (const struct shim_call *call = shim_calls; call->name; call++) {
+		size_t length = strlen(names.text);
+
+		if (call->number != call[1].number && is_marked(marks, call->number, mark))
+			snprintf(names.text + length, sizeof(names.text) - length, "%s%s", length ? ", " : "",
+			         call->name);
+	}
+	return names;
+}
+
+static void explain_sigsys(const struct source *source, const char *command)
+{
+	/* A process takes its first ring as soon as it has joined. */
+	const struct call_marks *marks =
+		source->lanes.count > 0 ? &source->header->calls : &source->recording->board->calls;
+	struct call_names running = names_of(marks, RUNNING_BRIEFLY);
+
+	if (!running.text[0] && source->lanes.count == 0)
+		running = names_of(&source->header->calls, RUNNING);
+	if (!running.text[0])
+		running = names_of(marks, RUNNING);
+	if (running.text[0])
+		recording_note(source->recording, NOTE_INCOMPLETE,
+		               "%.200s was killed by SIGSYS while xtrack's library was calling %s, which its seccomp "
+		               "filter probably forbids. Allow that call; " LIST_OF_CALLS ".",
+		               command, running.text);
+	else
+		recording_note(source->recording, NOTE_WARNING,
+		               "%.200s was killed by SIGSYS, but not in a system call of xtrack's library.", command);
+}
+
+void sandbox_notes_for_process(const struct source *source, int signal)
+{
+	struct recording *recording = source->recording;
+	const struct process_header *header = source->header;
+	char command[256];
+
+	if (source->corruption)
+		return;
+	snprintf(command, sizeof(command), "%s",
+	         catalog_text(&recording->catalog, recording->catalog.processes.items[source->process].command));
+
+	struct call_names refused = names_of(&header->calls, REFUSED);
+	bool has_cut_stacks = header->cut_stacks != 0, has_lost_events = header->lost_events != 0;
+
+	if (signal == SIGSYS)
+		explain_sigsys(source, command);
+	if (header->lacked_tsc != 0)
+		recording_note(
+			recording, NOTE_INCOMPLETE,
+			"%.200s turned off the CPU's time stamp counter, as strict seccomp mode does. Without it the "
+			"events of several threads cannot be ordered, so they are lost.",
+			command);
+	if (has_cut_stacks)
+		recording_note(
+			recording, NOTE_INCOMPLETE,
+			"Some stacks of %.200s lack their callers: its seccomp filter refuses futex, with which xtrack "
+			"checks a coroutine's or signal handler's stack before reading it. Allow that call.",
+			command);
+	if (refused.text[0] && has_lost_events)
+		recording_note(
+			recording, NOTE_INCOMPLETE,
+			"Events of %.200s are lost: its seccomp filter refused %s to xtrack's library. Allow those "
+			"calls; " LIST_OF_CALLS ".",
+			command, refused.text);
+	else if (refused.text[0] && !has_cut_stacks)
+		recording_note(recording, NOTE_INFO,
+		               "A seccomp filter in %.200s refused %s to xtrack's library. No allocation is missing.",
+		               command, refused.text);
+}
+
+void sandbox_notes_for_children(struct recording *recording, bool all_have_ended)
+{
+	const struct board *board = recording->board;
+	struct call_names refused = names_of(&board->calls, REFUSED);
+
+	if (refused.text[0] && (board->has_confined_child != 0 || board->failed_joins > 0))
+		recording_note(recording, NOTE_INCOMPLETE,
+		               "At least one child was not traced: it inherits a seccomp filter that forbids %s. Allow "
+		               "those calls; " LIST_OF_CALLS ".",
+		               refused.text);
+	/* A child's first call. In a later one it waits for the recorder, and is far more likely to be killed
+	 * otherwise. */
+	if (board->calls.running[SYS_socket] != 0 && all_have_ended)
+		recording_note(recording, NOTE_WARNING,
+		               "A child was not traced: it died while xtrack's library was calling socket, which its "
+		               "seccomp filter probably forbids. Allow that call; " LIST_OF_CALLS ".");
+}
