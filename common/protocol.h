@@ -46,6 +46,8 @@ struct welcome {
 	uint64_t ring_stride; /* bytes of the rings file that each ring may grow to */
 	uint64_t sample_bytes;
 	uint64_t elapsed_ns; /* since the recording began */
+	/* As the recorder numbers them: this process, the one that it launched, and itself if it adopts orphans. */
+	int32_t own_pid, launched_pid, adopter_pid;
 	bool follow, use_tsc;
 	bool ends_with_process;      /* the recorder runs in the background, so an exit waits for the trace */
 	char address[ADDRESS_BYTES]; /* for forked children */

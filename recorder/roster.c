@@ -109,6 +109,7 @@ bool roster_admit(struct roster *roster, int socket, pid_t pid, const char *comm
 	enter_in_catalog(roster, tracee, command, is_exec);
 	vec_push(&roster->tracees, tracee);
 	vec_push(&roster->sources, &tracee->source);
+	welcome.own_pid = pid;
 	welcome.elapsed_ns = monotonic_ns() - roster->started_ns;
 
 	/* If this fails the process has died, which is dealt with like any other death. */

@@ -50,6 +50,8 @@ static void prepare_roster(struct supervisor *supervisor)
 			.unwinder = HAVE_CACHED_UNWINDER ? options->unwinder : UNWINDER_LIBUNWIND,
 			.recorder_tid = supervisor->bell.tid,
 			.sample_bytes = options->sample_bytes,
+			.launched_pid = supervisor->job.program,
+			.adopter_pid = supervisor->job.program && !options->no_follow ? getpid() : 0,
 			.follow = !options->no_follow,
 			.use_tsc = kernel_trusts_tsc(),
 			.ends_with_process = options->action == ACTION_SERVE,

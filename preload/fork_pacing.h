@@ -1,0 +1,13 @@
+/*
+ * A forked child waits for the recorder when it joins and when it exits. A parent that forked faster than the recorder
+ * serves them would pile up children that without xtrack would long have ended.
+ */
+#pragma once
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Call before a fork. In a burst of forks, waits for one of the recorder's rounds. */
+void fork_pacing_wait(struct caller caller);
+
+#pragma GCC visibility pop

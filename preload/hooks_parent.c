@@ -1,0 +1,22 @@
+/* xtrack adopts the run's orphans, to learn how and when they end. A daemon that waits to be init's must not notice. */
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/linkage.h"
+#include "preload/session.h"
+
+enum { INIT_PID = 1 };
+
+HOOK(HOOK_EXEC, pid_t, getppid, void)
+{
+	if (!next_getppid)
+		session_start();
+
+	pid_t parent = next_getppid();
+	const struct welcome *welcome = &shim.welcome;
+
+	/* In another pid namespace the recorder's numbers mean nothing. */
+	bool is_recorder = welcome->adopter_pid != 0 && parent == welcome->adopter_pid && welcome->own_pid == shim.pid;
+
+	return is_recorder && syscall(SYS_getpid) != welcome->launched_pid ? INIT_PID : parent;
+}
