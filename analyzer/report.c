@@ -35,6 +35,7 @@ static bool begin(struct report *report, const struct report_options *options, s
 static void admit(struct report *report, struct profile *profile)
 {
 	report->internals->any_from_xtrack |= !profile->from_heaptrack;
+	runtime_names_note_trace(&report->internals->runtime.names, profile);
 	while (profile->selected_processes.count < profile->catalog.processes.count)
 		vec_push(&profile->selected_processes, true);
 	for (struct ledger *ledger = profile->ledgers; ledger < profile->ledgers + LEDGER_COUNT; ledger++) {
@@ -66,7 +67,7 @@ static void take_totals(struct report *report)
 		catalog_is_complete(&report->profile.catalog) && catalog_is_complete(&report->baseline.catalog);
 }
 
-static void compute(struct report *report)
+static void compute(struct report *report, bool may_read_modules)
 {
 	uint32_t *baseline_stacks = report->is_diff ? merge_stacks(report, &report->baseline.catalog) : NULL;
 
@@ -79,6 +80,9 @@ static void compute(struct report *report)
 		forget_temporaries(&report->baseline.ledgers[LEDGER_HEAP]);
 	}
 	frames_classify(report);
+	if (may_read_modules && report->internals->any_from_xtrack && !report->options.no_builtin_suppressions)
+		runtime_names_look_up(&report->internals->runtime.names, &report->profile.catalog);
+	runtime_blocks_prepare(report);
 	suppressions_apply(report, baseline_stacks);
 	take_totals(report);
 	rows_build(report, baseline_stacks);
@@ -122,7 +126,7 @@ bool report_load(struct report *report, const struct report_options *options, st
 	report->is_diff = options->baseline;
 	if (report->is_diff && !load(report, &report->baseline, options->baseline, &unobserved, err))
 		return false;
-	compute(report);
+	compute(report, true);
 	return true;
 }
 
@@ -143,7 +147,7 @@ bool report_build(struct report *report, const struct report_options *options, s
 		take_over(report, &report->baseline, baseline);
 	report->is_diff = baseline;
 	if (begun)
-		compute(report);
+		compute(report, false);
 	return begun;
 }
 
@@ -155,7 +159,7 @@ void report_destroy(struct report *report)
 		sites_destroy(report);
 		frames_destroy(internals);
 		suppression_rules_destroy(&internals->rules);
-		idmap_destroy(&internals->runtime_rules);
+		runtime_knowledge_destroy(&internals->runtime);
 		vec_free(&internals->module_traces);
 		vec_free(&internals->rows);
 		vec_free(&internals->rows_before);

@@ -114,23 +114,32 @@ static struct symbol symbol_of(const struct catalog *catalog, uint32_t id, uint3
 	return index < frame->symbol_count ? catalog->symbols.items[frame->first_symbol + index] : (struct symbol){ 0 };
 }
 
+static bool may_have_extension(const char *file, const char *wanted)
+{
+	const char *extension = strrchr(file, '.');
+
+	return !extension || strcmp(extension, wanted) == 0;
+}
+
 enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, uint32_t index)
 {
 	const struct catalog *catalog = &report->profile.catalog;
 	struct symbol symbol = symbol_of(catalog, frame, index);
 	enum code_kind kind = symbol.function ? function_kind(report, symbol.function) : CODE_USER;
+	enum module_kind module = report->internals->module_kinds[catalog->frames.items[frame].module];
 
 	if (!symbol.function && report->options.alloc_functions.count > 0 &&
 	    is_named_wrapper(report, catalog_text(catalog, address_name(report, frame))))
 		return CODE_WRAPPER;
-	if (kind == CODE_RUST_LIBRARY) {
-		const char *extension = strrchr(catalog_text(catalog, symbol.file), '.');
-
-		kind = !extension || strcmp(extension, ".rs") == 0 ? CODE_LIBRARY : CODE_USER;
-	}
+	if (kind == CODE_RUST_LIBRARY)
+		kind = may_have_extension(catalog_text(catalog, symbol.file), ".rs") ? CODE_LIBRARY : CODE_USER;
+	else if (kind == CODE_ENTRY_POINT)
+		kind = may_have_extension(catalog_text(catalog, symbol.file), ".S") ? CODE_STARTUP : CODE_USER;
+	else if (kind == CODE_LIBC_STARTUP)
+		kind = module == MODULE_LIBC ? CODE_STARTUP : CODE_USER;
 	if (kind != CODE_USER)
 		return kind;
-	if (frame == 0 || report->internals->module_kinds[catalog->frames.items[frame].module] != MODULE_OF_USER)
+	if (frame == 0 || module != MODULE_OF_USER)
 		return CODE_LIBRARY;
 	return file_kind(report, symbol.file);
 }
@@ -190,7 +199,7 @@ void frames_classify(struct report *report)
 		const char *path = catalog_text(catalog, catalog->modules.items[module].path);
 
 		internals->module_kinds[module] = module_kind_of(path);
-		if (is_named_wrapper(report, basename(path)))
+		if (is_named_wrapper(report, basename(path)) && internals->module_kinds[module] == MODULE_OF_USER)
 			internals->module_kinds[module] = MODULE_OTHER_RUNTIME;
 	}
 	for (uint32_t frame = 0; frame < catalog->frames.count; frame++)

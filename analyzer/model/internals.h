@@ -1,6 +1,7 @@
 /* What the parts of the model share, and views do not see. */
 #pragma once
 #include "analyzer/model/known_code.h"
+#include "analyzer/model/runtime_blocks.h"
 #include "analyzer/model/suppression_rules.h"
 #include "analyzer/report.h"
 
@@ -45,8 +46,8 @@ struct report_internals {
 	uint64_t *path_keys; /* by row, 0 until needed; one more entry says whether all are there */
 	size_t path_depth;
 
-	uint32_t *rule_of_stack;    /* suppressions.c: the pattern that matches it, plus 1; NULL if there are none */
-	struct idmap runtime_rules; /* runtime_blocks.c, by name */
+	uint32_t *rule_of_stack; /* suppressions.c: the pattern that matches it, plus 1; NULL if there are none */
+	struct runtime_knowledge runtime;
 	suppression_rules rules;
 	bool any_from_xtrack;
 };
@@ -81,9 +82,6 @@ void merge_profile(struct report *report, const struct profile *other);
 
 /* suppressions.c: `baseline_stacks` is what merge_stacks() gave for the baseline. */
 void suppressions_apply(struct report *report, const uint32_t *baseline_stacks);
-
-/* runtime_blocks.c: what the runtime keeps at this stack, such as "stdio buffers"; NULL if the block is the user's. */
-const char *runtime_block_purpose(const struct report *report, uint32_t stack);
 
 /* matching.c */
 void rows_build(struct report *report, const uint32_t *baseline_stacks);

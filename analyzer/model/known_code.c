@@ -1,5 +1,6 @@
 #include "analyzer/model/known_code.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "analyzer/model/function_name.h"
@@ -31,8 +32,9 @@ static const char *const wrappers[] = {
 	"__rg_*",           "__rustc::__r*",
 };
 
-static const char *const startup_functions[] = { "__libc_start_*", "_start", "start_thread", "std::rt::lang_start*" };
+static const char *const startup_functions[] = { "__libc_start_*", "std::rt::lang_start*" };
 
+/* What a runtime links into the program's own modules. Any other function is told by its module. */
 static const char *const library_functions[] = {
 	"std::*",
 	"__gnu_cxx::*",
@@ -41,8 +43,8 @@ static const char *const library_functions[] = {
 	"__gthread_*",
 	"execute_native_thread_routine",
 	"_GLOBAL__sub_I_eh_alloc*",
-	"strdup",
-	"strndup",
+	"_Unwind_*",
+	"_gfortran*",
 	"__libc_csu_init",
 };
 
@@ -53,32 +55,45 @@ static const char *const library_folders[] = {
 	"library/std/src/", "/hashbrown-",   "/vendor/hashbrown/",
 };
 
+#define HEX_4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+
+/* Before glibc 2.34, a file has the version in its name. Python's wheels add a hash. */
 static const struct {
-	const char *prefix;
+	const char *stem;
 	enum module_kind kind;
-} runtime_modules[] = {
-	{ "libc.so", MODULE_LIBC },
-	{ "libc-2.", MODULE_LIBC },
-	{ "libpthread.so", MODULE_LIBC },
-	{ "libpthread-2.", MODULE_LIBC },
-	{ "libdl.so", MODULE_LIBC },
-	{ "libdl-2.", MODULE_LIBC },
-	{ "libnss_", MODULE_LIBC },
-	{ "libresolv.so", MODULE_LIBC },
-	{ "ld-linux", MODULE_LOADER },
-	{ "ld-2.", MODULE_LOADER },
-	{ "ld64.so", MODULE_LOADER },
-	{ "libstdc++.so", MODULE_CXX_RUNTIME },
-	{ "libc++.so", MODULE_CXX_RUNTIME },
-	{ "libc++abi.so", MODULE_CXX_RUNTIME },
-	{ "libgcc_s.so", MODULE_CXX_RUNTIME },
-	{ "libstd-", MODULE_OTHER_RUNTIME },
-	{ "libjemalloc.so", MODULE_OTHER_RUNTIME },
-	{ "libmimalloc", MODULE_OTHER_RUNTIME },
-	{ "libtcmalloc", MODULE_OTHER_RUNTIME },
-	{ "libc_malloc_debug.so", MODULE_OTHER_RUNTIME },
-	{ "libxtrack_", MODULE_OTHER_RUNTIME },
-	{ "libheaptrack_", MODULE_OTHER_RUNTIME },
+} runtime_libraries[] = {
+	{ "libc", MODULE_LIBC },
+	{ "libpthread", MODULE_LIBC },
+	{ "libdl", MODULE_LIBC },
+	{ "librt", MODULE_LIBC },
+	{ "libanl", MODULE_LIBC },
+	{ "libresolv", MODULE_LIBC },
+	{ "ld", MODULE_LOADER },
+	{ "ld64", MODULE_LOADER },
+	{ "libstdc++", MODULE_CXX_RUNTIME },
+	{ "libc++", MODULE_CXX_RUNTIME },
+	{ "libc++abi", MODULE_CXX_RUNTIME },
+	{ "libgcc_s", MODULE_CXX_RUNTIME },
+	{ "libgomp", MODULE_OPENMP },
+	{ "libomp", MODULE_OPENMP },
+	{ "libiomp5", MODULE_OPENMP },
+	{ "libgfortran", MODULE_FORTRAN },
+	{ "libquadmath", MODULE_FORTRAN },
+	{ "libjemalloc", MODULE_OTHER_RUNTIME },
+	{ "libc_malloc_debug", MODULE_OTHER_RUNTIME },
+};
+
+static const struct {
+	const char *pattern; /* of fnmatch() */
+	enum module_kind kind;
+} runtime_files[] = {
+	{ "libnss_*.so*", MODULE_LIBC },
+	{ "ld-linux*.so*", MODULE_LOADER },
+	{ "libstd-" HEX_4 HEX_4 HEX_4 HEX_4 ".so*", MODULE_OTHER_RUNTIME },
+	{ "libmimalloc*.so*", MODULE_OTHER_RUNTIME },
+	{ "libtcmalloc*.so*", MODULE_OTHER_RUNTIME },
+	{ "libxtrack_*.so*", MODULE_OTHER_RUNTIME },
+	{ "libheaptrack_*.so*", MODULE_OTHER_RUNTIME },
 };
 
 static bool is_listed(const char *name, const char *const *list, size_t count)
@@ -126,6 +141,10 @@ enum code_kind code_kind_of_function(const char *function)
 		return CODE_MAIN;
 	if (starts_with(name, "operator new"))
 		return CODE_OPERATOR_NEW;
+	if (strcmp(name, "start_thread") == 0)
+		return CODE_LIBC_STARTUP;
+	if (strcmp(name, "_start") == 0)
+		return CODE_ENTRY_POINT;
 	if (is_listed(name, startup_functions, LENGTH(startup_functions)))
 		return CODE_STARTUP;
 	if (is_listed(name, library_functions, LENGTH(library_functions)))
@@ -143,12 +162,30 @@ enum code_kind code_kind_of_file(const char *path)
 	return CODE_USER;
 }
 
+/* STEM.so, with any version after it, and a version or hash before it: "libc-2.31.so", but not "libc-client.so". */
+static bool is_library(const char *name, const char *stem)
+{
+	if (!starts_with(name, stem))
+		return false;
+
+	const char *rest = name + strlen(stem), *suffix = strstr(rest, ".so");
+
+	if (!suffix || !strchr(". ", suffix[strlen(".so")]))
+		return false;
+	return rest == suffix || (*rest == '-' && rest + strspn(rest, "-.0123456789abcdef") > suffix &&
+	                          rest + strcspn(rest, "0123456789") < suffix);
+}
+
 enum module_kind module_kind_of(const char *path)
 {
 	const char *name = basename(path);
 
-	for (size_t i = 0; i < LENGTH(runtime_modules); i++)
-		if (starts_with(name, runtime_modules[i].prefix))
-			return runtime_modules[i].kind;
-	return strstr(path, "/gconv/") ? MODULE_LIBC : MODULE_OF_USER;
+	for (size_t i = 0; i < LENGTH(runtime_libraries); i++)
+		if (is_library(name, runtime_libraries[i].stem))
+			return runtime_libraries[i].kind;
+	for (size_t i = 0; i < LENGTH(runtime_files); i++)
+		if (fnmatch(runtime_files[i].pattern, name, 0) == 0)
+			return runtime_files[i].kind;
+	/* glibc's converters, such as gconv/UTF-16.so and gconv/libJIS.so */
+	return fnmatch("*/lib*/gconv/*[A-Z0-9].so", path, 0) == 0 ? MODULE_LIBC : MODULE_OF_USER;
 }

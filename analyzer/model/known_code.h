@@ -1,4 +1,4 @@
-/* Tells the code of allocators and language runtimes from the user's, by name. */
+/* Tells the code of allocators and language runtimes from the user's, by module and by reserved name. */
 #pragma once
 #include "common/base.h"
 
@@ -9,11 +9,21 @@ enum code_kind {
 	CODE_LIBRARY,      /* a runtime's or a standard template; it may call the user back */
 	CODE_RUST_LIBRARY, /* the same, unless its source file shows that it is not Rust */
 	CODE_STARTUP,      /* a runtime's, and nothing that calls it is the user's */
+	CODE_LIBC_STARTUP, /* the same if it is in libc: a program may use the name too */
+	CODE_ENTRY_POINT,  /* the same unless it was compiled from source */
 	CODE_WRAPPER,      /* an allocator: nothing that it calls is a site */
 	CODE_OPERATOR_NEW, /* a wrapper that is not even shown */
 };
 
-enum module_kind { MODULE_OF_USER, MODULE_LIBC, MODULE_LOADER, MODULE_CXX_RUNTIME, MODULE_OTHER_RUNTIME };
+enum module_kind {
+	MODULE_OF_USER,
+	MODULE_LIBC,
+	MODULE_LOADER,
+	MODULE_CXX_RUNTIME,
+	MODULE_OPENMP,
+	MODULE_FORTRAN,
+	MODULE_OTHER_RUNTIME,
+};
 
 enum code_kind code_kind_of_function(const char *function);
 

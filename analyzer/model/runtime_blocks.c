@@ -1,222 +1,285 @@
 /*
- * The built-in suppressions: blocks that the C, C++ and Rust runtimes keep for themselves. Only the frames between the
- * allocator and the first of anyone else's are judged, so what a constructor or callback leaks stays visible whatever
- * called it. Each rule must hold both with libc's debug symbols and with its exported names alone.
+ * Only the frames between the allocator and the first of anyone else's are judged, so what a constructor or callback
+ * leaks stays visible whatever called it. A function is the runtime's by its module, or by a name that its language
+ * reserves. Where the order of modules on a stack is enough, no name is used: that order is the same in every glibc.
  */
+#include "analyzer/model/runtime_blocks.h"
+
 #include <string.h>
 
 #include "analyzer/model/function_name.h"
 #include "analyzer/model/internals.h"
 
-#define STDIO "stdio buffers"
-#define LOADER "dynamic loader"
-#define LOCALE "locale data"
-#define TIME_ZONE "time zone data"
-#define NAME_SERVICE "name service"
-#define THREADS "thread and exit data"
-#define EXCEPTIONS "C++ exception support"
-#define LIBC_STATE "other libc state"
-#define RUST "Rust runtime"
-
-enum place {
-	ANYWHERE,  /* among the runtime's frames */
-	INNERMOST, /* no other named function is nearer to the allocator */
-	ENTRY,     /* the libc function that the program called */
+enum {
+	MAX_RUNTIME_FRAMES = 256, /* no runtime goes deeper, and a damaged trace must not cost quadratic time */
+	MAX_RESULT_DEPTH = 2,     /* opendir(), vasprintf() and the like allocate their result within so many frames */
+	ICONV_STEPS_DEPTH = 4,    /* iconv_open() makes each descriptor's steps so far down, and its caches below */
+	POOL_BYTES_GCC_5 = 72704, /* libstdc++'s emergency pool for exceptions */
+	POOL_BYTES_GCC_13 = 73728,
 };
 
-/* Names are prefixes, without the underscores and "GI_" that glibc puts before its aliases. */
-static const struct rule {
-	const char *prefix, *purpose;
-	enum place place;
-	unsigned min_depth; /* of libc frames: a shallower block is the result, which the caller must free */
-} rules[] = {
-	{ "IO_file_doallocate", STDIO, ANYWHERE, 0 },
-	{ "IO_wfile_doallocate", STDIO, ANYWHERE, 0 },
-	{ "IO_default_pbackfail", STDIO, ANYWHERE, 0 },
-	{ "std::ios_base::sync_with_stdio", STDIO, ANYWHERE, 0 },
-	{ "std::ios_base::Init::", STDIO, ANYWHERE, 0 },
-	{ "std::io::stdio::std", RUST, ANYWHERE, 0 },
-	{ "std::rt::init", RUST, ANYWHERE, 0 },
-	{ "std::sys_common::rt::init", RUST, ANYWHERE, 0 },
-	{ "std::sys::pal::unix::stack_overflow::", RUST, ANYWHERE, 0 },
-	{ "GLOBAL__sub_I_eh_alloc", EXCEPTIONS, ANYWHERE, 0 },
-	{ "Unwind_Find_FDE", EXCEPTIONS, ANYWHERE, 0 },
-	{ "std::locale::", LOCALE, ANYWHERE, 0 },
-	{ "std::__numpunct_cache", LOCALE, ANYWHERE, 0 },
-	{ "std::__moneypunct_cache", LOCALE, ANYWHERE, 0 },
-	{ "std::__use_cache", LOCALE, ANYWHERE, 0 },
-	{ "std::num_put<", LOCALE, INNERMOST, 0 },
-	{ "std::num_get<", LOCALE, INNERMOST, 0 },
-	{ "gconv_find_transform", LOCALE, ANYWHERE, 0 },
-	{ "wcsmbs_load_conv", LOCALE, ANYWHERE, 0 },
-	{ "setlocale", LOCALE, ENTRY, 0 },
-	{ "newlocale", LOCALE, ENTRY, 2 },
-	{ "iconv_open", LOCALE, ENTRY, 3 },
-	{ "dcigettext", LOCALE, ENTRY, 0 },
-	{ "textdomain", LOCALE, ENTRY, 0 },
-	{ "bindtextdomain", LOCALE, ENTRY, 0 },
-	{ "bind_textdomain_codeset", LOCALE, ENTRY, 0 },
-	{ "set_binding_values", LOCALE, ENTRY, 0 },
-	{ "mb", LOCALE, ENTRY, 2 },
-	{ "wcrtomb", LOCALE, ENTRY, 2 },
-	{ "wctomb", LOCALE, ENTRY, 2 },
-	{ "wcstombs", LOCALE, ENTRY, 2 },
-	{ "wcsrtombs", LOCALE, ENTRY, 2 },
-	{ "btowc", LOCALE, ENTRY, 2 },
-	{ "wctob", LOCALE, ENTRY, 2 },
-	{ "IO_fwide", LOCALE, ENTRY, 0 },
-	{ "fwide", LOCALE, ENTRY, 0 },
-	{ "tz", TIME_ZONE, ANYWHERE, 0 },
-	{ "localtime", TIME_ZONE, ENTRY, 0 },
-	{ "gmtime", TIME_ZONE, ENTRY, 0 },
-	{ "ctime", TIME_ZONE, ENTRY, 0 },
-	{ "mktime", TIME_ZONE, ENTRY, 0 },
-	{ "timelocal", TIME_ZONE, ENTRY, 0 },
-	{ "timegm", TIME_ZONE, ENTRY, 0 },
-	{ "strftime", TIME_ZONE, ENTRY, 0 },
-	{ "nss_", NAME_SERVICE, ANYWHERE, 0 },
-	{ "nscd_get_map", NAME_SERVICE, ANYWHERE, 0 },
-	{ "resolv_", NAME_SERVICE, ANYWHERE, 0 },
-	{ "res_vinit", NAME_SERVICE, ANYWHERE, 0 },
-	{ "check_pf", NAME_SERVICE, ANYWHERE, 0 },
-	{ "getpw", NAME_SERVICE, ENTRY, 0 },
-	{ "getgr", NAME_SERVICE, ENTRY, 0 },
-	{ "getsp", NAME_SERVICE, ENTRY, 0 },
-	{ "gethostby", NAME_SERVICE, ENTRY, 0 },
-	{ "getserv", NAME_SERVICE, ENTRY, 0 },
-	{ "getproto", NAME_SERVICE, ENTRY, 0 },
-	{ "getnameinfo", NAME_SERVICE, ENTRY, 0 },
-	{ "getlogin", NAME_SERVICE, ENTRY, 0 },
-	{ "initgroups", NAME_SERVICE, ENTRY, 0 },
-	{ "dlopen", LOADER, ENTRY, 0 },
-	{ "dlmopen", LOADER, ENTRY, 0 },
-	{ "dlsym", LOADER, ENTRY, 0 },
-	{ "dlvsym", LOADER, ENTRY, 0 },
-	{ "dlerror", LOADER, ENTRY, 0 },
-	{ "pthread_create", THREADS, ENTRY, 0 },
-	{ "pthread_setspecific", THREADS, ENTRY, 0 },
-	{ "register_atfork", THREADS, ENTRY, 0 },
-	{ "cxa_thread_atexit", THREADS, ENTRY, 0 },
-	{ "cxa_atexit", THREADS, ENTRY, 0 },
-	{ "internal_atexit", THREADS, ENTRY, 0 },
-	{ "on_exit", THREADS, ENTRY, 0 },
-	{ "strerror", LIBC_STATE, ENTRY, 0 },
-	{ "strsignal", LIBC_STATE, ENTRY, 0 },
-	{ "setenv", LIBC_STATE, ENTRY, 0 },
-	{ "putenv", LIBC_STATE, ENTRY, 0 },
-	{ "add_to_environ", LIBC_STATE, ENTRY, 0 },
-	{ "ttyname", LIBC_STATE, ENTRY, 0 },
-	{ "printf", LIBC_STATE, ENTRY, 0 },
-	{ "fprintf", LIBC_STATE, ENTRY, 0 },
-	{ "snprintf", LIBC_STATE, ENTRY, 0 },
-	{ "wprintf", LIBC_STATE, ENTRY, 0 },
-	{ "perror", LIBC_STATE, ENTRY, 0 },
-	{ "syslog", LIBC_STATE, ENTRY, 0 },
-};
-
-static const char *without_alias_prefix(const char *function)
+static uint32_t parent_of(const struct report *report, uint32_t stack)
 {
-	const char *name = function_name_start(function);
-
-	name += strspn(name, "_");
-	if (starts_with(name, "GI_"))
-		name += strlen("GI") + strspn(name + strlen("GI"), "_");
-	return name;
+	return report->profile.catalog.stacks.items[stack].parent;
 }
 
-/* The first rule for a function, looked up once per name. */
-static const struct rule *rule_for(const struct report *report, name_id function)
+static uint32_t module_id_at(const struct report *report, uint32_t stack)
 {
-	struct idmap *cache = &report->internals->runtime_rules;
-	uint32_t number = idmap_get(cache, function);
-
-	if (number == 0) {
-		const char *name = without_alias_prefix(catalog_text(&report->profile.catalog, function));
-
-		for (number = 1; number <= LENGTH(rules) && !starts_with(name, rules[number - 1].prefix);)
-			number++;
-		idmap_put(cache, function, number);
-	}
-	return number <= LENGTH(rules) ? &rules[number - 1] : NULL;
+	return catalog_frame_of(&report->profile.catalog, stack)->module;
 }
 
 static enum module_kind module_at(const struct report *report, uint32_t stack)
 {
-	return report->internals->module_kinds[catalog_frame_of(&report->profile.catalog, stack)->module];
+	return report->internals->module_kinds[module_id_at(report, stack)];
 }
 
-/* The real function, into which any others at that address were inlined; 0 if it has no name. */
-static name_id function_at(const struct catalog *catalog, uint32_t stack)
+static bool names_cover(const struct report *report, uint32_t stack)
 {
-	const struct frame *frame = catalog_frame_of(catalog, stack);
-
-	return frame->symbol_count ? catalog->symbols.items[frame->first_symbol + frame->symbol_count - 1].function : 0;
+	return runtime_names_cover(&report->internals->runtime.names, module_id_at(report, stack));
 }
 
-static const char *purpose_by_function(const struct report *report, uint32_t stack)
+/* The real function, into which any others at that address were inlined; "" if it has no name. */
+static const char *function_at(const struct report *report, uint32_t stack)
 {
+	const struct runtime_names *names = &report->internals->runtime.names;
+	const struct catalog *catalog = &report->profile.catalog;
+	uint32_t frame = catalog->stacks.items[stack].frame;
+
+	return runtime_names_get(names, catalog, frame, runtime_names_count(names, catalog, frame) - 1);
+}
+
+/* Names are interned, so each is looked up once. */
+static const struct runtime_rule *rule_for(const struct report *report, enum rule_table table, const char *function)
+{
+	struct runtime_knowledge *knowledge = &report->internals->runtime;
+	uint32_t number = idmap_get(&knowledge->rule_numbers[table], (uintptr_t)function);
+
+	if (number == 0) {
+		vec_push(&knowledge->rules, runtime_rule_for(table, function));
+		number = knowledge->rules.count;
+		idmap_put(&knowledge->rule_numbers[table], (uintptr_t)function, number);
+	}
+	return knowledge->rules.items[number - 1];
+}
+
+/* Consecutive frames in modules of one kind. */
+struct run {
+	uint32_t entry, caller; /* the outermost of them, and its parent */
+	unsigned depth;
+};
+
+static struct run run_from(const struct report *report, uint32_t stack)
+{
+	struct run run = { stack, parent_of(report, stack), 1 };
+
+	while (run.caller != 0 && module_at(report, run.caller) == module_at(report, stack) &&
+	       run.depth < MAX_RUNTIME_FRAMES)
+		run = (struct run){ run.caller, parent_of(report, run.caller), run.depth + 1 };
+	return run;
+}
+
+/* The first frame that is in no runtime's module, or 0. */
+static uint32_t outside_runtime(const struct report *report, uint32_t stack)
+{
+	for (unsigned depth = 0; module_at(report, stack) != MODULE_OF_USER && depth < MAX_RUNTIME_FRAMES; depth++)
+		stack = parent_of(report, stack);
+	return stack;
+}
+
+static enum runtime_use use_by_openmp_entry(const struct report *report, uint32_t stack)
+{
+	struct run run = run_from(report, stack);
+	enum module_kind caller = module_at(report, run.caller);
+
+	if (!names_cover(report, run.entry))
+		return caller == MODULE_LOADER ? USE_OPENMP : USE_NONE;
+
+	const struct runtime_rule *rule = rule_for(report, RULES_OPENMP, function_at(report, run.entry));
+
+	return rule ? rule->use : USE_OPENMP;
+}
+
+/* The innermost function that has a rule decides. */
+static enum runtime_use use_by_function(const struct report *report, uint32_t stack)
+{
+	const struct runtime_names *names = &report->internals->runtime.names;
 	const struct catalog *catalog = &report->profile.catalog;
 	bool innermost = true;
 
-	for (; stack != 0 && module_at(report, stack) != MODULE_LOADER; stack = catalog->stacks.items[stack].parent) {
-		const struct frame *frame = catalog_frame_of(catalog, stack);
+	for (unsigned depth = 0; stack != 0 && depth < MAX_RUNTIME_FRAMES; stack = parent_of(report, stack), depth++) {
+		uint32_t frame = catalog->stacks.items[stack].frame;
+		enum module_kind module = module_at(report, stack);
 
-		for (uint32_t i = 0; i < MAX(frame->symbol_count, 1); i++) {
-			enum code_kind kind = frame_symbol_kind(report, frame - catalog->frames.items, i);
-			name_id function =
-				frame->symbol_count ? catalog->symbols.items[frame->first_symbol + i].function : 0;
-			const struct rule *rule = rule_for(report, function);
+		if (module == MODULE_LOADER)
+			break;
+		if (module == MODULE_OPENMP)
+			return use_by_openmp_entry(report, stack);
+		if (module == MODULE_FORTRAN && module_at(report, parent_of(report, stack)) == MODULE_LOADER)
+			return USE_FORTRAN;
+		for (uint32_t i = 0; i < runtime_names_count(names, catalog, frame); i++) {
+			const char *function = runtime_names_get(names, catalog, frame, i);
+			const struct runtime_rule *rule =
+				rule_for(report, module == MODULE_LIBC ? RULES_LIBC : RULES_LANGUAGES, function);
 
-			if (kind == CODE_OPERATOR_NEW)
+			if (rule && rule->place == PLACE_PASSED)
 				continue;
-			if (is_users(kind))
-				return NULL;
-			if (kind != CODE_WRAPPER && rule &&
-			    (rule->place == ANYWHERE || (rule->place == INNERMOST && innermost)))
-				return rule->purpose;
-			innermost &= function == 0;
+			if (module == MODULE_OF_USER && is_users(frame_symbol_kind(report, frame, i)))
+				return USE_NONE;
+			if (rule && (rule->place == PLACE_ANYWHERE || (rule->place == PLACE_INNERMOST && innermost)))
+				return rule->use;
+			innermost &= *function == '\0' || starts_with(function, "operator new");
 		}
 	}
-	return NULL;
+	return USE_NONE;
 }
 
-static const char *purpose_by_libc_entry(const struct report *report, uint32_t stack)
+/*
+ * An entry has no name when an exported function jumped to an internal one, as localtime() and setenv() do, and libc
+ * has no debug symbols.
+ */
+static enum runtime_use use_by_unnamed_entry(const struct report *report, struct run run)
 {
-	const struct catalog *catalog = &report->profile.catalog;
-	unsigned depth = 1;
-
-	for (; module_at(report, catalog->stacks.items[stack].parent) == MODULE_LIBC; depth++)
-		stack = catalog->stacks.items[stack].parent;
-
-	name_id entry = function_at(catalog, stack);
-	const struct rule *rule = rule_for(report, entry);
-
-	/*
-	 * An entry has no name when an exported function jumped to an internal one, as localtime() and gettext() do.
-	 * Those of them that return a block, such as opendir() and vasprintf(), allocate it within two frames.
-	 */
-	if (!entry)
-		return depth > 2 && catalog->stacks.items[stack].parent != 0 ? LIBC_STATE : NULL;
-	return rule && rule->place == ENTRY && depth >= rule->min_depth ? rule->purpose : NULL;
+	if (run.caller == 0 || !names_cover(report, run.entry))
+		return USE_NONE;
+	return idmap_get(&report->internals->runtime.use_by_caller, run.caller)
+	               ?: (run.depth > MAX_RESULT_DEPTH ? USE_LIBC_STATE : USE_NONE);
 }
 
-const char *runtime_block_purpose(const struct report *report, uint32_t stack)
+static enum runtime_use use_in_libc(const struct report *report, uint32_t stack)
 {
-	const struct catalog *catalog = &report->profile.catalog;
-	const char *function = catalog_text(catalog, function_at(catalog, stack)), *purpose;
-	uint32_t caller = catalog->stacks.items[stack].parent;
+	struct run run = run_from(report, stack);
+	const char *entry = function_at(report, run.entry);
+	const struct runtime_rule *rule = rule_for(report, RULES_LIBC, entry);
 
+	if (rule && run.depth < rule->min_depth)
+		rule = NULL;
+	if (rule && rule->place == PLACE_ENTRY)
+		return strcmp(rule->prefix, "iconv_open") == 0 && run.depth <= ICONV_STEPS_DEPTH ? USE_CONVERSION
+		                                                                                 : rule->use;
+
+	enum runtime_use use = use_by_function(report, stack);
+
+	if (use != USE_NONE)
+		return use;
+	if (*entry == '\0')
+		return use_by_unnamed_entry(report, run);
+	return rule && rule->place == PLACE_LAST_ENTRY ? rule->use : USE_NONE;
+}
+
+static enum runtime_use use_in_loader(const struct report *report, uint32_t stack)
+{
+	const char *function = function_at(report, stack);
+	struct run loader = run_from(report, stack);
+
+	/* A constructor ended in a jump to the allocator. */
+	if (starts_with(function, "call_init") || strcmp(function, "_dl_init") == 0)
+		return USE_NONE;
+	if (loader.caller == 0)
+		return USE_LOADER;
+	/* Code outside libc calls the loader only to reach a thread-local variable. */
+	if (module_at(report, loader.caller) != MODULE_LIBC)
+		return USE_THREAD_LOCAL;
+
+	/* pthread_create() calls it directly, while dlopen() and its kin go to and fro between the two. */
+	struct run libc = run_from(report, loader.caller);
+
+	if (libc.depth > MAX_RESULT_DEPTH || module_at(report, libc.caller) == MODULE_LOADER)
+		return USE_LOADER;
+	return module_at(report, libc.caller) == MODULE_OPENMP ? USE_OPENMP : USE_THREAD;
+}
+
+/* The loader runs a library's constructors. A program's are run by libc's outermost function, or by one of its own. */
+static bool may_be_constructor(const struct report *report, uint32_t stack)
+{
+	uint32_t caller = parent_of(report, stack);
+
+	if (module_at(report, caller) == MODULE_LOADER)
+		return true;
+	if (module_id_at(report, caller) == module_id_at(report, stack) &&
+	    (!*function_at(report, caller) || strcmp(function_at(report, caller), "__libc_csu_init") == 0))
+		caller = parent_of(report, caller);
+
+	uint32_t start = parent_of(report, caller);
+
+	return module_at(report, caller) == MODULE_LIBC && module_at(report, start) != MODULE_LIBC &&
+	       parent_of(report, start) == 0;
+}
+
+/* Where libstdc++ is linked into a stripped module, only the pool's size and the moment give it away. */
+static bool is_unnamed_exception_pool(const struct report *report, uint32_t stack, int64_t block_bytes)
+{
+	if (*function_at(report, stack))
+		return false;
+	if (module_at(report, stack) == MODULE_CXX_RUNTIME && names_cover(report, stack))
+		return module_at(report, parent_of(report, stack)) == MODULE_LOADER;
+	return (block_bytes == POOL_BYTES_GCC_5 || block_bytes == POOL_BYTES_GCC_13) &&
+	       may_be_constructor(report, stack);
+}
+
+static enum runtime_use use_at(const struct report *report, uint32_t stack, int64_t block_bytes)
+{
 	switch (module_at(report, stack)) {
-	case MODULE_LOADER: /* unless a constructor ended in a jump to the allocator */
-		return starts_with(function, "call_init") || strcmp(function, "_dl_init") == 0 ? NULL : LOADER;
+	case MODULE_LOADER:
+		return use_in_loader(report, stack);
 	case MODULE_LIBC:
-		purpose = purpose_by_libc_entry(report, stack);
-		return purpose ? purpose : purpose_by_function(report, stack);
-	case MODULE_CXX_RUNTIME: /* its own constructor makes the emergency pool */
-		if (module_at(report, caller) == MODULE_LOADER && !starts_with(function, "operator new"))
-			return EXCEPTIONS;
-		return purpose_by_function(report, stack);
+		return use_in_libc(report, stack);
 	default:
-		return purpose_by_function(report, stack);
+		return is_unnamed_exception_pool(report, stack, block_bytes) ? USE_EXCEPTIONS
+		                                                             : use_by_function(report, stack);
 	}
+}
+
+struct runtime_block runtime_block_at(const struct report *report, uint32_t stack, int64_t block_bytes)
+{
+	enum runtime_use use = use_at(report, stack, block_bytes);
+
+	if (use == USE_NONE)
+		return (struct runtime_block){ 0 };
+
+	uint32_t outside = outside_runtime(report, stack);
+
+	/* A runtime that is linked in has no module to leave. */
+	return (struct runtime_block){ use, outside == stack ? anchor_of(report, stack) : outside };
+}
+
+bool runtime_block_lacks_names(const struct report *report, uint32_t stack)
+{
+	return module_at(report, stack) != MODULE_OF_USER && !names_cover(report, stack);
+}
+
+/*
+ * setenv() and bindtextdomain() jump to unnamed functions, whose blocks look like a result. But the same call also
+ * stores something through an exported function, which no unnamed function that returns a block does.
+ */
+static enum runtime_use use_by_callee(const char *function)
+{
+	function += strspn(function, "_");
+	return strcmp(function, "tsearch") == 0  ? USE_ENVIRONMENT
+	       : strcmp(function, "strdup") == 0 ? USE_LIBC_STATE
+	                                         : USE_NONE;
+}
+
+void runtime_blocks_prepare(const struct report *report)
+{
+	for (uint32_t stack = 1; stack < report->profile.catalog.stacks.count; stack++) {
+		uint32_t entry = parent_of(report, stack), caller = parent_of(report, entry);
+
+		if (module_at(report, stack) != MODULE_LIBC || module_at(report, entry) != MODULE_LIBC ||
+		    module_at(report, caller) == MODULE_LIBC || *function_at(report, entry))
+			continue;
+
+		enum runtime_use use = use_by_callee(function_at(report, stack));
+
+		if (use != USE_NONE)
+			idmap_put(&report->internals->runtime.use_by_caller, caller, use);
+	}
+}
+
+void runtime_knowledge_destroy(struct runtime_knowledge *knowledge)
+{
+	runtime_names_destroy(&knowledge->names);
+	for (int table = 0; table < RULES_COUNT; table++)
+		idmap_destroy(&knowledge->rule_numbers[table]);
+	vec_free(&knowledge->rules);
+	idmap_destroy(&knowledge->use_by_caller);
 }

@@ -3,6 +3,7 @@
 
 #include "analyzer/model/internals.h"
 #include "analyzer/model/pattern_set.h"
+#include "analyzer/model/runtime_excess.h"
 
 /* A verdict is a rule's index plus 1, or one of these. */
 #define NO_RULE 0
@@ -15,6 +16,7 @@ struct matcher {
 	struct pattern_set patterns;
 	uint32_t *name_verdicts, *frame_verdicts;
 	struct idmap use_by_pattern; /* from its address to an index in report.suppressions, plus 1 */
+	bool lacks_names;            /* a leak is left that may be a runtime's */
 };
 
 static uint32_t *undecided_verdicts(size_t count)
@@ -55,11 +57,16 @@ static uint32_t judge_frame(struct matcher *matcher, uint32_t id)
 	return *verdict;
 }
 
+static bool has_leak(const struct costs *costs)
+{
+	return costs->leaked_bytes != 0 || costs->leaked_allocations != 0;
+}
+
 static void mark_leaking(uint32_t *verdicts, const struct profile *profile, const uint32_t *stacks)
 {
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
 		vec_for(row, &profile->ledgers[ledger].stacks)
-			if (row->costs.leaked_bytes || row->costs.leaked_allocations)
+			if (has_leak(&row->costs))
 				verdicts[stacks ? stacks[row->stack] : row->stack] = UNDECIDED;
 }
 
@@ -91,21 +98,6 @@ static void judge_stacks(struct matcher *matcher, const uint32_t *baseline_stack
 	free(matcher->frame_verdicts);
 }
 
-/* The pattern is NULL if nothing suppresses the stack. */
-static struct suppression_use rule_of(const struct report *report, enum ledger_id ledger, uint32_t stack)
-{
-	const struct report_internals *internals = report->internals;
-	bool builtin = ledger == LEDGER_HEAP && !report->options.no_builtin_suppressions && internals->any_from_xtrack;
-	const char *purpose = builtin ? runtime_block_purpose(report, stack) : NULL;
-
-	if (purpose || !internals->rule_of_stack || internals->rule_of_stack[stack] == NO_RULE)
-		return (struct suppression_use){ .pattern = purpose, .origin = BUILTIN_ORIGIN };
-
-	const struct suppression_rule *rule = &internals->rules.items[internals->rule_of_stack[stack] - 1];
-
-	return (struct suppression_use){ .pattern = rule->pattern, .origin = rule->origin };
-}
-
 static void count_use(struct matcher *matcher, struct suppression_use rule, const struct costs *hidden, int sign)
 {
 	struct report *report = matcher->report;
@@ -125,53 +117,140 @@ static void count_use(struct matcher *matcher, struct suppression_use rule, cons
 	use->allocations = sum.leaked_allocations;
 }
 
-static void correct_owners(struct ledger *ledger, const struct catalog *catalog, const bool *suppressed)
+/* One side's ledger while its leaks are taken out. The tables are by the stack ids of that side. */
+struct side {
+	struct profile *profile;
+	enum ledger_id id;
+	const uint32_t *stacks;       /* to the report's ids; NULL if they are the same */
+	struct runtime_block *blocks; /* USE_NONE unless the built-in rules apply */
+	bool *excess;                 /* by leak; NULL if none is */
+};
+
+static uint32_t report_stack(const struct side *side, uint32_t stack)
 {
-	size_t kept = 0;
-
-	vec_for(leak, &ledger->leaks) {
-		struct costs hidden = { .leaked_bytes = leak->bytes, .leaked_allocations = leak->allocations };
-
-		if (!suppressed[leak->stack]) {
-			ledger->leaks.items[kept++] = *leak;
-			continue;
-		}
-		costs_add(&ledger->threads.items[leak->thread], &hidden, -1);
-		costs_add(&ledger->processes.items[catalog->threads.items[leak->thread].process], &hidden, -1);
-	}
-	ledger->leaks.count = kept;
+	return side->stacks ? side->stacks[stack] : stack;
 }
 
+static const struct suppression_rule *pattern_rule_of(const struct report *report, uint32_t stack)
+{
+	const struct report_internals *internals = report->internals;
+	uint32_t verdict = internals->rule_of_stack ? internals->rule_of_stack[stack] : NO_RULE;
+
+	return verdict == NO_RULE ? NULL : &internals->rules.items[verdict - 1];
+}
+
+static struct costs leaked_part(const struct costs *costs)
+{
+	return (struct costs){ .leaked_bytes = costs->leaked_bytes, .leaked_allocations = costs->leaked_allocations };
+}
+
+static void find_runtime_blocks(const struct report *report, struct side *side)
+{
+	vec_for(row, &side->profile->ledgers[LEDGER_HEAP].stacks) {
+		if (!has_leak(&row->costs))
+			continue;
+
+		int64_t blocks = MAX(row->costs.leaked_allocations, 1);
+
+		side->blocks[row->stack] =
+			runtime_block_at(report, report_stack(side, row->stack), row->costs.leaked_bytes / blocks);
+	}
+	side->excess = runtime_excess_find(side->profile, side->blocks);
+}
+
+/* Corrects threads and processes. Returns what is in excess at each stack that has any, found through `row_of_stack`.
+ */
+static struct costs *hide_from_owners(const struct report *report, const struct side *side, struct idmap *row_of_stack)
+{
+	struct ledger *ledger = &side->profile->ledgers[side->id];
+	VEC(struct costs) excesses = { 0 };
+	size_t kept = 0;
+
+	vec_extend(&excesses, 1);
+	vec_for(leak, &ledger->leaks) {
+		struct costs costs = { .leaked_bytes = leak->bytes, .leaked_allocations = leak->allocations };
+		uint32_t process = side->profile->catalog.threads.items[leak->thread].process;
+		bool is_excess = side->excess && side->excess[leak - ledger->leaks.items];
+
+		if (is_excess && !idmap_get(row_of_stack, leak->stack)) {
+			idmap_put(row_of_stack, leak->stack, excesses.count);
+			vec_extend(&excesses, excesses.count + 1);
+		}
+		if (is_excess)
+			costs_add(&excesses.items[idmap_get(row_of_stack, leak->stack)], &costs, 1);
+		if ((side->blocks[leak->stack].use != USE_NONE && !is_excess) ||
+		    pattern_rule_of(report, report_stack(side, leak->stack))) {
+			costs_add(&ledger->threads.items[leak->thread], &costs, -1);
+			costs_add(&ledger->processes.items[process], &costs, -1);
+		} else {
+			ledger->leaks.items[kept++] = *leak;
+		}
+	}
+	ledger->leaks.count = kept;
+	return excesses.items;
+}
+
+static void hide_from_row(struct matcher *matcher, const struct side *side, size_t index, struct suppression_use rule,
+                          struct costs hidden)
+{
+	struct ledger *ledger = &side->profile->ledgers[side->id];
+	struct costs *costs = &ledger->stacks.items[index].costs;
+
+	if (!has_leak(&hidden))
+		return;
+	if (index < ledger->stack_variances.count) {
+		double *variance = &ledger->stack_variances.items[index].metric[METRIC_LEAKED];
+		double share = costs->leaked_bytes > 0 ? (double)hidden.leaked_bytes / (double)costs->leaked_bytes : 1;
+
+		ledger->variances.metric[METRIC_LEAKED] -= *variance * share;
+		*variance -= *variance * share;
+	}
+	costs_add(costs, &hidden, -1);
+	costs_add(&ledger->totals, &hidden, -1);
+	if (side->id == matcher->report->options.ledger)
+		count_use(matcher, rule, &hidden, side->stacks ? -1 : 1);
+}
+
+/* A stack may be within a runtime's limit in one process and beyond it in another. Patterns get what is left. */
 static void suppress_in(struct matcher *matcher, struct profile *profile, enum ledger_id id, const uint32_t *stacks)
 {
+	const struct report *report = matcher->report;
 	struct ledger *ledger = &profile->ledgers[id];
-	bool *suppressed = xcalloc(profile->catalog.stacks.count, sizeof(*suppressed));
+	struct side side = { profile, id, stacks, xcalloc(profile->catalog.stacks.count, sizeof(*side.blocks)), NULL };
+	bool builtin =
+		id == LEDGER_HEAP && !report->options.no_builtin_suppressions && report->internals->any_from_xtrack;
+	struct idmap excess_of_stack = { 0 };
+
+	if (builtin)
+		find_runtime_blocks(report, &side);
+
+	struct costs *excesses = hide_from_owners(report, &side, &excess_of_stack);
 
 	for (size_t i = 0; i < ledger->stacks.count; i++) {
-		struct stack_costs *row = &ledger->stacks.items[i];
-		struct costs hidden = { .leaked_bytes = row->costs.leaked_bytes,
-			                .leaked_allocations = row->costs.leaked_allocations };
+		const struct stack_costs *row = &ledger->stacks.items[i];
 
-		if (hidden.leaked_bytes == 0 && hidden.leaked_allocations == 0)
+		if (!has_leak(&row->costs))
 			continue;
 
-		struct suppression_use rule = rule_of(matcher->report, id, stacks ? stacks[row->stack] : row->stack);
+		const struct suppression_rule *rule = pattern_rule_of(report, report_stack(&side, row->stack));
+		const char *label = use_terms[side.blocks[row->stack].use].label;
+		struct costs one_off = leaked_part(&row->costs);
 
-		if (!rule.pattern)
-			continue;
-		suppressed[row->stack] = true;
-		costs_add(&row->costs, &hidden, -1);
-		costs_add(&ledger->totals, &hidden, -1);
-		if (i < ledger->stack_variances.count) {
-			ledger->variances.metric[METRIC_LEAKED] -=
-				ledger->stack_variances.items[i].metric[METRIC_LEAKED];
-			ledger->stack_variances.items[i].metric[METRIC_LEAKED] = 0;
-		}
-		if (id == matcher->report->options.ledger)
-			count_use(matcher, rule, &hidden, stacks ? -1 : 1);
+		costs_add(&one_off, &excesses[idmap_get(&excess_of_stack, row->stack)], -1);
+		if (label)
+			hide_from_row(matcher, &side, i,
+			              (struct suppression_use){ .pattern = label, .origin = BUILTIN_ORIGIN }, one_off);
+		if (rule)
+			hide_from_row(matcher, &side, i,
+			              (struct suppression_use){ .pattern = rule->pattern, .origin = rule->origin },
+			              leaked_part(&row->costs));
+		if (builtin && !label && !rule)
+			matcher->lacks_names |= runtime_block_lacks_names(report, report_stack(&side, row->stack));
 	}
-	correct_owners(ledger, &profile->catalog, suppressed);
-	free(suppressed);
+	idmap_destroy(&excess_of_stack);
+	free(excesses);
+	free(side.excess);
+	free(side.blocks);
 }
 
 /* heaptrack's files keep heaptrack's rules, so that an old trace shows the leaks that it always did. */
@@ -226,6 +305,11 @@ void suppressions_apply(struct report *report, const uint32_t *baseline_stacks)
 		if (report->is_diff)
 			suppress_in(&matcher, &report->baseline, ledger, baseline_stacks);
 	}
+	if (matcher.lacks_names)
+		finding_add(report, FINDING_WARNING,
+		            "The trace has no names, and its runtime libraries are not on this machine, so blocks that "
+		            "they "
+		            "keep for themselves count as leaks. --symbolize adds the names.");
 	vec_sort(&report->suppressions, compare_uses);
 	vec_for(use, &report->suppressions)
 		report->suppressed_bytes = wrapping_sum(report->suppressed_bytes, use->bytes);

@@ -2,7 +2,7 @@
 
 #include "common/procfs.h"
 
-enum { MAX_PINNING_STACKS = 1000 };
+enum { MAX_PINNING_STACKS = 1000, STACK_CACHE_BYTES = 40 << 20 };
 
 /* One stretch of an arena, in which free space lies below the next live block. */
 struct heap {
@@ -247,6 +247,29 @@ static void take_census(struct resident_snapshot *snapshot, const struct residen
 	vec_free(&census.heaps);
 }
 
+static int by_size(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* glibc keeps the stack and data of a joined thread for the next one. Any beyond its cache are of unjoined threads. */
+static void count_threads(uint64_t *facts, pid_t pid, const struct layout *layout)
+{
+	VEC(uint64_t) sizes = { 0 };
+	uint64_t sum = 0;
+
+	procfs_status_number(pid, "Threads", &facts[FACT_THREAD_COUNT]);
+	vec_for(span, &layout->spans)
+		if (span->owner == OWNER_STACK)
+			vec_push(&sizes, span->end - span->start);
+	vec_sort(&sizes, by_size);
+	vec_for(size, &sizes) {
+		sum += *size;
+		facts[FACT_CACHEABLE_STACKS] += sum <= STACK_CACHE_BYTES;
+	}
+	vec_free(&sizes);
+}
+
 bool split_resident_memory(struct resident_snapshot *snapshot, const struct resident_subject *subject,
                            enum page_source source, struct names *names)
 {
@@ -260,6 +283,7 @@ bool split_resident_memory(struct resident_snapshot *snapshot, const struct resi
 
 	if (intact) {
 		snapshot->facts.items[FACT_GUESSED_BYTES] = page_table_read(&table, subject->pid, &layout, source);
+		count_threads(snapshot->facts.items, subject->pid, &layout);
 		intact = procfs_live_task(subject->pid) != 0; /* the files of a process that dies just come out short */
 	}
 	if (intact) {

@@ -5,7 +5,7 @@ import re
 import subprocess
 import unittest
 
-from harness import PRINT, ROOT, SCENARIOS, Case
+from harness import PRINT, ROOT, SCENARIOS, Case, needs
 
 HEADINGS = ["MOST CALLS TO ALLOCATION FUNCTIONS", "PEAK MEMORY CONSUMERS", "MEMORY LEAKS", "MOST TEMPORARY ALLOCATIONS"]
 CLOSING = re.compile(r"""^total runtime: \d+\.\d\ds\.
@@ -202,6 +202,7 @@ class Scenarios(Case):
         self.assertRegex(self.json(stripped)["sections"]["leaked"][0]["function"], r"^regression\+0x[0-9a-f]+$")
         self.assertIn("regression is stripped", self.report(stripped))
 
+    @needs("rustc")
     def test_rust_sites_are_the_users(self):
         source = self.dir / "words.rs"
         source.write_text("fn collect(n: usize) -> Vec<String> { (0..n).map(|i| i.to_string()).collect() }\n"
