@@ -70,7 +70,7 @@ void allocator_call_begin(struct allocator_call *call, struct caller caller)
 		.recorded = recorded,
 		.watches_kernel = recorded && shim_mode() == MODE_EXACT,
 	};
-	if (linkage.other_allocator && recorded) {
+	if (linkage.allocator.size > 0 && recorded) {
 		call->seal = seal_of(call);
 		this_thread.allocator_call = call;
 	}

@@ -2,6 +2,8 @@
  * The malloc family. The four busy hooks only pick a way and jump there, with no frame of their own: so a call that is
  * not recorded costs a few instructions, and each way sees the program as its caller.
  */
+#include "preload/hooks_malloc.h"
+
 #include <gnu/libc-version.h>
 
 #include "preload/heap_events.h"
@@ -224,6 +226,17 @@ HOOK(HOOK_MEMORY, void *, valloc, size_t size)
 HOOK(HOOK_MEMORY, void *, pvalloc, size_t size)
 {
 	return ALLOCATE(NULL, size, next_pvalloc(size));
+}
+
+void malloc_hooks_find_wrapper(void)
+{
+	const void *const others[] = { next_calloc,        next_realloc,        next_free,   next_memalign,
+		                       next_aligned_alloc, next_posix_memalign, next_valloc, next_pvalloc };
+	struct elf_image image;
+
+	for (size_t i = 0; i < LENGTH(others) && shim.preloaded && linkage.allocator.size == 0; i++)
+		if (!share_module(next_malloc, others[i]) && elf_image_at(&image, others[i]))
+			linkage.allocator = (struct code_range){ image.start, image.end - image.start };
 }
 
 HOOK(HOOK_PROCESS, int, malloc_trim, size_t padding)

@@ -9,6 +9,7 @@
 #include "common/guest/rendezvous.h"
 #include "preload/confinement.h"
 #include "preload/glibc.h"
+#include "preload/hooks_malloc.h"
 #include "preload/kernel_traffic.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"
@@ -31,7 +32,7 @@ static enum hook_mode wanted_mode(const struct process_header *header)
 {
 	if (!header)
 		return MODE_OFF;
-	if (linkage.other_allocator || fork_marker || shim.paused || header->state != RECORDING_ON)
+	if (linkage.allocator.size > 0 || fork_marker || shim.paused || header->state != RECORDING_ON)
 		return MODE_GENERAL;
 	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
 }
@@ -249,6 +250,7 @@ COLD void session_start_slowly(void)
 		glibc_resolve();
 		system_use_clock(linkage_find("__vdso_clock_gettime"));
 		thread_stack_prepare();
+		malloc_hooks_find_wrapper();
 	}
 	if (atomic_compare_exchange_strong(&unforked.mode, &(uint32_t){ MODE_UNSET }, MODE_OFF)) {
 		if (is_set_up) {
