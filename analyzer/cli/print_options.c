@@ -126,11 +126,10 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 {
 	struct flag_group groups[GROUP_COUNT];
 
-	*options = (struct print_options){
-		.layout = LAYOUT_DEFAULTS,
-		.massif_threshold_percent = MASSIF_DEFAULTS.threshold_percent,
-		.massif_detailed_every = MASSIF_DEFAULTS.detailed_every,
-	};
+	*options = (struct print_options){ 0 };
+	options->layout = LAYOUT_DEFAULTS;
+	options->massif_threshold_percent = MASSIF_DEFAULTS.threshold_percent;
+	options->massif_detailed_every = MASSIF_DEFAULTS.detailed_every;
 	list_groups(groups, options);
 	if (!flags_parse(groups, GROUP_COUNT, "file", argc, argv, err))
 		return false;

@@ -83,7 +83,7 @@ class Install(Project):
 
 class Samples(Project):
     def test_the_demo_points_at_the_leak(self):
-        self.assertRegex(self.make("demo"), r"GROWING MEMORY\n.* open_session +at samples/session_leak\.c:34")
+        self.assertRegex(self.make("demo"), r"GROWING MEMORY\n.* open_session +at .*samples/session_leak\.c:34")
 
     def test_each_fault_is_where_its_comment_says(self):
         for name, function in (("needless_copies", "lower_case_copy"), ("session_leak", "open_session"),

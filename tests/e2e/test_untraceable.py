@@ -15,7 +15,7 @@ RUNTIMES = {"-static": "libc.a", "-static-pie": "libc.a", "-fsanitize=address": 
 
 class Untraceable(SubjectCase):
     def variant(self, name, compiler, *flags):
-        require(compiler, *(RUNTIMES[flag] for flag in flags if compiler != "clang"))
+        require(compiler, *(RUNTIMES[flag] for flag in flags if flag in RUNTIMES and compiler != "clang"))
         self.call(compiler, "-D_GNU_SOURCE", "-pthread", *flags, "-o", name, SOURCE)
         self.need(self.dir / name, "plain")
         return self.dir / name

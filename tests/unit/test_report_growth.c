@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "analyzer/report.h"
+#include "tests/unit/assert_between.h"
 
 enum { POINTS = 20, SAMPLE_BYTES = 512 << 10, RUNS = 1000 };
 
@@ -48,8 +49,8 @@ static void leaks_grow(void **state UNUSED)
 	assert_int_equal(GROWTH_OF(900000000 + 16 * t), 16);
 	assert_int_equal(GROWTH_OF(t == POINTS - 1 ? 0 : 1000 * t), 1000);
 	assert_int_equal(GROWTH_OF(t < 8 ? 0 : 1000 * (t - 8)), 1000);
-	assert_in_range(GROWTH_OF(1000 * t + t % 2 * 1500), 900, 1100);
-	assert_in_range(GROWTH_OF(1000 << (int)log2(t + 1)), 500, 1500);
+	assert_between(GROWTH_OF(1000 * t + t % 2 * 1500), 900, 1100);
+	assert_between(GROWTH_OF(1000 << (int)log2(t + 1)), 500, 1500);
 }
 
 static void tables_caches_and_bursts_do_not(void **state UNUSED)
@@ -93,14 +94,14 @@ static int sampled_findings(double samples_per_point, int lifetime)
 
 static void a_sampled_leak_is_found_from_few_samples(void **state UNUSED)
 {
-	assert_in_range(sampled_findings(5.7 / POINTS, POINTS), RUNS * 90 / 100, RUNS);
-	assert_in_range(sampled_findings(20.0 / POINTS, POINTS), RUNS * 98 / 100, RUNS);
+	assert_between(sampled_findings(5.7 / POINTS, POINTS), RUNS * 90 / 100, RUNS);
+	assert_between(sampled_findings(20.0 / POINTS, POINTS), RUNS * 98 / 100, RUNS);
 }
 
 static void a_sampled_cache_is_not_taken_for_one(void **state UNUSED)
 {
-	assert_in_range(sampled_findings(19.0 / 3, 3), 0, RUNS / 100);
-	assert_in_range(sampled_findings(0.1, 1), 0, RUNS / 100);
+	assert_between(sampled_findings(19.0 / 3, 3), 0, RUNS / 100);
+	assert_between(sampled_findings(0.1, 1), 0, RUNS / 100);
 }
 
 int main(void)

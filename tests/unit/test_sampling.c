@@ -7,6 +7,7 @@
 
 #include "common/sampling.h"
 #include "common/tally.h"
+#include "tests/unit/assert_between.h"
 
 static const struct {
 	uint64_t size, count;
@@ -55,7 +56,7 @@ static void check_estimates(uint64_t sample_bytes, enum metric metric, int min_p
 	print_message("1 in %llu bytes, metric %d: %d of %d within the 95%% interval, bias %.2f%%\n",
 	              (unsigned long long)sample_bytes, metric, covered, SEEDS, (sum / SEEDS / truth - 1) * 100);
 	assert_true(fabs(sum - SEEDS * truth) < 3.5 * sqrt(variance));
-	assert_in_range(covered * 100 / SEEDS, min_percent_covered, 98);
+	assert_between(covered * 100 / SEEDS, min_percent_covered, 98);
 }
 
 static void estimates_are_unbiased_and_within_their_error(void **state UNUSED)

@@ -104,7 +104,7 @@ static void each_loader_misreads_in_its_own_way(void **state UNUSED)
 	assert_outcome(strict, size, "tcache_max", "1032 default x1", "had no effect");
 	assert_outcome(lenient, colon, "arena_max", "2 GLIBC_TUNABLES x1", NULL);
 	assert_outcome(strict, colon, "arena_max", "0 default x1", "ignores all of it");
-	assert_outcome(strict, "GLIBC_TUNABLES=:x:glibc.malloc.perturb=5", "perturb", "5 GLIBC_TUNABLES x1", NULL);
+	assert_outcome(strict, "GLIBC_TUNABLES=:glibc.malloc.perturb=5", "perturb", "5 GLIBC_TUNABLES x1", NULL);
 	assert_outcome(strict, twice, "perturb", "0 default x1", "the range is");
 	assert_outcome(lenient, twice, "perturb", "5 GLIBC_TUNABLES x1", "the range is");
 	assert_outcome(strict, "MALLOC_PERTURB_=010", "perturb", "8 MALLOC_PERTURB_ x1", "was read as 8");

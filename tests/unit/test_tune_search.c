@@ -7,6 +7,7 @@
 
 #include <cmocka.h>
 
+#include "tests/unit/assert_between.h"
 #include "tools/tune/search.h"
 #include "tools/tune/statistics.h"
 
@@ -89,17 +90,17 @@ static void the_rank_test_is_exact(void **state UNUSED)
 
 static void noise_and_drift_are_rarely_taken_for_a_gain(void **state UNUSED)
 {
-	assert_in_range(count_outcomes((struct simulation){ .goal = GOAL_TIME, .noise = 0.5 }, 0), SEARCHES * 0.975,
-	                SEARCHES);
-	assert_in_range(
+	assert_between(count_outcomes((struct simulation){ .goal = GOAL_TIME, .noise = 0.5 }, 0), SEARCHES * 0.975,
+	               SEARCHES);
+	assert_between(
 		count_outcomes((struct simulation){ .goal = GOAL_TIME, .noise = 0.02, .drift_per_run = -0.02 }, 0),
 		SEARCHES * 0.975, SEARCHES);
 }
 
 static void a_real_gain_is_found_through_noise(void **state UNUSED)
 {
-	assert_in_range(count_outcomes((struct simulation){ .goal = GOAL_TIME, .noise = 0.1, .saving[6] = 0.3 }, 6),
-	                SEARCHES * 0.975, SEARCHES);
+	assert_between(count_outcomes((struct simulation){ .goal = GOAL_TIME, .noise = 0.1, .saving[6] = 0.3 }, 6),
+	               SEARCHES * 0.975, SEARCHES);
 }
 
 static void a_tiny_gain_is_not_worth_a_setting(void **state UNUSED)
