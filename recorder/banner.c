@@ -78,7 +78,7 @@ void banner_end(const char *path, const struct recording_result *result, bool sa
 	const struct costs *totals = &result->totals;
 
 	if (result->lost_events > 0)
-		say_error("warning: %" PRIu64 " events were lost, since a thread could get no memory for its ring; "
+		say_error("warning: %" PRIu64 " events were lost; unless a warning above gives the cause, "
 		          "check ulimit -v and ulimit -f",
 		          result->lost_events);
 	if (result->write_error != 0)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "recorder/banner.h"
+#include "recorder/sandbox_notes.h"
 #include "recorder/say.h"
 
 enum {
@@ -161,7 +162,8 @@ static void apply_limits(struct supervisor *supervisor)
 		say("%s is reached; the recording ends, and the program runs on", reached);
 		recording_note(recording, NOTE_INFO, "The recording ended at %s, while the program ran on.", reached);
 	}
-	supervisor->ends_recording |= reached || trace_writer_error(recording->writer) != 0 || supervisor->output.error != 0;
+	supervisor->ends_recording |=
+		reached || trace_writer_error(recording->writer) != 0 || supervisor->output.error != 0;
 }
 
 static bool everyone_has_left(struct supervisor *supervisor)
@@ -255,6 +257,7 @@ static void add_closing_notes(struct supervisor *supervisor)
 	struct recording *recording = &supervisor->recording;
 	uint32_t failed_joins = supervisor->bell.board->failed_joins;
 
+	sandbox_notes_for_children(recording, !supervisor->ends_recording);
 	if (failed_joins > 0 && !supervisor->ends_recording)
 		recording_note(
 			recording, supervisor->job.program ? NOTE_INCOMPLETE : NOTE_WARNING,

@@ -8,6 +8,7 @@
 #include "common/guest/older_systems.h"
 #include "common/limits.h"
 #include "recorder/processes.h"
+#include "recorder/sandbox_notes.h"
 #include "recorder/say.h"
 
 /* The start of Linux 6.15's struct pidfd_info, which older headers lack. */
@@ -177,6 +178,7 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 			"%.200s is not recorded: it needs three free descriptors and some address space to join; "
 			"see `ulimit -n` and `ulimit -v`.",
 			catalog_text(&recording->catalog, recording->catalog.processes.items[source->process].command));
+	sandbox_notes_for_process(source, ending == ENDED_SIGNAL ? code : 0);
 	tracee->has_ended = true;
 	recording->catalog.lost_events += MIN(lost, LIMIT_BLOCK_BYTES);
 	recording_edit_process(recording, source->process)->peak_rss_bytes = tracee->peak_rss_bytes;
