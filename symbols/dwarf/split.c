@@ -25,17 +25,20 @@ static uint64_t table_entry(struct cursor table, uint64_t index, size_t size)
 	return cursor_fixed(&table, size);
 }
 
+/* DWARF's DW_SECT_ numbers, which older releases of dwarf.h lack. */
+enum { COLUMN_INFO = 1, COLUMN_ABBREV = 3, COLUMN_STR_OFFSETS = 6, COLUMN_RNGLISTS = 8 };
+
 /* The section that a column of a package's index stands for, or SECTION_COUNT. */
 static enum section_id column_section(uint64_t column, uint64_t version)
 {
 	switch (column) {
-	case DW_SECT_INFO:
+	case COLUMN_INFO:
 		return SECTION_INFO;
-	case DW_SECT_ABBREV:
+	case COLUMN_ABBREV:
 		return SECTION_ABBREV;
-	case DW_SECT_STR_OFFSETS:
+	case COLUMN_STR_OFFSETS:
 		return SECTION_STR_OFFSETS;
-	case DW_SECT_RNGLISTS:
+	case COLUMN_RNGLISTS:
 		return version == 2 ? SECTION_COUNT : SECTION_RNGLISTS;
 	default:
 		return SECTION_COUNT;
