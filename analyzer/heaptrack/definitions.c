@@ -4,12 +4,14 @@
 
 #include "analyzer/heaptrack/import.h"
 #include "analyzer/heaptrack/rust_names.h"
+#include "analyzer/model/function_name.h"
 #include "common/limits.h"
 
 enum {
 	NEWEST_FORMAT = 3,
 	FIRST_FORMAT_WITH_LENGTHS = 3,
 	RELEASE_WITH_IMPLIED_FORMAT = 0x10200,
+	FIRST_RELEASE_WITH_CALLERS_IN_NAMES = 0x10450, /* 1.4.80, which led up to 1.5 */
 	NAME_BYTES_PER_ENTRY = 64,
 	MAX_COMMAND_BYTES = 8192, /* twice what heaptrack reads of a command line */
 	MAX_PAGE_BYTES = 1 << 30,
@@ -77,6 +79,7 @@ enum verdict import_version(struct import *import, struct fields *fields)
 
 	if (!fields_complete(fields) || import->format != 0)
 		return LINE_DAMAGED;
+	import->release = release;
 	import->format = format;
 	if (format <= NEWEST_FORMAT)
 		return LINE_ACCEPTED;
@@ -180,16 +183,34 @@ static uint32_t read_module(struct import *import, struct fields *fields)
 	return module;
 }
 
-static struct symbol read_symbol(struct import *import, struct fields *fields)
+static void take_as_function(struct import *import, struct imported_string *string)
 {
 	struct names *names = &import->profile->catalog.names;
+	const char *text = names_text(names, string->text);
+
+	string->function = rust_name_tidied(names, string->text);
+	if (string->function != string->text)
+		import->entries += strlen(names_text(names, string->function)) / NAME_BYTES_PER_ENTRY;
+	if (import->release < FIRST_RELEASE_WITH_CALLERS_IN_NAMES)
+		return;
+
+	const char *last_part = function_name_last_part(text);
+
+	string->hash = hash_bytes(0, text, strlen(text));
+	string->lacks_last_part = !*last_part;
+	if (string->function == string->text && last_part > text && *last_part && !function_name_has_parameters(text)) {
+		string->scope_hash = hash_bytes(0, text, last_part - strlen("::") - text);
+		string->last_part = names_intern(names, last_part);
+		import->entries += strlen(last_part) / NAME_BYTES_PER_ENTRY;
+	}
+}
+
+static struct symbol read_symbol(struct import *import, struct fields *fields, const struct imported_string **name)
+{
 	struct imported_string *string = read_string(import, fields);
 
-	if (string->function == 0) {
-		string->function = rust_name_tidied(names, string->text);
-		if (string->function != string->text)
-			import->entries += strlen(names_text(names, string->function)) / NAME_BYTES_PER_ENTRY;
-	}
+	if (string->function == 0)
+		take_as_function(import, string);
 
 	struct symbol symbol = { .function = string->function };
 
@@ -197,7 +218,17 @@ static struct symbol read_symbol(struct import *import, struct fields *fields)
 		symbol.file = read_string(import, fields)->text;
 		symbol.line = fields_number(fields, UINT64_MAX);
 	}
+	*name = string;
 	return symbol;
+}
+
+/*
+ * An inlined function that has no linkage name gets its caller as a scope: "outer::inner". Where heaptrack has lost
+ * the caller's own name, nothing tells that from a real scope, and the plain name is right in both cases.
+ */
+static bool is_named_under(const struct imported_string *inlined, const struct imported_string *caller)
+{
+	return inlined->last_part && (inlined->scope_hash == caller->hash || caller->lacks_last_part);
 }
 
 enum verdict import_location(struct import *import, struct fields *fields)
@@ -205,15 +236,19 @@ enum verdict import_location(struct import *import, struct fields *fields)
 	struct catalog *catalog = &import->profile->catalog;
 	struct symbol symbols[LIMIT_INLINED_FRAMES];
 	enum module_detail detail = MODULE_NO_NAMES;
+	const struct imported_string *name, *inlined = NULL;
 	size_t count = 0;
 	struct frame frame = { .offset = fields_number(fields, UINT64_MAX) };
 
 	frame.module = read_module(import, fields);
 	while (!fields->failed && !fields_ended(fields)) {
-		struct symbol symbol = read_symbol(import, fields);
+		struct symbol symbol = read_symbol(import, fields, &name);
 
 		if (symbol.function == 0 && symbol.file == 0)
 			continue;
+		if (inlined && is_named_under(inlined, name))
+			symbols[count - 1].function = inlined->last_part;
+		inlined = name;
 		/* Past the limit, the last place goes to the real function. */
 		count = MIN(count + 1, LENGTH(symbols));
 		symbols[count - 1] = symbol;

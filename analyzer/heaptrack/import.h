@@ -12,6 +12,11 @@ enum verdict {
 struct imported_string {
 	name_id text;
 	name_id function; /* 0 until it is used as one */
+
+	/* Of a function, in releases that name it under its caller */
+	name_id last_part; /* 0 unless it has a scope and no linkage name */
+	bool lacks_last_part;
+	uint64_t hash, scope_hash;
 };
 
 /* Live blocks of one kind that --from and --to leave out. */
@@ -23,7 +28,7 @@ struct import {
 	struct profile *profile;
 	const char *path;
 	struct xt_error *err;
-	uint64_t format, line_number;
+	uint64_t release, format, line_number;
 	uint64_t entries, timeline_entries,
 		max_entries; /* what the tables hold, and may hold for a file of this size */
 

@@ -77,6 +77,35 @@ const char *function_name_start(const char *name)
 	return name; /* only a name with parameters has a return type */
 }
 
+const char *function_name_last_part(const char *name)
+{
+	const char *part = name;
+
+	for (const char *at = name; *(at += strcspn(at, ":<({[o"));) {
+		size_t literal = literal_length(name, at);
+
+		if (literal > 0)
+			at += literal;
+		else if (starts_with(at, "::"))
+			part = at += strlen("::");
+		else
+			at = *at == 'o' || *at == ':' ? at + 1 : skip_brackets(name, at);
+	}
+	return part;
+}
+
+bool function_name_has_parameters(const char *name)
+{
+	const char *at = function_name_last_part(name);
+
+	for (at += literal_length(name, at); *(at += strcspn(at, "<({["));) {
+		if (*at == '(')
+			return true;
+		at = skip_brackets(name, at);
+	}
+	return false;
+}
+
 static bool is_suffix(const char *at)
 {
 	static const char *const suffixes[] = { " [clone ",  ".isra",  ".part",       ".cold",        ".constprop",

@@ -13,3 +13,9 @@ char *function_name_reduce(const char *name, unsigned keep);
 
 /* Where the qualified name begins, after any return type. */
 const char *function_name_start(const char *name);
+
+/* What follows the last "::" that is outside all brackets. */
+const char *function_name_last_part(const char *name);
+
+/* Whether parameters follow the last part, as they do in a demangled C++ name. */
+bool function_name_has_parameters(const char *name);

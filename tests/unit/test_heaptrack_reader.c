@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "analyzer/export/sink.h"
+#include "analyzer/heaptrack/short_names.h"
 #include "common/limits.h"
 
 #define HEADER "v 10400 3\nX ./demo 7\nI 1000 100000\n"
@@ -313,6 +314,67 @@ static void rust_names_are_tidied(void **state UNUSED)
 	}
 }
 
+static void load_inlined(const char *release, const char *inlined, const char *caller)
+{
+	char *text = xasprintf("v %s 2\ns %s\ns %s\ns a.cpp\ni 1 0 1 3 a 2 3 14\n" CLOSING, release, inlined, caller);
+
+	assert_true(load_bytes(text, strlen(text)));
+	free(text);
+}
+
+static void an_inlined_function_is_not_named_under_its_caller(void **state UNUSED)
+{
+	static const char *const rows[][4] = {
+		{ "10500", "outer::inner", "outer", "inner" },
+		{ "10500", "outer::middle::inner", "outer::middle", "inner" },
+		{ "10500", "a::f(int) const::operator()", "a::f(int) const", "operator()" },
+		{ "10500", "f<a::b>::g<void (*)(a::b)>", "f<a::b>", "g<void (*)(a::b)>" },
+		{ "10500", "shop::lost::inner", "shop::", "inner" },
+		{ "10500", "shop::Crate::fill", "shop::load", NULL },
+		{ "10500", "main::$_0::operator()() const", "main", NULL },
+		{ "10500", "shop::open(int)", "shop::", NULL },
+		{ "10400", "shop::main::{{closure}}", "shop::main", NULL },
+	};
+
+	for (size_t i = 0; i < LENGTH(rows); i++) {
+		load_inlined(rows[i][0], rows[i][1], rows[i][2]);
+		assert_string_equal(text_of(profile.catalog.symbols.items[0].function), rows[i][3] ?: rows[i][1]);
+		assert_string_equal(text_of(profile.catalog.symbols.items[1].function), rows[i][2]);
+	}
+}
+
+static void a_short_name_is_completed_only_by_one_that_fits(void **state UNUSED)
+{
+	static const struct {
+		const char *short_name, *full_name;
+		bool fits;
+	} rows[] = {
+		{ "fill", "shop::Crate::fill", true },
+		{ "shop::Crate::fill", "shop::(anonymous namespace)::Crate::fill(int)", true },
+		{ "main::operator()", "main::{lambda}::operator()", true },
+		{ "pack<long int>", "void pack<long>(long)", true },
+		{ "shop::", "shop::count_stock", true },
+		{ "shop::", "depot::count_stock", false },
+		{ "Crate::fill", "BigCrate::fill", false },
+		{ "fill(int)", "Crate::fill(int)", false },
+		{ "fill", "refill", false },
+	};
+
+	for (size_t i = 0; i < LENGTH(rows); i++) {
+		load_inlined("10400", rows[i].full_name, "main");
+
+		struct profile full = profile;
+
+		full.from_heaptrack = false;
+		profile = (struct profile){ 0 };
+		load_inlined("10500", rows[i].short_name, "main");
+		short_names_complete(&full, &profile);
+		assert_string_equal(text_of(profile.catalog.symbols.items[0].function),
+		                    rows[i].fits ? rows[i].full_name : rows[i].short_name);
+		profile_destroy(&full);
+	}
+}
+
 static void a_huge_name_is_shortened(void **state UNUSED)
 {
 	append(COMPRESSION_ZSTD, HEADER "s 100000 ", "0123456789abcdef", 0x10000,
@@ -360,6 +422,8 @@ int main(void)
 		TEST(filters_select_or_say_why_not),
 		TEST(a_time_window_is_exact_or_labelled),
 		TEST(rust_names_are_tidied),
+		TEST(an_inlined_function_is_not_named_under_its_caller),
+		TEST(a_short_name_is_completed_only_by_one_that_fits),
 		TEST(a_huge_name_is_shortened),
 		TEST(depth_is_limited),
 		TEST(a_small_file_cannot_demand_large_tables),
