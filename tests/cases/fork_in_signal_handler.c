@@ -10,6 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#if !__GLIBC_PREREQ(2, 34)
+#define _Fork fork
+#endif
+
 #define NOINLINE __attribute__((noinline))
 
 /* The interrupted loop uses the pool functions, so that no fork finds glibc's malloc midway. */

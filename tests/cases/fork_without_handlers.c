@@ -14,6 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#if !__GLIBC_PREREQ(2, 34)
+#define _Fork fork
+#endif
+
 #define NOINLINE __attribute__((noinline))
 
 static void *volatile sink;
