@@ -20,7 +20,7 @@ struct debug_info {
 	struct dwarf_file file, shared_file;
 	struct split_source split_source;
 	struct namer namer;
-	bool noted_lines, noted_scopes;
+	bool noted_lines, noted_scopes, noted_names;
 
 	/* A value is the complement of a unit's offset: of units that claim the same code, the linker kept the first.
 	 */
@@ -85,13 +85,17 @@ static void read_unlisted_units(struct debug_info *info)
 
 static struct dwarf_file *open_shared_file(struct debug_info *info)
 {
+	const char *cause = info->elf->headers[SECTION_SUP] ? "supplementary files (dwz -5) are not read" : NULL;
+
 	info->shared_elf = locate_shared_dwarf(info->origin, info->elf);
-	if (!info->shared_elf)
-		return NULL;
-	if (dwarf_file_open(&info->shared_file, info->shared_elf, NULL))
+	if (info->shared_elf && dwarf_file_open(&info->shared_file, info->shared_elf, NULL))
 		return &info->shared_file;
-	origin_note(info->origin, "Names of inlined functions are missing in %s: %s cannot be read.",
-	            info->origin->path, info->shared_elf->path);
+	if (info->shared_elf)
+		cause = "its dwz file cannot be read";
+	if (cause)
+		origin_note(info->origin, "Names of inlined functions are missing in %s: %s.", info->origin->path,
+		            cause);
+	info->noted_names = cause || info->elf->headers[SECTION_DEBUGALTLINK];
 	return NULL;
 }
 
@@ -203,6 +207,8 @@ size_t debug_info_find(struct debug_info *info, uint64_t address, struct place p
 	}
 	if (unit->scopes.is_damaged && !info->noted_lines)
 		note_unreadable(info, &info->noted_scopes, "Inlined functions");
+	if (info->namer.lost_name && !info->noted_lines)
+		note_unreadable(info, &info->noted_names, "Names of inlined functions");
 	if (count == 0 && place.file)
 		places[count++] = place;
 	return count;

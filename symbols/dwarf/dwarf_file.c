@@ -199,7 +199,13 @@ bool dwarf_file_follow(struct dwarf_file *file, Dwarf_Die *die, unsigned attribu
 	Dwarf_Attribute reference;
 	Dwarf_Die target;
 
-	if (!has_attribute(die, attribute, &reference) || dwarf_whatform(&reference) == DW_FORM_ref_sig8)
+	if (!has_attribute(die, attribute, &reference))
+		return false;
+
+	unsigned form = dwarf_whatform(&reference);
+
+	/* Type units hold no code. Most releases of libdw seek a supplementary file's DIE in the main file. */
+	if (form == DW_FORM_ref_sig8 || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
 		return false;
 	if (!dwarf_formref_die(&reference, &target) && !follow_beyond_view(file, die, &reference, &target))
 		return false;

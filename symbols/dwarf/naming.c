@@ -144,6 +144,10 @@ const char *name_function(struct namer *namer, struct dwarf_file *file, Dwarf_Di
 
 	if (found.mangled_name)
 		return found.mangled_name;
+	if (!found.name)
+		namer->lost_name |= dwarf_hasattr(&found.die, DW_AT_name) ||
+		                    dwarf_hasattr(&found.die, DW_AT_abstract_origin) ||
+		                    dwarf_hasattr(&found.die, DW_AT_specification);
 	return !found.name || is_written_in_c(&found.die) ? found.name : qualify(namer, file, found);
 }
 

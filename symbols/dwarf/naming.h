@@ -10,6 +10,7 @@ struct namer {
 	/* A DIE does not point to its parent. So the way down from the root is sought, and remembered for the next. */
 	VEC(offset_list) children;
 	struct idmap children_by_die;
+	bool lost_name; /* some function has a name, or refers to one, that could not be read */
 };
 
 /*

@@ -123,6 +123,27 @@ class Faults(SymbolCase):
                 lines += commands(program, path)
         self.assert_frames(self.ask(lines + commands(self.built)).frames[-SITES:])
 
+    def test_debug_information_that_cannot_be_read_is_named(self):
+        for section in "info", "abbrev", "line":
+            for flags in [], ["--compress-debug-sections"]:
+                with self.subTest(section=section, flags=flags):
+                    (self.dir / "noise").write_bytes(b"\xee" * 4096)
+                    self.call("objcopy", f"--update-section=.debug_{section}=noise", self.built.path, "spoilt")
+                    self.call("objcopy", *flags, "spoilt")
+                    answers = self.ask(commands(self.built, self.dir / "spoilt"))
+                    self.assertEqual([frame[0][2] for frame in answers.frames], [0] * SITES)
+                    self.assertRegex(answers.notes[0], "^Source lines are missing in .*spoilt: .* cannot be read")
+
+    def test_missing_ranges_of_inlined_functions_are_named(self):
+        self.call("objcopy", "-R", ".debug_ranges", "-R", ".debug_rnglists", self.built.path, "rangeless")
+        self.assertRegex(self.ask(commands(self.built, self.dir / "rangeless")).notes[0],
+                         "^Inlined functions are missing in .*rangeless: .* cannot be read")
+
+    def test_missing_names_of_inlined_functions_are_named(self):
+        self.call("objcopy", "-R", ".debug_str", self.built.path, "nameless")
+        self.assertRegex(self.ask(commands(self.built, self.dir / "nameless")).notes[0],
+                         "^Names of inlined functions are missing in .*nameless: .* cannot be read")
+
     def test_many_deleted_modules_under_low_limits(self):
         (self.dir / "many").mkdir()
         given = []
@@ -141,7 +162,7 @@ class Faults(SymbolCase):
             self.skipTest("ASan does not run under ulimit -v")
         bloated = shutil.copy(self.built.path, self.dir / "bloated")
         (self.dir / "padding").write_bytes(random.Random(1).randbytes(100000) + bytes(50 << 20))
-        self.call("objcopy", "--add-section=.debug_ranges=padding", bloated)
+        self.call("objcopy", "--add-section=.debug_addr=padding", bloated)
         self.call("objcopy", "--compress-debug-sections", bloated)
         answers = self.ask(commands(self.built, bloated), limits="ulimit -v 40000")
         self.assert_functions_only(answers.frames)

@@ -8,7 +8,7 @@ import threading
 import unittest
 
 from harness import needs
-from symbol_support import FUNCTIONS, SymbolCase, commands
+from symbol_support import FUNCTIONS, SymbolCase, commands, line_of
 
 
 class DebugFiles(SymbolCase):
@@ -92,19 +92,37 @@ class DebugFiles(SymbolCase):
         self.copy(self.built, "--compress-debug-sections", self.app)
         self.assert_exact(self.ask([*commands(self.built, self.app), f"run rm {self.app}"]))
 
-    @needs("dwz")
-    def test_dwz(self):
+    def check_dwz(self, compress):
         lines = self.install("bin/app.debug")
         files = [self.home / "bin/app.debug", self.copy(self.built, "--only-keep-debug", "bin/twin.debug")]
         shared = self.home / "unpacked/.dwz/shared"
         shared.parent.mkdir(parents=True)
         self.call("dwz", "-m", shared, "-M", "../debug/.dwz/shared", *files)
-        for path in files[0], shared:
+        for path in (files[0], shared) if compress else ():
             self.call("objcopy", "--compress-debug-sections", path)
         self.assertRegex(self.ask(lines).notes[0], "inlined functions are missing .*/.dwz/shared was not found")
         self.assert_exact(self.ask(lines, f"debug={self.home}/unpacked"))
         (self.home / "unpacked").rename(self.home / "debug")
         self.assert_exact(self.ask(lines))
+
+    @needs("dwz")
+    def test_dwz(self):
+        self.check_dwz(compress=True)
+
+    @needs("dwz")
+    def test_dwz_read_in_place(self):
+        self.check_dwz(compress=False)
+
+    @needs("dwz")
+    def test_supplementary_file_gives_no_wrong_names(self):
+        if "--dwarf-5" not in self.call("dwz", "--help", status=None).stdout:
+            self.skipTest("needs dwz 0.14")
+        lines = self.install("bin/app.debug")
+        files = [self.home / "bin/app.debug", self.copy(self.built, "--only-keep-debug", "bin/twin.debug")]
+        self.call("dwz", "--dwarf-5", "-m", self.home / "shared", *files)
+        answers = self.ask(lines)
+        self.assertEqual([frame[0][::2] for frame in answers.frames], [("", line_of("put"))] * len(answers.frames))
+        self.assertRegex(answers.notes[0], "inlined functions are missing .* supplementary files")
 
     @needs("xz")
     def test_minidebuginfo(self):

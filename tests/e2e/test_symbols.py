@@ -29,6 +29,11 @@ CLANG_BUILDS = {
     "clang_split5": ["-gsplit-dwarf"],
     "clang_split4": ["-gsplit-dwarf", "-gdwarf-4"],
 }
+UNIT = """void sink(int);
+struct { int MEMBERS; } largeNUMBER;
+static inline __attribute__((always_inline)) void innerNUMBER(void) { sink(NUMBER); __asm__ volatile(""); }
+void outerNUMBER(void) { innerNUMBER(); }
+""".replace("MEMBERS", ", ".join(f"member{number}" for number in range(800)))
 
 
 class Compilers(SymbolCase):
@@ -85,6 +90,32 @@ class Compilers(SymbolCase):
         lines = [[int(line) for line in re.findall(r":([1-9]\d*)", block)] for block in re.split(r"^0x\w+\n", theirs, flags=re.M)[1:]]
         self.assertGreater(sum(len(frame) > 1 for frame in frames), 50)
         self.assertEqual([[line for _, _, line in frame if line] for frame in frames], lines)
+
+    def test_many_units_give_the_same_in_every_form(self):
+        """A compressed file is read in growing parts, which references cross. Split units fill several images."""
+        for number in range(24):
+            (self.dir / f"unit{number}.c").write_text(UNIT.replace("NUMBER", str(number)))
+        sources = sorted(self.dir.glob("unit*.c"))
+        for name, flags in ("apart", []), ("joined", ["-flto"]), ("split", ["-gsplit-dwarf"]):
+            with self.subTest(name):
+                library = self.build(*sources, "-shared", "-fPIC", *flags, name=name)
+                self.call("objcopy", "--compress-debug-sections", library)
+                calls = self.calls_in(library)[0]
+                one_by_one = [line for call in calls for line in (call, "wait")]
+                answers = self.ask([f"module - {library}", f"give {library}", *one_by_one])
+                self.assertEqual(answers.notes, [])
+                self.assertCountEqual([frame for frame in answers.frames if len(frame) > 1],
+                                      [[(f"inner{source.stem[4:]}", str(source), 3), (f"outer{source.stem[4:]}", str(source), 4)]
+                                       for source in sources])
+
+    def test_lines_of_discarded_code_are_not_mixed_in(self):
+        """The linker moves them to address 0, from where they reach over the code that is kept."""
+        (self.dir / "kept.c").write_text("void sink(int);\nvoid discarded(void) {\n" + "sink(1);\n" * 2000 + "}\n"
+                                         "__attribute__((visibility(\"default\"))) void kept(void) {\n" + "sink(2); " * 50 + "}\n")
+        library = self.build(self.dir / "kept.c", "-shared", "-fPIC", "-fvisibility=hidden", "-ffunction-sections",
+                             "-fno-optimize-sibling-calls", "-Wl,--gc-sections")
+        frames = [frame for frame in self.calls_in(library)[1] if frame and frame[0][0] == "kept"]
+        self.assertEqual([frame[0][2] for frame in frames], [2005] * 50)
 
     def test_huge_template_names_keep_the_function(self):
         program = self.build(ROOT / "tests/cases/long_template_symbols.cpp", "-O1")
