@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analyzer/heaptrack/short_names.h"
 #include "analyzer/model/internals.h"
 
 /* Standard deviations that hold REPORT_CONFIDENCE_PERCENT of a normal distribution. */
@@ -69,6 +70,9 @@ static void take_totals(struct report *report)
 
 static void compute(struct report *report, bool may_read_modules)
 {
+	if (report->is_diff)
+		short_names_complete(&report->profile, &report->baseline);
+
 	uint32_t *baseline_stacks = report->is_diff ? merge_stacks(report, &report->baseline.catalog) : NULL;
 
 	report->internals->by_function |= report->is_diff;

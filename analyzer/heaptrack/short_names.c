@@ -5,7 +5,7 @@
 #define AMBIGUOUS UINT32_MAX
 
 /* What two symbols must have in common, besides the name of their file. */
-enum clue { OWN_NAME = 1, TEMPLATES = 2, CALLER = 4, LINE = 8 };
+enum clue { OWN_NAME = 1, TEMPLATES = 2, SCOPE = 4, CALLER = 8, LINE = 16 };
 
 /* The first that fits just one function decides. Lines move from build to build, so they only tell namesakes apart. */
 static const unsigned clue_sets[] = {
@@ -16,14 +16,14 @@ static const unsigned clue_sets[] = {
 	OWN_NAME,
 	OWN_NAME | LINE,
 	/* For a name that is only a scope */
-	CALLER,
-	CALLER | LINE,
-	LINE,
+	SCOPE | CALLER,
+	SCOPE | CALLER | LINE,
+	SCOPE | LINE,
 };
 
 /* Hashes of a name's parts. The own name is the last part, and its hashes are 0 if it is empty. */
 struct digest {
-	uint64_t whole, own_name, own_name_with_templates;
+	uint64_t whole, scope, own_name, own_name_with_templates;
 	bool is_known, has_parameters;
 };
 
@@ -37,6 +37,21 @@ static uint64_t hash_text(const char *text)
 	return *text ? hash_bytes(0, text, strlen(text)) : 0;
 }
 
+/* heaptrack leaves anonymous namespaces out. */
+static uint64_t hash_scope(const char *name)
+{
+	static const char anonymous[] = "(anonymous namespace)::";
+	uint64_t hash = 0;
+
+	for (const char *at = name, *end = function_name_last_part(name); at < end;) {
+		if (starts_with(at, anonymous))
+			at += strlen(anonymous);
+		else
+			hash = hash_word(hash, *at++);
+	}
+	return hash;
+}
+
 static struct digest digest_of(struct side *side, name_id name)
 {
 	vec_extend(&side->digests, (size_t)name + 1);
@@ -48,6 +63,7 @@ static struct digest digest_of(struct side *side, name_id name)
 
 	side->digests.items[name] = (struct digest){
 		.whole = hash_text(matched),
+		.scope = hash_scope(brief),
 		.own_name = hash_text(function_name_last_part(brief)),
 		.own_name_with_templates = hash_text(function_name_last_part(matched)),
 		.is_known = true,
@@ -64,6 +80,7 @@ static uint64_t key_of(struct side *side, const struct symbol *symbol, name_id c
 	uint64_t key = hash_word(hash_text(basename(catalog_text(side->catalog, symbol->file))), clues);
 
 	key = hash_word(key, clues & TEMPLATES ? name.own_name_with_templates : clues & OWN_NAME ? name.own_name : 0);
+	key = hash_word(key, clues & SCOPE ? name.scope : 0);
 	key = hash_word(key, clues & CALLER ? digest_of(side, caller).whole : 0);
 	return hash_word(key, clues & LINE ? symbol->line : 0);
 }

@@ -13,10 +13,10 @@ class HeaptrackFiles(Case):
         cls.trace = cls.record_with_heaptrack("old")
 
     @classmethod
-    def record_with_heaptrack(cls, name, *flags):
+    def record_with_heaptrack(cls, name, *flags, program=None):
         # From release 1.5 on, heaptrack opens its GUI afterwards unless told not to.
         no_gui = ["--record-only"] if "--record-only" in cls.call("heaptrack", "--help").stdout else []
-        cls.call("heaptrack", *no_gui, "-o", name, *flags, cls.program)
+        cls.call("heaptrack", *no_gui, "-o", name, *flags, program or cls.program)
         return next(cls.dir.glob(f"{name}.*"))
 
     def test_costs_are_those_of_heaptrack_print(self):
@@ -31,6 +31,14 @@ class HeaptrackFiles(Case):
         sections = self.json(self.record(self.program), "-d", self.trace)["sections"]
         changed = {site["function"] for sites in sections.values() for site in sites}
         self.assertEqual(changed & {"churn", "spike", "grow", "leak_table", "leak_note"}, set())
+
+    def test_functions_without_linkage_names_match_in_a_diff(self):
+        theirs = self.record_with_heaptrack("short", program=self.build("inlined_names.cpp"))
+        ours = self.record(self.build("inlined_names.cpp", "-DEDITED", name="edited"))
+        self.assertEqual([self.cost(trace, "inlined_names.cpp") for trace in (theirs, ours)], [10, 10])
+        for traces in (ours, "-d", theirs), (theirs, "-d", ours):
+            sites = self.json(*traces)["sections"]["allocations"]
+            self.assertEqual([site["function"] for site in sites if "inlined_names" in (site["file"] or "")], [])
 
     def test_mappings_are_not_passed_as_none(self):
         ours = self.record(self.program)
