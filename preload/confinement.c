@@ -31,9 +31,16 @@ static uint64_t own_filters(void)
 	return this_thread.filters | of_all_threads;
 }
 
-static enum call_verdict verdict_of(uint32_t result)
+enum call_verdict confinement_verdict_of(const struct sock_filter *program, size_t length, uintptr_t site, long number,
+                                         const uint64_t arguments[CALL_ARGUMENTS])
 {
 	enum { RET_USER_NOTIF = 0x7fc00000 };
+	/* Filters are noticed only on x86-64. */
+	struct seccomp_data call = { (int)number, AUDIT_ARCH_X86_64, site, { 0 } };
+
+	memcpy(call.args, arguments, sizeof(call.args));
+
+	uint32_t result = seccomp_program_run(program, length, &call);
 
 	switch (result & SECCOMP_RET_ACTION_FULL) {
 	case SECCOMP_RET_ALLOW:
@@ -52,21 +59,14 @@ static enum call_verdict verdict_of(uint32_t result)
 enum call_verdict confinement_verdict(long number, const uint64_t arguments[CALL_ARGUMENTS])
 {
 	uint64_t filters = own_filters();
-
-	if (likely(filters == 0))
-		return CALL_ALLOWED;
-	if (filters & UNKNOWN_FILTER)
-		return CALL_PUNISHED;
-
-	/* Filters are noticed only on x86-64. */
-	struct seccomp_data call = { (int)number, AUDIT_ARCH_X86_64, system_call_site(), { 0 } };
 	enum call_verdict worst = CALL_ALLOWED;
 
-	memcpy(call.args, arguments, sizeof(call.args));
+	if (filters & UNKNOWN_FILTER)
+		return CALL_PUNISHED;
 	for (; filters; filters &= filters - 1) {
 		const uint32_t *start = &starts[__builtin_ctzll(filters)];
-		enum call_verdict verdict =
-			verdict_of(seccomp_program_run(steps + start[0], start[1] - start[0], &call));
+		enum call_verdict verdict = confinement_verdict_of(steps + start[0], start[1] - start[0],
+		                                                   system_call_site(), number, arguments);
 
 		worst = MAX(worst, verdict);
 	}

@@ -11,6 +11,10 @@ enum call_verdict {
 	CALL_PUNISHED, /* by SIGSYS or death */
 };
 
+/* What one filter would make of a call from that place in the code. */
+enum call_verdict confinement_verdict_of(const struct sock_filter *program, size_t length, uintptr_t site, long number,
+                                         const uint64_t arguments[CALL_ARGUMENTS]);
+
 /* What the calling thread's filters would make of a call by the shim. */
 enum call_verdict confinement_verdict(long number, const uint64_t arguments[CALL_ARGUMENTS]);
 

@@ -1,10 +1,12 @@
 /* The calls by which a program confines itself or names a thread: prctl(), and syscall() for what libc does not wrap.
  */
 #include <pthread.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "preload/confinement.h"
 #include "preload/linkage.h"
 #include "preload/producer.h"
@@ -33,6 +35,29 @@ static void forgo_tsc(void)
 		atomic_fetch_add(&header->attention, 1);
 }
 
+static bool allows(const struct sock_fprog *filter, uintptr_t site, long number, const uint64_t *arguments)
+{
+	return confinement_verdict_of(filter->filter, filter->len, site, number, arguments) == CALL_ALLOWED;
+}
+
+static bool allows_rings(const struct sock_fprog *filter)
+{
+	for (const struct shim_call *call = shim_calls; call->name; call++)
+		if ((call->number == SYS_mmap || call->number == SYS_mremap) && call->stages & CALLS_RUNNING &&
+		    !allows(filter, system_call_site(), call->number, call->arguments))
+			return false;
+	return true;
+}
+
+static bool allows_threads(const struct sock_fprog *filter)
+{
+	const uint64_t as_glibc[CALL_ARGUMENTS] = { CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM | CLONE_SIGHAND |
+		                                    CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID |
+		                                    CLONE_CHILD_CLEARTID };
+
+	return allows(filter, 0, SYS_clone, as_glibc) || allows(filter, 0, SYS_clone3, as_glibc);
+}
+
 static long confine(long number, const uint64_t *arguments, const struct sock_fprog *filter, bool for_all_threads,
                     struct caller caller)
 {
@@ -43,7 +68,8 @@ static long confine(long number, const uint64_t *arguments, const struct sock_fp
 
 		if (can_read_all(filter, sizeof(*filter)) && filter->len <= BPF_MAXINSNS &&
 		    can_read_all(filter->filter, filter->len * sizeof(*filter->filter))) {
-			producer_prepare_for_confinement(caller);
+			if (!allows_rings(filter))
+				producer_prepare_for_confinement(caller, for_all_threads || allows_threads(filter));
 			change = confinement_expect(filter->filter, filter->len, for_all_threads);
 		}
 	}

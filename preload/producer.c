@@ -16,12 +16,15 @@ enum {
 	/* A new thread looks at this many producers for one whose thread is gone, which keeps the pool near the number
 	   alive. */
 	RECLAIM_CANDIDATES = 8,
+	RESERVED_PRODUCERS = 32,
 	SAME_STACK_BYTES = 1 << 20,
 	RETURN_ADDRESS_SLOT = 1,
 };
 
 static struct producer *_Atomic pool;
 static struct producer *reclaim_cursor;
+static int pool_size;
+static _Atomic bool has_reserve; /* and there may be no way to get another ring */
 
 /* Asking the kernel, unlike a key's destructor, leaves a thread its producer to its very last free. */
 static bool is_ownerless(const struct producer *producer)
@@ -31,7 +34,7 @@ static bool is_ownerless(const struct producer *producer)
 
 static struct producer *reclaim(void)
 {
-	for (int tries = 0; pool && tries < RECLAIM_CANDIDATES; tries++) {
+	for (int tries = 0; pool && tries < (has_reserve ? pool_size : RECLAIM_CANDIDATES); tries++) {
 		struct producer *candidate = reclaim_cursor ? reclaim_cursor : pool;
 
 		reclaim_cursor = candidate->next_in_pool;
@@ -60,16 +63,27 @@ static pid_t owner_tid(void)
 	return tid > 0 ? (pid_t)tid : shim.pid;
 }
 
+/* The lock is held. */
+static struct producer *add_to_pool(void)
+{
+	struct producer *producer = system_allocate(sizeof(*producer));
+
+	if (producer) {
+		producer->next_in_pool = pool;
+		pool = producer;
+		pool_size++;
+	}
+	return producer;
+}
+
 /* Fills *slot, unless a signal handler has just done so. */
 static void take_from_pool(struct producer **slot)
 {
 	uint64_t signals = system_lock(&unforked.lock);
 	struct producer *producer = *slot ? NULL : reclaim();
 
-	if (!*slot && !producer && (producer = system_allocate(sizeof(*producer)))) {
-		producer->next_in_pool = pool;
-		pool = producer;
-	}
+	if (!*slot && !producer)
+		producer = add_to_pool();
 	if (producer) {
 		/* Its last thread may have been cancelled in mid-record. */
 		ring_writer_recover(&producer->writer);
@@ -244,13 +258,33 @@ void producers_name_thread(struct caller caller, uintptr_t pthread, const char *
 	}
 }
 
-void producer_prepare_for_confinement(struct caller caller)
+static void reserve_producers(void)
+{
+	for (int i = 0; i < RESERVED_PRODUCERS; i++) {
+		struct ring_writer writer = { 0 };
+
+		if (!ring_writer_open(&writer))
+			return;
+		ring_writer_grow_early(&writer);
+
+		uint64_t signals = system_lock(&unforked.lock);
+		struct producer *producer = add_to_pool();
+
+		if (producer)
+			producer->writer = writer;
+		system_unlock(&unforked.lock, signals);
+	}
+}
+
+void producer_prepare_for_confinement(struct caller caller, bool expects_threads)
 {
 	struct producer *producer = producer_begin(caller);
 
 	if (!producer)
 		return;
 	ring_writer_grow_early(&producer->writer);
+	if (expects_threads && !atomic_exchange(&has_reserve, true))
+		reserve_producers();
 	producer_end(producer);
 }
 
@@ -279,6 +313,7 @@ void producers_after_fork(void)
 		producer->tid = is_ours ? shim.pid : 0;
 		ring_writer_forget(&producer->writer, is_ours && producer->claim);
 	}
+	has_reserve = false;
 	this_thread.forked_tid = shim.pid;
 	this_thread.sampler = (struct sampler){ 0 };
 }

@@ -65,8 +65,8 @@ void producer_send(struct caller caller, enum record_tag tag, const void *fixed,
 /* Tells the recorder of the name that a thread, perhaps another, was just given. */
 void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name);
 
-/* The thread is about to confine itself, and takes what it may not be able to get afterwards. */
-void producer_prepare_for_confinement(struct caller caller);
+/* The thread is about to forbid what rings are made with. It grows its own now, and may set some aside for others. */
+void producer_prepare_for_confinement(struct caller caller, bool expects_threads);
 
 /* The thread is unmapping or protecting this range, which may be part of its own stack. */
 void producers_note_protection(uintptr_t start, size_t size);

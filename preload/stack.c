@@ -100,26 +100,34 @@ struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_l
 	return (struct stack_extent){ list.count, 0 };
 }
 
+static bool send_frames(struct ring_writer *writer, const struct known_frame *outer, size_t count)
+{
+	uint64_t *word = ring_writer_begin(writer, RECORD_STACK, (1 + count) * sizeof(*word), 1 + count);
+
+	if (!word)
+		return false;
+	*word++ = outer->hash;
+	for (const struct known_frame *frame = outer + 1; frame <= outer + count; frame++)
+		*word++ = (uint64_t)frame->module << FRAME_MODULE_SHIFT | (frame->ip - 1);
+	ring_writer_publish(writer, word);
+	return true;
+}
+
 __attribute__((noinline)) static void send_stack(struct stack_memory *memory, struct ring_writer *writer,
                                                  struct stack_extent extent)
 {
+	enum { FRAMES_PER_RECORD = 512 }; /* so that a record fits a ring that cannot grow */
 	const struct known_frame *outer = &memory->known[extent.kept], *innermost = &memory->known[extent.depth];
-	size_t words = 1 + extent.depth - extent.kept;
 
 	for (const struct known_frame *frame = outer + 1; frame <= innermost; frame++)
 		if (unlikely(module_sessions[frame->module] != writer->session))
 			modules_announce(frame->module, writer);
-
-	uint64_t *word = ring_writer_begin(writer, RECORD_STACK, words * sizeof(*word), words);
-
-	if (!word) {
-		stack_forget_frames(memory);
-		return;
+	for (size_t sent = extent.kept; sent < extent.depth; sent += FRAMES_PER_RECORD) {
+		if (!send_frames(writer, &memory->known[sent], MIN(extent.depth - sent, FRAMES_PER_RECORD))) {
+			stack_forget_frames(memory);
+			return;
+		}
 	}
-	*word++ = outer->hash;
-	for (const struct known_frame *frame = outer + 1; frame <= innermost; frame++)
-		*word++ = (uint64_t)frame->module << FRAME_MODULE_SHIFT | (frame->ip - 1);
-	ring_writer_publish(writer, word);
 	memory->sent[innermost->hash % SENT_SLOTS] = innermost->hash;
 	memory->has_sent = true;
 }

@@ -67,6 +67,7 @@ void sandbox_notes_for_process(const struct source *source, int signal)
 		return;
 	snprintf(command, sizeof(command), "%s",
 	         catalog_text(&recording->catalog, recording->catalog.processes.items[source->process].command));
+	command[strcspn(command, " ")] = '\0';
 
 	struct call_names refused = names_of(&header->calls, REFUSED);
 	bool has_cut_stacks = header->cut_stacks != 0, has_lost_events = header->lost_events != 0;
