@@ -8,7 +8,9 @@ import socket
 import subprocess
 import unittest
 
-from harness import PRINT, ROOT, SCENARIOS, XTRACK, Case, wait_until
+from harness import BUILD, PRINT, ROOT, SCENARIOS, SHIM, XTRACK, Case, needs, wait_until
+
+OLD_KERNEL = BUILD / "tests/old_kernel"
 
 
 class Launching(Case):
@@ -89,7 +91,8 @@ class CommandLine(Launching):
         for words, hint in (([], "no program"), (["--bogus", "true"], "--bogus"), (["-o"], "-o needs"),
                             (["--duration", "soon", "true"], "soon"), (["--sample=0", "true"], "--sample"),
                             (["-p", "x"], "'x'"), (["-d", "true"], "gdb"), (["--quiet=1", "true"], "no value"),
-                            (["--max-trace-size", "1", "true"], "10K"), (["-a"], "no trace")):
+                            (["--max-trace-size", "1", "true"], "10K"), (["-a"], "no trace"),
+                            (["-p", "11", "--pid=12"], "both 11 and 12")):
             self.assertIn(hint, self.call(XTRACK, *words, status=125).stderr)
         self.assertIn("--sample=64K", self.call(XTRACK, "--sample", "64K", "true", status=125).stderr)
 
@@ -163,6 +166,32 @@ class Families(Launching):
         self.record(self.subject, "orphan", "late")
         self.assertEqual(self.steps(), (0, 20))
 
+    def test_an_orphan_takes_init_for_its_parent_and_its_end_is_recorded(self):
+        for way in "daemon", "orphan":
+            self.record(self.subject, way, "init", "late", timeout=30)
+            self.assertEqual((self.steps(), self.endings()), ((0, 20), ["exit 0", "exit 0"]))
+        recorder = self.launch(self.subject, "parent")
+        self.assertEqual(recorder.communicate(timeout=60)[0], f"parent {recorder.pid}\n")
+
+    def test_a_burst_of_forks_does_not_outrun_the_recorder(self):
+        # On one CPU, since a child that waits for its turn on a busy one lingers without xtrack too.
+        done = self.call(XTRACK, "-o", "trace", self.subject, "burst",
+                         preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
+        self.assertLess(int(done.stdout), 20)
+        self.assertEqual(self.endings(), ["exit 0"] * 201)
+
+    def test_children_that_xtrack_inherited_are_not_waited_for(self):
+        self.call("bash", "-c", 'exec "$0" -o trace ./subject daemon nap late 2> >(cat)', XTRACK, timeout=30)
+        self.assertEqual(self.steps(), (0, 20))
+
+    def test_a_program_that_is_told_to_end_takes_xtrack_with_it(self):
+        self.addCleanup((self.dir / "go").touch)
+        recorder = self.launch("sh", "-c", "./subject early ready await; true")
+        recorder.stdout.readline()
+        recorder.terminate()
+        self.assertEqual(recorder.wait(30), -signal.SIGTERM)
+        self.assertEqual((self.steps(), self.endings()[0], self.endings()[-1]), ((10, 0), "signal TERM", "detached"))
+
     def test_the_wait_for_a_daemon_can_be_ended(self):
         recorder = self.launch(self.subject, "daemon", "late", "await")
         self.read_until(recorder.stderr, "waiting for its children")
@@ -219,6 +248,36 @@ class Signals(Launching):
         os.kill(pid, signal.SIGKILL)
 
 
+class OldKernel(Launching):
+    """Without pidfd_open and close_range."""
+
+    def test_deaths_and_endings_are_noticed(self):
+        script = "./subject early; ./subject late; (sh -c 'sleep 0.2; kill -9 $$' &); exit 3"
+        self.call(OLD_KERNEL, XTRACK, "-o", "trace", "sh", "-c", script, status=3)
+        self.assertEqual(self.steps(), (10, 20))
+        self.assertEqual(set(self.endings()) - {"exec"}, {"exit 3", "exit 0", "signal KILL"})
+
+    def test_processes_in_turn_do_not_add_up(self):
+        self.call(OLD_KERNEL, XTRACK, "-o", "trace", "sh", "-c", "for i in 1 2 3 4 5 6; do ./subject late; done")
+        self.assertEqual(self.json("trace.zst", "--filter-bt-function", "late")["totals"]["peak_bytes"], 20000)
+
+    def test_pipes_reach_their_end_while_a_daemon_is_recorded(self):
+        by_hand = ["env", f"LD_PRELOAD={SHIM}", "XTRACK_OUTPUT=trace"]
+        for recorder in [XTRACK, "-o", "trace"], by_hand:
+            with self.subTest(recorder[0]):
+                self.setUp()
+                self.addCleanup((self.dir / "go").touch)
+                run = self.start(OLD_KERNEL, "sh", "-c", 'exec "$@" 7>&1', "sh", *recorder, "bash", "-c",
+                                 "exec ./subject early daemon await late 7>&-")
+                self.assertEqual(run.stdout.read(), "")
+                if recorder is by_hand:
+                    run.stderr.read()
+                self.assertEqual(self.call(PRINT, "trace.zst", status=None).returncode, 3)
+                (self.dir / "go").touch()
+                wait_until(lambda: self.call(PRINT, "trace.zst", status=None).returncode == 0, "a complete trace")
+                self.assertEqual(self.steps(), (10, 20))
+
+
 class Limits(Launching):
     def test_delay_skips_the_start(self):
         recorder = self.launch("--delay", "2s", self.subject, "early", "ready", "read", "late", stdin=subprocess.PIPE)
@@ -263,6 +322,7 @@ class Figures(Launching):
         for flag in "--process", "--thread", "--from":
             self.assertIn("'nobody'", self.call(PRINT, "trace.zst", flag, "nobody", status=2).stderr)
 
+    @needs("valgrind", "sqlite3")
     def test_counts_equal_valgrinds_and_the_summary_equals_a_replay(self):
         command = ["sqlite3", "-init", "/dev/null", ":memory:",
                    "create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 500)"
@@ -275,6 +335,7 @@ class Figures(Launching):
         replay = self.json("trace.zst", "--max-size", "1000G")
         self.assertEqual((replay["totals"], replay["sections"]), (summary["totals"], summary["sections"]))
 
+    @needs("strace")
     def test_kernel_traffic_equals_straces(self):
         for source, arguments in ("kernel_paths.c", []), ("trim_churn.c", ["20"]):
             program = self.build(SCENARIOS / source)

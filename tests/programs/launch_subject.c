@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -101,10 +102,10 @@ STEP daemonise(void)
 		abort();
 }
 
-/* _Fork() runs no fork handlers, so the child first meets xtrack well after its parent's end. */
+/* A raw fork runs no fork handlers, so the child first meets xtrack well after its parent's end. */
 STEP orphan(void)
 {
-	if (_Fork() != 0)
+	if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) != 0)
 		exit(0);
 	nap();
 }
@@ -122,6 +123,47 @@ STEP count_signals(void)
 	for (int number; (number = sigwaitinfo(&all, NULL)) != SIGRTMAX;)
 		if (number > 0)
 			dprintf(STDOUT_FILENO, "got %d, %d so far\n", number, ++counts[number]);
+}
+
+/* Prints each signal with its value, until SIGRTMAX comes. */
+STEP echo_signals(void)
+{
+	siginfo_t info;
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	signal(SIGINT, SIG_DFL);
+	ready();
+	for (int number; (number = sigwaitinfo(&all, &info)) != SIGRTMAX;)
+		if (number > 0)
+			dprintf(STDOUT_FILENO, "%d %d\n", number, info.si_code == SI_QUEUE ? info.si_int : 0);
+}
+
+STEP await_init(void)
+{
+	while (getppid() != 1)
+		usleep(1000);
+}
+
+STEP print_parent(void)
+{
+	dprintf(STDOUT_FILENO, "parent %d\n", getppid());
+}
+
+/* Forks children that exit at once, and prints the most that were ever alive together. */
+STEP burst(void)
+{
+	int alive = 0, most = 0;
+
+	for (int i = 0; i < 200; i++) {
+		if (fork() == 0)
+			_exit(0);
+		for (alive++; waitpid(-1, NULL, WNOHANG) > 0;)
+			alive--;
+		most = alive > most ? alive : most;
+	}
+	dprintf(STDOUT_FILENO, "%d\n", most);
 }
 
 STEP hear_interrupts(void)
@@ -169,6 +211,10 @@ int main(int count, char **arguments)
 		{ "daemon", daemonise },
 		{ "orphan", orphan },
 		{ "signals", count_signals },
+		{ "echo", echo_signals },
+		{ "init", await_init },
+		{ "parent", print_parent },
+		{ "burst", burst },
 		{ "hear", hear_interrupts },
 		{ "lead", lead_group },
 		{ "children", children },
