@@ -84,7 +84,8 @@ class Supervised(Launching):
             self.assertEqual(job.wait(30), -signal.SIGKILL)
 
     def test_the_children_of_a_stopped_program_run_on(self):
-        for _, job in self.jobs("sh", "-c", "exec 3<&0; (./subject read <&3; ./subject churn; kill -CONT $$) & kill -STOP $$"):
+        script = "exec 3<&0; (./subject read <&3; ./subject churn; kill -CONT $$) & kill -STOP $$"
+        for _, job in self.jobs("sh", "-c", script):
             self.expect_change(job, os.WSTOPPED, signal.SIGSTOP)
             job.communicate("\n", timeout=60)
             self.assertEqual(job.returncode, 0)
@@ -96,7 +97,7 @@ class Supervised(Launching):
             self.assertEqual(self.call("sh", "-c", script, "sh", *prefix).stdout, "told\n")
 
     def test_timers_are_the_programs(self):
-        starter = "import os, signal, sys; signal.setitimer(signal.ITIMER_VIRTUAL, 0.05); os.execvp(sys.argv[1], sys.argv[1:])"
+        starter = "import os, signal as s, sys; s.setitimer(s.ITIMER_VIRTUAL, 0.05); os.execvp(sys.argv[1], sys.argv[1:])"
         for prefix in PREFIXES.values():
             self.call(sys.executable, "-c", starter, *prefix, "sh", "-c", "while :; do :; done", timeout=30,
                       status=-signal.SIGVTALRM)
@@ -116,8 +117,9 @@ class Shell:
     def __init__(self, test):
         self.test, self.unread, self.shown = test, "", ""
         self.terminal, device = pty.openpty()
-        self.process = test.start("setsid", "--ctty", "bash", "--norc", "--noediting", "-i", stdin=device, stdout=device,
-                                  stderr=device, env={"PS1": "prompt> ", "HISTFILE": "/dev/null", "LC_ALL": "C"},
+        self.process = test.start("setsid", "--ctty", "bash", "--norc", "--noediting", "-i",
+                                  stdin=device, stdout=device, stderr=device,
+                                  env={"PS1": "prompt> ", "HISTFILE": "/dev/null", "LC_ALL": "C"},
                                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         os.close(device)
         test.addCleanup(os.close, self.terminal)
@@ -153,8 +155,10 @@ class Typed(Launching):
     def test_ctrl_z_bg_fg_and_ctrl_c_also_in_a_group_of_the_programs_own(self):
         for shell, xtrack in self.shells():
             for wrapper in "", "timeout 100":
-                shell.type(f"{xtrack} {wrapper} sed -u s/ask/answer/\nask1\n", "answer1")
+                shell.type(f"{xtrack} {wrapper} sh -c 'echo $$ >reader; exec sed -u s/ask/answer/'\nask1\n", "answer1")
                 shell.type("\x1a")
+                # The shell does not wait for it to stop, and it could still take a key that is meant for the shell.
+                wait_until(lambda: state_of(int((self.dir / "reader").read_text())) == "T", "the reader to stop")
                 shell.expect_status(148)
                 shell.type("fg\nask2\n", "answer2")
                 shell.type("\x03")
@@ -171,8 +175,8 @@ class Typed(Launching):
 
     def test_a_pager_keeps_the_terminal_beside_such_a_program(self):
         for shell, xtrack in self.shells():
-            shell.type(f"{xtrack} timeout 100 ./subject ready await | (read _; read word </dev/tty; echo got $word; >go)\n"
-                       "this\n", "got this")
+            pager = "(read _; read word </dev/tty; echo got $word; >go)"
+            shell.type(f"{xtrack} timeout 100 ./subject ready await | {pager}\nthis\n", "got this")
             shell.expect_status(0)
             (self.dir / "go").unlink()
 

@@ -72,7 +72,8 @@ class EarlierFiles(Launching):
         self.earlier = self.trace.read_bytes()
 
     def test_a_refused_attach_leaves_the_trace(self):
-        target = self.start(self.build("launch_subject.c", "-static", name="static"), "ready", "read", stdin=subprocess.PIPE)
+        static = self.build("launch_subject.c", "-static", name="static")
+        target = self.start(static, "ready", "read", stdin=subprocess.PIPE)
         target.stdout.readline()
         self.call(XTRACK, "-o", "trace", "--pid", target.pid, "--duration", "100ms", status=125)
         self.assertEqual(self.trace.read_bytes(), self.earlier)
@@ -102,7 +103,8 @@ class EarlierFiles(Launching):
         for flag in "--html", "-F", "--symbolize", "--export-heaptrack", "--print-massif":
             with self.subTest(flag):
                 export.write_text("earlier\n" * 100000)
-                self.call("sh", "-c", 'trap "" XFSZ; exec "$@"', "sh", *limited("-f 0", PRINT, self.trace, flag, export), status=2)
+                self.call("sh", "-c", 'trap "" XFSZ; exec "$@"', "sh", *limited("-f 0", PRINT, self.trace, flag, export),
+                          status=2)
                 self.assertEqual(export.read_text(), "earlier\n" * 100000)
                 self.report(self.trace, flag, export)
                 self.report(self.trace, flag, f"fresh{flag}")

@@ -21,15 +21,17 @@ TOOLS = "cat cc cp env g++ gcc git grep head jq mkdir sh sleep sort tail wc zstd
 # What those start in turn.
 HELPERS = "as ld git-upload-pack".split()
 
+THIS_FILE = os.path.abspath(__file__)
 WRAPPERS = {
     "sudo": 'exec "$@"',
     # The project's own targets install and build, so here they only have to exist. Other tests run them.
     "make": f'''case "$*" in *-C*|*CFLAGS=*) exec {shutil.which("make")} "$@" ;; esac
 for word; do
     case $word in *=*|-*) continue ;; esac
-    grep -qE "^([a-z-]+ )*$word( [a-z-]+)*:" "{ROOT}"/Makefile "{ROOT}"/*/*.mk || {{ echo "no target $word" >&2; exit 2; }}
+    grep -qE "^([a-z-]+ )*$word( [a-z-]+)*:" "{ROOT}"/Makefile "{ROOT}"/*/*.mk ||
+        {{ echo "no target $word" >&2; exit 2; }}
 done''',
-    "xtrack_tui": f'exec "{sys.executable}" -B "{os.path.abspath(__file__)}" --on-terminal "{BUILD}/bin/xtrack_tui" "$@"',
+    "xtrack_tui": f'exec "{sys.executable}" -B "{THIS_FILE}" --on-terminal "{BUILD}/bin/xtrack_tui" "$@"',
 }
 
 
@@ -74,7 +76,8 @@ class Recipes(Case):
 
     def shorten(self, script):
         script = re.sub(r"(--duration[ =])\S+", r"\g<1>100ms", script)
-        script = re.sub(r"(?m)^((?:sudo )?xtrack )(?![^#\n]*--duration)(?=[^#\n]*(--pid|-p)\b)", r"\1--duration 100ms ", script)
+        script = re.sub(r"(?m)^((?:sudo )?xtrack )(?![^#\n]*--duration)(?=[^#\n]*(--pid|-p)\b)", r"\1--duration 100ms ",
+                        script)
         return re.sub(r"(?m)(?:(?<=--pid[ =])|(?<= -p ))(\d+|PID)\b|^xtrack_meminfo .*",
                       lambda found: re.sub(r"(?<![^ ])(\d{3,}|PID)\b", self.running_process, found[0]), script)
 
