@@ -51,8 +51,8 @@ static const char *const library_functions[] = {
 static const char *const rust_crates[] = { "alloc::", "core::", "std::", "hashbrown::" };
 
 static const char *const library_folders[] = {
-	"/usr/include/",    "/include/c++/", "library/alloc/src/", "library/core/src/",
-	"library/std/src/", "/hashbrown-",   "/vendor/hashbrown/",
+	"/usr/include/", "/include/c++/",      "library/alloc/src/", "library/core/src/", "library/std/src/",
+	"/hashbrown-",   "/vendor/hashbrown/", "/libstdc++-v3/",     "/libcxx/src/",      "/libcxxabi/src/",
 };
 
 #define HEX_4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"

@@ -14,7 +14,11 @@ enum {
 	MAX_RUNTIME_FRAMES = 256, /* no runtime goes deeper, and a damaged trace must not cost quadratic time */
 	MAX_RESULT_DEPTH = 2,     /* opendir(), vasprintf() and the like allocate their result within so many frames */
 	ICONV_STEPS_DEPTH = 4,    /* iconv_open() makes each descriptor's steps so far down, and its caches below */
-	POOL_BYTES_GCC_5 = 72704, /* libstdc++'s emergency pool for exceptions */
+	MAX_ADDRESS_BYTES = 76,   /* a result of getaddrinfo(), for IPv6 */
+	CONSTRUCTOR_DEPTH =
+		3, /* the loader runs the first constructors this near its entry, and allocates further down */
+	HANDLER_LIST_BYTES = 1040, /* what atexit() adds for every 32 handlers */
+	POOL_BYTES_GCC_5 = 72704,  /* libstdc++'s emergency pool for exceptions */
 	POOL_BYTES_GCC_13 = 73728,
 };
 
@@ -89,10 +93,14 @@ static uint32_t outside_runtime(const struct report *report, uint32_t stack)
 static enum runtime_use use_by_openmp_entry(const struct report *report, uint32_t stack)
 {
 	struct run run = run_from(report, stack);
-	enum module_kind caller = module_at(report, run.caller);
 
+	if (module_at(report, run.caller) == MODULE_LOADER)
+		return USE_OPENMP;
+	/* The runtime allocates through functions of its own, so here a parallel region ended in a jump. */
+	if (run.depth == 1 || strcmp(function_at(report, stack), "__kmp_invoke_microtask") == 0)
+		return USE_NONE;
 	if (!names_cover(report, run.entry))
-		return caller == MODULE_LOADER ? USE_OPENMP : USE_NONE;
+		return USE_NONE;
 
 	const struct runtime_rule *rule = rule_for(report, RULES_OPENMP, function_at(report, run.entry));
 
@@ -137,15 +145,28 @@ static enum runtime_use use_by_function(const struct report *report, uint32_t st
  * An entry has no name when an exported function jumped to an internal one, as localtime() and setenv() do, and libc
  * has no debug symbols.
  */
-static enum runtime_use use_by_unnamed_entry(const struct report *report, struct run run)
+static enum runtime_use use_by_unnamed_entry(const struct report *report, struct run run, int64_t block_bytes)
 {
+	enum runtime_use by_caller = idmap_get(&report->internals->runtime.use_by_caller, run.caller);
+
 	if (run.caller == 0 || !names_cover(report, run.entry))
 		return USE_NONE;
-	return idmap_get(&report->internals->runtime.use_by_caller, run.caller)
-	               ?: (run.depth > MAX_RESULT_DEPTH ? USE_LIBC_STATE : USE_NONE);
+	if (by_caller != USE_NONE)
+		return by_caller;
+	if (run.depth == MAX_RESULT_DEPTH && block_bytes == HANDLER_LIST_BYTES)
+		return USE_HANDLERS;
+	return run.depth > MAX_RESULT_DEPTH ? USE_LIBC_STATE : USE_NONE;
 }
 
-static enum runtime_use use_in_libc(const struct report *report, uint32_t stack)
+/* Without debug symbols, its caches and its results come from unnamed functions alike. A name comes from strdup(). */
+static bool is_cache_of_getaddrinfo(const struct report *report, uint32_t stack, struct run run, int64_t block_bytes)
+{
+	if (strcmp(function_at(report, run.entry), "getaddrinfo") != 0)
+		return false;
+	return run.depth > MAX_RESULT_DEPTH + 1 || (!*function_at(report, stack) && block_bytes > MAX_ADDRESS_BYTES);
+}
+
+static enum runtime_use use_in_libc(const struct report *report, uint32_t stack, int64_t block_bytes)
 {
 	struct run run = run_from(report, stack);
 	const char *entry = function_at(report, run.entry);
@@ -162,7 +183,9 @@ static enum runtime_use use_in_libc(const struct report *report, uint32_t stack)
 	if (use != USE_NONE)
 		return use;
 	if (*entry == '\0')
-		return use_by_unnamed_entry(report, run);
+		return use_by_unnamed_entry(report, run, block_bytes);
+	if (is_cache_of_getaddrinfo(report, stack, run, block_bytes))
+		return USE_NAME_SERVICE;
 	return rule && rule->place == PLACE_LAST_ENTRY ? rule->use : USE_NONE;
 }
 
@@ -175,7 +198,7 @@ static enum runtime_use use_in_loader(const struct report *report, uint32_t stac
 	if (starts_with(function, "call_init") || strcmp(function, "_dl_init") == 0)
 		return USE_NONE;
 	if (loader.caller == 0)
-		return USE_LOADER;
+		return loader.depth > CONSTRUCTOR_DEPTH ? USE_LOADER : USE_NONE;
 	/* Code outside libc calls the loader only to reach a thread-local variable. */
 	if (module_at(report, loader.caller) != MODULE_LIBC)
 		return USE_THREAD_LOCAL;
@@ -222,7 +245,7 @@ static enum runtime_use use_at(const struct report *report, uint32_t stack, int6
 	case MODULE_LOADER:
 		return use_in_loader(report, stack);
 	case MODULE_LIBC:
-		return use_in_libc(report, stack);
+		return use_in_libc(report, stack, block_bytes);
 	default:
 		return is_unnamed_exception_pool(report, stack, block_bytes) ? USE_EXCEPTIONS
 		                                                             : use_by_function(report, stack);

@@ -27,10 +27,24 @@ const struct use_terms use_terms[USE_COUNT] = {
 	[USE_RUST] = { "Rust runtime", LIMIT_NONE, 0, 0 },
 };
 
+const char *runtime_use_advice(enum runtime_use use)
+{
+	static const char *const advice[USE_COUNT] = {
+		[USE_ENVIRONMENT] = "glibc never frees a value that setenv() was given. For one that keeps changing, "
+				    "use putenv() with a buffer of your own.",
+		[USE_THREAD] = "Many threads were never joined or detached, or still ran at the end. Each also keeps "
+			       "its stack, which is not in the heap's figures.",
+		[USE_LOADER] = "Many libraries were loaded and never closed with dlclose().",
+	};
+
+	return advice[use];
+}
+
 /* Each must hold both with libc's debug symbols and with its exported names alone. */
 static const struct runtime_rule libc_rules[] = {
 	{ "IO_file_doallocate", USE_STDIO, PLACE_ANYWHERE, 0 },
 	{ "IO_wfile_doallocate", USE_STDIO, PLACE_ANYWHERE, 0 },
+	{ "IO_wdoallocbuf", USE_STDIO, PLACE_ANYWHERE, 0 },
 	{ "IO_default_pbackfail", USE_PUSHBACK, PLACE_ANYWHERE, 0 },
 	{ "gconv_find_transform", USE_CHARSETS, PLACE_ANYWHERE, 0 },
 	{ "wcsmbs_load_conv", USE_CHARSETS, PLACE_ANYWHERE, 0 },
@@ -77,6 +91,7 @@ static const struct runtime_rule libc_rules[] = {
 	{ "getproto", USE_NAME_SERVICE, PLACE_ENTRY, 0 },
 	{ "getnameinfo", USE_NAME_SERVICE, PLACE_ENTRY, 0 },
 	{ "getlogin", USE_NAME_SERVICE, PLACE_ENTRY, 0 },
+	{ "getut", USE_NAME_SERVICE, PLACE_ENTRY, 0 },
 	{ "initgroups", USE_NAME_SERVICE, PLACE_ENTRY, 0 },
 	{ "dlopen", USE_LOADER, PLACE_ENTRY, 0 },
 	{ "dlmopen", USE_LOADER, PLACE_ENTRY, 0 },
@@ -100,6 +115,11 @@ static const struct runtime_rule libc_rules[] = {
 	{ "strsignal", USE_LIBC_STATE, PLACE_ENTRY, 0 },
 	{ "ttyname", USE_LIBC_STATE, PLACE_ENTRY, 0 },
 	{ "getmntent", USE_LIBC_STATE, PLACE_LAST_ENTRY, 0 },
+	{ "getpass", USE_LIBC_STATE, PLACE_ENTRY, 0 },
+	{ "getusershell", USE_LIBC_STATE, PLACE_ENTRY, 0 },
+	{ "fcvt", USE_LIBC_STATE, PLACE_ENTRY, 0 },
+	{ "aio_", USE_LIBC_STATE, PLACE_ENTRY, 0 },
+	{ "lio_listio", USE_LIBC_STATE, PLACE_ENTRY, 0 },
 	{ "register_printf_", USE_LIBC_STATE, PLACE_ENTRY, 0 },
 	{ "syslog", USE_LIBC_STATE, PLACE_ENTRY, 0 },
 	{ "vsyslog", USE_LIBC_STATE, PLACE_ENTRY, 0 },

@@ -64,5 +64,8 @@ enum rule_table {
 	RULES_COUNT,
 };
 
+/* What makes a program exceed the limit of this use, as a sentence; NULL if its site says enough. */
+const char *runtime_use_advice(enum runtime_use use);
+
 /* NULL if there is none. */
 const struct runtime_rule *runtime_rule_for(enum rule_table table, const char *function);

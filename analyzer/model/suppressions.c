@@ -15,8 +15,9 @@ struct matcher {
 	struct report *report;
 	struct pattern_set patterns;
 	uint32_t *name_verdicts, *frame_verdicts;
-	struct idmap use_by_pattern; /* from its address to an index in report.suppressions, plus 1 */
-	bool lacks_names;            /* a leak is left that may be a runtime's */
+	struct idmap use_by_pattern;     /* from its address to an index in report.suppressions, plus 1 */
+	bool lacks_names;                /* a leak is left that may be a runtime's */
+	int64_t excess_bytes[USE_COUNT]; /* left as leaks, on the newer side */
 };
 
 static uint32_t *undecided_verdicts(size_t count)
@@ -233,7 +234,8 @@ static void suppress_in(struct matcher *matcher, struct profile *profile, enum l
 			continue;
 
 		const struct suppression_rule *rule = pattern_rule_of(report, report_stack(&side, row->stack));
-		const char *label = use_terms[side.blocks[row->stack].use].label;
+		enum runtime_use use = side.blocks[row->stack].use;
+		const char *label = use_terms[use].label;
 		struct costs one_off = leaked_part(&row->costs);
 
 		costs_add(&one_off, &excesses[idmap_get(&excess_of_stack, row->stack)], -1);
@@ -244,6 +246,8 @@ static void suppress_in(struct matcher *matcher, struct profile *profile, enum l
 			hide_from_row(matcher, &side, i,
 			              (struct suppression_use){ .pattern = rule->pattern, .origin = rule->origin },
 			              leaked_part(&row->costs));
+		if (label && !stacks)
+			matcher->excess_bytes[use] = wrapping_sum(matcher->excess_bytes[use], row->costs.leaked_bytes);
 		if (builtin && !label && !rule)
 			matcher->lacks_names |= runtime_block_lacks_names(report, report_stack(&side, row->stack));
 	}
@@ -283,6 +287,18 @@ static void add_embedded_rules(struct report *report)
 	idmap_destroy(&seen);
 }
 
+static void add_findings(const struct matcher *matcher)
+{
+	if (matcher->lacks_names)
+		finding_add(matcher->report, FINDING_WARNING,
+		            "The trace has no names, and its runtime libraries are not found by build-id, so their "
+		            "own blocks count as leaks. --symbolize adds the names.");
+	for (int use = 0; use < USE_COUNT; use++)
+		if (matcher->excess_bytes[use] > 0 && runtime_use_advice(use))
+			finding_add(matcher->report, FINDING_HINT, "%s That accounts for %s of the leaks.",
+			            runtime_use_advice(use), format_bytes(matcher->excess_bytes[use]).text);
+}
+
 static int compare_uses(const void *first, const void *second)
 {
 	const struct suppression_use *a = first, *b = second;
@@ -305,11 +321,8 @@ void suppressions_apply(struct report *report, const uint32_t *baseline_stacks)
 		if (report->is_diff)
 			suppress_in(&matcher, &report->baseline, ledger, baseline_stacks);
 	}
-	if (matcher.lacks_names)
-		finding_add(report, FINDING_WARNING,
-		            "The trace has no names, and its runtime libraries are not on this machine, so blocks that "
-		            "they "
-		            "keep for themselves count as leaks. --symbolize adds the names.");
+	if (report->options.ledger == LEDGER_HEAP)
+		add_findings(&matcher);
 	vec_sort(&report->suppressions, compare_uses);
 	vec_for(use, &report->suppressions)
 		report->suppressed_bytes = wrapping_sum(report->suppressed_bytes, use->bytes);

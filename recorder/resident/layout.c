@@ -13,7 +13,7 @@
 #define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
 #define PAGEMAP_GUARD (UINT64_C(1) << 58)
 
-enum { MAX_GUARD_BYTES = 65536, MAX_HEAP_HEADER_BYTES = 128 };
+enum { MAX_GUARD_BYTES = 65536, MAX_HEAP_HEADER_BYTES = 128, PAGEMAP_BATCH = 2048 };
 
 struct claim {
 	uint64_t start, end;
@@ -147,13 +147,47 @@ static bool holds_stack_address(struct survey *survey, const struct region *regi
  * From glibc 2.42 on, a stack's guard is a marker in the page table, inside the stack's own mapping. Before Linux 6.15
  * pagemap shows that marker as a swapped page.
  */
+static bool is_guard_marker(uint64_t entry, const struct procfs_mapping *mapping)
+{
+	return entry & PAGEMAP_GUARD || (entry & PAGEMAP_SWAPPED && mapping->bytes[SMAPS_SWAP] == 0);
+}
+
+/* Returns how many entries it has read. */
+static size_t read_pagemap(const struct survey *survey, uint64_t address, uint64_t *entries, size_t count)
+{
+	ssize_t size = pread(survey->pagemap_fd, entries, count * sizeof(*entries),
+	                     (off_t)(address / getpagesize() * sizeof(*entries)));
+
+	return MAX(size, 0) / sizeof(*entries);
+}
+
 static bool starts_with_guard_marker(struct survey *survey, const struct procfs_mapping *mapping)
 {
-	uint64_t entry = 0;
+	uint64_t entry;
 
-	return pread(survey->pagemap_fd, &entry, sizeof(entry),
-	             (off_t)(mapping->start / getpagesize() * sizeof(entry))) > 0 &&
-	       (entry & PAGEMAP_GUARD || (entry & PAGEMAP_SWAPPED && mapping->bytes[SMAPS_SWAP] == 0));
+	return read_pagemap(survey, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
+}
+
+/* Such stacks merge with their neighbours, so the last span is cut wherever a guard begins. */
+static void separate_stacks(struct survey *survey, const struct procfs_mapping *mapping)
+{
+	struct span whole = *vec_last(&survey->layout->spans);
+	uint64_t entries[PAGEMAP_BATCH], page_bytes = getpagesize();
+	bool in_guard = true;
+	size_t count;
+
+	for (uint64_t at = whole.start;
+	     (count = read_pagemap(survey, at, entries, MIN((whole.end - at) / page_bytes, PAGEMAP_BATCH))) > 0;) {
+		for (size_t i = 0; i < count; i++, at += page_bytes) {
+			bool is_guard = is_guard_marker(entries[i], mapping);
+
+			if (is_guard && !in_guard) {
+				vec_last(&survey->layout->spans)->end = at;
+				add_span(survey, (struct span){ .start = at, .end = whole.end, .owner = OWNER_STACK });
+			}
+			in_guard = is_guard;
+		}
+	}
 }
 
 static enum owner default_owner(struct survey *survey, const struct region *region,
@@ -179,6 +213,9 @@ static void add_anonymous(struct survey *survey, const struct procfs_mapping *ma
 	};
 
 	divide_region(survey, &region, default_owner(survey, &region, mapping));
+	if (layout->spans.count > region.first_span && vec_last(&layout->spans)->owner == OWNER_STACK &&
+	    starts_with_guard_marker(survey, mapping))
+		separate_stacks(survey, mapping);
 	region.span_count = layout->spans.count - region.first_span;
 
 	enum owner sole = region.span_count == 1 ? vec_last(&layout->spans)->owner : OWNER_UNKNOWN;

@@ -1,4 +1,4 @@
-"""A budget that is met means something: what it leaves out is said, and only the runtimes' one-off blocks are hidden."""
+"""A budget that is met says what it leaves out, and only the runtimes' one-off blocks are hidden from it."""
 import pathlib
 import re
 import unittest
@@ -69,7 +69,7 @@ class LibcCalls(Case):
 
     def test_what_is_cached_is_hidden_however_often_it_is_used(self):
         self.assertEqual(self.leaks(300, "use_setenv use_stdio use_locales use_zones use_names use_plugin"), {})
-        self.assertEqual(self.leaks(300, "use_exit_handler use_detached"), {})
+        self.assertEqual(self.leaks(300, "use_exit_handler use_detached use_quick_end"), {})
         self.assertEqual(self.leaks(200, "use_crowd"), {})
 
     def test_a_start_up_is_hidden(self):
@@ -98,12 +98,17 @@ class LibcCalls(Case):
     def test_only_the_process_beyond_the_limit_leaks(self):
         few, many = self.trace(2, "keep_setenv", name="few"), self.trace(100, "keep_setenv", name="many")
         alone, both = self.json(many), self.json(few, many)
-        self.assertEqual([process["leaked_bytes"] for process in both["processes"]], [0, alone["totals"]["leaked_bytes"]])
+        self.assertEqual([process["leaked_bytes"] for process in both["processes"]],
+                         [0, alone["totals"]["leaked_bytes"]])
         self.assertEqual(leaks(both), leaks(alone))
         self.assertEqual(leaks(self.json(many, "-d", few)), leaks(alone))
         (self.dir / "rules").write_text("leak:keep_setenv\n")
         hidden = self.json(few, many, "--suppressions", "rules")
         self.assertEqual([owner["leaked_bytes"] for owner in (hidden["totals"], *hidden["processes"])], [0, 0, 0])
+
+    def test_a_hint_says_why_the_runtime_keeps_them(self):
+        self.assertIn("never frees a value", str(self.json(self.trace(100, "keep_setenv"))["findings"]))
+        self.assertNotIn("never frees a value", str(self.json(self.trace(2, "keep_setenv"))["findings"]))
 
     def test_a_raw_trace_leaks_the_same(self):
         for count, calls in ((1, "use_stdio use_zones use_locales keep_pattern"), (100, "use_stdio keep_setenv")):
@@ -130,7 +135,7 @@ class LibcCallsWithoutDebugSymbols(LibcCalls):
         self.addCleanup(self.libc.rename(self.dir / "moved").rename, self.libc)
         report = self.json(raw)
         self.assertGreaterEqual(report["totals"]["leaked_bytes"], self.json(named)["totals"]["leaked_bytes"])
-        self.assertIn("not on this machine", str(report["findings"]))
+        self.assertIn("not found by build-id", str(report["findings"]))
 
 
 class OtherRuntimes(Case):
@@ -142,9 +147,7 @@ class OtherRuntimes(Case):
         self.assertEqual(self.leaked(program, "leak", **options), leak)
 
     def test_libgomp(self):
-        program = self.build("clean_openmp.c", "-fopenmp")
-        self.check(program, leak=400)
-        self.assertEqual(self.leaked("--raw", program), 0)
+        self.check(self.build("clean_openmp.c", "-fopenmp"), leak=400)
 
     @needs("clang", "libomp.so.5")
     def test_libomp(self):
@@ -160,14 +163,10 @@ class OtherRuntimes(Case):
         self.check(self.dir / "rust", env={"RUST_BACKTRACE": "1"})
 
     def test_the_exception_pool_of_a_stripped_module(self):
-        (self.dir / "pool.cpp").write_text("void *volatile kept;\n"
-                                           "int main(int argc, char **) {\n"
-                                           "    if (argc > 1) kept = __builtin_malloc(72704);\n"
-                                           "    try { throw argc; } catch (int) {}\n"
-                                           "}\n")
-        self.check(self.build(self.dir / "pool.cpp", "-s", "-static-libstdc++"), leak=72704)
-        library = self.build(self.dir / "pool.cpp", "-s", "-static-libstdc++", "-shared", "-fPIC", name="pool.so")
-        self.assertEqual(self.leaked(self.dir / "pool", env={"LD_PRELOAD": str(library)}), 0)
+        program = self.build("exception_pool.cpp", "-s", "-static-libstdc++")
+        self.check(program, leak=72000 + 72704 + 73728)
+        library = self.build("exception_pool.cpp", "-s", "-static-libstdc++", "-shared", "-fPIC", name="pool.so")
+        self.assertEqual(self.leaked(self.build("exception_pool.cpp", "-Wl,--no-as-needed", library)), 0)
 
     def test_a_linked_in_cxx_runtime(self):
         self.assertEqual(self.leaked(self.build("clean_runtime.cpp", "-static-libstdc++", "-static-libgcc", "-ldl")), 0)

@@ -233,13 +233,13 @@ CALL(use_zones)
 
 CALL(use_names)
 {
-	struct addrinfo *addresses;
+	struct addrinfo *addresses, hints = { .ai_flags = AI_NUMERICHOST | AI_ADDRCONFIG };
 
+	if (getaddrinfo("127.0.0.1", "http", &hints, &addresses) == 0)
+		freeaddrinfo(addresses);
 	kept = getpwuid(0);
 	kept = getgrnam("root");
 	kept = getpwent();
-	if (getaddrinfo("127.0.0.1", "http", &(struct addrinfo){ .ai_flags = AI_NUMERICHOST }, &addresses) == 0)
-		freeaddrinfo(addresses);
 }
 
 CALL(use_plugin)
@@ -253,6 +253,12 @@ CALL(use_plugin)
 CALL(use_exit_handler)
 {
 	check(atexit(do_nothing) == 0);
+}
+
+/* exit() would free the list of handlers. */
+CALL(use_quick_end)
+{
+	_exit(0);
 }
 
 CALL(use_detached)

@@ -79,6 +79,9 @@ static void the_runtimes_blocks_are_known_without_debug_symbols(void **state UNU
 		"app:main libc.so.6:setlocale libc.so.6:",
 		"app:main libc.so.6:dlopen libc.so.6: ld-linux-x86-64.so.2: ld-linux-x86-64.so.2:",
 		"ld-linux-x86-64.so.2: ld-linux-x86-64.so.2: libstdc++.so.6:",
+		"app:main libpthread-2.28.so:pthread_create ld-2.28.so:_dl_allocate_tls",
+		"app:main libdl-2.31.so:dlopen libc-2.31.so:_dl_catch_exception ld-2.31.so: ld-2.31.so:",
+		"app:main libgomp.so.1:GOMP_parallel libgomp.so.1: libgomp.so.1:",
 	};
 
 	expect_leaked(stacks, LENGTH(stacks), 0);
@@ -94,11 +97,43 @@ static void the_users_leaks_stay_without_debug_symbols(void **state UNUSED)
 		"app:main libc.so.6:dlopen ld-linux-x86-64.so.2: plugin.so:",
 		"app:main libc.so.6:dlopen ld-linux-x86-64.so.2: libc.so.6:asprintf libc.so.6:",
 		"app:main libc.so.6:getpwnam app:tzar",
+		"app:main libgomp.so.1:GOMP_parallel",
+		"app:main libgomp.so.1:omp_alloc libgomp.so.1:",
+		"app:main libomp.so.5:__kmpc_fork_call libomp.so.5:__kmp_invoke_microtask libc.so.6:__strdup",
+		"ld-2.31.so: ld-2.31.so: ld-2.31.so:",
+		"app:main libjemalloc.so.2:tzset",
 		"libc.so.6: libc.so.6:",
 		"libc.so.6: libc.so.6: libc.so.6:__strdup",
 	};
 
 	expect_leaked(stacks, LENGTH(stacks), 1);
+}
+
+static int64_t sampled_leak_of_setenv(int samples)
+{
+	struct profile profile = profile_leaking("app:main libc.so.6:setenv");
+	struct ledger *ledger = &profile.ledgers[LEDGER_HEAP];
+	struct costs estimate = { .leaked_bytes = samples * 500000, .leaked_allocations = samples * 5000 };
+	struct report report;
+
+	profile.catalog.sample_bytes = 500000;
+	vec_extend(&profile.catalog.processes, 1);
+	vec_extend(&profile.catalog.threads, 1);
+	ledger->totals = ledger->stacks.items[0].costs = estimate;
+	vec_push(&ledger->leaks,
+	         (struct leak){ ledger->stacks.items[0].stack, 0, estimate.leaked_bytes, estimate.leaked_allocations });
+	build(&report, profile, NULL);
+
+	int64_t leaked = report.totals.leaked_bytes;
+
+	report_destroy(&report);
+	return leaked;
+}
+
+static void one_sample_of_a_runtimes_block_is_not_taken_for_many_calls(void **state UNUSED)
+{
+	assert_int_equal(sampled_leak_of_setenv(1), 0);
+	assert_int_equal(sampled_leak_of_setenv(3), 1500000);
 }
 
 static void stacks_match_across_suffixes_and_runtimes(void **state UNUSED)
@@ -175,6 +210,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_runtimes_blocks_are_known_without_debug_symbols),
 		cmocka_unit_test(the_users_leaks_stay_without_debug_symbols),
+		cmocka_unit_test(one_sample_of_a_runtimes_block_is_not_taken_for_many_calls),
 		cmocka_unit_test(stacks_match_across_suffixes_and_runtimes),
 		cmocka_unit_test(a_walk_leaves_out_new_and_the_start_of_the_thread),
 		cmocka_unit_test(every_report_says_what_is_missing),

@@ -103,6 +103,36 @@ static void patterns_match_as_leaksanitizers_do(void **state UNUSED)
 	assert_false(pattern_matches("*", "", false));
 }
 
+static void a_runtime_is_known_by_its_file_in_any_release(void **state UNUSED)
+{
+	static const struct {
+		const char *path;
+		enum module_kind kind;
+	} cases[] = {
+		{ "/usr/lib64/libc.so.6", MODULE_LIBC },
+		{ "/lib/x86_64-linux-gnu/libc-2.31.so", MODULE_LIBC },
+		{ "/usr/lib64/libpthread-2.28.so", MODULE_LIBC },
+		{ "/usr/lib64/libnss_files-2.28.so", MODULE_LIBC },
+		{ "/usr/lib/x86_64-linux-gnu/gconv/UTF-16.so", MODULE_LIBC },
+		{ "/usr/lib64/ld-2.28.so", MODULE_LOADER },
+		{ "/lib/ld-linux-aarch64.so.1", MODULE_LOADER },
+		{ "/usr/lib64/libgcc_s-8-20210514.so.1", MODULE_CXX_RUNTIME },
+		{ "/usr/lib64/libstdc++.so.6.0.25", MODULE_CXX_RUNTIME },
+		{ "/venv/torch.libs/libgomp-a34b3233.so.1", MODULE_OPENMP },
+		{ "/rust/lib/libstd-8e138eaf26ebb4a8.so", MODULE_OTHER_RUNTIME },
+		{ "/usr/lib/libc-client.so.2007e", MODULE_OF_USER },
+		{ "/opt/app/libc.solver.so", MODULE_OF_USER },
+		{ "/opt/app/libdl-face.so", MODULE_OF_USER },
+		{ "/opt/app/libstd-extras.so", MODULE_OF_USER },
+		{ "/usr/bin/ld", MODULE_OF_USER },
+		{ "/home/me/gconv/plugin.so", MODULE_OF_USER },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++)
+		if (module_kind_of(cases[i].path) != cases[i].kind)
+			fail_msg("%s is of kind %d", cases[i].path, module_kind_of(cases[i].path));
+}
+
 /* Few letters make patterns share fragments and match often. */
 static char *random_text(unsigned *seed, const char *alphabet, unsigned longest)
 {
@@ -211,6 +241,7 @@ int main(void)
 		cmocka_unit_test(signatures_and_suffixes_do_not_matter_for_matching),
 		cmocka_unit_test(library_code_is_told_from_the_users),
 		cmocka_unit_test(patterns_match_as_leaksanitizers_do),
+		cmocka_unit_test(a_runtime_is_known_by_its_file_in_any_release),
 		cmocka_unit_test(a_set_finds_the_pattern_that_trying_each_finds),
 		cmocka_unit_test(suppression_files_are_read_as_people_save_them),
 		cmocka_unit_test(a_wrong_suppression_is_named_by_its_line),
