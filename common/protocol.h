@@ -53,23 +53,3 @@ struct welcome {
 	char address[ADDRESS_BYTES]; /* for forked children */
 	char tunables[512];          /* to set through mallopt: "name=value:name=value" */
 };
-
-/*
- * Attaching calls two exported functions of the shim, on one stopped thread that holds no allocator or loader lock:
- *
- *   long xtrack_attach_open(long protocol_version)
- *       makes a socket pair and returns the descriptor of the recorder's end
- *   long xtrack_attach_start(void)
- *       reads the welcome from its own end without waiting, closes both, redirects the allocator, and returns 0
- *
- * Either returns one of the negative values below instead. After a successful open, always call start.
- */
-#define ATTACH_OPEN_SYMBOL "xtrack_attach_open"
-#define ATTACH_START_SYMBOL "xtrack_attach_start"
-
-enum attach_failure {
-	ATTACH_OTHER_VERSION = -1,  /* a shim of another release is loaded */
-	ATTACH_BEING_RECORDED = -2, /* by a recorder that is still alive */
-	ATTACH_NO_RESOURCES = -3,   /* out of descriptors or address space */
-	ATTACH_NO_WELCOME = -4,
-};

@@ -6,13 +6,13 @@ MANUALS := $(wildcard man/*.[1-8])
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 COMMANDS := $(notdir $(filter $(BUILD)/bin/%,$(PROGRAMS)))
 DOCUMENTS := README.md LICENSE $(wildcard docs/*.md docs/images/*)
-INSTALLED := $(patsubst $(BUILD)/%,%,$(PROGRAMS) $(SHIM)) include/xtrack.h share/pkgconfig/xtrack.pc \
+INSTALLED = $(patsubst $(BUILD)/%,%,$(PROGRAMS) $(SHIM) $(ATTACHED_SHIM)) include/xtrack.h share/pkgconfig/xtrack.pc \
 	$(foreach manual,$(MANUALS),$(call manual_path,$(manual))) $(COMMANDS:%=share/bash-completion/completions/%) \
 	$(DOCUMENTS:%=share/doc/xtrack/%)
 
 install: all
 	$(Q)$(foreach file,$(PROGRAMS),install -D -m 755 $(file) "$(ROOT)/$(file:$(BUILD)/%=%)" &&) true
-	$(Q)install -D -m 644 $(SHIM) "$(ROOT)/$(SHIM:$(BUILD)/%=%)"
+	$(Q)install -D -m 644 -t "$(ROOT)/lib/xtrack" $(SHIM) $(ATTACHED_SHIM)
 	$(Q)install -D -m 644 include/xtrack.h "$(ROOT)/include/xtrack.h"
 	$(Q)sed 's|@VERSION@|$(VERSION)|' packaging/xtrack.pc.in | install -D -m 644 /dev/stdin "$(ROOT)/share/pkgconfig/xtrack.pc"
 	$(Q)$(foreach manual,$(MANUALS),install -D -m 644 $(manual) "$(ROOT)/$(call manual_path,$(manual))" &&) true

@@ -1,59 +1,184 @@
-/* The two functions that `xtrack --pid` calls in its target: see common/protocol.h. */
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "preload/attach.h"
 
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "common/guest/older_systems.h"
+#include "common/guest/rendezvous.h"
+#include "preload/attached/installation.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"
 #include "preload/session.h"
 #include "preload/system.h"
+#include "preload/tunables.h"
 #include "preload/unwind_libunwind.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+enum { WELCOME_WAIT_S = 4, HELPER_STACK_BYTES = 64 << 10, CLOSE_RANGE_UNSHARING = 2 };
 
-enum { OWN_END, RECORDERS_END };
+/* The process in which an attach is under way. A child that was forked meanwhile is free. */
+static _Atomic pid_t attaching_pid;
 
-static int sockets[2];
+static char deferred_tunables[sizeof(shim.welcome.tunables)];
+static _Atomic bool has_deferred_tunables, has_deferred_libunwind;
 
-EXPORTED long xtrack_attach_open(long protocol_version)
+static void report(struct attach_orders *orders, enum attach_state state)
 {
-	KEEP_ERRNO;
-
-	if (protocol_version != PROTOCOL_VERSION)
-		return ATTACH_OTHER_VERSION;
-	session_start();
-	if (session_check())
-		return ATTACH_BEING_RECORDED;
-	if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
-		return ATTACH_NO_RESOURCES;
-	return sockets[RECORDERS_END];
+	orders->state = state;
+	syscall(SYS_tgkill, syscall(SYS_getpid), own_thread_id(), orders->idle_signal);
 }
 
-static long join(void)
+static enum attach_state join_through(int socket, int wait_s, const struct attach_orders *orders)
 {
-	char byte;
+	struct pollfd welcome = { .fd = socket, .events = POLLIN };
+	struct timespec left = { .tv_sec = wait_s };
 
-	if (syscall(SYS_recvfrom, sockets[OWN_END], &byte, 1, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) <= 0)
+	while (syscall(SYS_ppoll, &welcome, 1, &left, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	if (!orders->is_greeted)
 		return ATTACH_NO_WELCOME;
-	/* Before recording begins: a malloc that is seen while a free is not would look like a leak. */
-	linkage_redirect();
-	if (!session_join(sockets[OWN_END], MSG_DONTWAIT))
-		return ATTACH_NO_RESOURCES;
-	if (shim.welcome.unwinder != UNWINDER_CACHED)
-		libunwind_load();
-	process_facts_apply_tunables(shim.welcome.tunables);
-	process_facts_send_first(CALLER);
+	return session_join(socket, MSG_DONTWAIT) ? ATTACH_JOINED : ATTACH_NO_RESOURCES;
+}
+
+static enum attach_state join_by_connecting(const struct attach_orders *orders)
+{
+	struct sockaddr_un address;
+	socklen_t length = rendezvous_address(orders->listener, &address);
+	int socket = (int)syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	enum attach_state state = ATTACH_NO_SOCKET;
+
+	if (socket < 0)
+		return state;
+	if (syscall(SYS_connect, socket, &address, length) == 0)
+		state = join_through(socket, WELCOME_WAIT_S, orders);
+	syscall(SYS_close, socket);
+	return state;
+}
+
+struct helper {
+	const struct attach_orders *orders;
+	enum attach_state state;
+};
+
+static int run_helper(void *argument)
+{
+	struct helper *helper = argument;
+
+	/* From Linux 5.9 this leaves the thread an empty table of descriptors, which is its own. */
+	syscall(SYS_close_range, 0, ~0u, CLOSE_RANGE_UNSHARING);
+	helper->state = join_by_connecting(helper->orders);
 	return 0;
 }
 
-EXPORTED long xtrack_attach_start(void)
+/*
+ * Another thread could close our descriptors, miss the number that it expects, or pass them to a child. So they are
+ * opened by a thread that libc does not know of, while this one waits.
+ */
+static enum attach_state join_by_helper(const struct attach_orders *orders)
+{
+	enum { FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_VFORK };
+	_Alignas(16) char stack[HELPER_STACK_BYTES];
+	struct helper helper = { orders, ATTACH_NO_SOCKET };
+
+	if (orders->may_start_thread && clone(run_helper, stack + sizeof(stack), FLAGS, &helper) > 0)
+		return helper.state;
+	return join_by_connecting(orders);
+}
+
+/* For a process that cannot reach a socket of the recorder's. */
+static enum attach_state join_by_offering(struct attach_orders *orders)
+{
+	int ends[2];
+
+	if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+		orders->error = errno;
+		return ATTACH_NO_SOCKET;
+	}
+	orders->socket = ends[1];
+	report(orders, ATTACH_OFFERS_SOCKET);
+	syscall(SYS_close, ends[1]);
+
+	enum attach_state state = join_through(ends[0], 0, orders);
+
+	syscall(SYS_close, ends[0]);
+	return state;
+}
+
+static void defer_work(void)
+{
+	if (linkage.other_allocator) {
+		process_facts_apply_tunables(shim.welcome.tunables); /* only notes that they have no effect */
+	} else if (shim.welcome.tunables[0]) {
+		has_deferred_tunables = false;
+		memcpy(deferred_tunables, shim.welcome.tunables, sizeof(deferred_tunables));
+		tunables_promise(deferred_tunables);
+		has_deferred_tunables = true;
+	}
+	has_deferred_libunwind = shim.welcome.unwinder != UNWINDER_CACHED;
+	session_defer_work(has_deferred_tunables || has_deferred_libunwind);
+}
+
+static enum attach_state attach(struct attach_orders *orders)
+{
+	/* This very thread may be its holder. */
+	if (unforked.lock)
+		return ATTACH_BUSY;
+
+	enum attach_state state = installation_complete(orders);
+
+	if (state != ATTACH_RUNNING)
+		return state;
+	session_start();
+	linkage_search_only_first_modules();
+	if (session_check())
+		return ATTACH_BEING_RECORDED;
+	state = orders->listener[0] ? join_by_helper(orders) : ATTACH_NO_SOCKET;
+	if (state == ATTACH_NO_SOCKET)
+		state = join_by_offering(orders);
+	if (state != ATTACH_JOINED)
+		return state;
+	defer_work();
+	process_facts_send_first(CALLER);
+	installation_describe(CALLER);
+	return state;
+}
+
+void attach_follow_orders(struct attach_orders *orders)
+{
+	installation_bind_imports();
+
+	KEEP_ERRNO;
+	pid_t pid = (pid_t)syscall(SYS_getpid);
+	enum attach_state state = ATTACH_BUSY;
+
+	if (orders->version != PROTOCOL_VERSION) {
+		state = ATTACH_OTHER_VERSION;
+	} else if (atomic_exchange(&attaching_pid, pid) != pid) {
+		state = attach(orders);
+		attaching_pid = 0;
+	}
+	report(orders, state);
+}
+
+/* The program could call dlopen here itself, which cannot be said of the loader, libc or the allocator. */
+static bool is_from_program(struct caller caller)
+{
+	return !code_range_holds(linkage.loader, caller.return_address) &&
+	       !code_range_holds(linkage.libc, caller.return_address) &&
+	       !code_range_holds(linkage.allocator, caller.return_address) && !this_thread.allocator_call;
+}
+
+COLD void attach_do_deferred_work(struct caller caller)
 {
 	KEEP_ERRNO;
 
-	syscall(SYS_close, sockets[RECORDERS_END]);
-
-	long result = join();
-
-	syscall(SYS_close, sockets[OWN_END]);
-	return result;
+	if (atomic_exchange(&has_deferred_tunables, false))
+		process_facts_apply_tunables(deferred_tunables);
+	if (!session_check())
+		has_deferred_libunwind = false;
+	if (is_from_program(caller) && atomic_exchange(&has_deferred_libunwind, false))
+		libunwind_load();
+	if (!has_deferred_libunwind)
+		session_defer_work(false);
 }

@@ -1,5 +1,6 @@
 #include "preload/heap_events.h"
 
+#include "preload/attach.h"
 #include "preload/linkage.h"
 #include "preload/sampled_blocks.h"
 #include "preload/session.h"
@@ -41,8 +42,7 @@ static bool can_read_seal(const struct allocator_call *call, struct caller calle
 	       system_is_readable(seal);
 }
 
-/* Whether another allocator is serving a call that is counted already, as its operator new may do through malloc. */
-static bool is_nested(struct caller caller)
+bool allocator_call_is_nested(struct caller caller)
 {
 	const struct allocator_call *outer = this_thread.allocator_call;
 
@@ -62,7 +62,10 @@ static bool is_recording(void)
 
 void allocator_call_begin(struct allocator_call *call, struct caller caller)
 {
-	bool recorded = is_recording() && !is_nested(caller);
+	if (unlikely(shim.has_deferred_work))
+		attach_do_deferred_work(caller);
+
+	bool recorded = is_recording() && !allocator_call_is_nested(caller);
 
 	*call = (struct allocator_call){
 		.caller = caller,

@@ -36,6 +36,9 @@ struct allocator_call {
 	struct freed_chunk freed;
 };
 
+/* Whether the allocator is serving a call that is counted already, as its operator new may do through malloc. */
+bool allocator_call_is_nested(struct caller caller);
+
 void allocator_call_begin(struct allocator_call *call, struct caller caller);
 
 /* For a block that a program reports from its own pool. */

@@ -30,6 +30,11 @@ static struct {
 	int (*find_object)(void *address, struct found_object *found);
 } layout;
 
+static struct {
+	const struct link_map *map;
+	struct segments segments;
+} unlisted;
+
 static _Atomic uint32_t walkers, loader_frees;
 
 static size_t offset_of_value(const struct link_map *map, size_t from, const void *value, size_t size)
@@ -47,6 +52,8 @@ static const void *member(const struct link_map *map, size_t offset)
 
 static struct segments segments_of(const struct link_map *map)
 {
+	if (map == unlisted.map)
+		return unlisted.segments;
 	return (struct segments){ *(const ElfW(Phdr) *const *)member(map, layout.segments_at),
 		                  *(const ElfW(Half) *)member(map, layout.segment_count_at) };
 }
@@ -132,11 +139,19 @@ static bool walk(uintptr_t address, const struct link_map **holder)
 	return true;
 }
 
+void link_maps_add_unlisted(const struct link_map *map, struct segments segments)
+{
+	unlisted.segments = segments;
+	unlisted.map = map;
+}
+
 const struct link_map *link_map_at(uintptr_t address)
 {
 	struct found_object found = { .map = NULL };
 
 	learn_layout();
+	if (unlisted.map && has_segment_at(unlisted.map, address))
+		return unlisted.map;
 	if (layout.find_object)
 		return layout.find_object((void *)address, &found) == 0 ? found.map : NULL;
 	walkers++;

@@ -13,6 +13,9 @@ struct segments {
 
 struct segments link_map_segments(const struct link_map *map);
 
+/* Makes known the one module that the loader does not list: the shim, after an attach. */
+void link_maps_add_unlisted(const struct link_map *map, struct segments segments);
+
 /* The module that holds an address, or NULL. The caller knows that it stays loaded: its code is running, say. */
 const struct link_map *link_map_at(uintptr_t address);
 

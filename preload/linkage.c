@@ -11,6 +11,7 @@ extern const struct hook __stop_xtrack_hooks[] __attribute__((visibility("hidden
 struct linkage linkage;
 
 static const struct link_map *own_map, *first_map, *libc_map, *loader_map;
+static const struct link_map *last_searched;
 
 static struct code_range range_of(const struct elf_image *image)
 {
@@ -27,7 +28,7 @@ static void *address_of(const struct elf_image *image, const ElfW(Sym) *symbol)
 /* The loader lists modules in the order in which it searches them. */
 static ElfW(Sym) *find_from(const struct link_map *map, const char *name, struct elf_image *image)
 {
-	for (; map; map = map->l_next) {
+	for (; map; map = map == last_searched ? NULL : map->l_next) {
 		ElfW(Sym) *symbol = map != own_map && elf_image_open(image, map) ? elf_image_find(image, name) : NULL;
 
 		if (symbol)
@@ -40,8 +41,27 @@ void *linkage_find(const char *name)
 {
 	struct elf_image image;
 	const ElfW(Sym) *symbol = find_from(first_map, name, &image);
+	void *address = symbol ? address_of(&image, symbol) : NULL;
 
-	return symbol ? address_of(&image, symbol) : NULL;
+#ifdef XTRACK_ATTACHED
+	/* As with a definition that is redirected. */
+	address = gates_hook_of(address) ?: address;
+#endif
+	return address;
+}
+
+/* The loader is among the modules that the program started with, and so is all that comes before it or libc. */
+void linkage_search_only_first_modules(void)
+{
+	int unseen = (libc_map != NULL) + (loader_map != NULL);
+
+	for (const struct link_map *map = first_map; map; map = map->l_next) {
+		unseen -= map == libc_map || map == loader_map;
+		if (unseen == 0) {
+			last_searched = map;
+			return;
+		}
+	}
 }
 
 static void find_landmarks(void)
@@ -49,14 +69,15 @@ static void find_landmarks(void)
 	struct elf_image image;
 
 	if (elf_image_at(&image, &linkage)) {
-		own_map = first_map = image.map;
+		own_map = image.map;
 		linkage.own = range_of(&image);
 		linkage.own_path = own_map->l_name;
 	}
-	while (first_map->l_prev)
-		first_map = first_map->l_prev;
-	if (elf_image_at(&image, gnu_get_libc_version()))
+	first_map = _r_debug.r_map;
+	if (elf_image_at(&image, gnu_get_libc_version())) {
 		libc_map = image.map;
+		linkage.libc = range_of(&image);
+	}
 	if (elf_image_at(&image, (void *)_r_debug.r_brk)) {
 		loader_map = image.map;
 		linkage.loader = range_of(&image);
@@ -83,8 +104,12 @@ void linkage_resolve(void)
 	struct elf_image image;
 
 	find_landmarks();
+#ifdef XTRACK_ATTACHED
+	linkage_search_only_first_modules();
+	linkage.allocator = linkage.libc;
+#endif
 
-	const struct link_map *after_shim = shim.preloaded ? own_map->l_next : first_map;
+	const struct link_map *after_shim = (shim.preloaded ? own_map : first_map)->l_next;
 
 	for (const struct link_map *map = after_shim; map; map = map == libc_map ? NULL : map->l_next)
 		if (elf_image_open(&image, map))
@@ -106,7 +131,7 @@ void linkage_resolve(void)
 
 static bool is_redirected(const struct hook *hook)
 {
-	return *hook->next && hook->class != HOOK_EXEC && (hook->class != HOOK_PROCESS || !shim.preloaded);
+	return *hook->next && (hook->class == HOOK_MEMORY || hook->class == HOOK_ALLOCATOR);
 }
 
 /* From now on, looking the name up in the module that defines it finds the hook. */
@@ -162,38 +187,21 @@ static const void *hook_for(const void *function, const void *bounds)
 	return NULL;
 }
 
-/* The loader keeps its pointers to malloc and free among its relocated data, without relocations. */
-static void redirect_loader(const struct elf_image *image, const struct code_range *bounds)
-{
-	const ElfW(Phdr) *data = elf_image_segment(image, PT_GNU_RELRO);
-
-	for (size_t at = 0; data && at + sizeof(uintptr_t) <= data->p_memsz; at += sizeof(uintptr_t))
-		map_slot(image, (uintptr_t *)(image->map->l_addr + data->p_vaddr + at), hook_for, bounds);
-}
-
 /* dl_iterate_phdr calls this with the module list locked. */
 static int redirect_modules(struct dl_phdr_info *info UNUSED, size_t size UNUSED, void *bounds)
 {
 	struct elf_image image;
 
-	for (const struct link_map *map = first_map; map; map = map->l_next) {
-		if (map == own_map || !elf_image_open(&image, map))
-			continue;
-		map_relocated_slots(&image, hook_for, bounds);
-		if (map == loader_map)
-			redirect_loader(&image, bounds);
-	}
+	for (const struct link_map *map = first_map; map; map = map->l_next)
+		if (map != own_map && elf_image_open(&image, map))
+			map_relocated_slots(&image, hook_for, bounds);
 	return 1;
 }
 
 void linkage_redirect(void)
 {
-	static bool done;
 	uintptr_t lowest = UINTPTR_MAX, highest = 0;
 
-	if (done)
-		return;
-	done = true;
 	for_each_hook(hook) {
 		if (!is_redirected(hook))
 			continue;
@@ -201,7 +209,7 @@ void linkage_redirect(void)
 		lowest = MIN(lowest, (uintptr_t)*hook->next);
 		highest = MAX(highest, (uintptr_t)*hook->next);
 	}
-	if (!shim.preloaded || linkage.other_allocator)
+	if (linkage.other_allocator)
 		dl_iterate_phdr(redirect_modules, &(struct code_range){ lowest, highest - lowest + 1 });
 }
 

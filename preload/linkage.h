@@ -1,16 +1,10 @@
 /* Ties hooks to the functions that they stand in for, and sends calls to them that a preload alone would miss. */
 #pragma once
+#include "common/guest/attach_setup.h"
 #include "preload/elf_image.h"
 #include "preload/shim.h"
 
 #pragma GCC visibility push(hidden)
-
-enum hook_class {
-	HOOK_MEMORY,    /* exported, and redirected so that RTLD_DEEPBIND and an attach reach it too */
-	HOOK_PROCESS,   /* exported, and redirected after an attach */
-	HOOK_EXEC,      /* only exported */
-	HOOK_ALLOCATOR, /* another allocator's own entry point: only redirected, so that no program finds it by name */
-};
 
 struct hook {
 	const char *name;
@@ -19,19 +13,32 @@ struct hook {
 	enum hook_class class;
 };
 
+#ifdef XTRACK_ATTACHED
+#define EXPORT_HOOK(type, alias_name, name, function, ...) _Static_assert(true, "")
+#else
+#define DEFINE_GATE(class, name, function, next, argument_count) _Static_assert(true, "")
+#define EXPORT_HOOK(type, alias_name, name, function, ...)                                                             \
+	extern type alias_name(__VA_ARGS__) __asm__(name) __attribute__((alias(function), visibility("default")))
+#endif
+
 /* The linker gathers these into one table. */
-#define REGISTER_HOOK(class, name, function, next)                                                                     \
+#define REGISTER_HOOK_TAKING(argument_count, class, name, function, next)                                              \
+	DEFINE_GATE(class, name, function, next, argument_count);                                                      \
 	static const struct hook registered_##function                                                                 \
 		__attribute__((used, section("xtrack_hooks"), aligned(sizeof(void *)))) = { name, (void *)function,    \
 		                                                                            (void **)&next, class }
+
+/* For a function of four arguments at most. */
+#define REGISTER_HOOK(class, name, function, next) REGISTER_HOOK_TAKING(4, class, name, function, next)
+
+#define SEVENTH(a, b, c, d, e, f, g, ...) g
 
 /* Declares next_NAME, and exports hook_NAME, which follows, as NAME. */
 #define HOOK(class, type, name, ...)                                                                                   \
 	static type hook_##name(__VA_ARGS__);                                                                          \
 	static type (*next_##name)(__VA_ARGS__);                                                                       \
-	REGISTER_HOOK(class, #name, hook_##name, next_##name);                                                         \
-	extern type exported_##name(__VA_ARGS__) __asm__(#name)                                                        \
-		__attribute__((alias("hook_" #name), visibility("default")));                                          \
+	REGISTER_HOOK_TAKING(SEVENTH(__VA_ARGS__, 6, 5, 4, 3, 2, 1, 0), class, #name, hook_##name, next_##name);       \
+	EXPORT_HOOK(type, exported_##name, #name, "hook_" #name, __VA_ARGS__);                                         \
 	static type hook_##name(__VA_ARGS__)
 
 struct code_range {
@@ -44,7 +51,9 @@ static inline bool code_range_holds(struct code_range range, uintptr_t address)
 }
 
 struct linkage {
-	struct code_range loader, own, allocator;
+	struct code_range loader, libc, own;
+	struct code_range
+		allocator; /* one whose calls to itself reach the hooks: another one, or any after an attach */
 	const char *own_path;
 	const struct link_map *other_allocator; /* NULL if malloc is glibc's */
 	const struct link_map *bypass;          /* a module whose malloc takes calls that the shim never sees */
@@ -55,14 +64,20 @@ extern struct linkage linkage;
 /* Finds every hook's next function, and sets shim.preloaded. */
 void linkage_resolve(void);
 
-/* Redirects what the preload does not catch, or everything if the shim came later. Only the first call has an effect.
- */
+/* Redirects what the preload does not catch. It may take the loader's lock, so this is for the program's start. */
 void linkage_redirect(void);
 
 /* The first definition among the modules that the program started with, or NULL. */
 void *linkage_find(const char *name);
 
+/* From now on, linkage_find() leaves out the modules that another thread could unload meanwhile. */
+void linkage_search_only_first_modules(void);
+
 /* Makes one module call `to` wherever it would call `from`. */
 void linkage_divert(const struct elf_image *image, const void *from, const void *to);
 
 #pragma GCC visibility pop
+
+#ifdef XTRACK_ATTACHED
+#include "preload/attached/gates.h"
+#endif

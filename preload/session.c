@@ -21,7 +21,9 @@
 
 struct unforked_state unforked;
 struct shim_state shim;
+#ifndef XTRACK_ATTACHED
 __thread struct thread_state this_thread;
+#endif
 
 /* A later recording is mapped at the same place, since a thread that stalled in an earlier one may still look there. */
 static struct process_header *header_page;
@@ -30,9 +32,14 @@ static bool detects_forks;
 
 static enum hook_mode wanted_mode(const struct process_header *header)
 {
+	if (shim.has_deferred_work)
+		return MODE_GENERAL;
 	if (!header)
 		return MODE_OFF;
-	if (linkage.allocator.size > 0 || fork_marker || shim.paused || header->state != RECORDING_ON)
+
+	bool has_other_allocator = linkage.allocator.size > 0 && linkage.allocator.start != linkage.libc.start;
+
+	if (has_other_allocator || fork_marker || shim.paused || header->state != RECORDING_ON)
 		return MODE_GENERAL;
 	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
 }
@@ -60,7 +67,7 @@ static void leave(bool only_if_ended)
 		unforked.header->state = RECORDING_OVER;
 		unforked.header = NULL;
 		unforked.call_marks = NULL;
-		unforked.mode = MODE_OFF;
+		unforked.mode = wanted_mode(NULL);
 		was_in_recording = false;
 		ring_writers_stop();
 		producers_discard_rings();
@@ -93,6 +100,12 @@ void session_pause(bool paused)
 {
 	shim.paused = paused;
 	session_check();
+}
+
+void session_defer_work(bool has_work)
+{
+	shim.has_deferred_work = has_work;
+	update_mode();
 }
 
 void session_lose_event(void)

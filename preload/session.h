@@ -24,6 +24,7 @@ bool session_join(int socket, int receive_flags);
 
 void session_leave(void);
 void session_pause(bool paused);
+void session_defer_work(bool has_work);
 void session_lose_event(void);
 void session_cut_stack(void);
 

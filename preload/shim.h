@@ -38,7 +38,8 @@ struct shim_state {
 	_Atomic uint32_t session; /* counts the recordings joined, by this process and those it was forked from */
 	_Atomic uint32_t unloads; /* counts the modules that were unloaded */
 	_Atomic bool paused;
-	_Atomic bool lacks_tsc; /* a thread has made reading it a fault */
+	_Atomic bool lacks_tsc;         /* a thread has made reading it a fault */
+	_Atomic bool has_deferred_work; /* see attach_do_deferred_work() */
 	bool preloaded;
 	pid_t pid;
 };
@@ -54,21 +55,27 @@ struct caller {
 /* After a hook's last call: a tail call would give up the frame that CALLER points to. */
 #define KEEP_FRAME() __asm__ volatile("" : : : "memory")
 
-/* Small, since after an attach it comes out of the little static TLS that the loader has to spare. */
+/* All that the shim keeps for a thread. After an attach it has no TLS, so there is no other __thread variable. */
 struct thread_state {
 	struct producer *producer;
 	struct sampler sampler;
-	const struct allocator_call *allocator_call; /* the outermost call into another allocator than glibc's */
+	const struct allocator_call *allocator_call; /* the outermost call into `linkage.allocator` */
 	const _Atomic uint32_t *unmasked_lock;       /* one that it holds although it could not block signals */
 	uint64_t filters;                            /* see confinement.c */
 	pid_t forked_tid;                            /* 0 unless it has come through a fork */
 	bool knows_filters;
+	bool holds_unwinder_for_fork;
 	bool unrecorded; /* the shim itself is calling something that allocates */
 };
 
 extern struct unforked_state unforked;
 extern struct shim_state shim;
+
+#ifdef XTRACK_ATTACHED
+#include "preload/attached/thread_table.h"
+#else
 extern __thread struct thread_state this_thread;
+#endif
 
 /* relaxed: a thread that acts on a stale mode finds out in producer_begin(). */
 static inline enum hook_mode shim_mode(void)

@@ -121,10 +121,9 @@ void startup_begin(void)
 		           NULL);
 	if (!has_recorder)
 		process_facts_apply_tunables(environment_value(environment(), "XTRACK_TUNABLES"));
-	if (!joined)
-		return;
+	/* Also without a recorder: one that attaches later could not do this safely. */
 	linkage_redirect();
-	if (!shim.welcome.follow)
+	if (joined && !shim.welcome.follow)
 		leave_environment();
 }
 
@@ -134,9 +133,7 @@ __attribute__((constructor)) static void finish_starting(void)
 	KEEP_ERRNO;
 
 	session_start();
-	if (!unforked.header)
-		return;
-	if (shim.welcome.unwinder != UNWINDER_CACHED)
+	if (unforked.header && shim.welcome.unwinder != UNWINDER_CACHED)
 		libunwind_load();
 	process_facts_send_first(CALLER);
 }

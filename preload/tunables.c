@@ -1,6 +1,5 @@
 #include "preload/tunables.h"
 
-#include <link.h>
 #include <malloc.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "common/affix.h"
 #include "common/guest/malloc_params.h"
 #include "preload/glibc.h"
+#include "preload/link_maps.h"
 #include "preload/shim.h"
 
 /* Every access is relaxed: nothing else depends on these, and each mallopt call is followed by a new description. */
@@ -17,6 +17,8 @@ static struct {
 	_Atomic int32_t value, ignored_value;
 	_Atomic uint32_t flags;
 } calls[MALLOC_TUNABLE_COUNT];
+
+static _Atomic uint32_t promised_mask;
 
 /* Written only while the shim starts, by one thread. */
 static struct {
@@ -43,11 +45,12 @@ static void keep_string(const char *prefix, struct span text)
 }
 
 /* libc's data that has initial values, without the part that is read-only after relocation. */
-static const void *find_params(const struct dl_phdr_info *libc)
+static const void *find_params(const struct link_map *libc)
 {
+	struct segments all = link_map_segments(libc);
 	uintptr_t start = 0, end = 0;
 
-	for (const ElfW(Phdr) *segment = libc->dlpi_phdr; segment < libc->dlpi_phdr + libc->dlpi_phnum; segment++) {
+	for (const ElfW(Phdr) *segment = all.first; segment < all.first + all.count; segment++) {
 		if (segment->p_type == PT_GNU_RELRO)
 			start = MAX(start, segment->p_vaddr + segment->p_memsz);
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W) {
@@ -57,21 +60,23 @@ static const void *find_params(const struct dl_phdr_info *libc)
 	}
 	if (start >= end)
 		return NULL;
-	return malloc_params_find((const void *)(libc->dlpi_addr + start), end - start, glibc_minor_version());
+	return malloc_params_find((const void *)(libc->l_addr + start), end - start, glibc_minor_version());
 }
 
 /* Stops at libc: a library that comes after it cannot replace its malloc. */
-static int survey_library(struct dl_phdr_info *library, size_t size UNUSED, void *context UNUSED)
+static void survey_libraries(void)
 {
-	const char *slash = strrchr(library->dlpi_name, '/');
-	const char *name = slash ? slash + 1 : library->dlpi_name;
+	for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next) {
+		const char *slash = strrchr(library->l_name, '/');
+		const char *name = slash ? slash + 1 : library->l_name;
 
-	if (starts_with(name, "libc_malloc_debug.so"))
-		known.flags |= DESCRIBED_DEBUG_LIBRARY;
-	if (!starts_with(name, "libc.so."))
-		return 0;
-	known.params = find_params(library);
-	return 1;
+		if (starts_with(name, "libc_malloc_debug.so"))
+			known.flags |= DESCRIBED_DEBUG_LIBRARY;
+		if (starts_with(name, "libc.so.")) {
+			known.params = find_params(library);
+			return;
+		}
+	}
 }
 
 /* The environment is copied once, since what the program does to it later means nothing to malloc. */
@@ -85,7 +90,7 @@ static void survey(void)
 			keep_string("", span_of(*variable));
 	if (getauxval(AT_SECURE))
 		known.flags |= DESCRIBED_SECURE;
-	dl_iterate_phdr(survey_library, NULL);
+	survey_libraries();
 }
 
 static bool has_had_threads(void)
@@ -135,6 +140,21 @@ void tunables_apply(const char *list, mallopt_function *real_mallopt, bool glibc
 		tunables_note_mallopt(param, (int)value,
 		                      glibc_malloc && real_mallopt ? real_mallopt(param, (int)value) : 0);
 	}
+	promised_mask = 0;
+}
+
+void tunables_promise(const char *list)
+{
+	for (struct tunable_entry entry; tunable_next_entry(&list, &entry);) {
+		enum malloc_tunable_id id;
+		uint64_t value;
+
+		if (entry.whole.length == 0 ||
+		    tunable_check_live(&entry, glibc_minor_version(), &id, &value) != LIVE_POSSIBLE)
+			continue;
+		tunables_note_mallopt(malloc_tunable(id, 0).mallopt_param, (int)value, 1);
+		promised_mask |= 1u << id;
+	}
 }
 
 /* How many bytes of the kept strings fit in `room`, counting whole ones only. */
@@ -160,6 +180,7 @@ size_t tunables_describe(void *out, size_t capacity, bool glibc_malloc)
 		description.flags |= DESCRIBED_OTHER_ALLOCATOR;
 	else if (known.params)
 		malloc_params_read(known.params, &description);
+	description.observed_mask &= ~promised_mask;
 	for (size_t id = 0; id < MALLOC_TUNABLE_COUNT; id++)
 		description.mallopt[id] = (struct mallopt_record){
 			atomic_load_explicit(&calls[id].value, memory_order_relaxed),

@@ -14,12 +14,15 @@ typedef int mallopt_function(int param, int value);
  */
 void tunables_apply(const char *list, mallopt_function *real_mallopt, bool glibc_malloc);
 
+/* From now on, descriptions show the list as applied. The caller applies it before malloc is next called. */
+void tunables_promise(const char *list);
+
 /* Call after the program's own mallopt has returned `result`, also while nothing is being recorded. */
 void tunables_note_mallopt(int param, int value, int result);
 
 /*
  * Writes a description for tunable_report_update() and returns its length: under 300 bytes unless the environment sets
  * tunables, and at most TUNABLE_DESCRIPTION_BYTES. What does not fit is left out; 0 if nothing does. The buffer needs
- * no alignment. The first call reads the environment and takes the loader's lock, so make it before any fork.
+ * no alignment. The first call reads the environment.
  */
 size_t tunables_describe(void *out, size_t capacity, bool glibc_malloc);

@@ -56,8 +56,6 @@ static struct {
 	bool lacked_rules;
 } walk;
 
-static __thread bool holds_lock_for_fork;
-
 static int find_procedure(unw_addr_space_t in, unw_word_t ip, unw_proc_info_t *info, int need_rules, void *argument)
 {
 	const uint8_t *header = link_map_unwind_table_at(ip);
@@ -245,7 +243,7 @@ bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct fr
 	 */
 	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
 
-	uint64_t signals = holds_lock_for_fork ? 0 : system_lock(&walk.lock);
+	uint64_t signals = this_thread.holds_unwinder_for_fork ? 0 : system_lock(&walk.lock);
 
 	walk.holder_pid = shim.pid;
 	walk.memory = memory;
@@ -257,7 +255,7 @@ bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct fr
 
 	bool listed = list_frames(caller, list);
 
-	if (!holds_lock_for_fork) {
+	if (!this_thread.holds_unwinder_for_fork) {
 		walk.holder_pid = 0;
 		system_unlock(&walk.lock, signals);
 	}
@@ -270,14 +268,14 @@ void libunwind_before_fork(void)
 	if (!space || problem)
 		return;
 	walk.signals_at_fork = system_lock(&walk.lock);
-	holds_lock_for_fork = true;
+	this_thread.holds_unwinder_for_fork = true;
 }
 
 void libunwind_after_fork(void)
 {
-	if (!holds_lock_for_fork)
+	if (!this_thread.holds_unwinder_for_fork)
 		return;
-	holds_lock_for_fork = false;
+	this_thread.holds_unwinder_for_fork = false;
 	walk.holder_pid = 0;
 	system_unlock(&walk.lock, walk.signals_at_fork);
 }

@@ -1,4 +1,4 @@
-/* Loads the shim into a running process through ptrace, and lets go again. */
+/* Puts the shim into a running process through ptrace, and lets go again. */
 #pragma once
 #include <sys/types.h>
 
@@ -6,8 +6,8 @@
 
 struct injection {
 	pid_t pid;
-	const char *shim_path;
-	/* Called once, while a thread of the target is stopped: sends the welcome on `socket`. Must not block.
+	const char *shim_path; /* of the preloaded one; the one for attaching lies beside it */
+	/* Called once at most, while a thread of the target is stopped: sends the welcome on `socket`. Must not block.
 	 * It runs on another thread than inject_shim(), which waits meanwhile, and the socket is closed afterwards. */
 	bool (*welcome)(void *context, int socket, struct xt_error *err);
 	void *context;
@@ -15,7 +15,7 @@ struct injection {
 };
 
 /*
- * Loads the shim unless it is there, then calls its two entry points (see common/protocol.h) on one thread.
+ * Maps the shim unless it is there, then has one thread run it (see common/guest/attach_orders.h).
  * On failure the target runs on unharmed, and the message gives the cause and the way out.
  */
 bool inject_shim(struct injection *injection, struct xt_error *err);

@@ -1,2 +1,20 @@
-# Attaching walks the stopped thread's stack with libunwind's remote interface.
-XT_LDLIBS += $(if $(PORTABLE),,-lunwind-x86_64)
+# Attaching decodes the allocator's first instructions with Capstone, and maps a second build of the shim by itself.
+ifeq ($(PORTABLE),)
+XT_LDLIBS += -lcapstone
+
+ATTACHED_SHIM := $(BUILD)/lib/xtrack/libxtrack_attach.so
+ATTACHED_SOURCES := $(filter-out %/hooks_exec.c %/hooks_api.c,$(SHIM_SOURCES)) $(call sources,preload/attached)
+
+all: $(ATTACHED_SHIM)
+
+$(BUILD)/shim/attached/%.o: %.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(XT_CPPFLAGS) -DXTRACK_ATTACHED $(XT_CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(ATTACHED_SHIM): $(ATTACHED_SOURCES:%.c=$(BUILD)/shim/attached/%.o)
+	$(call say,LD,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(XT_CFLAGS) -shared -nostartfiles -Wl,-z,now,-z,defs,--eh-frame-hdr,--entry=xtrack_attach \
+		-Wl,--version-script=preload/attached/exports.map $(LDFLAGS) -o $@ $^
+endif

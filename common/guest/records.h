@@ -34,6 +34,7 @@ enum record_tag {
 	/* The payload is text without a NUL. */
 	RECORD_ALLOCATOR, /* the module that provides malloc, if that is not glibc */
 	RECORD_BYPASSED,  /* a module whose malloc comes before the shim's */
+	RECORD_UNPATCHED, /* after an attach: functions whose calls are missed */
 	RECORD_MARK,
 	RECORD_PAUSED,
 	RECORD_SUPPRESSIONS,

@@ -179,6 +179,15 @@ static bool on_bypassed(struct source *source, struct lane *lane UNUSED, const s
 	return true;
 }
 
+static bool on_unpatched(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+{
+	recording_note(source->recording, NOTE_INCOMPLETE,
+	               "Calls to %.300s are missing, since that code could not be patched safely. Blocks that they "
+	               "freed look leaked. Start the program under xtrack instead.",
+	               payload->text);
+	return true;
+}
+
 static bool on_mark(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
 {
 	recording_mark(source->recording, source->process, intern_text(source, payload));
@@ -233,6 +242,7 @@ static const struct {
 	[RECORD_TUNABLES] = { 0, on_tunables },
 	[RECORD_ALLOCATOR] = { 0, on_allocator },
 	[RECORD_BYPASSED] = { 0, on_bypassed },
+	[RECORD_UNPATCHED] = { 0, on_unpatched },
 	[RECORD_MARK] = { 0, on_mark },
 	[RECORD_PAUSED] = { 0, on_paused },
 	[RECORD_SUPPRESSIONS] = { 0, on_suppressions },

@@ -1,7 +1,8 @@
 #include "recorder/inject/disturbance.h"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
+
+#include "common/guest/older_systems.h"
 
 static enum disturbance of_receiving(uint64_t flags)
 {

@@ -1,11 +1,19 @@
-/* Has a borrowed thread load the shim and join the recording. */
+/* Has a borrowed thread map the shim, unless it is there, and run it to join the recording. */
 #pragma once
-#include "common/mapped_file.h"
-#include "recorder/inject.h"
+#include "recorder/inject/greeter.h"
+#include "recorder/inject/installation.h"
 #include "recorder/inject/ptracee.h"
 
 enum outcome { NOT_YET, INJECTED, FAILED };
 
-/* The thread is released afterwards, or left to restore itself. NOT_YET: another thread holds the allocator's lock. */
-enum outcome errand_run(struct ptracee *tracee, const struct atlas *atlas, const struct injection *injection,
-                        const struct mapped_file *shim, struct xt_error *err);
+struct errand {
+	struct ptracee *tracee;
+	uint64_t entry;                          /* of a shim that is there already, or 0 */
+	const struct installation *installation; /* otherwise */
+	struct greeter *greeter;
+	bool may_start_thread;
+	const char *obstacle; /* out, with NOT_YET: to follow "thread 123 " */
+};
+
+/* The thread is released afterwards, or left to restore itself. After NOT_YET, read the atlas again. */
+enum outcome errand_run(struct errand *errand, struct xt_error *err);

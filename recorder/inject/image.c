@@ -1,10 +1,17 @@
 #include "recorder/inject/image.h"
 
-#include <elf.h>
 #include <string.h>
+
+#include "common/guest/elf_hash.h"
 
 /* The target's memory is input like any other, so every walk through it has a bound. */
 enum { MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 4096, MAX_HASH_CHAIN = 4096, MAX_SYMBOL_BYTES = 64 };
+enum { VERSION_HIDDEN = 0x8000 };
+
+/* A row of the table in .eh_frame_hdr. Both are offsets from that section's start. */
+struct function_row {
+	int32_t start, description;
+};
 
 static void read_dynamic(struct image *image)
 {
@@ -26,8 +33,8 @@ static void read_dynamic(struct image *image)
 			image->gnu_hash = address;
 		else if (entry.d_tag == DT_HASH)
 			image->sysv_hash = address;
-		else if (entry.d_tag == DT_DEBUG)
-			image->is_program = true;
+		else if (entry.d_tag == DT_VERSYM)
+			image->versions = address;
 	}
 }
 
@@ -86,51 +93,55 @@ static uint32_t table_word(const struct image *image, uint64_t table, uint64_t i
 	return target_read(image->target, table + index * sizeof(word), &word, sizeof(word)) ? word : 0;
 }
 
-static struct span definition_at(const struct image *image, uint32_t index, const char *name)
+/* Sets *found if the symbol defines the name. Returns whether that ends the search: an old version does not. */
+static bool take_definition(const struct image *image, uint32_t index, const char *name, Elf64_Sym *found)
 {
 	Elf64_Sym symbol;
-	char found[MAX_SYMBOL_BYTES];
+	Elf64_Versym version = 0;
+	char text[MAX_SYMBOL_BYTES];
 	size_t size = strlen(name) + 1;
 
-	if (size > sizeof(found) ||
+	if (size > sizeof(text) ||
 	    !target_read(image->target, image->symbols + index * sizeof(symbol), &symbol, sizeof(symbol)) ||
-	    symbol.st_shndx == SHN_UNDEF || !target_read(image->target, image->strings + symbol.st_name, found, size) ||
-	    memcmp(found, name, size) != 0)
-		return (struct span){ 0 };
-	return (struct span){ image->bias + symbol.st_value, image->bias + symbol.st_value + symbol.st_size };
+	    symbol.st_shndx == SHN_UNDEF || !target_read(image->target, image->strings + symbol.st_name, text, size) ||
+	    memcmp(text, name, size) != 0)
+		return false;
+	*found = symbol;
+	found->st_value += image->bias;
+	if (image->versions)
+		target_read(image->target, image->versions + index * sizeof(version), &version, sizeof(version));
+	return !(version & VERSION_HIDDEN);
 }
 
-static struct span search_gnu_hash(const struct image *image, const char *name)
+static Elf64_Sym search_gnu_hash(const struct image *image, const char *name)
 {
 	struct {
 		uint32_t bucket_count, first_symbol, bloom_words, bloom_shift;
 	} header;
-	struct span found = { 0 };
-	uint32_t hash = 5381;
+	Elf64_Sym found = { 0 };
+	uint32_t hash = gnu_hash(name);
 
 	if (!target_read(image->target, image->gnu_hash, &header, sizeof(header)) || !header.bucket_count)
 		return found;
-	for (const char *letter = name; *letter; letter++)
-		hash = hash * 33 + (uint8_t)*letter;
 
 	uint64_t buckets = image->gnu_hash + sizeof(header) + header.bloom_words * sizeof(uint64_t);
 	uint32_t index = table_word(image, buckets, hash % header.bucket_count);
 
-	for (size_t step = 0; index && !found.start && step < MAX_HASH_CHAIN; step++) {
+	for (size_t step = 0; index && step < MAX_HASH_CHAIN; step++) {
 		uint32_t link = table_word(image, buckets, (uint64_t)header.bucket_count + index - header.first_symbol);
 
-		if ((link | 1) == (hash | 1))
-			found = definition_at(image, index, name);
+		if ((link | 1) == (hash | 1) && take_definition(image, index, name, &found))
+			break;
 		index = link & 1 ? 0 : index + 1;
 	}
 	return found;
 }
 
-static struct span search_sysv_hash(const struct image *image, const char *name)
+static Elf64_Sym search_sysv_hash(const struct image *image, const char *name)
 {
 	enum { HEADER_WORDS = 2 };
 	uint64_t bucket_count = table_word(image, image->sysv_hash, 0);
-	struct span found = { 0 };
+	Elf64_Sym found = { 0 };
 	uint32_t hash = 0;
 
 	if (!bucket_count)
@@ -142,16 +153,37 @@ static struct span search_sysv_hash(const struct image *image, const char *name)
 
 	uint32_t index = table_word(image, image->sysv_hash, HEADER_WORDS + hash % bucket_count);
 
-	for (size_t step = 0; index && !found.start && step < MAX_HASH_CHAIN; step++) {
-		found = definition_at(image, index, name);
+	for (size_t step = 0; index && step < MAX_HASH_CHAIN; step++) {
+		if (take_definition(image, index, name, &found))
+			break;
 		index = table_word(image, image->sysv_hash, HEADER_WORDS + bucket_count + index);
 	}
 	return found;
 }
 
-struct span image_symbol(const struct image *image, const char *name)
+Elf64_Sym image_symbol(const struct image *image, const char *name)
 {
 	return image->gnu_hash ? search_gnu_hash(image, name) : search_sysv_hash(image, name);
+}
+
+uint64_t image_function_start(const struct image *image, uint64_t address)
+{
+	uint64_t best = 0;
+
+	for (uint32_t low = 0, high = image->function_count; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+		struct function_row row;
+
+		if (!target_read(image->target, image->function_rows + middle * sizeof(row), &row, sizeof(row)))
+			return 0;
+		if (image->frame_header + row.start <= address) {
+			best = image->frame_header + row.start;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	return best;
 }
 
 uint64_t image_find_code(const struct image *image, const char *bytes, size_t size)

@@ -4,7 +4,6 @@
  */
 #include "recorder/inject.h"
 
-#include <elf.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -16,7 +15,7 @@ enum { TICK_SIGNAL = SIGURG, TICK_NS = 50 * 1000 * 1000, SECOND_NS = 1000 * 1000
 
 struct attempt {
 	struct injection *injection;
-	struct mapped_file shim;
+	struct shim_file shim;
 	_Atomic bool is_interrupted;
 	bool succeeded;
 	struct xt_error cause;
@@ -76,20 +75,13 @@ static void run_tracer(struct attempt *attempt)
 	pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
 }
 
-static bool open_shim(struct mapped_file *shim, const char *path, struct xt_error *err)
-{
-	return mapped_file_open(shim, path, err) &&
-	       ((shim->size > SELFMAG && memcmp(shim->data, ELFMAG, SELFMAG) == 0) ||
-	        failure(err, "%s: not a shared library", path));
-}
-
 bool inject_shim(struct injection *injection, struct xt_error *err)
 {
 	struct attempt attempt = { .injection = injection };
 
 	injection->paused_ns = 0;
-	if (open_shim(&attempt.shim, injection->shim_path, &attempt.cause))
+	if (shim_file_open(&attempt.shim, injection->shim_path, &attempt.cause))
 		run_tracer(&attempt);
-	mapped_file_close(&attempt.shim);
+	shim_file_close(&attempt.shim);
 	return attempt.succeeded || failure(err, "cannot attach to process %d: %s", injection->pid, attempt.cause.text);
 }

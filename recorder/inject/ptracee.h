@@ -18,9 +18,11 @@ struct ptracee {
 	bool was_waiting;                  /* in a system call, which will be restarted */
 	bool must_repeat_call;             /* set this if it cannot use restart_syscall */
 	int pending_signal;                /* goes with it when it is released */
+	uint64_t signal_mask;
 	/* The rest is valid while it is borrowed. */
-	uint64_t frame, system_call, signal_mask;
+	uint64_t frame, system_call;
 	int idle_signal; /* one that it would ignore, so that raising it only stops it for us; or 0 */
+	bool is_in_call; /* between the stops at a system call's entry and exit */
 	size_t vector_bytes;
 	_Alignas(uint64_t) uint8_t vector_state[MAX_VECTOR_STATE_BYTES];
 };
@@ -31,21 +33,10 @@ enum stop_result {
 	STOP_FAILED,
 };
 
-struct system_call_stop {
-	bool is_entry;
-	struct user_regs_struct registers;
-};
-
 enum stop_result ptracee_stop(struct ptracee *tracee, const struct target *target, pid_t tid, struct xt_error *err);
 
 /* Lets it go on from where it was stopped. */
 void ptracee_release(struct ptracee *tracee);
-
-/*
- * Lets it run on until it has made the system call that ends at `address`, and holds it there. If a signal comes first,
- * or a moment passes, it is held wherever it is.
- */
-enum stop_result ptracee_run_to_call(struct ptracee *tracee, uint64_t address, struct xt_error *err);
 
 /* Whether it was stopped inside a restartable sequence, which the kernel must get to abort. */
 bool ptracee_in_restartable_sequence(const struct ptracee *tracee);
@@ -62,15 +53,11 @@ bool ptracee_system_call(struct ptracee *tracee, long number, const uint64_t arg
 /* Points it at code that ends by jumping to `system_call` with the stack pointer at `frame`. */
 bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err);
 
-/* Runs it to its next entry to or exit from a system call. */
-bool ptracee_advance(struct ptracee *tracee, struct system_call_stop *stop, struct xt_error *err);
-bool ptracee_set_registers(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err);
+/* Runs it until it raises its idle signal; or, if it has none, to its next entry to or exit from a system call. */
+bool ptracee_run_to_report(struct ptracee *tracee, struct xt_error *err);
 
-/* Runs it, with no stops at system calls, until it raises its idle signal from the call that ends at `address`. */
-bool ptracee_run_to_signal(struct ptracee *tracee, uint64_t address, struct xt_error *err);
-
-/* Whether nothing is left to run but the return through the frame. */
-bool ptracee_is_at_frame(const struct ptracee *tracee, const struct system_call_stop *stop);
+/* Runs it until nothing is left but the return through the frame. Gives the result of its last system call. */
+bool ptracee_run_to_frame(struct ptracee *tracee, int64_t *result, struct xt_error *err);
 
 /* Ends the loan of a thread that is at its frame. Release it next. */
 bool ptracee_restore(struct ptracee *tracee, struct xt_error *err);

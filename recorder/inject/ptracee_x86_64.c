@@ -5,16 +5,15 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/rseq.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "common/units.h"
+#include "recorder/inject/restarted_call.h"
 #include "recorder/inject/signal_frame.h"
 
 #define STOP_TIMEOUT_NS UINT64_C(5000000000)
-#define MOMENT_NS UINT64_C(100000000)
 
 /* What the kernel leaves in RAX of an interrupted call. A program never sees these. */
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
@@ -50,7 +49,7 @@ static bool lost(struct xt_error *err)
 	return errno == ESRCH ? failure(err, "it exited meanwhile") : failure(err, "ptrace: %m");
 }
 
-bool ptracee_set_registers(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
+static bool set_registers(struct ptracee *tracee, const struct user_regs_struct *registers, struct xt_error *err)
 {
 	return ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers) == 0 || lost(err);
 }
@@ -110,7 +109,8 @@ static enum stop_result begin_pause(struct ptracee *tracee, int stop, struct xt_
 		error_set(err, "thread %d does not stop: it is frozen, or in an uninterruptible wait", tracee->tid);
 		return STOP_FAILED;
 	}
-	if (stop == THREAD_GONE || ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->registers) != 0) {
+	if (stop == THREAD_GONE || ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->registers) != 0 ||
+	    ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0) {
 		set_urgency(false);
 		return STOP_MISSED;
 	}
@@ -143,51 +143,10 @@ enum stop_result ptracee_stop(struct ptracee *tracee, const struct target *targe
 	return STOP_MISSED;
 }
 
-enum stop_result ptracee_run_to_call(struct ptracee *tracee, uint64_t address, struct xt_error *err)
-{
-	uint64_t give_up_ns = monotonic_ns() + MOMENT_NS;
-
-	for (;;) {
-		end_pause(tracee);
-		tracee->deadline_ns = give_up_ns;
-		ptrace(PTRACE_SYSCALL, tracee->tid, NULL, NULL);
-
-		int stop = await_stop(tracee);
-
-		if (stop == TIMED_OUT)
-			stop = interrupt(tracee);
-
-		enum stop_result result = begin_pause(tracee, stop, err);
-		bool is_entry = stop == SYSTEM_CALL_STOP && call_result(&tracee->registers) == -ENOSYS;
-		bool is_late = monotonic_ns() > give_up_ns;
-
-		if (result != STOP_HELD || stop != SYSTEM_CALL_STOP)
-			return result;
-		if (tracee->registers.rip == address ? !is_entry : is_late)
-			return STOP_HELD;
-	}
-}
-
-/* After an earlier stop the kernel shows only restart_syscall, but libc loads the number right before the call. */
-static uint64_t original_call(const struct ptracee *tracee)
-{
-	enum { MOVE_TO_EAX = 0xb8 };
-	struct __attribute__((packed)) {
-		uint8_t opcode;
-		uint32_t number;
-	} load;
-
-	if (tracee->registers.orig_rax == SYS_restart_syscall &&
-	    target_read(tracee->target, tracee->registers.rip - SYSCALL_BYTES - sizeof(load), &load, sizeof(load)) &&
-	    load.opcode == MOVE_TO_EAX)
-		return load.number;
-	return tracee->registers.orig_rax;
-}
-
 void ptracee_release(struct ptracee *tracee)
 {
 	if (tracee->must_repeat_call && call_result(&tracee->registers) == -ERESTART_RESTARTBLOCK) {
-		tracee->registers.orig_rax = original_call(tracee);
+		tracee->registers.orig_rax = restarted_call(tracee->target, &tracee->registers);
 		tracee->registers.rax = -ERESTARTNOHAND;
 		ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
 	}
@@ -198,15 +157,21 @@ void ptracee_release(struct ptracee *tracee)
 
 bool ptracee_in_restartable_sequence(const struct ptracee *tracee)
 {
-	struct __ptrace_rseq_configuration area;
-	struct rseq_cs section;
+	/* The kernel's interface, which older headers lack. The request needs Linux 5.13. */
+	enum { GET_RSEQ_CONFIGURATION = 0x420f, CURRENT_SECTION_AT = 8 };
+	struct {
+		uint64_t address, rest[2];
+	} area;
+	struct {
+		uint64_t version_and_flags, start, size;
+	} section;
 	uint64_t current;
 
-	return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(area), &area) > 0 && area.rseq_abi_pointer &&
-	       target_read(tracee->target, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &current,
-	                   sizeof(current)) &&
-	       current && target_read(tracee->target, current, &section, sizeof(section)) &&
-	       tracee->registers.rip - section.start_ip < section.post_commit_offset;
+	return ptrace((enum __ptrace_request)GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(area), &area) > 0 &&
+	       area.address &&
+	       target_read(tracee->target, area.address + CURRENT_SECTION_AT, &current, sizeof(current)) && current &&
+	       target_read(tracee->target, current, &section, sizeof(section)) &&
+	       tracee->registers.rip - section.start < section.size;
 }
 
 /* rt_sigreturn restarts no call, so the frame points at the call's instruction again. */
@@ -215,7 +180,7 @@ static struct user_regs_struct registers_for_frame(const struct ptracee *tracee)
 	struct user_regs_struct registers = tracee->registers;
 
 	if (tracee->was_waiting || call_result(&registers) == -ERESTARTNOINTR) {
-		registers.rax = original_call(tracee);
+		registers.rax = restarted_call(tracee->target, &tracee->registers);
 		registers.rip -= SYSCALL_BYTES;
 	}
 	return registers;
@@ -242,9 +207,9 @@ bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, 
 {
 	struct iovec vectors = { tracee->vector_state, sizeof(tracee->vector_state) };
 
-	if (ptrace(PTRACE_GETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0 ||
-	    ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0)
+	if (ptrace(PTRACE_GETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0)
 		return false;
+	tracee->is_in_call = false;
 	tracee->vector_bytes = vectors.iov_len;
 	tracee->idle_signal = find_idle_signal(thread->caught_signals | tracee->signal_mask);
 	tracee->system_call = libc->system_call;
@@ -277,13 +242,13 @@ static bool divert(struct ptracee *tracee, const struct user_regs_struct *regist
 		mask &= ~signal_bit(faults[i]);
 	mask |= tracee->signal_mask;
 	/* In this order, so that the mask never changes without the frame to undo it. */
-	return ptracee_set_registers(tracee, registers, err) &&
+	return set_registers(tracee, registers, err) &&
 	       (ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0 || lost(err));
 }
 
 bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err)
 {
-	struct user_regs_struct registers = registers_at(tracee, code, stack);
+	struct user_regs_struct registers = registers_at(tracee, code, stack - sizeof(uint64_t)); /* as after a call */
 
 	registers.rdi = argument;
 	return divert(tracee, &registers, err);
@@ -303,73 +268,52 @@ static bool run_until(struct ptracee *tracee, int wanted, struct xt_error *err)
 		if (stop == THREAD_GONE)
 			return failure(err, "it exited meanwhile");
 		if (stop == TIMED_OUT)
-			return failure(
-				err,
-				"thread %d is waiting for a lock that another thread holds; it returns to its own "
-				"work as soon as it gets it",
-				tracee->tid);
+			return failure(err,
+			               "thread %d is stopped or frozen; it returns to its own work when it runs again",
+			               tracee->tid);
 	}
 	return true;
 }
 
-bool ptracee_advance(struct ptracee *tracee, struct system_call_stop *stop, struct xt_error *err)
+static bool advance(struct ptracee *tracee, struct xt_error *err)
 {
-	struct __ptrace_syscall_info call;
-
-	if (!run_until(tracee, SYSTEM_CALL_STOP, err))
-		return false;
-	if (ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(call), &call) < 0 ||
-	    ptrace(PTRACE_GETREGS, tracee->tid, NULL, &stop->registers) != 0)
-		return lost(err);
-	stop->is_entry = call.op == PTRACE_SYSCALL_INFO_ENTRY;
-
-	/* These make the kernel forget how much of an interrupted sleep was left. */
-	uint64_t number = stop->registers.orig_rax;
-
-	tracee->must_repeat_call |=
-		number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_rt_sigreturn;
-	return true;
+	tracee->is_in_call = !tracee->is_in_call;
+	return run_until(tracee, SYSTEM_CALL_STOP, err);
 }
 
-bool ptracee_run_to_signal(struct ptracee *tracee, uint64_t address, struct xt_error *err)
+bool ptracee_run_to_report(struct ptracee *tracee, struct xt_error *err)
+{
+	return tracee->idle_signal ? run_until(tracee, tracee->idle_signal, err) : advance(tracee, err);
+}
+
+bool ptracee_run_to_frame(struct ptracee *tracee, int64_t *result, struct xt_error *err)
 {
 	struct user_regs_struct registers;
 
 	do {
-		if (!run_until(tracee, tracee->idle_signal, err))
+		if (!advance(tracee, err))
 			return false;
 		if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &registers) != 0)
 			return lost(err);
-	} while (registers.rip != address);
+	} while (tracee->is_in_call || registers.rsp != tracee->frame ||
+	         registers.rip != tracee->system_call + SYSCALL_BYTES);
+	*result = (int64_t)registers.rax;
 	return true;
-}
-
-bool ptracee_is_at_frame(const struct ptracee *tracee, const struct system_call_stop *stop)
-{
-	return !stop->is_entry && stop->registers.rsp == tracee->frame &&
-	       stop->registers.rip == tracee->system_call + SYSCALL_BYTES;
 }
 
 bool ptracee_system_call(struct ptracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
                          struct xt_error *err)
 {
-	struct system_call_stop stop = { .registers = registers_at(tracee, tracee->system_call, tracee->frame) };
+	struct user_regs_struct registers = registers_at(tracee, tracee->system_call, tracee->frame);
 
-	stop.registers.rax = number;
-	stop.registers.rdi = arguments[0];
-	stop.registers.rsi = arguments[1];
-	stop.registers.rdx = arguments[2];
-	stop.registers.r10 = arguments[3];
-	stop.registers.r8 = arguments[4];
-	stop.registers.r9 = arguments[5];
-	if (!divert(tracee, &stop.registers, err))
-		return false;
-	do {
-		if (!ptracee_advance(tracee, &stop, err))
-			return false;
-	} while (!ptracee_is_at_frame(tracee, &stop));
-	*result = (int64_t)stop.registers.rax;
-	return true;
+	registers.rax = number;
+	registers.rdi = arguments[0];
+	registers.rsi = arguments[1];
+	registers.rdx = arguments[2];
+	registers.r10 = arguments[3];
+	registers.r8 = arguments[4];
+	registers.r9 = arguments[5];
+	return divert(tracee, &registers, err) && ptracee_run_to_frame(tracee, result, err);
 }
 
 /*
@@ -385,5 +329,5 @@ bool ptracee_restore(struct ptracee *tracee, struct xt_error *err)
 	if (ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0 ||
 	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0)
 		return lost(err);
-	return ptracee_set_registers(tracee, &tracee->registers, err);
+	return set_registers(tracee, &tracee->registers, err);
 }

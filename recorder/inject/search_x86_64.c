@@ -6,23 +6,25 @@
 #include "common/units.h"
 #include "recorder/inject/disturbance.h"
 #include "recorder/inject/errand.h"
-#include "recorder/inject/return_trap.h"
 #include "recorder/inject/safe_point.h"
 #include "recorder/inject/seccomp.h"
 
-/* The search grows less choosy with time. All count from its start. */
-enum { SET_TRAPS_MS = 50, ACCEPT_DOUBT_MS = 500, ACCEPT_SHORT_TRANSFER_MS = 2000, GIVE_UP_MS = 4000 };
-enum { REREAD_ATLAS_MS = 100, RETRY_WAITING_THREAD_MS = 250, ROUND_PAUSE_US = 100 };
+/* Both count from the start of the search. */
+enum { ACCEPT_SHORT_TRANSFER_MS = 2000, GIVE_UP_MS = 4000 };
+enum { REREAD_ATLAS_MS = 100, RETRY_WAITING_THREAD_MS = 250, ROUND_PAUSE_US = 500 };
 
 struct search {
 	struct injection *injection;
-	const struct mapped_file *shim;
+	struct shim_file *shim;
 	const _Atomic bool *is_interrupted;
 	struct xt_error *err;
 	struct target target;
 	struct atlas atlas;
+	struct installation installation; /* if the atlas shows no shim */
+	struct greeter greeter;
 	target_threads threads;
 	VEC(unsigned) cleared_filters; /* threads with as many seccomp filters as these have passed */
+	bool filters_forbid_thread;
 	struct ptracee tracee;
 	uint64_t began_ms, reread_atlas_ms, retry_waiting_ms;
 	char obstacle[160]; /* the latest */
@@ -52,7 +54,7 @@ static bool filters_are_cleared(const struct search *search, const struct target
 	return !thread->seccomp_mode;
 }
 
-/* The shim's hooks will run on every thread, not only on the one that loads it. */
+/* The shim's hooks will run on every thread, not only on the borrowed one. */
 static bool all_filters_are_cleared(const struct search *search)
 {
 	vec_for(thread, &search->threads)
@@ -63,7 +65,7 @@ static bool all_filters_are_cleared(const struct search *search)
 
 static bool check_filters(struct search *search, const struct target_thread *thread)
 {
-	if (!seccomp_check_filters(&search->tracee, thread, search->err)) {
+	if (!seccomp_check_filters(&search->tracee, thread, &search->filters_forbid_thread, search->err)) {
 		search->tracee.must_repeat_call = true;
 		ptracee_release(&search->tracee);
 		return false;
@@ -82,28 +84,31 @@ static enum outcome pass_over(struct search *search, const struct target_thread 
 static enum outcome use_stopped_thread(struct search *search, const struct target_thread *thread)
 {
 	struct ptracee *tracee = &search->tracee;
-	bool accept_doubt = elapsed_ms(search) >= ACCEPT_DOUBT_MS;
 
+	if (target_is_stale(&search->target))
+		return pass_over(search, thread, "has called exec");
 	if (!all_filters_are_cleared(search))
 		return pass_over(search, thread, "has a neighbour whose seccomp filter could not be checked");
 
-	struct verdict verdict = safe_point_judge(tracee, &search->atlas, accept_doubt);
+	struct verdict verdict = safe_point_judge(tracee, &search->atlas);
 
-	if (verdict.way_out && elapsed_ms(search) >= SET_TRAPS_MS) {
-		enum stop_result stop = return_trap_run(tracee, &search->atlas, verdict.way_out, search->err);
-
-		if (stop != STOP_HELD)
-			return stop == STOP_MISSED ? note_obstacle(search, thread, verdict.obstacle) : FAILED;
-		verdict = safe_point_judge(tracee, &search->atlas, accept_doubt);
-	}
 	if (verdict.obstacle)
 		return pass_over(search, thread, verdict.obstacle);
 	if (!ptracee_borrow(tracee, thread, &search->atlas.libc, verdict.stack_floor))
 		return pass_over(search, thread, "has too little stack left");
 
-	enum outcome outcome = errand_run(tracee, &search->atlas, search->injection, search->shim, search->err);
+	struct errand errand = { .tracee = tracee,
+		                 .entry = search->atlas.shim_entry,
+		                 .installation = &search->installation,
+		                 .greeter = &search->greeter,
+		                 .may_start_thread = !search->filters_forbid_thread };
+	enum outcome outcome = errand_run(&errand, search->err);
 
-	return outcome == NOT_YET ? note_obstacle(search, thread, "would wait for the allocator's lock") : outcome;
+	if (outcome != NOT_YET)
+		return outcome;
+	search->atlas.is_ready = false;
+	search->retry_waiting_ms = 0;
+	return note_obstacle(search, thread, errand.obstacle);
 }
 
 static enum outcome try_thread(struct search *search, const struct target_thread *thread)
@@ -112,12 +117,6 @@ static enum outcome try_thread(struct search *search, const struct target_thread
 		return note_obstacle(search, thread, "is in an uninterruptible wait");
 	if (disturbance_of(thread) == DISTURBS_TRANSFER && elapsed_ms(search) < ACCEPT_SHORT_TRANSFER_MS)
 		return note_obstacle(search, thread, "is in the middle of a transfer");
-	/* Our dlopen would wait for that lock, and its holder may be waiting for the thread that we borrow. */
-	if (atlas_loader_is_busy(&search->atlas)) {
-		snprintf(search->obstacle, sizeof(search->obstacle), "a thread holds the dynamic loader's lock");
-		search->retry_waiting_ms = 0;
-		return NOT_YET;
-	}
 
 	enum stop_result stop = ptracee_stop(&search->tracee, &search->target, thread->tid, search->err);
 
@@ -140,6 +139,22 @@ static int compare_threads(const void *a, const void *b, void *pid)
 	return order ?: COMPARE(first->tid, second->tid);
 }
 
+static bool read_and_plan(struct search *search)
+{
+	struct atlas *atlas = &search->atlas;
+
+	installation_free(&search->installation);
+	return atlas_read(atlas, &search->target, search->err) &&
+	       (!atlas->is_ready || atlas->shim_entry ||
+	        installation_plan(&search->installation, atlas, search->shim, search->err));
+}
+
+/* Another xtrack may have begun to patch it after the atlas was read. */
+static bool has_changed(const struct search *search)
+{
+	return target_is_stale(&search->target) || atlas_has_new_shim(&search->atlas);
+}
+
 /* A process that was started a moment ago may call exec under our eyes. Then the atlas is not ready. */
 static bool reread_atlas(struct search *search)
 {
@@ -150,10 +165,11 @@ static bool reread_atlas(struct search *search)
 	target_close(target);
 	if (!target_open(target, search->injection->pid, search->err))
 		return false;
-	if (!target->is_in_exec && !atlas_read(&search->atlas, target, search->err) && !target_is_stale(target))
-		return false;
-	if (search->atlas.is_ready)
-		search->reread_atlas_ms = elapsed_ms(search) + REREAD_ATLAS_MS;
+	if (!target->is_in_exec && !read_and_plan(search)) {
+		search->atlas.is_ready = false;
+		return has_changed(search);
+	}
+	search->reread_atlas_ms = elapsed_ms(search) + REREAD_ATLAS_MS;
 	return true;
 }
 
@@ -170,9 +186,9 @@ static bool survey(struct search *search)
 			return false;
 	}
 	qsort_r(threads->items, threads->count, sizeof(*threads->items), compare_threads, &search->target.pid);
-	if (elapsed_ms(search) < search->reread_atlas_ms && !target_is_stale(&search->target))
+	if (search->atlas.is_ready && elapsed_ms(search) < search->reread_atlas_ms && !has_changed(search))
 		return true;
-	return reread_atlas(search) && target_shares_descriptors(&search->target, threads->items[0].tid, search->err);
+	return reread_atlas(search) && greeter_start(&search->greeter, threads->items[0].tid, search->err);
 }
 
 /* A running thread is somewhere else each time, so it is tried often; one that waits is mostly left in peace. */
@@ -184,7 +200,7 @@ static enum outcome try_threads(struct search *search)
 	if (tries_waiting && all_filters_are_cleared(search))
 		search->retry_waiting_ms = elapsed_ms(search) + RETRY_WAITING_THREAD_MS;
 	vec_for(thread, &search->threads)
-		if (outcome == NOT_YET && !is_over(search) &&
+		if (outcome == NOT_YET && search->atlas.is_ready && !is_over(search) &&
 		    (tries_waiting || disturbance_of(thread) == DISTURBS_WORK))
 			outcome = try_thread(search, thread);
 	return outcome;
@@ -207,7 +223,7 @@ static bool run_search(struct search *search)
 	               GIVE_UP_MS / 1000, search->obstacle);
 }
 
-bool search_and_inject(struct injection *injection, const struct mapped_file *shim, const _Atomic bool *is_interrupted,
+bool search_and_inject(struct injection *injection, struct shim_file *shim, const _Atomic bool *is_interrupted,
                        struct xt_error *err)
 {
 	struct search search = { .injection = injection,
@@ -215,9 +231,14 @@ bool search_and_inject(struct injection *injection, const struct mapped_file *sh
 		                 .is_interrupted = is_interrupted,
 		                 .err = err,
 		                 .obstacle = "it has not finished loading the C library" };
+
+	search.greeter = (struct greeter){ .injection = injection, .target = &search.target };
+
 	bool injected = target_open(&search.target, injection->pid, err) && run_search(&search);
 
 	injection->paused_ns = search.tracee.longest_pause_ns;
+	greeter_stop(&search.greeter);
+	installation_free(&search.installation);
 	target_close(&search.target);
 	atlas_free(&search.atlas);
 	vec_free(&search.threads);

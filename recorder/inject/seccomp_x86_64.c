@@ -6,9 +6,9 @@
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "common/guest/older_systems.h"
+#include "common/guest/shim_calls.h"
 #include "common/procfs.h"
 
 #define WAY_OUT "start it under xtrack, or without the filter"
@@ -23,16 +23,12 @@ struct needed_call {
 #define CALL(name) { #name, SYS_##name, false }
 #define VITAL_CALL(name) { #name, SYS_##name, true }
 
-/* What the injection, dlopen, the allocator under it and the shim may call. */
+/* What attaching calls, beyond what the shim does in any process that joins a recording. */
 static const struct needed_call NEEDED_CALLS[] = {
 	VITAL_CALL(rt_sigreturn), VITAL_CALL(restart_syscall), VITAL_CALL(getpid), VITAL_CALL(gettid), VITAL_CALL(tgkill),
-	CALL(memfd_create), CALL(openat), CALL(read),
-	CALL(pread64), CALL(newfstatat), CALL(fstat), CALL(close), CALL(mmap), CALL(mprotect), CALL(munmap), CALL(mremap),
-	CALL(madvise), CALL(brk), CALL(futex), CALL(getrandom), CALL(socketpair), CALL(recvmsg), CALL(prctl),
-	CALL(rt_sigprocmask), CALL(clock_gettime), CALL(recvfrom), CALL(sigaltstack),
-	/* In a forked child, which joins the recording by itself. */
-	CALL(socket), CALL(connect), CALL(getsockopt), CALL(geteuid), CALL(sendto),
+	CALL(mprotect), CALL(prlimit64), CALL(ppoll), CALL(socketpair),
 };
+static const struct needed_call THREAD_CALLS[] = { CALL(clone), CALL(close_range), VITAL_CALL(exit) };
 /* clang-format on */
 
 /* The filter's accumulator at one instruction, over all the paths that lead there. */
@@ -76,6 +72,7 @@ static bool jump_is_taken(struct sock_filter step, uint32_t value)
 
 static bool is_harmless(struct sock_filter verdict, const struct needed_call *call)
 {
+	enum { RET_USER_NOTIF = 0x7fc00000 };
 	uint32_t action = verdict.k & SECCOMP_RET_ACTION_FULL;
 
 	if (BPF_RVAL(verdict.code) != BPF_K)
@@ -83,7 +80,7 @@ static bool is_harmless(struct sock_filter verdict, const struct needed_call *ca
 	if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG)
 		return true;
 	return !call->must_succeed &&
-	       (action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE || action == SECCOMP_RET_USER_NOTIF);
+	       (action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE || action == RET_USER_NOTIF);
 }
 
 /* For any arguments. The kernel has checked that all jumps go forward and stay inside, so one pass sees every path. */
@@ -136,7 +133,21 @@ bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err
 	       failure(err, "it is in strict seccomp mode, and would be killed for loading a library");
 }
 
-bool seccomp_check_filters(const struct ptracee *tracee, const struct target_thread *thread, struct xt_error *err)
+/* The name of a call that the filter may punish, or NULL. */
+static const char *find_punished_call(const struct sock_filter *filter, size_t length)
+{
+	for (size_t i = 0; i < LENGTH(NEEDED_CALLS); i++)
+		if (!filter_tolerates(filter, length, &NEEDED_CALLS[i]))
+			return NEEDED_CALLS[i].name;
+	for (const struct shim_call *call = shim_calls; call->name; call++)
+		if (call->stages & (CALLS_RUNNING | CALLS_JOINING) &&
+		    !filter_tolerates(filter, length, &(struct needed_call){ call->name, call->number, false }))
+			return call->name;
+	return NULL;
+}
+
+bool seccomp_check_filters(const struct ptracee *tracee, const struct target_thread *thread, bool *forbids_thread,
+                           struct xt_error *err)
 {
 	struct sock_filter filter[BPF_MAXINSNS];
 
@@ -150,9 +161,12 @@ bool seccomp_check_filters(const struct ptracee *tracee, const struct target_thr
 		if (length <= 0)
 			return failure(err, "it has a seccomp filter that might kill it, and reading the filter needs "
 			                    "CAP_SYS_ADMIN outside any container; run xtrack as root, or " WAY_OUT);
-		for (size_t i = 0; i < LENGTH(NEEDED_CALLS); i++)
-			if (!filter_tolerates(filter, length, &NEEDED_CALLS[i]))
-				return failure(err, "its seccomp filter might kill it for calling %s; " WAY_OUT,
-				               NEEDED_CALLS[i].name);
+
+		const char *punished = find_punished_call(filter, length);
+
+		if (punished)
+			return failure(err, "its seccomp filter might kill it for calling %s; " WAY_OUT, punished);
+		for (size_t i = 0; i < LENGTH(THREAD_CALLS); i++)
+			*forbids_thread |= !filter_tolerates(filter, length, &THREAD_CALLS[i]);
 	}
 }

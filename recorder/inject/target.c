@@ -4,11 +4,9 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "common/guest/older_systems.h"
 #include "common/procfs.h"
 
 enum { PIDFD_OF_THREAD = O_EXCL }; /* PIDFD_THREAD, from Linux 6.9 */
@@ -211,18 +209,17 @@ int target_take_descriptor(const struct target *target, pid_t tid, int fd)
 	return copy;
 }
 
-bool target_shares_descriptors(const struct target *target, pid_t tid, struct xt_error *err)
+bool target_has_changed_page(const struct target *target, uint64_t address)
 {
-	long pidfd = syscall(SYS_pidfd_open, tid, PIDFD_OF_THREAD);
+	enum { IS_OF_FILE = 61, IS_SWAPPED }; /* the bit above says that it is present */
+	int fd = procfs_open(target->pid, "pagemap", O_RDONLY);
+	uint64_t entry = 0;
 
-	if (pidfd >= 0)
-		close(pidfd);
-	else if (errno == EINVAL && procfs_live_task(target->pid) != target->pid)
-		return failure(err, "its main thread has exited, and attaching to such a process needs Linux 6.9");
-	/* No descriptor has this number, so EBADF means that the permission checks passed. */
-	if (target_take_descriptor(target, tid, INT_MAX) >= 0 || errno == EBADF || errno == ESRCH)
-		return true;
-	if (errno == EPERM)
-		return target_explain_denial(target, err);
-	return failure(err, "pidfd_getfd: %m; attaching needs Linux 5.6");
+	if (fd < 0)
+		return false;
+
+	bool is_known = pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) > 0;
+
+	close(fd);
+	return is_known && entry >> IS_SWAPPED != 0 && !(entry >> IS_OF_FILE & 1);
 }

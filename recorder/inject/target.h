@@ -38,8 +38,8 @@ bool target_write(const struct target *target, uint64_t address, const void *dat
 /* Replaces the list with the live threads. Fails if there is none, or if the process is stopped or traced. */
 bool target_list_threads(const struct target *target, target_threads *threads, struct xt_error *err);
 
-/* Whether target_take_descriptor() can work for that thread. */
-bool target_shares_descriptors(const struct target *target, pid_t tid, struct xt_error *err);
+/* Whether a page of a file has been written to, as by a debugger or a probe. */
+bool target_has_changed_page(const struct target *target, uint64_t address);
 
 /* A copy of one of the thread's descriptors, or -1. */
 int target_take_descriptor(const struct target *target, pid_t tid, int fd);

@@ -9,10 +9,10 @@ import subprocess
 import time
 import unittest
 
-from harness import BUILD, SCENARIOS, XTRACK, Case, wait_until
+from harness import BUILD, SCENARIOS, XTRACK, Case, needs, require, wait_until
 
 CYCLES = int(os.environ.get("XTRACK_ATTACH_CYCLES", 8))
-KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 23))
+KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 3))
 AFTER_ATTACH_BYTES = 7000
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
@@ -36,8 +36,7 @@ def can_read_seccomp_filters():
             and proc("self", "uid_map").split()[2] == str(2**32 - 1))
 
 
-@unittest.skipUnless(platform.machine() == "x86_64" and any(BUILD.glob("obj/recorder/inject/*_x86_64.o")),
-                     "attaching needs x86-64")
+@unittest.skipUnless(platform.machine() == "x86_64", "attaching needs x86-64")
 class AttachCase(Case):
     def launch(self, *command, **options):
         """Starts a target, and waits until it is in its state."""
@@ -119,8 +118,7 @@ class States(AttachCase):
     def test_threads_that_are_nearly_always_in_the_allocator(self):
         for library in "", "libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4":
             with self.subTest(library):
-                if self.call("true", env={"LD_PRELOAD": library}).stderr:
-                    self.skipTest("not installed")
+                require(*library.split())
                 self.check_twice("allocating", waits=False, env={"LD_PRELOAD": library})
 
     def test_no_signal_is_lost(self):
@@ -135,7 +133,6 @@ class States(AttachCase):
     def test_a_thread_with_the_smallest_stack(self):
         self.check_twice("with_small_stack")
 
-    @unittest.skipIf([int(part) for part in platform.release().split(".")[:2]] < [6, 9], "needs Linux 6.9")
     def test_a_process_whose_main_thread_has_exited(self):
         self.check_twice("without_main_thread")
 
@@ -200,12 +197,12 @@ class States(AttachCase):
             self.finish(target, "x")
             return recorder.returncode == -how
 
-        for first_step, mode in enumerate(("computing", "in_poll"), start=8):
+        for first_step, mode in enumerate(("computing", "in_poll"), start=1):
             step = first_step if KILL_STRIDE > 1 else 1
             while is_killed_at(step, mode, signal.SIGKILL):
                 step += KILL_STRIDE
-            self.assertGreater(step, 50)
-        is_killed_at(40, "in_epoll_wait", signal.SIGINT)
+            self.assertGreater(step, 20)
+        is_killed_at(15, "in_epoll_wait", signal.SIGINT)
 
 
 class Endings(AttachCase):
@@ -305,24 +302,28 @@ class Refusals(AttachCase):
         self.settle(target.pid)
         self.finish(target, "x")
 
+    def test_no_lock_of_the_targets_is_needed(self):
+        for mode in ("in_allocator", "beside_the_allocator", "in_fork", "in_constructor", "beside_a_constructor",
+                     "in_object_walk", "in_signal_handler"):
+            with self.subTest(mode):
+                self.check_recorded_to_the_end(self.launch(self.program, mode, env=self.env))
+
     def test_no_safe_point(self):
-        cases = [([self.program, mode], words) for mode, words in (
-            ("in_allocator", "in the allocator"), ("in_fork", "in fork"), ("in_constructor", "loader"),
-            ("beside_a_constructor", "loader"), ("in_object_walk", "loader"), ("in_signal_handler", "signal handler"),
-            ("in_coroutine", "coroutine"), ("out_of_stack", "too little stack"),
-            ("beside_the_allocator", "allocator's lock"))]
-        cases.append(([self.own_malloc, "waiting_inside"], "in the allocator"))
+        cases = {"in_coroutine": "coroutine", "out_of_stack": "too little stack"}
         with concurrent.futures.ThreadPoolExecutor(len(cases)) as pool:  # each takes seconds to give up
-            checks = [(command, pool.submit(self.check_unharmed, command, "no safe point", words))
-                      for command, words in cases]
-        for command, check in checks:
-            with self.subTest(command[1]):
+            checks = {mode: pool.submit(self.check_unharmed, [self.program, mode], "no safe point", words)
+                      for mode, words in cases.items()}
+        for mode, check in checks.items():
+            with self.subTest(mode):
                 check.result()
 
-    def test_it_waits_for_a_safe_point_in_a_stripped_allocator_of_the_programs_own(self):
-        target = self.launch(self.own_malloc, "mostly_inside")
-        self.detach(self.attach(target.pid))
-        self.finish(target, "x")
+    def test_an_allocator_of_the_programs_own_is_never_entered_and_is_said_to_be_missed(self):
+        for mode in "waiting_inside", "mostly_inside":
+            with self.subTest(mode):
+                target = self.launch(self.own_malloc, mode)
+                self.detach(self.attach(target.pid))
+                self.finish(target, "x")
+                self.assertFalse(self.json("trace.zst", status=None)["complete"])
 
     def test_seccomp_never_gets_the_target_killed(self):
         for mode in "killing_filter", "killing_filter_on_one_thread", "filter_against_restart":
@@ -336,7 +337,7 @@ class Refusals(AttachCase):
     @unittest.skipUnless(can_read_seccomp_filters(), "needs CAP_SYS_ADMIN")
     def test_filters_that_do_not_kill_are_no_obstacle(self):
         self.check_recorded_to_the_end(self.launch(self.program, "harmless_filter"))
-        self.check_unharmed([self.program, "refusing_filter"], "memfd")
+        self.check_unharmed([self.program, "refusing_filter"], "mremap")
 
     def test_a_target_that_is_out_of_descriptors(self):
         self.check_unharmed([self.program, "out_of_descriptors"], "descriptors")
@@ -373,7 +374,7 @@ class Refusals(AttachCase):
                 program = self.build("attach_own_malloc.c", flag, name="alone")
                 self.check_unharmed([program, "waiting_inside"], "statically linked")
 
-    @unittest.skipUnless(shutil.which("musl-gcc"), "needs musl-gcc")
+    @needs("musl-gcc")
     def test_a_musl_program(self):
         program = self.build("attach_own_malloc.c", name="other-libc", compiler="musl-gcc")
         self.check_unharmed([program, "waiting_inside"], "uses musl")

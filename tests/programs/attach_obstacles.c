@@ -1,4 +1,4 @@
-/* States in which loading a library would hang, corrupt or kill the program. */
+/* States in which a careless attach would hang, corrupt or kill the program. */
 #include "attach_common.h"
 
 #include <dlfcn.h>
@@ -148,13 +148,13 @@ static void harmless_filter(void)
 
 static void killing_filter(void)
 {
-	filter_call(SYS_memfd_create, SECCOMP_RET_KILL_PROCESS);
+	filter_call(SYS_mremap, SECCOMP_RET_KILL_PROCESS);
 	harmless_filter();
 }
 
 static void refusing_filter(void)
 {
-	filter_call(SYS_memfd_create, SECCOMP_RET_ERRNO | EPERM);
+	filter_call(SYS_mremap, SECCOMP_RET_ERRNO | EPERM);
 	wait_for_input();
 }
 
@@ -185,7 +185,8 @@ static void strict_seccomp(void)
 
 static void out_of_descriptors(void)
 {
-	closefrom(3);
+	for (int fd = 3; fd < 64; fd++)
+		close(fd);
 	CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4, 4 }) == 0);
 	wait_for_input();
 }

@@ -1,0 +1,100 @@
+#include "preload/attached/installation.h"
+
+#include <string.h>
+
+#include "common/guest/older_systems.h"
+#include "preload/attached/gates.h"
+#include "preload/attached/stand_ins.h"
+#include "preload/attached/unwind_tables.h"
+#include "preload/producer.h"
+#include "preload/session.h"
+#include "preload/system.h"
+
+/* `used` keeps the compiler from concluding that nothing writes to it. */
+struct attach_setup attach_setup __attribute__((used, section(SETUP_SECTION))) = { .mark = SETUP_MARK };
+
+void installation_bind_imports(void)
+{
+	for (uint32_t i = 0; i < attach_setup.indirect_count; i++)
+		*(void *volatile *)attach_setup.indirect[i].slot =
+			((void *(*)(void))attach_setup.indirect[i].resolver)();
+}
+
+static bool move_over(uintptr_t from, const struct code_move *move)
+{
+	return syscall(SYS_mremap, from, move->size, move->size, MREMAP_MAYMOVE | MREMAP_FIXED, move->address) != -1;
+}
+
+/*
+ * Patches a second mapping of the same file, so that /proc/PID/maps and its readers still see that file's name. This
+ * needs Linux 5.13 and the right to make changed pages executable, and would unlock pages that are locked.
+ */
+static bool replace_from_file(const struct code_move *move)
+{
+	if (attach_setup.has_locked_memory)
+		return false;
+
+	long twin = syscall(SYS_mremap, move->address, move->size, move->size, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL);
+
+	if (twin == -1)
+		return false;
+	if (syscall(SYS_mprotect, twin, move->size, PROT_READ | PROT_WRITE) == 0) {
+		memcpy((void *)twin, (const void *)move->copy, move->size);
+		if (syscall(SYS_mprotect, twin, move->size, PROT_READ | PROT_EXEC) == 0 && move_over(twin, move))
+			return true;
+	}
+	syscall(SYS_munmap, twin, move->size);
+	return false;
+}
+
+/* Whole pages are exchanged at once, so a thread or a forked child finds all of a patch or none of it. */
+static bool replace_code(const struct code_move *move)
+{
+	if (((const volatile uint8_t *)move->address)[move->changed_at] == move->changed_to)
+		return true;
+	if (!replace_from_file(move))
+		return move_over(move->copy, move);
+	syscall(SYS_munmap, move->copy, move->size);
+	return true;
+}
+
+static void prepare(void)
+{
+	/* Most of the table of threads is never touched, and a huge page would make it resident. */
+	syscall(SYS_madvise, attach_setup.trampolines, attach_setup.end - attach_setup.trampolines, MADV_NOHUGEPAGE);
+	stand_ins_prepare();
+	unwind_tables_prepare();
+	gates_prepare();
+	session_start();
+}
+
+enum attach_state installation_complete(struct attach_orders *orders)
+{
+	struct attach_setup *_Atomic *anchor = (struct attach_setup * _Atomic *)attach_setup.anchor;
+
+	if (*anchor != &attach_setup) {
+		prepare();
+		if (!atomic_compare_exchange_strong(anchor, &(struct attach_setup *){ NULL }, &attach_setup)) {
+			orders->mapping_bytes += orders->mapping - attach_setup.start;
+			orders->mapping = attach_setup.start;
+			return ATTACH_BUSY;
+		}
+	}
+	/* Each time, since the process may have been forked half way through this. */
+	for (uint32_t i = 0; i < attach_setup.move_count; i++) {
+		if (!replace_code(&attach_setup.moves[i])) {
+			orders->error = errno;
+			return ATTACH_CANNOT_PATCH;
+		}
+	}
+	return ATTACH_RUNNING;
+}
+
+void installation_describe(struct caller caller)
+{
+	uint64_t range[] = { attach_setup.trampolines, attach_setup.end };
+
+	producer_send(caller, RECORD_OWN_MEMORY, range, sizeof(range), NULL);
+	if (attach_setup.unpatched[0])
+		producer_send(caller, RECORD_UNPATCHED, NULL, 0, attach_setup.unpatched);
+}

@@ -1,0 +1,29 @@
+/* Puts to work a shim that the recorder has mapped. A preloaded one needs none of this. */
+#pragma once
+#include "common/guest/attach_orders.h"
+#include "common/guest/attach_setup.h"
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+#ifdef XTRACK_ATTACHED
+extern struct attach_setup attach_setup;
+
+/* Comes before any call to libc. */
+void installation_bind_imports(void);
+
+/*
+ * Claims the process and patches its code, unless that is done. Returns ATTACH_RUNNING if the attach may go on.
+ * If another shim came first, the orders are changed so that this one is unmapped.
+ */
+enum attach_state installation_complete(struct attach_orders *orders);
+
+/* Tells the recorder which memory is the shim's, and which calls are missed. */
+void installation_describe(struct caller caller);
+#else
+#define installation_bind_imports() ((void)0)
+#define installation_complete(orders) ATTACH_RUNNING
+#define installation_describe(caller) ((void)0)
+#endif
+
+#pragma GCC visibility pop
