@@ -8,6 +8,7 @@
 
 #include "common/guest/rendezvous.h"
 #include "preload/confinement.h"
+#include "preload/fork_pacing.h"
 #include "preload/glibc.h"
 #include "preload/hooks_malloc.h"
 #include "preload/kernel_traffic.h"
@@ -204,6 +205,7 @@ static void rejoin_after_fork(void)
 
 static void before_fork(void)
 {
+	fork_pacing_wait(CALLER);
 	if (session_check())
 		shim.board->births++;
 	libunwind_before_fork();
