@@ -1,5 +1,5 @@
-# liblzma reads MiniDebugInfo.
-XT_LDLIBS += -llzma
+# liblzma reads MiniDebugInfo. dlopen is in libdl before glibc 2.34.
+XT_LDLIBS += -llzma -ldl
 
 # ISA-L makes compressed debug sections quicker to read. ISAL= builds with zlib alone.
 ISAL := $(filter /%,$(shell $(CC) -print-file-name=libisal.so))

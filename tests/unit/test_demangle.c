@@ -10,6 +10,7 @@
 #include "common/limits.h"
 #include "symbols/demangle.h"
 #include "symbols/shorten.h"
+#include "tests/unit/assert_between.h"
 
 /* cmocka puts in its own handler for SIGSEGV before each test. */
 static char *read_guarded(const char *symbol)
@@ -38,7 +39,7 @@ static void assert_stays_mangled(buffer *symbol)
 {
 	char *name = read_guarded((char *)symbol->items);
 
-	assert_true(strlen(name) >= 8 && strlen(name) <= LIMIT_NAME_BYTES);
+	assert_between(strlen(name), 8, LIMIT_NAME_BYTES);
 	assert_memory_equal(name, symbol->items, 8);
 	free(name);
 	vec_free(symbol);
@@ -50,7 +51,9 @@ static void each_language_is_demangled(void **state UNUSED)
 	assert_reads("_ZN4shop10storefront10fill_shelf17h0123456789abcdefE", "shop::storefront::fill_shelf");
 	assert_reads("_ZN4shop4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.42",
 	             "shop::main::{{closure}}");
+#ifndef XTRACK_OLD_RUST_DEMANGLER
 	assert_reads("_RNvNtCs1234_5depot9warehouse12stack_pallet", "depot::warehouse::stack_pallet");
+#endif
 	assert_reads("_D4shop4cart3addFiZv", "shop.cart.add(int)");
 	assert_reads("_D4shop9QQQQQQQQQ3addFiZv", "shop.QQQQQQQQQ.add(int)");
 	assert_reads("_Dmain", "D main");

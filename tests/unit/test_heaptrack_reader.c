@@ -9,6 +9,7 @@
 #include "analyzer/export/sink.h"
 #include "analyzer/heaptrack/short_names.h"
 #include "common/limits.h"
+#include "tests/unit/assert_between.h"
 
 #define HEADER "v 10400 3\nX ./demo 7\nI 1000 100000\n"
 /* `grow` is inlined into `load`, which `main` calls. */
@@ -166,7 +167,7 @@ static void rss_points_are_bounded_and_keep_the_highest(void **state UNUSED)
 
 	append(COMPRESSION_NONE, HEADER "R 100000\n", "c %zx\nR %zx\n", 5000, CLOSING);
 	assert_true(load_file());
-	assert_in_range(profile.rss.count, 256, 512);
+	assert_between(profile.rss.count, 256, 512);
 	assert_int_equal(vec_last(&profile.rss)->bytes, 5000 * 0x1000);
 	vec_for(point, &profile.rss)
 		highest = MAX(highest, point->bytes);
@@ -195,7 +196,7 @@ static void a_cut_at_any_byte_is_never_complete(void **state UNUSED)
 				continue;
 			readable++;
 			assert_true(has_note(NOTE_INCOMPLETE, "cut short"));
-			assert_in_range(totals->allocations, 1, 3);
+			assert_between(totals->allocations, 1, 3);
 		}
 		assert_true(readable > 0);
 	}
@@ -301,7 +302,9 @@ static void rust_names_are_tidied(void **state UNUSED)
 		{ "_$LT$a..B$u20$as$u20$c..D$GT$::f::_$u7b$$u7b$closure$u7d$$u7d$::h39ef8a9660df260d",
 		  "<a::B as c::D>::f::{{closure}}" },
 		{ "_ZN4shop4Cart3add17h5ac4d0cebe77897fE.llvm.6382", "shop::Cart::add" },
+#ifndef XTRACK_OLD_RUST_DEMANGLER
 		{ "_RNvNtCs1234_4shop4cart3add", "shop::cart::add" },
+#endif
 		{ "_RINvC1a1fFGzzzzzzzzzz_EuE", NULL },
 		{ "ns::hash(int)", NULL },
 	};
