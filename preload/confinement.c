@@ -10,7 +10,7 @@
 enum {
 	MAX_FILTERS = 63,
 	MAX_STEPS = 32768, /* the kernel's limit for one thread */
-	SETTLE_WAITS = 200,
+	SETTLE_WAITS = 1000,
 	SETTLE_WAIT_US = 1000,
 };
 
@@ -20,6 +20,7 @@ enum {
 static struct sock_filter steps[MAX_STEPS];
 static uint32_t starts[MAX_FILTERS + 1], filter_count;
 static _Atomic uint64_t of_any_thread, of_all_threads;
+static _Atomic uint32_t held_back;
 
 /* Which thread started this one is not known, so it may have inherited any filter from before its first call. */
 static uint64_t own_filters(void)
@@ -73,16 +74,24 @@ enum call_verdict confinement_verdict(long number, const uint64_t arguments[CALL
 	return worst;
 }
 
+void confinement_excludes_child(long number)
+{
+	shim.board->calls.refused[number] = true;
+	shim.board->has_confined_child = true;
+}
+
 bool confinement_admits_child(enum call_stage stages)
 {
 	bool admits = true;
 
 	for (const struct shim_call *call = shim_calls; own_filters() && call->name; call++) {
-		if (!(call->stages & stages) || confinement_verdict(call->number, call->arguments) != CALL_PUNISHED)
-			continue;
-		shim.board->calls.refused[call->number] = true;
-		shim.board->has_confined_child = true;
-		admits = false;
+		enum call_verdict verdict =
+			call->stages & stages ? confinement_verdict(call->number, call->arguments) : CALL_ALLOWED;
+
+		if (verdict == CALL_PUNISHED || (verdict == CALL_FAILS && call->is_essential)) {
+			confinement_excludes_child(call->number);
+			admits = false;
+		}
 	}
 	return admits;
 }
@@ -108,11 +117,13 @@ struct confinement_change confinement_expect(const struct sock_filter *program, 
 
 	system_unlock(&unforked.lock, signals);
 
+	held_back += for_all_threads;
+
 	/* The other threads get all of this one's filters, not only the new one. */
 	uint64_t own = own_filters(), shared = for_all_threads ? own | filter : 0;
 	struct confinement_change change = {
+		.filter = filter,
 		.own = filter & ~own,
-		.inherited = filter & ~atomic_fetch_or(&of_any_thread, filter),
 		.shared = shared & ~atomic_fetch_or(&of_all_threads, shared),
 	};
 
@@ -120,12 +131,21 @@ struct confinement_change confinement_expect(const struct sock_filter *program, 
 	/* Bounded, since a thread may have been cancelled in a call, or left behind by a fork. */
 	for (int waits = 0; for_all_threads && waits < SETTLE_WAITS && system_calls_due > 0; waits++)
 		system_wait(&(_Atomic uint32_t){ 0 }, 0, SETTLE_WAIT_US);
+	held_back -= for_all_threads;
 	return change;
 }
 
-void confinement_revoke(struct confinement_change change)
+bool confinement_is_held_back(void)
 {
-	this_thread.filters &= ~change.own;
-	of_any_thread &= ~change.inherited;
-	of_all_threads &= ~change.shared;
+	return held_back > 0;
+}
+
+void confinement_conclude(struct confinement_change change, bool is_installed)
+{
+	if (is_installed) {
+		of_any_thread |= change.filter;
+	} else {
+		this_thread.filters &= ~change.own;
+		of_all_threads &= ~change.shared;
+	}
 }

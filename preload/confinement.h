@@ -18,18 +18,24 @@ enum call_verdict confinement_verdict_of(const struct sock_filter *program, size
 /* What the calling thread's filters would make of a call by the shim. */
 enum call_verdict confinement_verdict(long number, const uint64_t arguments[CALL_ARGUMENTS]);
 
-/* Whether a new process under this thread's filters can make these calls unpunished. If not, the recorder is told. */
+/* Whether a new process under this thread's filters can be traced. If not, the recorder is told why. */
 bool confinement_admits_child(enum call_stage stages);
+
+/* Tells the recorder that a child runs untraced for want of this call. */
+void confinement_excludes_child(long number);
 
 /* What confinement_expect() has changed. */
 struct confinement_change {
-	uint64_t own, inherited, shared;
+	uint64_t filter, own, shared;
 };
 
 /* The calling thread is about to install this filter. From now on the shim keeps within it. May set errno. */
 struct confinement_change confinement_expect(const struct sock_filter *program, size_t length, bool for_all_threads);
 
-/* The kernel did not take the filter. */
-void confinement_revoke(struct confinement_change change);
+/* Whether a filter for all threads is expected, and is held back until the shim's calls that are due have been made. */
+bool confinement_is_held_back(void);
+
+/* The kernel has taken the filter, or has not. */
+void confinement_conclude(struct confinement_change change, bool is_installed);
 
 #pragma GCC visibility pop

@@ -44,11 +44,14 @@ static enum obstacle inspect(const struct preload_edit *edit, const char *name, 
 	enum obstacle obstacle = path ? obstacle_in_environment(path, edit->environment) : OBSTACLE_NONE;
 
 	/* After a chroot or a change of user, the loader would complain on the program's stderr. */
-	if (!obstacle_forbids_preload(obstacle) && syscall(SYS_faccessat, AT_FDCWD, linkage.own_path, R_OK) != 0)
+	if (!obstacle_forbids_preload(obstacle) && syscall(SYS_faccessat, AT_FDCWD, linkage.own_path, R_OK) != 0) {
 		obstacle = OBSTACLE_SHIM_UNREADABLE;
+		if (errno == EPERM || errno == ENOSYS)
+			confinement_excludes_child(SYS_faccessat);
+	}
 	if (path && obstacle != OBSTACLE_NONE)
 		startup_report_untraceable(edit->recorder, path, obstacle, flags & REPLACES_PROCESS);
-	else if (path)
+	if (path)
 		count_if_cut_off(edit->recorder);
 	return obstacle;
 }

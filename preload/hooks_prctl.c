@@ -61,6 +61,7 @@ static bool allows_threads(const struct sock_fprog *filter)
 static long confine(long number, const uint64_t *arguments, const struct sock_fprog *filter, bool for_all_threads,
                     struct caller caller)
 {
+	enum { FLAG_NEW_LISTENER = 1 << 3 };
 	struct confinement_change change = { 0 };
 
 	{
@@ -77,10 +78,7 @@ static long confine(long number, const uint64_t *arguments, const struct sock_fp
 	long result = system_call_unchecked(number, arguments);
 
 	/* A positive result is a listener's descriptor if one was asked for, or else a thread that stood in the way. */
-	enum { FLAG_NEW_LISTENER = 1 << 3 };
-
-	if (result < 0 || (result > 0 && !(arguments[1] & FLAG_NEW_LISTENER)))
-		confinement_revoke(change);
+	confinement_conclude(change, result == 0 || (result > 0 && arguments[1] & FLAG_NEW_LISTENER));
 	return result;
 }
 

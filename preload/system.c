@@ -125,8 +125,11 @@ uint64_t system_block_signals(void)
 
 void system_restore_signals(uint64_t mask)
 {
-	if (!(mask & NOT_BLOCKED))
-		syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	const uint64_t arguments[CALL_ARGUMENTS] = { SIG_SETMASK, (uintptr_t)&mask, 0, sizeof(mask) };
+
+	if (!(mask & NOT_BLOCKED) && syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask)) != 0 &&
+	    confinement_is_held_back())
+		system_call_unchecked(SYS_rt_sigprocmask, arguments);
 	system_calls_due--;
 }
 

@@ -93,9 +93,10 @@ void sandbox_notes_for_process(const struct source *source, int signal)
 			"calls; " LIST_OF_CALLS ".",
 			command, refused.text);
 	else if (refused.text[0] && !has_cut_stacks)
-		recording_note(recording, NOTE_INFO,
-		               "A seccomp filter in %.200s refused %s to xtrack's library. No allocation is missing.",
-		               command, refused.text);
+		recording_note(
+			recording, NOTE_INFO,
+			"A seccomp filter in %.200s refused %s to xtrack's library. That process lost no events.",
+			command, refused.text);
 }
 
 void sandbox_notes_for_children(struct recording *recording, bool all_have_ended)

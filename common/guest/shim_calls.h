@@ -18,6 +18,7 @@ struct shim_call {
 	const char *name;
 	uint32_t number;
 	enum call_stage stages;
+	bool is_essential; /* if it fails, a new process cannot be traced */
 	uint64_t arguments[CALL_ARGUMENTS];
 };
 

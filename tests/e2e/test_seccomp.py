@@ -147,11 +147,15 @@ class UnseenFilters(Confined):
         done = self.run_confined("raw", "fail", "fork", RUNNING, output="child: 0\ndone\n")
         self.check_told(done, "child was not traced: .* forbids socket")
 
+    def test_program_cannot_be_inspected(self):
+        done = self.run_confined("raw", "fail", "exec", STARTING - {"faccessat"}, output="child: 0\ndone\n")
+        self.check_told(done, "child was not traced: .* forbids faccessat")
+
     def test_every_call_fails(self):
         self.run_confined("raw", "fail", "deep,library", [])
         cost = self.check_main_thread()
         self.assertEqual((cost("use_library.*plugin_block"), cost("main.*descend.*thread_block")), (1, 1))
-        self.assertRegex(" ".join(self.report("trace.zst").split()), "refused .*mremap.* No allocation is missing")
+        self.assertRegex(" ".join(self.report("trace.zst").split()), "refused .*mremap.* lost no events")
 
 
 class NoticedFilters(Confined):
@@ -193,6 +197,16 @@ class NoticedFilters(Confined):
             with self.subTest(work):
                 done = self.run_confined("prctl", "kill", work, allowed - {call}, output="child: 0\ndone\n")
                 self.check_told(done, f"child was not traced: .* forbids {call}\\.")
+
+    def test_child_is_traced_or_named_whichever_call_fails(self):
+        for call in sorted(STARTING - set(OWN_CALLS)):
+            with self.subTest(call):
+                done = self.run_confined("prctl", "fail", "exec", STARTING - {call}, output="child: 0\ndone\n")
+                if "warning" in done.stderr:
+                    self.check_told(done, f"child was not traced: .* forbids {call}\\.")
+                    self.assertEqual(done.stderr.count("warning"), 1)
+                else:
+                    self.assertEqual(self.costs()("kept_blocks"), 2 * KEPT)
 
     def test_strict_mode_with_several_rings(self):
         done = self.run_confined("strict", "kill", "joined", [])

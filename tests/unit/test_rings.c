@@ -27,6 +27,16 @@ enum call_verdict confinement_verdict(long number UNUSED, const uint64_t argumen
 	return CALL_ALLOWED;
 }
 
+bool confinement_is_held_back(void)
+{
+	return false;
+}
+
+long system_call_unchecked(long number UNUSED, const uint64_t arguments[CALL_ARGUMENTS] UNUSED)
+{
+	abort();
+}
+
 bool session_check(void)
 {
 	return true;
