@@ -15,6 +15,8 @@
 
 extern long *__libc_stack_end;
 
+static enum obstacle own_obstacle;
+
 /* The kernel's own vectors: libc may not have set `environ` yet when the first hook runs. */
 static char **initial_arguments(void)
 {
@@ -96,22 +98,35 @@ static void leave_environment(void)
 		continue;
 }
 
+/* What whoever started this program could not see, or did not look for. */
+static enum obstacle obstacle_within(void)
+{
+	if (linkage_find("__sanitizer_get_heap_size"))
+		return OBSTACLE_SANITIZER;
+	return obstacle_is_valgrind(environment()) ? OBSTACLE_VALGRIND : OBSTACLE_NONE;
+}
+
+/* Not from the first hook: a sanitizer that is starting calls that, and cannot yet serve the libc functions it wraps.
+ */
+static void report_obstacle(void)
+{
+	const char *recorder = environment_value(environment(), RECORDER_VARIABLE);
+
+	if (recorder && rendezvous_is_valid(recorder))
+		startup_report_untraceable(recorder, initial_arguments()[0] ?: "", own_obstacle, true);
+	else if (environment_value(environment(), OUTPUT_VARIABLE))
+		system_say("not recording: ", own_obstacle == OBSTACLE_VALGRIND ? "valgrind" : "a sanitizer",
+		           " brings its own malloc", NULL);
+}
+
 void startup_begin(void)
 {
-	if (!shim.preloaded)
+	if (!shim.preloaded || (own_obstacle = obstacle_within()) != OBSTACLE_NONE)
 		return;
 
 	const char *recorder = environment_value(environment(), RECORDER_VARIABLE);
 	const char *debug = environment_value(environment(), "XTRACK_DEBUG");
 	bool has_recorder = recorder && rendezvous_is_valid(recorder);
-
-	if (obstacle_is_valgrind(environment())) {
-		if (has_recorder)
-			startup_report_untraceable(recorder, initial_arguments()[0] ?: "", OBSTACLE_VALGRIND, true);
-		else if (environment_value(environment(), OUTPUT_VARIABLE))
-			system_say("not recording: valgrind brings its own malloc", NULL);
-		return;
-	}
 
 	bool joined = has_recorder ? startup_join(recorder) : join_through(own_recorder_start(environment()), NULL);
 
@@ -133,6 +148,8 @@ __attribute__((constructor)) static void finish_starting(void)
 	KEEP_ERRNO;
 
 	session_start();
+	if (own_obstacle != OBSTACLE_NONE)
+		report_obstacle();
 	if (unforked.header && shim.welcome.unwinder != UNWINDER_CACHED)
 		libunwind_load();
 	process_facts_send_first(CALLER);

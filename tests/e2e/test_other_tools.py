@@ -1,10 +1,11 @@
-"""Debuggers, checkers and sandboxes work under xtrack as they do alone, and what they hide from it is named."""
+"""Debuggers and checkers work under xtrack as they do alone, and what they hide from it is named."""
 import unittest
 
 from fault_support import KEPT, SubjectCase
 from harness import CHECK_ALL, PRINT, XTRACK, needs
 
 MISUSE = "#include <stdlib.h>\nint main(int count, char **words) { char *p = reallocarray(0, 10, 10); p[98 + count] = 1; free(p); }"
+LAUNCHER = "#include <unistd.h>\nint main(int count, char **words) { return execv(words[1], words + 1); }"
 
 
 class OtherTools(SubjectCase):
@@ -25,6 +26,18 @@ class OtherTools(SubjectCase):
         done = self.call(XTRACK, "-o", "none", "valgrind", "-q", "--tool=none", self.subject, "plain")
         self.assertNotIn("not traced", done.stderr)
         self.assertEqual(self.cost("none.zst", "kept_blocks"), KEPT)
+
+    @needs("libc.a", "libasan.so", "libtsan.so")
+    def test_sanitized_child_of_a_static_program(self):
+        self.call("cc", "-static", "-o", "launcher", "-xc", "-", input=LAUNCHER)
+        for sanitizer in "address", "thread":
+            with self.subTest(sanitizer):
+                self.call("cc", "-D_GNU_SOURCE", f"-fsanitize={sanitizer}", "-o", sanitizer, "-xc", "-", input=MISUSE)
+                self.need(self.dir / sanitizer)
+                done = self.call(XTRACK, "-o", "sanitized", "env", "./launcher", f"./{sanitizer}")
+                self.assertRegex(done.stderr, f"{sanitizer} was not traced: .*sanitizer")
+        done = self.call(XTRACK, "-o", "sanitized", "env", "./launcher", "./address", "beyond", status=1)
+        self.assertIn("heap-buffer-overflow", done.stderr)
 
     @needs("strace")
     def test_strace(self):
