@@ -18,7 +18,9 @@ enum {
 	CONSTRUCTOR_DEPTH =
 		3, /* the loader runs the first constructors this near its entry, and allocates further down */
 	HANDLER_LIST_BYTES = 1040, /* what atexit() adds for every 32 handlers */
-	POOL_BYTES_GCC_5 = 72704,  /* libstdc++'s emergency pool for exceptions */
+	STREAM_BYTES = 8192,       /* the buffers of libstdc++'s streams */
+	WIDE_STREAM_BYTES = 32768,
+	POOL_BYTES_GCC_5 = 72704, /* libstdc++'s emergency pool for exceptions */
 	POOL_BYTES_GCC_13 = 73728,
 };
 
@@ -252,7 +254,12 @@ static enum runtime_use use_at(const struct report *report, uint32_t stack, int6
 	}
 }
 
-struct runtime_block runtime_block_at(const struct report *report, uint32_t stack, int64_t block_bytes)
+enum runtime_use runtime_use_at(const struct report *report, uint32_t stack)
+{
+	return use_at(report, stack, 0);
+}
+
+static struct runtime_block block_at(const struct report *report, uint32_t stack, int64_t block_bytes)
 {
 	enum runtime_use use = use_at(report, stack, block_bytes);
 
@@ -263,6 +270,60 @@ struct runtime_block runtime_block_at(const struct report *report, uint32_t stac
 
 	/* A runtime that is linked in has no module to leave. */
 	return (struct runtime_block){ use, outside == stack ? anchor_of(report, stack) : outside };
+}
+
+/* A leak in unnamed code that has the size of a stream's buffer. */
+struct buffer_leak {
+	struct runtime_block *block;
+	uint32_t ancestor; /* of its stack, as far out as the search has come */
+	bool is_wide;
+};
+
+/*
+ * In a stripped module, sync_with_stdio(false) is known by what it leaves: equally far below one call, three buffers
+ * for char and three for wchar_t.
+ */
+static void find_iostream_buffers(const struct report *report, struct buffer_leak *leaks, size_t count)
+{
+	enum { STREAMS = 3, WIDE = 1 << 16, MAX_DISTANCE = 6 };
+
+	for (unsigned distance = 1; distance <= MAX_DISTANCE; distance++) {
+		struct idmap counts = { 0 };
+
+		for (struct buffer_leak *leak = leaks; leak < leaks + count; leak++) {
+			leak->ancestor = parent_of(report, leak->ancestor);
+			idmap_put(&counts, leak->ancestor,
+			          MIN(idmap_get(&counts, leak->ancestor) + (leak->is_wide ? WIDE : 1), INT32_MAX));
+		}
+		for (struct buffer_leak *leak = leaks; leak < leaks + count; leak++)
+			if (leak->ancestor != 0 && idmap_get(&counts, leak->ancestor) == STREAMS * WIDE + STREAMS)
+				leak->block->use = USE_IOSTREAMS;
+		idmap_destroy(&counts);
+	}
+}
+
+void runtime_blocks_find(const struct report *report, const struct ledger *ledger, const uint32_t *stacks,
+                         struct runtime_block *blocks)
+{
+	VEC(struct buffer_leak) buffers = { 0 };
+
+	vec_for(row, &ledger->stacks) {
+		if (row->costs.leaked_bytes == 0 && row->costs.leaked_allocations == 0)
+			continue;
+
+		uint32_t stack = stacks ? stacks[row->stack] : row->stack;
+		int64_t bytes = row->costs.leaked_bytes / MAX(row->costs.leaked_allocations, 1);
+
+		blocks[row->stack] = block_at(report, stack, bytes);
+		if ((bytes == STREAM_BYTES || bytes == WIDE_STREAM_BYTES) &&
+		    module_at(report, stack) == MODULE_OF_USER && !*function_at(report, stack) &&
+		    row->costs.leaked_allocations <= (int64_t)report->profile.catalog.processes.count)
+			vec_push(&buffers,
+			         (struct buffer_leak){ &blocks[row->stack], stack, bytes == WIDE_STREAM_BYTES });
+	}
+	if (buffers.count > 0)
+		find_iostream_buffers(report, buffers.items, buffers.count);
+	vec_free(&buffers);
 }
 
 bool runtime_block_lacks_names(const struct report *report, uint32_t stack)

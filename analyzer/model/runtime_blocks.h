@@ -20,8 +20,15 @@ struct runtime_block {
 /* Call it once the frames are classified. */
 void runtime_blocks_prepare(const struct report *report);
 
-/* `block_bytes` is the size of the blocks at this stack, or 0 if that is not known. */
-struct runtime_block runtime_block_at(const struct report *report, uint32_t stack, int64_t block_bytes);
+/* For one stack of which nothing else is known. */
+enum runtime_use runtime_use_at(const struct report *report, uint32_t stack);
+
+/*
+ * Fills `blocks` for the ledger's leaking stacks, by the ledger's own ids. `stacks` translates those to the report's,
+ * and is NULL if they are the same.
+ */
+void runtime_blocks_find(const struct report *report, const struct ledger *ledger, const uint32_t *stacks,
+                         struct runtime_block *blocks);
 
 /* Whether blocks at this stack might be a runtime's, if only its functions had names. */
 bool runtime_block_lacks_names(const struct report *report, uint32_t stack);

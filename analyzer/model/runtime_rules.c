@@ -29,15 +29,19 @@ const struct use_terms use_terms[USE_COUNT] = {
 
 const char *runtime_use_advice(enum runtime_use use)
 {
-	static const char *const advice[USE_COUNT] = {
-		[USE_ENVIRONMENT] = "glibc never frees a value that setenv() was given. For one that keeps changing, "
-				    "use putenv() with a buffer of your own.",
-		[USE_THREAD] = "Many threads were never joined or detached, or still ran at the end. Each also keeps "
-			       "its stack, which is not in the heap's figures.",
-		[USE_LOADER] = "Many libraries were loaded and never closed with dlclose().",
-	};
-
-	return advice[use];
+	switch (use) {
+	case USE_ENVIRONMENT:
+		return "glibc never frees a value that setenv() was given. For one that keeps changing, use putenv() "
+		       "with a buffer of your own.";
+	case USE_THREAD:
+		return "Many threads were never joined or detached, or still ran at the end. Each also keeps its "
+		       "stack, "
+		       "which is not in the heap's figures.";
+	case USE_LOADER:
+		return "Many libraries were loaded and never closed with dlclose().";
+	default:
+		return NULL;
+	}
 }
 
 /* Each must hold both with libc's debug symbols and with its exported names alone. */

@@ -41,7 +41,7 @@ static COLD uint32_t find_or_add_site(const struct report *report, uint32_t stac
 
 	*site = (struct site){ .id = internals->all_sites.count, .where = where };
 	if (!where.is_user)
-		site->runtime_use = use_terms[runtime_block_at(report, stack, 0).use].label;
+		site->runtime_use = use_terms[runtime_use_at(report, stack)].label;
 	vec_push(&internals->all_sites, site);
 	idmap_put(&internals->site_by_key, key, site->id + 1);
 	return site->id + 1;

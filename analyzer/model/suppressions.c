@@ -145,20 +145,6 @@ static struct costs leaked_part(const struct costs *costs)
 	return (struct costs){ .leaked_bytes = costs->leaked_bytes, .leaked_allocations = costs->leaked_allocations };
 }
 
-static void find_runtime_blocks(const struct report *report, struct side *side)
-{
-	vec_for(row, &side->profile->ledgers[LEDGER_HEAP].stacks) {
-		if (!has_leak(&row->costs))
-			continue;
-
-		int64_t blocks = MAX(row->costs.leaked_allocations, 1);
-
-		side->blocks[row->stack] =
-			runtime_block_at(report, report_stack(side, row->stack), row->costs.leaked_bytes / blocks);
-	}
-	side->excess = runtime_excess_find(side->profile, side->blocks);
-}
-
 /* Corrects threads and processes. Returns what is in excess at each stack that has any, found through `row_of_stack`.
  */
 static struct costs *hide_from_owners(const struct report *report, const struct side *side, struct idmap *row_of_stack)
@@ -222,8 +208,10 @@ static void suppress_in(struct matcher *matcher, struct profile *profile, enum l
 		id == LEDGER_HEAP && !report->options.no_builtin_suppressions && report->internals->any_from_xtrack;
 	struct idmap excess_of_stack = { 0 };
 
-	if (builtin)
-		find_runtime_blocks(report, &side);
+	if (builtin) {
+		runtime_blocks_find(report, ledger, stacks, side.blocks);
+		side.excess = runtime_excess_find(profile, side.blocks);
+	}
 
 	struct costs *excesses = hide_from_owners(report, &side, &excess_of_stack);
 

@@ -162,11 +162,11 @@ class OtherRuntimes(Case):
         self.call("rustc", "-O", "-o", "rust", PROGRAMS / "clean_runtime.rs")
         self.check(self.dir / "rust", env={"RUST_BACKTRACE": "1"})
 
-    def test_the_exception_pool_of_a_stripped_module(self):
-        program = self.build("exception_pool.cpp", "-s", "-static-libstdc++")
-        self.check(program, leak=72000 + 72704 + 73728)
-        library = self.build("exception_pool.cpp", "-s", "-static-libstdc++", "-shared", "-fPIC", name="pool.so")
-        self.assertEqual(self.leaked(self.build("exception_pool.cpp", "-Wl,--no-as-needed", library)), 0)
+    def test_libstdcxx_in_a_stripped_module(self):
+        program = self.build("linked_in_runtime.cpp", "-s", "-static-libstdc++")
+        self.check(program, leak=72000 + 72704 + 73728 + 8192)
+        library = self.build("linked_in_runtime.cpp", "-s", "-static-libstdc++", "-shared", "-fPIC", name="pool.so")
+        self.assertEqual(self.leaked(self.build("linked_in_runtime.cpp", "-Wl,--no-as-needed", library)), 0)
 
     def test_a_linked_in_cxx_runtime(self):
         self.assertEqual(self.leaked(self.build("clean_runtime.cpp", "-static-libstdc++", "-static-libgcc", "-ldl")), 0)

@@ -150,13 +150,13 @@ class Report(Case):
 
 class Runtimes(Case):
     def test_a_clean_program_leaks_nothing(self):
-        totals = self.json(self.record(self.build("clean_runtime.cpp"), input="a\nb\n"))["totals"]
+        totals = self.json(self.record(self.build("clean_runtime.cpp", "-ldl"), input="a\nb\n"))["totals"]
         self.assertEqual((totals["leaked_bytes"], totals["leaked_allocations"]), (0, 0))
         self.assertGreater(totals["suppressed_bytes"], 100000)
 
     def test_the_users_leaks_are_never_hidden(self):
         plugin = self.build("leaks_via_runtime.c", "-DPLUGIN", "-shared", "-fPIC", name="plugin.so")
-        report = self.json(self.record(self.build("leaks_via_runtime.c"), plugin), "-n", "99")
+        report = self.json(self.record(self.build("leaks_via_runtime.c", "-ldl"), plugin), "-n", "99")
         for way in ("strdup", "fopen", "opendir", "realpath", "iconv", "scandir", "getaddrinfo", "vasprintf"):
             self.assertIn(f"leak_{way}", leaks(report))
         self.assertLessEqual({111, 222, 333, 444}, set(leaks(report).values()))

@@ -1,5 +1,6 @@
-// Links in libstdc++'s exception pool. With an argument, it leaks blocks that could be taken for the pool.
+// Links in libstdc++'s exception pool and streams. With an argument, it leaks blocks that could be taken for theirs.
 #include <cstdlib>
+#include <iostream>
 
 static void *volatile kept;
 
@@ -18,11 +19,14 @@ __attribute__((noinline)) static void leak_pool_sizes()
 {
 	leak(72704);
 	leak(73728);
+	leak(8192);
 	kept = nullptr;
 }
 
 int main(int argc, char **)
 {
+	std::ios::sync_with_stdio(false);
+	std::cout << argc << ' ' << 1.5 << std::endl;
 	try {
 		throw argc;
 	} catch (int count) {
