@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,15 +21,48 @@ struct open_how {
 #define SYS_openat2 437
 #endif
 
+enum { MOST_LINKS = 40 }; /* as in the kernel */
+
+/* Stands in for openat2(), which is missing before Linux 5.6 and under some seccomp filters. */
+static int open_in_root(int root_fd, const char *path, int flags)
+{
+	char walked[PATH_MAX] = ".", rest[PATH_MAX], target[PATH_MAX];
+
+	for (int links = 0; *(path += strspn(path, "/"));) {
+		size_t length = strcspn(path, "/"), before = strlen(walked);
+		const char *part = path;
+
+		path += length;
+		if (length <= 2 && strspn(part, ".") == length) {
+			if (length == 2 && before > 1)
+				*strrchr(walked, '/') = '\0';
+			continue;
+		}
+		if (before + 1 + length >= sizeof(walked))
+			return -1;
+		*(char *)mempcpy(stpcpy(walked + before, "/"), part, length) = '\0';
+
+		ssize_t size = readlinkat(root_fd, walked, target, sizeof(target));
+
+		if (size < 0 && errno == EINVAL)
+			continue;
+		if (size <= 0 || ++links > MOST_LINKS || size + strlen(path) >= sizeof(target))
+			return -1;
+		strcpy(target + size, path);
+		path = strcpy(rest, target);
+		walked[*path == '/' ? 1 : before] = '\0';
+	}
+	return openat(root_fd, walked, flags);
+}
+
 static int open_regular(int root_fd, const char *path, int flags)
 {
 	struct open_how how = { .flags = flags, .resolve = RESOLVE_IN_ROOT };
 	struct stat status;
 	int fd = root_fd < 0 ? open(path, flags) : syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 
-	/* Before Linux 5.6, and under some seccomp filters, absolute links lead out of the root. */
 	if (fd < 0 && root_fd >= 0 && (errno == ENOSYS || errno == EPERM))
-		fd = openat(root_fd, path + strspn(path, "/"), flags);
+		fd = open_in_root(root_fd, path, flags);
 	if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)))
 		return fd;
 	close(fd);

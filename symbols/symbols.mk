@@ -19,6 +19,7 @@ $(BUILD)/tests/name_addresses: $(BUILD)/obj/tests/programs/name_addresses.o $(AR
 	$(Q)$(LINK) -o $@ $^ $(XT_LDLIBS)
 
 e2e-symbols e2e-symbol_files e2e-symbol_faults: $(BUILD)/tests/name_addresses
+e2e-symbol_files: $(BUILD)/tests/old_kernel
 
 # make bench-symbols [SYMBOL_MODULES='PATH:CALL_SITES PATH:FUNCTION,FUNCTION']
 .PHONY: bench-symbols

@@ -7,8 +7,8 @@ import tempfile
 import threading
 import unittest
 
-from harness import needs
-from symbol_support import FUNCTIONS, SymbolCase, commands, line_of
+from harness import BUILD, needs
+from symbol_support import DRIVER, FUNCTIONS, SymbolCase, commands, line_of
 
 
 class DebugFiles(SymbolCase):
@@ -79,9 +79,14 @@ class DebugFiles(SymbolCase):
         self.install("store/symbols")
         link = self.home / "usr/lib/debug" / self.by_id
         link.parent.mkdir(parents=True)
-        link.symlink_to("/store/symbols")
+        link.symlink_to("/shelf/./symbols")
+        (self.home / "shelf").symlink_to("../../usr/../store")
+        (self.home / "bin/app.debug").symlink_to("/bin/app.debug")
         module, *frames = commands(self.built, "/bin/app", give=False)
-        self.assert_exact(self.ask([f"root {self.home}", module, f"give {self.app}", *frames]))
+        lines = [f"root {self.home}", module, f"give {self.app}", *frames]
+        self.assert_exact(self.ask(lines))
+        with self.subTest("without openat2"):
+            self.assert_exact(self.ask(lines, DRIVER, driver=BUILD / "tests/old_kernel"))
 
     def test_pipe_in_the_place_of_a_debug_file_is_passed_over(self):
         lines = self.install("bin/.debug/app.debug")

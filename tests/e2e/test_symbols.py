@@ -32,7 +32,7 @@ CLANG_BUILDS = {
 UNIT = """void sink(int);
 struct { int MEMBERS; } largeNUMBER;
 static inline __attribute__((always_inline)) void innerNUMBER(void) { sink(NUMBER); __asm__ volatile(""); }
-void outerNUMBER(void) { innerNUMBER(); }
+void outerNUMBER(void) { sink(0); innerNUMBER(); }
 """.replace("MEMBERS", ", ".join(f"member{number}" for number in range(800)))
 
 
@@ -40,6 +40,8 @@ class Compilers(SymbolCase):
     def check_builds(self, builds, compiler):
         for name, flags in builds.items():
             with self.subTest(name):
+                if name == "dwarf64" and "-gdwarf64" not in self.call(compiler, "--help=common").stdout:
+                    self.skipTest("needs gcc 11 for -gdwarf64")
                 self.assert_exact(self.ask(commands(self.program(name, *flags, compiler=compiler))))
 
     def test_gcc(self):
