@@ -29,6 +29,8 @@ XT_CPPFLAGS := -D_GNU_SOURCE -I. $(if $(PORTABLE),-DXTRACK_PORTABLE) $(CPPFLAGS)
 XT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -pthread -fno-tree-slp-vectorize $(if $(WERROR),-Werror) $(CFLAGS)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(XT_CFLAGS) $(SANITIZE_FLAGS) -Wl,--as-needed $(LDFLAGS)
+# Without -pthread, so that before glibc 2.34 the shim brings no library into the program.
+LINK_SHIM = $(CC) $(filter-out -pthread,$(XT_CFLAGS)) -shared
 XT_LDLIBS := -lzstd -lz -ldw -lelf -liberty -lncursesw -ltinfo -lm $(LDLIBS)
 
 # Each folder is one archive, and each file named *_main.c is one program.
@@ -79,7 +81,7 @@ $(foreach main,$(MAINS),$(eval $(call program_rule,$(main))))
 $(SHIM): $(SHIM_OBJECTS)
 	$(call say,LD,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(XT_CFLAGS) -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--version-script=preload/exports.map,-soname,$(@F) $(LDFLAGS) -o $@ $^
+	$(Q)$(LINK_SHIM) -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--version-script=preload/exports.map,-soname,$(@F) $(LDFLAGS) -o $@ $^
 
 deps:
 	@:

@@ -20,7 +20,10 @@
 
 #else
 
-/* In code that is not position-independent the linker settles weak symbols, so each is looked up on first use. */
+/*
+ * In code that is not position-independent the linker settles weak symbols, so each is looked up on first use. Before
+ * glibc 2.34 that takes -ldl.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 

@@ -131,7 +131,7 @@ static void take_listed_entry(struct deduction *d, const struct listed_tunable *
 static void take_other_entry(struct deduction *d, const struct tunable_entry *entry)
 {
 	struct xt_error unused;
-	bool have_list = loader_list_load(d->loader, &unused);
+	bool have_list = loader_list_load(d->loader, &unused) && !d->loader->only_mallocs;
 	const struct listed_tunable *listed = loader_list_find(d->loader, entry->name);
 
 	if (listed)

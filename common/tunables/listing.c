@@ -53,6 +53,8 @@ static void print_all(FILE *out, struct loader_list *loader)
 	print_row(out, "TUNABLE", "VALUE", "RANGE", "MEANING");
 	vec_for(listed, &loader->tunables)
 		print_tunable(out, listed, &in_effect);
+	if (loader->only_mallocs)
+		fputs("\nThis glibc does not list its tunables, so only malloc's are shown.\n", out);
 	print_live_names(out);
 	vec_for(setting, &in_effect)
 		if (setting->warning) {

@@ -33,23 +33,30 @@ static int compare_names(const void *left, const void *right)
 	return strcmp(((const struct listed_tunable *)left)->name, ((const struct listed_tunable *)right)->name);
 }
 
-static bool ask_loader(struct loader_list *list, struct xt_error *err)
+static void list_only_mallocs(struct loader_list *list)
 {
-	list->output = loader_ask((char *[]){ NULL, "--list-tunables", NULL }, err);
-	for (char *rest = list->output; rest;)
-		parse_line(list, strsep(&rest, "\n"));
-	vec_sort(&list->tunables, compare_names);
-	return list->output;
+	list->only_mallocs = true;
+	for (enum malloc_tunable_id id = 0; id < MALLOC_TUNABLE_COUNT; id++) {
+		struct malloc_tunable tunable = malloc_tunable(id, glibc_minor_version());
+
+		if (tunable.max > 0)
+			vec_push(&list->tunables, (struct listed_tunable){ .name = tunable.name });
+	}
 }
 
 bool loader_list_load(struct loader_list *list, struct xt_error *err)
 {
-	bool asked = list->asked;
-
-	list->asked = true;
-	if (!asked && !ask_loader(list, err))
+	if (list->tunables.count > 0)
+		return true;
+	list->output = loader_ask((char *[]){ NULL, "--list-tunables", NULL }, err);
+	if (!list->output)
 		return false;
-	return list->tunables.count > 0 || failure(err, "the loader lists no tunables; that takes glibc 2.33 or later");
+	for (char *rest = list->output; rest;)
+		parse_line(list, strsep(&rest, "\n"));
+	if (list->tunables.count == 0)
+		list_only_mallocs(list);
+	vec_sort(&list->tunables, compare_names);
+	return true;
 }
 
 const struct listed_tunable *loader_list_find(const struct loader_list *list, struct span name)

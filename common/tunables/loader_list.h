@@ -14,7 +14,7 @@ struct listed_tunable {
 struct loader_list {
 	VEC(struct listed_tunable) tunables; /* sorted by name */
 	char *output;                        /* holds the names and texts */
-	bool asked;
+	bool only_mallocs;                   /* before glibc 2.33 the loader lists none, so these are xtrack's own */
 };
 
 /* Runs the loader in the present environment, unless this list has done so. It takes a millisecond. */

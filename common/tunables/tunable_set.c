@@ -68,6 +68,10 @@ static bool add_listed_tunable(tunable_set *set, const struct loader_list *loade
 	const struct listed_tunable *listed = find_listed(loader, entry->name);
 	uint64_t value;
 
+	if (!listed && loader->only_mallocs && !nearest_tunable(entry->name, loader))
+		return refuse(err, entry,
+		              "this glibc does not list its tunables, so xtrack sets only those that "
+		              "--list-tunables shows; put others in " TUNABLES_VARIABLE);
 	if (!listed)
 		return refuse(err, entry, "%s", describe_unknown(entry->name, loader).text);
 	if (listed->text) {

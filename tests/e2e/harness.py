@@ -78,7 +78,7 @@ class Case(unittest.TestCase):
         compiler = compiler or ("c++" if source.suffix == ".cpp" else "cc")
         if compiler not in ("cc", "c++"):
             require(compiler)
-        cls.call(compiler, "-O2", "-g", "-pthread", f"-I{ROOT / 'include'}", "-o", program, source, *flags)
+        cls.call(compiler, "-O2", "-g", "-pthread", f"-I{ROOT / 'include'}", "-o", program, source, *flags, "-ldl")
         return program
 
     @classmethod

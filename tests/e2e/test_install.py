@@ -35,7 +35,7 @@ class Install(Project):
         self.assertIn("early", run("xtrack", "-a", f"{prefix.name}.zst"))
         self.assertIn(self.version, run("xtrack_tui", "--version"))
         self.assertIn(self.version, run("xtrack_tune", "--version"))
-        self.assertIn("libc.so", run("xtrack_meminfo", self.start("sleep", "60", **NOBODY).pid))
+        self.assertRegex(run("xtrack_meminfo", self.start("sleep", "60", **NOBODY).pid), r"/libc[.-]")
         self.call(self.subject, "late", **NOBODY,
                   env={"LD_PRELOAD": "libxtrack_preload.so", "LD_LIBRARY_PATH": str(prefix / "lib/xtrack"),
                        "XTRACK_OUTPUT": f"{prefix.name}-bare"})

@@ -60,7 +60,7 @@ class Meminfo(Case):
     def test_a_library_that_one_side_lacks_has_dashes(self):
         table = self.call(MEMINFO, self.start_sample()[-2], os.getpid()).stdout
         self.assertRegex(table, r"\d +\|( +-){5} +/.*/unused_library\n")
-        self.assertRegex(table, r"\d +\|( +\d+){5} +/.*/libc\.so\.6\n")
+        self.assertRegex(table, r"\d +\|( +\d+){5} +/.*/libc[.-].*\n")
 
     def test_odd_deleted_file_after_the_main_thread_has_gone(self):
         name = "odd \x1b[31m\nname"

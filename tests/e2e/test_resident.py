@@ -58,7 +58,7 @@ class Resident(Case):
         self.assertNotIn("clean-up", str(resident["explanations"]))
         self.assert_setting_works(resident, "mmap_threshold", 20 * MIB, program)
         self.assertRegex(self.report("--resident", "pinned.zst"),
-                         r"(?s)RESIDENT MEMORY.*M  keep_note +at .*GLIBC_TUNABLES=glibc.malloc.mmap_threshold.*libc\.so")
+                         r"(?s)RESIDENT MEMORY.*M  keep_note +at .*GLIBC_TUNABLES=glibc.malloc.mmap_threshold.*libc[.-]")
 
     def test_arena_bloat(self):
         program = self.build(SCENARIOS / "arena_bloat.c")

@@ -369,7 +369,7 @@ class Recordings(Terminal):
         self.press("Right")
         self.see(SELECTED + "keep_note")
         self.press("Right")
-        self.see(r"libc\.so")
+        self.see(r"libc[.-]")
         self.press("Left Enter")
         self.see("Bottom-Up", SELECTED + "keep_note")
 

@@ -31,6 +31,9 @@ static void begin(struct recording *recording)
 {
 	*recording = (struct recording){ .report = { .warn = keep_warning, .context = recording }, .last_warning = "" };
 	catalog_init(&recording->profile.catalog);
+	/* In place of this system's loader, which may list none. */
+	vec_push(&recording->report.loader.tunables,
+	         (struct listed_tunable){ .name = "glibc.rtld.nns", .min = 1, .max = 16 });
 }
 
 static void end(struct recording *recording)

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "common/tunables/listing.h"
+#include "common/tunables/loader_list.h"
 #include "common/tunables/tunable_set.h"
 
 static void assert_contains(const char *text, const char *part)
@@ -39,7 +40,6 @@ static void every_spelling_names_the_same_tunable(void **state UNUSED)
 	for (size_t i = 0; i < LENGTH(spellings); i++)
 		assert_merges_to(spellings[i], NULL, "glibc.malloc.top_pad=2");
 	assert_merges_to("M_MMAP_MAX=0:M_CHECK_ACTION=3", NULL, "glibc.malloc.mmap_max=0:glibc.malloc.check=3");
-	assert_merges_to("nns=2:rtld.nns=3", NULL, "glibc.rtld.nns=3");
 }
 
 static void sizes_are_powers_of_1024(void **state UNUSED)
@@ -72,13 +72,23 @@ static void merging_keeps_the_users_other_entries(void **state UNUSED)
 	assert_merges_to("arena_max=1", "", "glibc.malloc.arena_max=1");
 }
 
+static void assert_refused(const char *argument, const char *reason)
+{
+	tunable_set set = { 0 };
+	struct xt_error err;
+
+	assert_false(tunable_set_add(&set, argument, &err));
+	assert_contains(err.text, argument);
+	assert_contains(err.text, reason);
+	assert_int_equal(set.count, 0);
+}
+
 static void a_refusal_gives_the_nearest_name_or_the_range(void **state UNUSED)
 {
 	static const char *const cases[][2] = {
 		{ "arena_mx=2", "did you mean glibc.malloc.arena_max?" },
 		{ "MALLOC_MAX_ARENAS=2", "did you mean glibc.malloc.arena_max?" },
 		{ "glibc.rtld.arena_max=2", "did you mean glibc.malloc.arena_max?" },
-		{ "mutex_spin_cout=2", "did you mean glibc.pthread.mutex_spin_count?" },
 		{ "colour=2", "--list-tunables" },
 		{ "arena_max", "NAME=VALUE" },
 		{ "arena_max=", "a number or a size" },
@@ -86,18 +96,10 @@ static void a_refusal_gives_the_nearest_name_or_the_range(void **state UNUSED)
 		{ "perturb=300", "0 to 255" },
 		{ "tcache_count=70000", "0 to 65535" },
 		{ "mxfast=200", "0 to 160" },
-		{ "glibc.rtld.nns=17", "1 to 16" },
 	};
 
-	for (size_t i = 0; i < LENGTH(cases); i++) {
-		tunable_set set = { 0 };
-		struct xt_error err;
-
-		assert_false(tunable_set_add(&set, cases[i][0], &err));
-		assert_contains(err.text, cases[i][0]);
-		assert_contains(err.text, cases[i][1]);
-		assert_int_equal(set.count, 0);
-	}
+	for (size_t i = 0; i < LENGTH(cases); i++)
+		assert_refused(cases[i][0], cases[i][1]);
 }
 
 static void assert_for_attach(const char *argument, bool possible, const char *expected)
@@ -117,9 +119,30 @@ static void a_running_process_takes_only_what_mallopt_can_set(void **state UNUSE
 	assert_for_attach("top_pad=1M:trim_threshold=-1", true,
 	                  "glibc.malloc.top_pad=1048576:glibc.malloc.trim_threshold=");
 	assert_for_attach("top_pad=1:tcache_count=0", false, "glibc.malloc.tcache_count cannot be changed");
-	assert_for_attach("nns=2", false, "glibc.rtld.nns=2");
 	assert_for_attach("top_pad=2G", false, "at most 2147483647");
 	assert_for_attach("arena_max=-1", false, "at most 2147483647");
+}
+
+static bool loader_lists_tunables(void)
+{
+	struct loader_list list = { 0 };
+	struct xt_error err;
+	bool lists = loader_list_load(&list, &err) && !list.only_mallocs;
+
+	loader_list_destroy(&list);
+	return lists;
+}
+
+static void other_namespaces_are_set_where_the_loader_lists_them(void **state UNUSED)
+{
+	if (!loader_lists_tunables()) {
+		assert_refused("nns=2", "put others in GLIBC_TUNABLES");
+		return;
+	}
+	assert_merges_to("nns=2:rtld.nns=3", NULL, "glibc.rtld.nns=3");
+	assert_refused("mutex_spin_cout=2", "did you mean glibc.pthread.mutex_spin_count?");
+	assert_refused("glibc.rtld.nns=17", "1 to 16");
+	assert_for_attach("nns=2", false, "glibc.rtld.nns=2");
 }
 
 static void only_check_needs_the_debug_library(void **state UNUSED)
@@ -130,7 +153,7 @@ static void only_check_needs_the_debug_library(void **state UNUSED)
 	assert_true(tunable_set_add(&set, "perturb=1:check=0", &err));
 	assert_false(tunable_set_needs_debug_library(&set));
 	assert_true(tunable_set_add(&set, "MALLOC_CHECK_=3", &err));
-	assert_true(tunable_set_needs_debug_library(&set));
+	assert_int_equal(tunable_set_needs_debug_library(&set), glibc_minor_version() >= 34);
 	tunable_set_destroy(&set);
 }
 
@@ -146,7 +169,7 @@ static void the_listing_has_real_defaults_and_present_values(void **state UNUSED
 	unsetenv(TUNABLES_VARIABLE);
 	fclose(out);
 	assert_contains(text, " 3  1 or more ");
-	assert_contains(text, " 9  1 to 16 ");
+	assert_contains(text, loader_lists_tunables() ? " 9  1 to 16 " : "only malloc's are shown");
 	assert_contains(text, " 128  0 to 160 ");
 	assert_contains(text, "Most arenas");
 	free(text);
@@ -160,6 +183,7 @@ int main(void)
 		cmocka_unit_test(merging_keeps_the_users_other_entries),
 		cmocka_unit_test(a_refusal_gives_the_nearest_name_or_the_range),
 		cmocka_unit_test(a_running_process_takes_only_what_mallopt_can_set),
+		cmocka_unit_test(other_namespaces_are_set_where_the_loader_lists_them),
 		cmocka_unit_test(only_check_needs_the_debug_library),
 		cmocka_unit_test(the_listing_has_real_defaults_and_present_values),
 	};
