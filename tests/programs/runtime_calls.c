@@ -264,7 +264,7 @@ CALL(use_quick_end)
 CALL(use_detached)
 {
 	pthread_detach(start(end_at_once, 8 << 20));
-	if (number % 20 == 0 || number == count - 1)
+	if (number % 8 == 0 || number == count - 1)
 		wait_for_threads_to_end();
 }
 
