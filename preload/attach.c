@@ -21,7 +21,7 @@ enum { WELCOME_WAIT_S = 4, HELPER_STACK_BYTES = 64 << 10, CLOSE_RANGE_UNSHARING 
 static _Atomic pid_t attaching_pid;
 
 static char deferred_tunables[sizeof(shim.welcome.tunables)];
-static _Atomic bool has_deferred_tunables, has_deferred_libunwind;
+static _Atomic bool has_deferred_tunables, has_deferred_libunwind, is_loading_libunwind;
 
 static void report(struct attach_orders *orders, enum attach_state state)
 {
@@ -177,8 +177,11 @@ COLD void attach_do_deferred_work(struct caller caller)
 		process_facts_apply_tunables(deferred_tunables);
 	if (!session_check())
 		has_deferred_libunwind = false;
-	if (is_from_program(caller) && atomic_exchange(&has_deferred_libunwind, false))
+	/* The hooks keep to their general way until it is loaded, since only that heeds `unrecorded`. */
+	if (has_deferred_libunwind && is_from_program(caller) && !atomic_exchange(&is_loading_libunwind, true)) {
 		libunwind_load();
+		has_deferred_libunwind = is_loading_libunwind = false;
+	}
 	if (!has_deferred_libunwind)
 		session_defer_work(false);
 }

@@ -45,7 +45,7 @@ void *linkage_find(const char *name)
 
 #ifdef XTRACK_ATTACHED
 	/* As with a definition that is redirected. */
-	address = gates_hook_of(address) ?: address;
+	address = gates_hook_of(name, address) ?: address;
 #endif
 	return address;
 }

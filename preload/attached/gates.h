@@ -51,8 +51,8 @@ ALWAYS_INLINE bool gate_admits(const struct gate *gate, uintptr_t return_address
 		.argument_count = count,                                                                               \
 	}
 
-/* The hook that a function is patched to reach, or NULL. */
-void *gates_hook_of(const void *function);
+/* The hook of this name if it stands in for that function, or NULL. */
+void *gates_hook_of(const char *name, const void *function);
 
 /* Points each hook whose function is patched at the original. */
 void gates_prepare(void);

@@ -58,10 +58,10 @@ bool gate_admits_own_call(const struct gate *gate, uintptr_t return_address)
 	       !allocator_call_is_nested((struct caller){ return_address, __builtin_frame_address(0) });
 }
 
-void *gates_hook_of(const void *function)
+void *gates_hook_of(const char *name, const void *function)
 {
 	for (const struct gate *gate = __start_xtrack_gates; function && gate < __stop_xtrack_gates; gate++)
-		if (gate->entry == (uintptr_t)function)
+		if (gate->entry == (uintptr_t)function && strcmp(gate->name, name) == 0)
 			return gate->hook;
 	return NULL;
 }

@@ -8,24 +8,9 @@
 #include "common/procfs.h"
 #include "recorder/inject/libc_code.h"
 
-enum { MAX_GUARD_BYTES = 64 << 10, MAX_LOADED_OBJECTS = 1 << 16 };
+enum { MAX_LOADED_OBJECTS = 1 << 16 };
 
 typedef VEC(struct image) image_list;
-
-static int compare_to_span(const void *address, const void *span)
-{
-	const struct span *within = span;
-	uint64_t value = *(const uint64_t *)address;
-
-	return (value >= within->end) - (value < within->start);
-}
-
-const struct writable_area *atlas_area_at(const struct atlas *atlas, uint64_t address)
-{
-	return atlas->areas.count ? bsearch(&address, atlas->areas.items, atlas->areas.count,
-	                                    sizeof(*atlas->areas.items), compare_to_span)
-	                          : NULL;
-}
 
 uint64_t atlas_variable(const struct atlas *atlas, const char *name)
 {
@@ -45,7 +30,7 @@ static bool read_mappings(struct atlas *atlas, image_list *images, bool *is_musl
 	struct maps_reader reader;
 	struct procfs_mapping mapping, header = { 0 };
 	struct image image;
-	uint64_t guard_end = 0, previous_end = 0;
+	uint64_t previous_end = 0;
 
 	if (!maps_open(&reader, atlas->target->pid, "maps"))
 		return failure(err, "cannot read its memory map: %m");
@@ -60,12 +45,8 @@ static bool read_mappings(struct atlas *atlas, image_list *images, bool *is_musl
 			*is_musl |= strstr(mapping.path, "musl") != NULL;
 			header.start = 0;
 		}
-		if (mapping.permissions[1] == 'w')
-			vec_push(&atlas->areas, (struct writable_area){ { mapping.start, mapping.end },
-			                                                is_main_stack,
-			                                                mapping.start == guard_end });
-		if (strcmp(mapping.permissions, "---p") == 0 && mapping.end - mapping.start <= MAX_GUARD_BYTES)
-			guard_end = mapping.end;
+		if (is_main_stack)
+			atlas->main_stack = (struct span){ mapping.start, mapping.end };
 		if (previous_end < mapping.start && strcmp(mapping.path, "[vsyscall]") != 0)
 			vec_push(&atlas->free_areas,
 			         (struct free_area){ { previous_end, mapping.start }, is_main_stack });
@@ -195,6 +176,5 @@ bool atlas_read(struct atlas *atlas, const struct target *target, struct xt_erro
 void atlas_free(struct atlas *atlas)
 {
 	vec_free(&atlas->modules);
-	vec_free(&atlas->areas);
 	vec_free(&atlas->free_areas);
 }

@@ -1,11 +1,6 @@
-/* What is where in the target: its first modules, its stacks, its free addresses, and a shim if it has one. */
+/* What is where in the target: its first modules, its main stack, its free addresses, and a shim if it has one. */
 #pragma once
 #include "recorder/inject/image.h"
-
-struct writable_area {
-	struct span span;
-	bool is_main_stack, has_guard;
-};
 
 struct free_area {
 	struct span span;
@@ -23,7 +18,7 @@ struct atlas {
 	/* In the loader's order, from the executable to libc. These came with the program, and are never unloaded. */
 	VEC(struct image) modules;
 	struct image loader;
-	VEC(struct writable_area) areas;
+	struct span main_stack;
 	VEC(struct free_area) free_areas;
 	struct libc_entries libc;
 	uint64_t shim_entry; /* 0 if it has no shim */
@@ -37,9 +32,6 @@ void atlas_free(struct atlas *atlas);
 
 /* Whether another attach has installed a shim since the atlas was read. */
 bool atlas_has_new_shim(const struct atlas *atlas);
-
-/* NULL for an address that is in none. */
-const struct writable_area *atlas_area_at(const struct atlas *atlas, uint64_t address);
 
 /* The address of one of glibc's variables, or 0. The executable may hold it. */
 uint64_t atlas_variable(const struct atlas *atlas, const char *name);

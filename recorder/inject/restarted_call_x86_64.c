@@ -57,11 +57,9 @@ uint64_t restarted_call(const struct target *target, const struct user_regs_stru
 	    (load.number == SYS_futex || load.number == SYS_poll || load.number == SYS_nanosleep ||
 	     load.number == SYS_clock_nanosleep))
 		return load.number;
-
-	bool is_futex = fits_futex(target, registers), is_sleep = fits_clock_nanosleep(target, registers);
-	bool is_poll = fits_poll(target, registers);
-
-	if (is_futex + is_sleep + is_poll != 1)
-		return SYS_restart_syscall;
-	return is_futex ? SYS_futex : is_sleep ? SYS_clock_nanosleep : SYS_poll;
+	if (fits_futex(target, registers))
+		return SYS_futex;
+	if (fits_clock_nanosleep(target, registers))
+		return SYS_clock_nanosleep;
+	return fits_poll(target, registers) ? SYS_poll : SYS_restart_syscall;
 }

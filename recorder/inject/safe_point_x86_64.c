@@ -2,16 +2,26 @@
 
 #include <signal.h>
 
-/*
- * The stack of a coroutine may lie in the heap, where nothing tells how far down it goes. glibc puts a thread's
- * descriptor at the top of its stack. The main thread's is elsewhere, and may share a mapping with anything.
- */
-static bool has_known_extent(const struct writable_area *area, const struct ptracee *tracee)
-{
-	struct span above = { tracee->registers.rsp, area->span.end };
+enum { DESCRIPTOR_WORDS = 256, MAX_DESCRIPTOR_BYTES = 8 << 10 };
 
-	return area->is_main_stack || (span_holds(above, tracee->registers.fs_base) &&
-	                               (tracee->tid != tracee->target->pid || area->has_guard));
+/*
+ * The stack that glibc gave the thread, or nothing. The descriptor lies at its top and holds its start, its size and
+ * that of its guard. They are known by that, wherever a release keeps them.
+ */
+static struct span stack_of_thread(const struct ptracee *tracee)
+{
+	uint64_t self = tracee->registers.fs_base, words[DESCRIPTOR_WORDS];
+
+	if (!target_read(tracee->target, self, words, sizeof(words)))
+		return (struct span){ 0 };
+	for (size_t i = DESCRIPTOR_WORDS - 2; i > 0; i--) {
+		uint64_t start = words[i - 1], size = words[i], guard = words[i + 1];
+
+		if (start >= MAX_DESCRIPTOR_BYTES && start < self && size >= MAX_DESCRIPTOR_BYTES &&
+		    size - (self - start) < MAX_DESCRIPTOR_BYTES)
+			return (struct span){ start + guard, self };
+	}
+	return (struct span){ 0 };
 }
 
 static bool has_thread_storage(const struct ptracee *tracee)
@@ -34,16 +44,20 @@ static bool is_in_shim(const struct ptracee *tracee, const struct atlas *atlas)
 
 struct verdict safe_point_judge(const struct ptracee *tracee, const struct atlas *atlas)
 {
-	const struct writable_area *area = atlas_area_at(atlas, tracee->registers.rsp);
-
 	if (ptracee_in_restartable_sequence(tracee))
 		return (struct verdict){ .obstacle = "is in a restartable sequence" };
 	if (is_in_shim(tracee, atlas))
 		return (struct verdict){ .obstacle = "is in xtrack's library" };
 	if (!has_thread_storage(tracee))
 		return (struct verdict){ .obstacle = "was not started by the C library" };
-	if (!area || !has_known_extent(area, tracee))
-		return (struct verdict){ .obstacle = "is on a stack of unknown size, such as a coroutine's" };
 	/* The kernel grows the main stack as far as it may, and then refuses our write. */
-	return (struct verdict){ .stack_floor = area->is_main_stack ? 0 : area->span.start };
+	if (span_holds(atlas->main_stack, tracee->registers.rsp))
+		return (struct verdict){ .stack_floor = 0 };
+
+	struct span stack = stack_of_thread(tracee);
+
+	/* A coroutine's stack may lie in the heap, where nothing tells how far down it goes. */
+	if (!span_holds(stack, tracee->registers.rsp))
+		return (struct verdict){ .obstacle = "is on a stack of unknown size, such as a coroutine's" };
+	return (struct verdict){ .stack_floor = stack.start };
 }

@@ -62,16 +62,6 @@ static void fill_registers(greg_t *slots, const struct user_regs_struct *from)
 	memcpy(slots, values, sizeof(values));
 }
 
-/* From glibc 2.42 on, a stack's guard page is no mapping of its own, and another stack may lie right below it. */
-static bool is_readable(const struct target *target, uint64_t start, uint64_t end)
-{
-	char *bytes = xcalloc(end - start, 1);
-	bool could_read = target_read(target, start, bytes, end - start);
-
-	free(bytes);
-	return could_read;
-}
-
 uint64_t signal_frame_push(const struct target *target, const struct saved_thread *saved, uint64_t signal_return,
                            uint64_t stack_floor)
 {
@@ -89,11 +79,10 @@ uint64_t signal_frame_push(const struct target *target, const struct saved_threa
 	memcpy(&frame.context.uc_sigmask, &saved->signal_mask, sizeof(saved->signal_mask));
 
 	bool fits = address >= stack_floor && description.xstate_size <= saved->vector_bytes &&
-	            is_readable(target, address, saved->registers.rsp) &&
-	            target_write(target, vectors + description.xstate_size, &end_mark, sizeof(end_mark)) &&
 	            target_write(target, address, &frame, sizeof(frame)) &&
 	            target_write(target, vectors, saved->vector_state, description.xstate_size) &&
-	            target_write(target, vectors + XSAVE_SOFTWARE_AT, &description, sizeof(description));
+	            target_write(target, vectors + XSAVE_SOFTWARE_AT, &description, sizeof(description)) &&
+	            target_write(target, vectors + description.xstate_size, &end_mark, sizeof(end_mark));
 
 	return fits ? address : 0;
 }

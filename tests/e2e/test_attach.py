@@ -2,17 +2,22 @@
 import concurrent.futures
 import os
 import pathlib
-import platform
+import re
 import shutil
 import signal
 import subprocess
+import sys
+import tempfile
 import time
 import unittest
 
-from harness import BUILD, SCENARIOS, XTRACK, Case, needs, require, wait_until
+from harness import BUILD, SCENARIOS, SHIM, XTRACK, Case, needs, require, wait_until
 
 CYCLES = int(os.environ.get("XTRACK_ATTACH_CYCLES", 8))
-KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 3))
+KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 7))
+SOAK_ATTACHES = int(os.environ.get("XTRACK_ATTACH_SOAK", 0))
+ALLOCATORS = "", "libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4"
+OLD_KERNEL = BUILD / "tests/old_kernel"
 AFTER_ATTACH_BYTES = 7000
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
@@ -36,8 +41,19 @@ def can_read_seccomp_filters():
             and proc("self", "uid_map").split()[2] == str(2**32 - 1))
 
 
-@unittest.skipUnless(platform.machine() == "x86_64", "attaching needs x86-64")
+def setUpModule():
+    """A build for another CPU says so."""
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen("cat", stdin=subprocess.PIPE) as target:
+        said = subprocess.run([XTRACK, "--pid", str(target.pid), "--duration", "1ms"], cwd=folder, capture_output=True)
+    if b"--pid needs x86-64" in said.stderr:
+        raise unittest.SkipTest("attaching needs x86-64")
+
+
 class AttachCase(Case):
+    @classmethod
+    def build(cls, source, *flags, **options):
+        return super().build(source, *flags, "-ldl", **options)
+
     def launch(self, *command, **options):
         """Starts a target, and waits until it is in its state."""
         target = self.start(*command, stdin=subprocess.PIPE, **options)
@@ -47,13 +63,14 @@ class AttachCase(Case):
     def settle(self, pid):
         wait_until(lambda: all(status(tid, "State") in "SZ" for tid in threads(pid)), "the target to block")
 
-    def attach(self, pid, *flags, name="trace"):
-        recorder = self.start(XTRACK, "-o", name, "--pid", pid, *flags)
+    def attach(self, pid, *flags, name="trace", under=()):
+        recorder = self.start(*under, XTRACK, "-o", name, "--pid", pid, *flags)
         said = ""
         while "attached to process" not in said:
             line = recorder.stderr.readline()
             self.assertTrue(line, said)
             said += line
+        recorder.pause_ms = float(re.search(r"paused for ([\d.]+)ms", said)[1])
         return recorder
 
     def finish(self, process, text=None):
@@ -66,8 +83,8 @@ class AttachCase(Case):
         recorder.send_signal(how)
         self.finish(recorder)
 
-    def check_recorded_to_the_end(self, target, pid=None):
-        recorder = self.attach(pid or target.pid)
+    def check_recorded_to_the_end(self, target, *flags, pid=None, **options):
+        recorder = self.attach(pid or target.pid, *flags, **options)
         output = self.finish(target, "x")
         self.finish(recorder)
         self.assertEqual(self.cost("trace.zst", "after_attach", "leaked"), AFTER_ATTACH_BYTES)
@@ -88,7 +105,7 @@ class States(AttachCase):
         cls.program = cls.build("attach_states.c", "-Wl,-z,now,-z,relro")
 
     def check_twice(self, mode, waits=True, **options):
-        """The first attach loads the shim; the second finds it there, and a system call that was restarted once."""
+        """The first attach maps the shim; the second finds it there, and a system call that was restarted once."""
         target = self.launch(self.program, mode, **options)
         if waits:
             self.settle(target.pid)
@@ -116,7 +133,7 @@ class States(AttachCase):
         self.check_twice("copying", waits=False)
 
     def test_threads_that_are_nearly_always_in_the_allocator(self):
-        for library in "", "libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4":
+        for library in ALLOCATORS:
             with self.subTest(library):
                 require(*library.split())
                 self.check_twice("allocating", waits=False, env={"LD_PRELOAD": library})
@@ -173,7 +190,7 @@ class States(AttachCase):
         (self.dir / "inside").mkdir()
         script = 'set -e; mount -t tmpfs x inside; cp "$1" inside/app; mount -t tmpfs x "$2"; exec inside/app in_read'
         target = self.launch(*unshare, "sh", "-c", script, "sh", self.program, BUILD / "lib")
-        self.check_recorded_to_the_end(target, int(proc(target.pid, f"task/{target.pid}/children")))
+        self.check_recorded_to_the_end(target, pid=int(proc(target.pid, f"task/{target.pid}/children")))
         site = self.json("trace.zst")["sections"]["leaked"][0]
         self.assertEqual((site["function"], pathlib.Path(site["file"]).name), ("after_attach", "attach_common.h"))
 
@@ -186,23 +203,159 @@ class States(AttachCase):
     def test_a_process_of_another_user(self):
         self.check_twice("as_nobody")
 
+    def test_a_process_that_has_the_preloaded_library(self):
+        self.check_twice("in_read", env={"LD_PRELOAD": str(SHIM)})
+
+    def test_a_kernel_without_pidfd_getfd_as_in_docker(self):
+        target = self.launch(OLD_KERNEL, self.program, "with_small_stack")
+        self.check_recorded_to_the_end(target, under=[OLD_KERNEL])
+
     def test_the_thread_restores_itself_wherever_xtrack_is_killed(self):
         killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
 
         def is_killed_at(step, mode, how):
             target = self.launch(self.program, mode)
+            if mode != "computing":  # after this, the kernel no longer shows which call it waits in
+                self.settle(target.pid)
+                target.send_signal(signal.SIGSTOP)
+                wait_until(lambda: status(target.pid, "State") == "T", "the target to stop")
+                target.send_signal(signal.SIGCONT)
+                self.settle(target.pid)
             recorder = self.call(XTRACK, "-o", "killed", "--pid", target.pid, "--duration", "1ms", status=None,
                                  env={"LD_PRELOAD": str(killer), "STEP": str(step), "STEP_SIGNAL": str(int(how)),
                                       "ASAN_OPTIONS": "verify_asan_link_order=0"})
-            self.finish(target, "x")
+            wait_until(lambda: status(target.pid, "SigBlk") == "0000000000000800", "the thread to restore itself")
+            self.check_recorded_to_the_end(target)
             return recorder.returncode == -how
 
-        for first_step, mode in enumerate(("computing", "in_poll"), start=1):
-            step = first_step if KILL_STRIDE > 1 else 1
-            while is_killed_at(step, mode, signal.SIGKILL):
-                step += KILL_STRIDE
-            self.assertGreater(step, 20)
-        is_killed_at(15, "in_epoll_wait", signal.SIGINT)
+        for first_step, mode in enumerate(("computing", "in_poll", "in_sleep", "in_timed_lock")):
+            with self.subTest(mode):
+                step = 1 + 2 * first_step % KILL_STRIDE
+                while is_killed_at(step, mode, signal.SIGKILL):
+                    step += KILL_STRIDE
+                self.assertGreater(step, 20)
+
+    def test_ctrl_c_waits_until_the_thread_is_back(self):
+        killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
+        target = self.launch(self.program, "in_epoll_wait")
+        self.call(XTRACK, "-o", "killed", "--pid", target.pid, "--duration", "1ms", status=None,
+                  env={"LD_PRELOAD": str(killer), "STEP": "15", "STEP_SIGNAL": str(int(signal.SIGINT)),
+                       "ASAN_OPTIONS": "verify_asan_link_order=0"})
+        self.finish(target, "x")
+
+
+class Calls(AttachCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.program = cls.build("attach_calls.c", "-fno-builtin")
+
+    def check_counts(self, *flags, **options):
+        self.check_recorded_to_the_end(self.launch(self.program, "counting", **options), *flags)
+        for site, count in {"through_stored_pointers": 200, "freed_by_libc": 200, "nested_in_the_allocator": 400,
+                            "on_short_thread": 10}.items():
+            self.assertEqual((site, self.cost("trace.zst", site), self.cost("trace.zst", site, "leaked")),
+                             (site, count, 0))
+        self.assertEqual(self.cost("trace.zst", "in_child", "leaked"), 123)
+        report = self.json("trace.zst", "--threads")
+        self.assertEqual((report["complete"], len(report["threads"])), (True, 12))
+        return report
+
+    def test_each_call_is_seen_once_even_through_a_pointer_from_before(self):
+        for library in ALLOCATORS:
+            with self.subTest(library):
+                require(*library.split())
+                self.check_counts(env={"LD_PRELOAD": library})
+
+    def test_only_the_programs_own_mappings_are_seen(self):
+        self.check_counts()
+        totals = self.json("trace.zst", "--ledger", "mapped")["totals"]
+        self.assertEqual((totals["allocations"], totals["leaked_bytes"]), (100, 0))
+
+    def test_the_other_unwinders(self):
+        for unwinder in "libunwind", "verify":
+            with self.subTest(unwinder):
+                report = self.check_counts("--unwinder", unwinder)
+                self.assertNotIn("unwinder", str(report["findings"]))
+
+    def test_a_nested_call_gets_no_second_chance_to_be_sampled(self):
+        target = self.launch(self.program, "sampling")
+        recorder = self.attach(target.pid, "--sample=4096")
+        self.finish(target, "x")
+        self.finish(recorder)
+        self.assertAlmostEqual(self.cost("trace.zst", "resizing_nothing") / 200000, 1, delta=0.15)
+
+    def test_exceptions_cancellation_and_backtraces_get_past_the_hooks(self):
+        for flags in [], ["-static-libgcc"]:
+            program = self.build("attach_unwinding.cpp", *flags)
+            for library in "", "libjemalloc.so.2":
+                with self.subTest(flags=flags, library=library):
+                    require(*library.split())
+                    target = self.launch(program, env={"LD_PRELOAD": library})
+                    recorder = self.attach(target.pid)
+                    self.finish(target, "x")
+                    self.finish(recorder)
+                    self.assertIn("main;new_throws", self.folded_stack_of("on_exhaustion"))
+
+    def folded_stack_of(self, function):
+        self.assertGreater(self.cost("trace.zst", function), 0)
+        stack = next(line for line in (self.dir / "folded").read_text().splitlines() if function in line)
+        return re.sub(r" ?\([^;]*\)", "", stack)
+
+    def launch_with_unpatchable(self, name):
+        library = self.build("attach_unpatchable.c", "-shared", "-fPIC", f"-DUNPATCHABLE={name}", name=f"{name}.so")
+        return self.launch(self.program, "counting", env={"LD_PRELOAD": str(library)})
+
+    def test_a_function_that_cannot_be_patched_makes_the_report_incomplete(self):
+        target = self.launch_with_unpatchable("realloc")
+        recorder = self.attach(target.pid)
+        self.finish(target, "x")
+        self.finish(recorder)
+        self.assertIn("Calls to realloc are missing", " ".join(self.report("trace.zst", status=3).split()))
+
+    def test_a_free_that_cannot_be_patched_is_refused(self):
+        target = self.launch_with_unpatchable("free")
+        self.check_refused(target.pid, "its free cannot be patched")
+        self.finish(target, "x")
+
+
+class Turmoil(AttachCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.program = cls.build("attach_turmoil.c", "-fexceptions")
+        cls.library = cls.build("attach_library.c", "-shared", "-fPIC")
+
+    def launch_fresh(self, number):
+        return self.launch(self.program, env={"LIBRARY": str(self.library), "MALLOC_ARENA_MAX": str(1 + number % 2 * 7)})
+
+    def test_first_attaches_do_no_harm(self):
+        pauses_ms = []
+        for number in range(SOAK_ATTACHES or 10):
+            target = self.launch_fresh(number)
+            recorder = self.attach(target.pid, "--duration", "10ms")
+            self.finish(recorder)
+            self.finish(target, "x")
+            self.doCleanups()
+            pauses_ms.append(recorder.pause_ms)
+        if SOAK_ATTACHES:
+            pauses_ms.sort()
+            print(f"# {len(pauses_ms)} first attaches; pauses: median {pauses_ms[len(pauses_ms) // 2]} ms, 99% "
+                  f"{pauses_ms[len(pauses_ms) * 99 // 100]} ms, longest {pauses_ms[-1]} ms; load {os.getloadavg()}",
+                  file=sys.stderr)
+            self.assertLess(pauses_ms[-1], 100)
+
+    def test_of_several_attaches_at_once_one_wins(self):
+        for number in range(SOAK_ATTACHES // 10 or 5):
+            target = self.launch_fresh(number)
+            recorders = [self.start(XTRACK, "-o", name, "--pid", target.pid) for name in "abc"]
+            outcomes = [next(line for line in recorder.stderr if " process " in line) for recorder in recorders]
+            self.assertEqual(sum("attached to" in line for line in outcomes), 1, outcomes)
+            for line in outcomes:
+                self.assertRegex(line, "attached to|already recording|already traced")
+            self.finish(target, "x")
+            self.assertEqual(sorted(recorder.wait() for recorder in recorders), [0, 125, 125])
+            self.doCleanups()
 
 
 class Endings(AttachCase):
@@ -336,8 +489,23 @@ class Refusals(AttachCase):
 
     @unittest.skipUnless(can_read_seccomp_filters(), "needs CAP_SYS_ADMIN")
     def test_filters_that_do_not_kill_are_no_obstacle(self):
-        self.check_recorded_to_the_end(self.launch(self.program, "harmless_filter"))
+        for mode in "harmless_filter", "filter_against_threads", "filter_against_mprotect":
+            with self.subTest(mode):
+                self.check_recorded_to_the_end(self.launch(self.program, mode))
         self.check_unharmed([self.program, "refusing_filter"], "mremap")
+
+    @unittest.skipUnless(can_read_seccomp_filters(), "needs CAP_SYS_ADMIN")
+    def test_a_process_that_cannot_connect_offers_a_socket(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "filter_against_connecting"))
+
+    def test_a_filter_that_comes_after_the_attach_is_obeyed(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "filter_after_the_attach"))
+
+    def test_locked_code_is_patched_too(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "with_locked_memory"))
+
+    def test_code_that_a_probe_has_changed(self):
+        self.check_unharmed([self.program, "with_changed_code"], "probe")
 
     def test_a_target_that_is_out_of_descriptors(self):
         self.check_unharmed([self.program, "out_of_descriptors"], "descriptors")

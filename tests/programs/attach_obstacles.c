@@ -6,10 +6,16 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
+
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
 
 static ssize_t write_slowly(void *cookie __attribute__((unused)), const char *bytes __attribute__((unused)),
                             size_t size)
@@ -158,11 +164,63 @@ static void refusing_filter(void)
 	wait_for_input();
 }
 
-static void killing_filter_on_one_thread(void)
+static void start_idle_thread(void)
 {
 	pthread_t thread;
 
 	CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
+}
+
+static void filter_against_connecting(void)
+{
+	filter_call(SYS_connect, SECCOMP_RET_ERRNO | EPERM);
+	wait_for_input();
+}
+
+static void filter_against_threads(void)
+{
+	filter_call(SYS_close_range, SECCOMP_RET_KILL_PROCESS);
+	start_idle_thread();
+	wait_for_input();
+}
+
+/* As systemd's MemoryDenyWriteExecute does, and more. */
+static void filter_against_mprotect(void)
+{
+	filter_call(SYS_mprotect, SECCOMP_RET_ERRNO | EPERM);
+	wait_for_input();
+}
+
+/* The shim has to learn of this filter, and keep within it. */
+static void filter_after_the_attach(void)
+{
+	wait_for_input();
+	after_attach();
+	filter_call(SYS_mremap, SECCOMP_RET_KILL_PROCESS);
+	for (int i = 0; i < 100000; i++)
+		free(kept = malloc(i % 100));
+	exit(0);
+}
+
+static void with_locked_memory(void)
+{
+	CHECK(mlock((void *)((uintptr_t)malloc & -4096), 4096) == 0);
+	wait_for_input();
+}
+
+/* As a probe does. */
+static void with_changed_code(void)
+{
+	int memory = open("/proc/self/mem", O_RDWR);
+	void *function = dlsym(RTLD_DEFAULT, "__libc_free");
+
+	CHECK(pwrite(memory, function, 1, (off_t)function) == 1);
+	wait_for_input();
+}
+
+static void killing_filter_on_one_thread(void)
+{
+	start_idle_thread();
 	killing_filter();
 }
 
@@ -220,6 +278,12 @@ int main(int argc __attribute__((unused)), char **argv)
 		MODE(refusing_filter),
 		MODE(killing_filter_on_one_thread),
 		MODE(filter_against_restart),
+		MODE(filter_against_connecting),
+		MODE(filter_against_threads),
+		MODE(filter_against_mprotect),
+		MODE(filter_after_the_attach),
+		MODE(with_locked_memory),
+		MODE(with_changed_code),
 		MODE(strict_seccomp),
 		MODE(out_of_descriptors),
 		MODE(undumpable),

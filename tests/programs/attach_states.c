@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -62,6 +63,17 @@ static void in_poll(void)
 {
 	say_ready();
 	CHECK(poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, LONG_S * 1000) == 1);
+}
+
+static void in_timed_lock(void)
+{
+	sem_t never;
+	struct timespec due = { time(NULL) + LONG_S, 0 };
+
+	CHECK(sem_init(&never, 0, 0) == 0);
+	signal_input();
+	say_ready();
+	CHECK(sem_timedwait(&never, &due) == -1 && errno == EINTR && has_input);
 }
 
 static void in_sigtimedwait(void)
@@ -293,6 +305,7 @@ static const struct mode modes[] = {
 	MODE(in_epoll_wait),
 	MODE(in_epoll_pwait),
 	MODE(in_poll),
+	MODE(in_timed_lock),
 	MODE(in_sigtimedwait),
 	MODE(in_timed_receive),
 	MODE(in_sleep),
