@@ -103,7 +103,7 @@ class Environments(SubjectCase):
         for command in [self.subject, "plain"], ["sh", "-c", f"LD_PRELOAD={library} {self.subject} plain"]:
             done = self.call(XTRACK, "-o", "beside", *command, env={"LD_PRELOAD": str(library)})
             self.assertEqual(done.stdout, f"done after {KEPT}\n")
-            self.assertEqual(self.cost("beside.zst", "kept_blocks"), KEPT)
+            self.assertEqual(self.cost("beside.zst", "kept_blocks", "allocations", "--max-size", 10), KEPT)
 
     def test_another_user_can_neither_read_nor_feed(self):
         self.open_to_others()
