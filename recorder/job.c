@@ -21,7 +21,7 @@ bool job_open(struct job *job, struct xt_error *err)
 {
 	pthread_mutexattr_t attributes;
 
-	/* A thread that runs out of memory finishes the job, and may hold the lock. */
+	/* job_attend() is called with and without the lock, and any thread that runs out of memory finishes the job. */
 	pthread_mutexattr_init(&attributes);
 	pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
 	pthread_mutex_init(&job->lock, &attributes);
@@ -96,7 +96,7 @@ static void handle_without_program(struct job *job, int number, int death_signal
 	/* The program can die of the group's signal before we read our copy. */
 	else if (ends && number == death_signal && job->request_to_end == 0)
 		job->request_to_end = number;
-	else if (ends && !(number == SIGHUP && signal_is_ignored_by(SIGHUP, getpid())))
+	else if (ends && !(number == SIGHUP && signal_was_ignored(SIGHUP)))
 		job->ends_recording = job->leaves_program = true;
 }
 
@@ -127,7 +127,7 @@ static void handle_for_program(struct job *job, const struct signalfd_siginfo *s
 
 	if (number == SIGCONT || signal_is_stop(number))
 		job->group_was_stopped = to_group && number != SIGCONT;
-	if (number == SIGINT && signal_is_ignored_by(SIGINT, job->program)) {
+	if (number == SIGINT && signal_interrupt_is_ignored_by(job->program)) {
 		job->leaves_program |= signal->ssi_code != SI_KERNEL;
 		job->ends_recording = true;
 		return;
@@ -233,9 +233,12 @@ static void *attend_always(void *argument)
 	for (;;) {
 		bool has_signal = wait_for_signal(job, job->program ? LOOK_INTERVAL_MS : -1);
 
-		job_attend(job);
+		/* Under the lock, or the witness could take this for a process that needs the recorder. */
+		pthread_mutex_lock(&job->lock);
 		if (has_signal)
 			board_wake_recorder(job->bell->board);
+		job_attend(job);
+		pthread_mutex_unlock(&job->lock);
 	}
 	return NULL;
 }

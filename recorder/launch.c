@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -120,12 +121,29 @@ int launch_check(const struct options *options, const char *shim_path)
 	return 0;
 }
 
+/* systemd names the process that its sockets and its watchdog are for, and a program ignores them if that is another.
+ */
+static void readdress_service_variables(void)
+{
+	static const char *const names[] = { "LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID" };
+	char xtracks[16], own[16];
+
+	snprintf(xtracks, sizeof(xtracks), "%d", getppid());
+	snprintf(own, sizeof(own), "%d", getpid());
+	if (strcmp(getenv("LISTEN_PID") ?: "", xtracks) == 0)
+		unsetenv("LISTEN_PIDFDID");
+	for (size_t i = 0; i < LENGTH(names); i++)
+		if (strcmp(getenv(names[i]) ?: "", xtracks) == 0)
+			setenv(names[i], own, 1);
+}
+
 _Noreturn static void become_program(int gate, const struct options *options, const struct inheritance *inheritance,
                                      const char *shim_path, const char *recorder)
 {
 	char go;
 
 	apply_tunables(&options->tunables);
+	readdress_service_variables();
 
 	struct preload_edit edit = { environ, shim_path, recorder };
 

@@ -61,12 +61,13 @@ bool signal_went_to_group(const struct signalfd_siginfo *signal)
 	if (witness_pid() == 0)
 		return from_kernel && ((number != SIGHUP && number != SIGCONT) || getsid(0) != getpid());
 
+	bool can_be_cancelled = number == SIGCONT || signal_is_stop(number);
 	bool is_repeat = repeats[number].is_expected && repeats[number].sender == sender;
 	bool may_come_later = signal_is_request_to_end(number) && !from_kernel && !is_repeat;
 	bool to_group = witness_saw(number, sender, may_come_later ? WAIT_FOR_THE_OTHERS_MS : 0) || is_repeat;
 
 	/* One that has come again while we asked may have merged with the first in the witness. */
-	repeats[number].is_expected = to_group && number < SIGRTMIN && is_pending(number);
+	repeats[number].is_expected = to_group && number < SIGRTMIN && !can_be_cancelled && is_pending(number);
 	repeats[number].sender = sender;
 	return to_group;
 }
@@ -90,14 +91,29 @@ void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target)
 		kill(target, copy.si_signo);
 }
 
-bool signal_is_ignored_by(int number, pid_t pid)
+static bool is_in_set(const char *status, const char *field, int number)
 {
-	static const char field[] = "\nSigIgn:";
-	char *status = procfs_read(pid, "status", NULL), *line = status ? strstr(status, field) : NULL;
-	bool ignores = line && strtoull(line + strlen(field), NULL, 16) >> (number - 1) & 1;
+	const char *line = status ? strstr(status, field) : NULL;
+
+	return line && strtoull(line + strlen(field), NULL, 16) >> (number - 1) & 1;
+}
+
+bool signal_was_ignored(int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+bool signal_interrupt_is_ignored_by(pid_t pid)
+{
+	char *status = procfs_read(pid, "status", NULL);
+	bool ignores = is_in_set(status, "\nSigIgn:", SIGINT);
+	bool is_in_system = !signal_was_ignored(SIGINT) && is_in_set(status, "\nSigIgn:", SIGQUIT) &&
+	                    is_in_set(status, "\nSigBlk:", SIGCHLD);
 
 	free(status);
-	return ignores;
+	return ignores && !is_in_system;
 }
 
 bool signal_stop_self(int number)

@@ -26,7 +26,11 @@ bool signal_is_cancelled(int number);
 /* Sends it again, with its value. A negative `target` is a group. */
 void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target);
 
-bool signal_is_ignored_by(int number, pid_t pid);
+/* Whether xtrack was started with it ignored, as by nohup. Not for the stop signals or SIGCHLD. */
+bool signal_was_ignored(int number);
+
+/* Whether it ignores SIGINT, other than while system() waits for a command that the interrupt is meant for. */
+bool signal_interrupt_is_ignored_by(pid_t pid);
 
 /* Stops xtrack by this signal until it is continued. Returns false if the kernel declined, as for an orphaned group. */
 bool signal_stop_self(int number);

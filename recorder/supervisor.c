@@ -288,7 +288,7 @@ static void complete_trace(struct supervisor *supervisor)
 	roster_end_all(&supervisor->roster);
 	begin_output(supervisor);
 
-	bool is_empty = !supervisor->output.has_begun;
+	bool is_empty = !supervisor->output.has_begun, could_not_begin = supervisor->output.error != 0;
 	struct recording_result result = recording_finish(&supervisor->recording);
 
 	output_close(&supervisor->output);
@@ -298,6 +298,9 @@ static void complete_trace(struct supervisor *supervisor)
 		          "tell why");
 		if (supervisor->output.held_data)
 			say_error("%s is still that of an earlier run", supervisor->output.path);
+	} else if (could_not_begin) {
+		say_error("cannot replace %s: %s. This run is not recorded, and the program was not disturbed.",
+		          supervisor->output.path, strerror(supervisor->output.error));
 	} else {
 		banner_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
 	}

@@ -24,6 +24,7 @@ struct request {
 	pid_t sender;
 	unsigned wait_ms;
 	enum witness_watch watch;
+	pid_t thread; /* the one that is about to stop */
 };
 
 static pid_t witness;
@@ -82,15 +83,15 @@ static bool program_has_resumed(void)
 	return field && strtol(field, NULL, 10) <= 1;
 }
 
-/* Returns when the next request has come. */
-static void watch_over_recorder(enum witness_watch watch, const struct board *board)
+/* Returns when the next request has come. Sent to a thread, our SIGCONT cannot merge with one for the program. */
+static void watch_over_recorder(const struct request *request, const struct board *board)
 {
 	struct pollfd requests = { CHANNEL_FD, POLLIN, 0 }, doorbell = { DOORBELL_FD, POLLIN, 0 };
 
 	for (int wait_ms = FIRST_LOOK_MS; poll(&requests, 1, wait_ms) <= 0; wait_ms = MIN(wait_ms + 1, LAST_LOOK_MS))
 		if (program_has_resumed() ||
-		    (watch == WATCH_PROGRAM_AND_OTHERS && (!board->asleep || poll(&doorbell, 1, 0) > 0)))
-			kill(recorder, SIGCONT);
+		    (request->watch == WATCH_PROGRAM_AND_OTHERS && (!board->asleep || poll(&doorbell, 1, 0) > 0)))
+			syscall(SYS_tgkill, recorder, request->thread, SIGCONT);
 }
 
 /* What pkill, killall or pidof picks as xtrack must not reach the witness, or it would never reach the program. */
@@ -114,7 +115,7 @@ _Noreturn static void serve(int socket, const struct doorbell *bell)
 
 		send(CHANNEL_FD, &answer, sizeof(answer), MSG_NOSIGNAL);
 		if (request.watch != WATCH_NOTHING)
-			watch_over_recorder(request.watch, bell->board);
+			watch_over_recorder(&request, bell->board);
 	}
 	_exit(0);
 }
@@ -159,6 +160,12 @@ static bool ask(struct request request)
 
 	if (witness <= 0)
 		return false;
+
+	siginfo_t stop = { 0 };
+
+	/* SIGSTOP may have gone to the group, and SIGCONT to xtrack alone. */
+	if (waitid(P_PID, witness, &stop, WSTOPPED | WNOHANG | __WCLONE) == 0 && stop.si_pid != 0)
+		kill(witness, SIGCONT);
 	/* The first wait may have run out while the whole group was stopped. */
 	if (send(channel, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) ||
 	    (poll(&answers, 1, ANSWER_WAIT_MS) != 1 && poll(&answers, 1, ANSWER_WAIT_MS) != 1) ||
@@ -175,7 +182,7 @@ bool witness_saw(int signal, pid_t sender, unsigned wait_ms)
 
 bool witness_watch(enum witness_watch watch)
 {
-	return ask((struct request){ .watch = watch });
+	return ask((struct request){ .watch = watch, .thread = own_thread_id() });
 }
 
 void witness_stop(void)

@@ -45,7 +45,7 @@ class Supervised(Launching):
             for number in numbers:
                 for send in os.kill, os.killpg:
                     send(job.pid, number)
-                    self.assertEqual(job.stdout.readline(), f"{number} 0\n", (name, send))
+                    self.assertEqual(job.stdout.readline(), f"{int(number)} 0\n", (name, send))
                     # The lowest number is read first, so a second copy would come before this.
                     os.kill(job.pid, marker)
                     self.assertEqual(job.stdout.readline(), f"{marker} 0\n", (name, send))
@@ -95,6 +95,32 @@ class Supervised(Launching):
         script = 'trap "echo told; kill \\$!; exit 0" USR1; "$@" sh -c \'kill -USR1 $PPID; exec sleep 20\' & wait'
         for prefix in PREFIXES.values():
             self.assertEqual(self.call("sh", "-c", script, "sh", *prefix).stdout, "told\n")
+
+    def test_an_interrupt_for_a_command_under_system_does_not_end_the_recording(self):
+        # The command outlives the interrupt until told, so that xtrack is sure to find the program in system().
+        for _, job in self.jobs(self.subject, "system", "exec ./subject echo", "late"):
+            command = int(job.stdout.readline().split()[1])
+            os.killpg(job.pid, signal.SIGINT)
+            self.assertEqual(job.stdout.readline(), "2 0\n")
+            os.kill(command, signal.SIGRTMAX)
+            self.assertEqual(job.wait(30), 0)
+        self.assertEqual(self.steps(), (0, 20))
+
+    def test_a_group_that_is_stopped_and_only_xtrack_continued(self):
+        for _, job in self.jobs(self.subject, "echo"):
+            job.stdout.readline()
+            os.killpg(job.pid, signal.SIGSTOP)
+            self.expect_change(job, os.WSTOPPED, signal.SIGSTOP)
+            job.send_signal(signal.SIGCONT)
+            self.assertEqual(job.stdout.readline(), f"{int(signal.SIGCONT)} 0\n")
+            os.killpg(job.pid, signal.SIGUSR1)
+            job.send_signal(signal.SIGRTMAX)
+            self.assertEqual(job.stdout.read(), f"{int(signal.SIGUSR1)} 0\n")
+
+    def test_sockets_from_a_service_manager_are_addressed_to_the_program(self):
+        for prefix in PREFIXES.values():
+            self.call("sh", "-c", 'LISTEN_PID=$$ WATCHDOG_PID=1 exec "$@"', "sh", *prefix, "sh", "-c",
+                      'test "$LISTEN_PID $WATCHDOG_PID" = "$$ 1"')
 
     def test_timers_are_the_programs(self):
         starter = "import os, signal as s, sys; s.setitimer(s.ITIMER_VIRTUAL, 0.05); os.execvp(sys.argv[1], sys.argv[1:])"

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import unittest
 
-from harness import BUILD, PRINT, ROOT, SCENARIOS, SHIM, XTRACK, Case, needs, wait_until
+from harness import BUILD, CHECK_ALL, PRINT, ROOT, SCENARIOS, SHIM, XTRACK, Case, needs, wait_until
 
 OLD_KERNEL = BUILD / "tests/old_kernel"
 
@@ -173,7 +173,7 @@ class Families(Launching):
         recorder = self.launch(self.subject, "parent")
         self.assertEqual(recorder.communicate(timeout=60)[0], f"parent {recorder.pid}\n")
 
-    def later_a_burst_of_forks_does_not_outrun_the_recorder(self):
+    def test_a_burst_of_forks_does_not_outrun_the_recorder(self):
         # On one CPU, since a child that waits for its turn on a busy one lingers without xtrack too.
         done = self.call(XTRACK, "-o", "trace", self.subject, "burst",
                          preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
@@ -279,6 +279,15 @@ class OldKernel(Launching):
 
 
 class Limits(Launching):
+    @needs(CHECK_ALL)
+    def test_the_recorders_own_cpu_limit_ends_the_trace_but_not_the_program(self):
+        script = "ulimit -St unlimited; until [ -e go ]; do ./subject churn; done; exit 3"
+        self.addCleanup((self.dir / "go").touch)
+        recorder = self.start("sh", "-c", 'ulimit -St 1; exec "$@"', "sh", XTRACK, "-o", "trace", "sh", "-c", script)
+        self.read_until(recorder.stderr, "limit of CPU time")
+        (self.dir / "go").touch()
+        self.assertEqual((recorder.wait(60), self.endings()[0]), (3, "detached"))
+
     def test_delay_skips_the_start(self):
         recorder = self.launch("--delay", "2s", self.subject, "early", "ready", "read", "late", stdin=subprocess.PIPE)
         recorder.stdout.readline()
