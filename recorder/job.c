@@ -108,7 +108,7 @@ static void handle_for_split_job(struct job *job, const struct signalfd_siginfo 
 	if (is_for_lack_of_terminal(number) && signal->ssi_code == SI_KERNEL && take_terminal_back(job)) {
 		job->others_need_terminal = true;
 		killpg(getpgrp(), SIGCONT);
-		witness_saw(SIGCONT, getpid(), 0);
+		witness_forget(SIGCONT);
 		return;
 	}
 	if (number == SIGCONT && !job->others_need_terminal)
@@ -147,6 +147,7 @@ static void handle_signal(struct job *job, const struct signalfd_siginfo *signal
 {
 	int number = (int)signal->ssi_signo;
 
+	signal_forget_cancelled_by(number);
 	if (signal_is_own(signal))
 		return;
 	/* The limit counts each process's own time, and SIGKILL follows. */
@@ -176,6 +177,7 @@ static void stop_with_program(struct job *job, int stop_signal)
 {
 	if (monotonic_ns() < job->stays_awake_until_ns)
 		return;
+	signal_forget_cancelled_by(SIGTSTP);
 	/* Whoever needs the recorder clears this. */
 	job->bell->board->asleep = 1;
 	/* Without a witness, only those who stopped the whole group are sure to continue us. */

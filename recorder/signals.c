@@ -79,6 +79,15 @@ bool signal_is_cancelled(int number)
 	return signal_is_stop(number) && is_pending(SIGCONT);
 }
 
+void signal_forget_cancelled_by(int number)
+{
+	static const int all[] = { SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU };
+
+	for (size_t i = 0; i < LENGTH(all); i++)
+		if ((all[i] == SIGCONT ? signal_is_stop(number) : number == SIGCONT) && !is_pending(all[i]))
+			witness_forget(all[i]);
+}
+
 void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target)
 {
 	siginfo_t copy = { .si_signo = (int)signal->ssi_signo, .si_code = signal->ssi_code };

@@ -23,6 +23,9 @@ bool signal_went_to_group(const struct signalfd_siginfo *signal);
 /* Whether a later one has cancelled it, as SIGCONT and the stop signals do to each other. */
 bool signal_is_cancelled(int number);
 
+/* One for xtrack alone cancels only xtrack's copy of the group's. Call this for each, to drop the witness's too. */
+void signal_forget_cancelled_by(int number);
+
 /* Sends it again, with its value. A negative `target` is a group. */
 void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target);
 

@@ -33,7 +33,7 @@ static int channel = -1;
 /* The witness is cloned from a process with threads, so its own code, from here to serve(), must not allocate. */
 
 static pid_t recorder;
-static char program_stat_path[32];
+static char program_stat_path[32], recorder_stat_path[32];
 
 /* Real-time signals queue, so one from another sender may be waiting for a later question. */
 static struct {
@@ -67,30 +67,46 @@ static bool has_got(const struct request *request)
 	return false;
 }
 
-/* Where /proc does not show the program, it counts as stopped. A main thread that has exited alone hides the state. */
-static bool program_has_resumed(void)
+/* The letter in a stat file; 0 if /proc does not show it, as for a main thread that has exited alone. */
+static char read_state(const char *path)
 {
 	enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
 	char text[512] = "";
-	int fd = open(program_stat_path, O_RDONLY);
+	int fd = open(path, O_RDONLY);
 	const char *field = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
 
 	close(fd);
 	if (!field || field[2] != 'Z')
-		return field && field[2] != 'T';
+		return field ? field[2] : 0;
 	for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_THREADS; i++)
 		field = strchr(field + 1, ' ');
-	return field && strtol(field, NULL, 10) <= 1;
+	return field && strtol(field, NULL, 10) <= 1 ? 'Z' : 0;
+}
+
+static bool recorder_is_needed(enum witness_watch watch, const struct board *board)
+{
+	char state = read_state(program_stat_path);
+
+	return (state != 0 && state != 'T') ||
+	       (watch == WATCH_PROGRAM_AND_OTHERS &&
+	        (!board->asleep || poll(&(struct pollfd){ DOORBELL_FD, POLLIN, 0 }, 1, 0) > 0));
+}
+
+/* A needless SIGCONT would cancel a stop signal that the recorder has yet to read. */
+static bool recorder_may_be_stopped(void)
+{
+	char state = read_state(recorder_stat_path);
+
+	return state == 0 || state == 'T';
 }
 
 /* Returns when the next request has come. Sent to a thread, our SIGCONT cannot merge with one for the program. */
 static void watch_over_recorder(const struct request *request, const struct board *board)
 {
-	struct pollfd requests = { CHANNEL_FD, POLLIN, 0 }, doorbell = { DOORBELL_FD, POLLIN, 0 };
+	struct pollfd requests = { CHANNEL_FD, POLLIN, 0 };
 
 	for (int wait_ms = FIRST_LOOK_MS; poll(&requests, 1, wait_ms) <= 0; wait_ms = MIN(wait_ms + 1, LAST_LOOK_MS))
-		if (program_has_resumed() ||
-		    (request->watch == WATCH_PROGRAM_AND_OTHERS && (!board->asleep || poll(&doorbell, 1, 0) > 0)))
+		if (recorder_is_needed(request->watch, board) && recorder_may_be_stopped())
 			syscall(SYS_tgkill, recorder, request->thread, SIGCONT);
 }
 
@@ -129,6 +145,7 @@ void witness_start(pid_t program, const struct doorbell *bell)
 		return;
 	recorder = getpid();
 	snprintf(program_stat_path, sizeof(program_stat_path), "/proc/%d/stat", program);
+	snprintf(recorder_stat_path, sizeof(recorder_stat_path), "/proc/%d/stat", recorder);
 	free(procfs_read(recorder, "cmdline", &command_line_bytes));
 	/* With no exit signal, it is not among the children that xtrack waits for. */
 	witness = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
@@ -178,6 +195,13 @@ static bool ask(struct request request)
 bool witness_saw(int signal, pid_t sender, unsigned wait_ms)
 {
 	return ask((struct request){ .signal = signal, .sender = sender, .wait_ms = wait_ms });
+}
+
+void witness_forget(int signal)
+{
+	enum { NO_SENDER = -1 };
+
+	witness_saw(signal, NO_SENDER, 0);
 }
 
 bool witness_watch(enum witness_watch watch)

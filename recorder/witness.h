@@ -21,6 +21,9 @@ int witness_descriptor(void);
 /* Whether it got, or gets within `wait_ms`, this signal from this sender (0: the kernel). Each is told only once. */
 bool witness_saw(int signal, pid_t sender, unsigned wait_ms);
 
+/* Drops its copy of a signal of which xtrack has lost its own. */
+void witness_forget(int signal);
+
 enum witness_watch {
 	WATCH_NOTHING,
 	WATCH_PROGRAM,           /* send SIGCONT to xtrack if the program is not stopped */
