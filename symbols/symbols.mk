@@ -18,9 +18,6 @@ $(BUILD)/tests/name_addresses: $(BUILD)/obj/tests/programs/name_addresses.o $(AR
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -o $@ $^ $(XT_LDLIBS)
 
-e2e-symbols e2e-symbol_files e2e-symbol_faults: $(BUILD)/tests/name_addresses
-e2e-symbol_files: $(BUILD)/tests/old_kernel
-
 # make bench-symbols [SYMBOL_MODULES='PATH:CALL_SITES PATH:FUNCTION,FUNCTION']
 .PHONY: bench-symbols
 SYMBOL_MODULES ?= $(shell $(CC) -print-file-name=libc.so.6):__libc_start_main,_IO_file_doallocate \
