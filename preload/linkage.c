@@ -106,7 +106,7 @@ void linkage_resolve(void)
 	find_landmarks();
 #ifdef XTRACK_ATTACHED
 	linkage_search_only_first_modules();
-	linkage.allocator = linkage.libc;
+	linkage.allocator = gates_allocator_code();
 #endif
 
 	const struct link_map *after_shim = (shim.preloaded ? own_map : first_map)->l_next;

@@ -15,6 +15,6 @@ $(BUILD)/shim/attached/%.o: %.c
 $(ATTACHED_SHIM): $(ATTACHED_SOURCES:%.c=$(BUILD)/shim/attached/%.o)
 	$(call say,LD,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(XT_CFLAGS) -shared -nostartfiles -Wl,-z,now,-z,defs,--eh-frame-hdr,--entry=xtrack_attach \
+	$(Q)$(LINK_SHIM) -nostartfiles -Wl,-z,now,-z,defs,--eh-frame-hdr,--entry=xtrack_attach \
 		-Wl,--version-script=preload/attached/exports.map $(LDFLAGS) -o $@ $^
 endif

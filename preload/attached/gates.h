@@ -54,6 +54,9 @@ ALWAYS_INLINE bool gate_admits(const struct gate *gate, uintptr_t return_address
 /* The hook of this name if it stands in for that function, or NULL. */
 void *gates_hook_of(const char *name, const void *function);
 
+/* The code of a library that replaces part of glibc's allocator, such as calloc alone; or else libc's. */
+struct code_range gates_allocator_code(void);
+
 /* Points each hook whose function is patched at the original. */
 void gates_prepare(void);
 

@@ -53,9 +53,11 @@ bool gate_admits_own_call(const struct gate *gate, uintptr_t return_address)
 {
 	if (gate->own_calls != OWN_CALLS_BY_NAME)
 		return gate->own_calls == OWN_CALLS_ALWAYS;
+
 	/* A helper of the allocator may also jump there, as posix_memalign's does to malloc. */
-	return !is_direct_call(gate, return_address) &&
-	       !allocator_call_is_nested((struct caller){ return_address, __builtin_frame_address(0) });
+	struct caller from_within = { linkage.allocator.start, __builtin_frame_address(0) };
+
+	return !is_direct_call(gate, return_address) && !allocator_call_is_nested(from_within);
 }
 
 void *gates_hook_of(const char *name, const void *function)
@@ -64,6 +66,14 @@ void *gates_hook_of(const char *name, const void *function)
 		if (gate->entry == (uintptr_t)function && strcmp(gate->name, name) == 0)
 			return gate->hook;
 	return NULL;
+}
+
+struct code_range gates_allocator_code(void)
+{
+	for (const struct gate *gate = __start_xtrack_gates; gate < __stop_xtrack_gates; gate++)
+		if (gate->entry && gate->own_calls == OWN_CALLS_BY_NAME && !code_range_holds(linkage.libc, gate->entry))
+			return (struct code_range){ gate->code_start, gate->code_size };
+	return linkage.libc;
 }
 
 void gates_prepare(void)

@@ -54,27 +54,37 @@ static bool read_mappings(struct atlas *atlas, image_list *images, bool *is_musl
 	return maps_close(&reader) || failure(err, "cannot read its memory map: %m");
 }
 
+/* The mappings do not show an object whose code was moved to huge pages, yet its malloc must not be overlooked. */
+static bool find_image(const struct atlas *atlas, const image_list *images, const struct link_map *link,
+                       struct image *found)
+{
+	vec_for(image, images) {
+		if (image->dynamic == (uint64_t)link->l_ld) {
+			*found = *image;
+			return true;
+		}
+	}
+	return image_read(found, atlas->target, link->l_addr) && found->dynamic == (uint64_t)link->l_ld &&
+	       image_symbol(found, "malloc").st_value;
+}
+
 /* There may be copies from dlmopen. The loader's state starts with the list of the program's own namespace. */
 static bool list_modules(struct atlas *atlas, const image_list *images, uint64_t loader_state)
 {
 	struct link_map link = { 0 };
+	struct image image;
 
 	if (!target_read(atlas->target, loader_state, &link.l_next, sizeof(link.l_next)))
 		return false;
 	for (size_t i = 0; i < MAX_LOADED_OBJECTS && link.l_next; i++) {
 		if (!target_read(atlas->target, (uint64_t)link.l_next, &link, sizeof(link)))
 			break;
-		vec_for(image, images) {
-			if (image->dynamic != (uint64_t)link.l_ld)
-				continue;
-			vec_push(&atlas->modules, *image);
-			if (image_symbol(image, "gnu_get_libc_version").st_value)
-				return true;
-			break;
-		}
-		/* The executable keeps its place even if its code cannot be read, as after a move to huge pages. */
-		if (atlas->modules.count == 0)
-			vec_push(&atlas->modules, (struct image){ .target = atlas->target });
+		/* The executable keeps its place in any case. */
+		if (!find_image(atlas, images, &link, &image) && i > 0)
+			continue;
+		vec_push(&atlas->modules, image);
+		if (image_symbol(&image, "gnu_get_libc_version").st_value)
+			return true;
 	}
 	return false;
 }

@@ -27,8 +27,10 @@ static struct definition definition_in(const struct image *module, const char *n
 {
 	Elf64_Sym symbol = image_symbol(module, name);
 
-	return (struct definition){ ELF64_ST_TYPE(symbol.st_info) == STT_FUNC ? module : NULL,
-		                    { symbol.st_value, symbol.st_value + symbol.st_size } };
+	/* The code at an indirect function's address only picks the real one, so there is nothing to patch. */
+	uint64_t size = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC ? symbol.st_size : 0;
+
+	return (struct definition){ symbol.st_value ? module : NULL, { symbol.st_value, symbol.st_value + size } };
 }
 
 /* What a preloaded shim would pass the call on to. So the executable's own functions stay as they are. */

@@ -50,10 +50,6 @@ def setUpModule():
 
 
 class AttachCase(Case):
-    @classmethod
-    def build(cls, source, *flags, **options):
-        return super().build(source, *flags, "-ldl", **options)
-
     def launch(self, *command, **options):
         """Starts a target, and waits until it is in its state."""
         target = self.start(*command, stdin=subprocess.PIPE, **options)
@@ -72,6 +68,12 @@ class AttachCase(Case):
             said += line
         recorder.pause_ms = float(re.search(r"paused for ([\d.]+)ms", said)[1])
         return recorder
+
+    def attach_and_signal(self, target, killer, step, how):
+        """xtrack gets the signal just before its ptrace call of that number."""
+        return self.call(XTRACK, "-o", "killed", "--pid", target.pid, "--duration", "1ms", status=None,
+                         env={"LD_PRELOAD": str(killer), "STEP": str(step), "STEP_SIGNAL": str(int(how)),
+                              "ASAN_OPTIONS": "verify_asan_link_order=0"})
 
     def finish(self, process, text=None):
         """Lets a process end, checks that it does so well, and returns its output."""
@@ -213,7 +215,7 @@ class States(AttachCase):
     def test_the_thread_restores_itself_wherever_xtrack_is_killed(self):
         killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
 
-        def is_killed_at(step, mode, how):
+        def is_killed_at(step, mode):
             target = self.launch(self.program, mode)
             if mode != "computing":  # after this, the kernel no longer shows which call it waits in
                 self.settle(target.pid)
@@ -221,26 +223,22 @@ class States(AttachCase):
                 wait_until(lambda: status(target.pid, "State") == "T", "the target to stop")
                 target.send_signal(signal.SIGCONT)
                 self.settle(target.pid)
-            recorder = self.call(XTRACK, "-o", "killed", "--pid", target.pid, "--duration", "1ms", status=None,
-                                 env={"LD_PRELOAD": str(killer), "STEP": str(step), "STEP_SIGNAL": str(int(how)),
-                                      "ASAN_OPTIONS": "verify_asan_link_order=0"})
+            recorder = self.attach_and_signal(target, killer, step, signal.SIGKILL)
             wait_until(lambda: status(target.pid, "SigBlk") == "0000000000000800", "the thread to restore itself")
             self.check_recorded_to_the_end(target)
-            return recorder.returncode == -how
+            return recorder.returncode == -signal.SIGKILL
 
         for first_step, mode in enumerate(("computing", "in_poll", "in_sleep", "in_timed_lock")):
             with self.subTest(mode):
                 step = 1 + 2 * first_step % KILL_STRIDE
-                while is_killed_at(step, mode, signal.SIGKILL):
+                while is_killed_at(step, mode):
                     step += KILL_STRIDE
                 self.assertGreater(step, 20)
 
     def test_ctrl_c_waits_until_the_thread_is_back(self):
         killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
         target = self.launch(self.program, "in_epoll_wait")
-        self.call(XTRACK, "-o", "killed", "--pid", target.pid, "--duration", "1ms", status=None,
-                  env={"LD_PRELOAD": str(killer), "STEP": "15", "STEP_SIGNAL": str(int(signal.SIGINT)),
-                       "ASAN_OPTIONS": "verify_asan_link_order=0"})
+        self.attach_and_signal(target, killer, 15, signal.SIGINT)
         self.finish(target, "x")
 
 
@@ -252,7 +250,7 @@ class Calls(AttachCase):
 
     def check_counts(self, *flags, **options):
         self.check_recorded_to_the_end(self.launch(self.program, "counting", **options), *flags)
-        for site, count in {"through_stored_pointers": 200, "freed_by_libc": 200, "nested_in_the_allocator": 400,
+        for site, count in {"through_stored_pointers": 200, "freed_by_libc": 200, "nested_in_the_allocator": 500,
                             "on_short_thread": 10}.items():
             self.assertEqual((site, self.cost("trace.zst", site), self.cost("trace.zst", site, "leaked")),
                              (site, count, 0))
@@ -302,6 +300,12 @@ class Calls(AttachCase):
         stack = next(line for line in (self.dir / "folded").read_text().splitlines() if function in line)
         return re.sub(r" ?\([^;]*\)", "", stack)
 
+    def test_a_calloc_of_another_library_that_calls_malloc(self):
+        (self.dir / "calloc.c").write_text("#include <stdlib.h>\n#include <string.h>\n"
+                                           "void *calloc(size_t a, size_t b) { return memset(malloc(a * b), 0, a * b); }")
+        library = self.build(self.dir / "calloc.c", "-shared", "-fPIC", "-fno-builtin")
+        self.check_counts(env={"LD_PRELOAD": str(library)})
+
     def launch_with_unpatchable(self, name):
         library = self.build("attach_unpatchable.c", "-shared", "-fPIC", f"-DUNPATCHABLE={name}", name=f"{name}.so")
         return self.launch(self.program, "counting", env={"LD_PRELOAD": str(library)})
@@ -344,6 +348,15 @@ class Turmoil(AttachCase):
                   f"{pauses_ms[len(pauses_ms) * 99 // 100]} ms, longest {pauses_ms[-1]} ms; load {os.getloadavg()}",
                   file=sys.stderr)
             self.assertLess(pauses_ms[-1], 100)
+
+    def test_xtrack_is_killed_in_mid_attach(self):
+        killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
+        for number in range(SOAK_ATTACHES // 10 or 4):
+            target = self.launch_fresh(number)
+            self.attach_and_signal(target, killer, 8 + number * 5 % 29, signal.SIGKILL)
+            self.finish(self.attach(target.pid, "--duration", "10ms"))
+            self.finish(target, "x")
+            self.doCleanups()
 
     def test_of_several_attaches_at_once_one_wins(self):
         for number in range(SOAK_ATTACHES // 10 or 5):

@@ -39,7 +39,7 @@ SITE freed_by_libc(void)
 	tdestroy(tree, stored.release);
 }
 
-/* Inside glibc, each of these goes on to another hooked function. */
+/* Inside an allocator, each of these may go on to another hooked function. */
 SITE nested_in_the_allocator(void)
 {
 	for (int i = 0; i < COUNT; i++) {
@@ -47,6 +47,7 @@ SITE nested_in_the_allocator(void)
 
 		CHECK(posix_memalign(&block, 16, 1000) == 0);
 		free(block);
+		free(kept = calloc(10, 100));
 		free(kept = memalign(8, 1000));
 		free(kept = reallocarray(NULL, 10, 100));
 		free(kept = stored.resize(NULL, 1000));

@@ -2,6 +2,7 @@
 #include "attach_common.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
