@@ -38,7 +38,7 @@ struct stack_memory {
 	uint32_t reusable_depth; /* how many of `known` the next walk may match */
 	uint32_t memo_generation;
 	struct stack_memo *memo;
-	uint64_t memo_offers;
+	uint64_t memo_offers, next_taken_offer;
 	bool has_sent;
 	bool is_transient;  /* this capture has left the thread's own stack, or may have */
 	uintptr_t live_end; /* in a transient capture: from the shim's frames up to here, the stack is surely in use */

@@ -57,24 +57,23 @@ const struct memo_entry *stack_memo_find_transient(struct stack_memory *memory, 
 	return NULL;
 }
 
-void stack_memo_offer(struct stack_memory *memory)
+void stack_memo_take(struct stack_memory *memory)
 {
 	const struct known_frame *innermost = &memory->known[memory->reusable_depth];
-	uint64_t offers = ++memory->memo_offers;
+	uint64_t offers = memory->memo_offers;
+	/* By chance, not in turn, which could fall in step with the program's loop. */
+	uint32_t chance = hash_word(0, offers) >> 32;
 
+	memory->next_taken_offer = MAX(offers + 1 + chance % (2 * OFFERS_PER_ENTRY - 1), OFFERS_BEFORE_MEMO);
 	if (offers == OFFERS_BEFORE_MEMO)
 		memory->memo = system_allocate(sizeof(*memory->memo));
-
-	/* By chance, not in turn, which could fall in step with the program's loop. */
-	uint64_t chance = hash_word(0, offers) >> 32;
-
-	if (!memory->memo || chance % OFFERS_PER_ENTRY != 0 || memory->reusable_depth == 0 ||
-	    innermost->check_count > MEMO_CHECKS || (innermost->needs_bp && innermost->bp == 0))
+	if (!memory->memo || memory->reusable_depth == 0 || innermost->check_count > MEMO_CHECKS ||
+	    (innermost->needs_bp && innermost->bp == 0))
 		return;
 
 	struct memo_entry *entry = memo_set_of(memory->memo, innermost->ip, innermost->sp);
 
-	entry += entry->sp == 0 ? 0 : chance / OFFERS_PER_ENTRY % MEMO_WAYS;
+	entry += entry->sp == 0 ? 0 : (chance >> 16) % MEMO_WAYS;
 	entry->sp = 0;
 	/* A signal handler may jump out of here, and must not leave half an entry. */
 	atomic_signal_fence(memory_order_seq_cst);

@@ -69,7 +69,13 @@ ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory
 /* The same among the transient entries, asking before it reads a page. Keeps errno. */
 const struct memo_entry *stack_memo_find_transient(struct stack_memory *memory, struct caller caller);
 
+void stack_memo_take(struct stack_memory *memory);
+
 /* Offers the stack that the cached unwinder has just walked, and that the recorder knows. Keeps errno. */
-void stack_memo_offer(struct stack_memory *memory);
+ALWAYS_INLINE void stack_memo_offer(struct stack_memory *memory)
+{
+	if (unlikely(++memory->memo_offers >= memory->next_taken_offer))
+		stack_memo_take(memory);
+}
 
 #pragma GCC visibility pop
