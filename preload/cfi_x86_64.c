@@ -318,7 +318,9 @@ enum cfi_result cfi_find_row(uintptr_t address, struct cfi_row *row)
 
 	if (result != CFI_FOUND)
 		return result;
-	*row = (struct cfi_row){ .expressions = table, .is_signal_frame = description.is_signal_frame };
+	*row = (struct cfi_row){ .expressions = table,
+		                 .function = (const uint8_t *)description.start,
+		                 .is_signal_frame = description.is_signal_frame };
 
 	struct machine machine = { .description = &description, .row = row, .location = description.start };
 

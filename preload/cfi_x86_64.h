@@ -30,6 +30,7 @@ struct cfi_rules {
 struct cfi_row {
 	struct cfi_rules rules;
 	const uint8_t *expressions;
+	const uint8_t *function; /* its first instruction */
 	bool is_signal_frame;
 };
 

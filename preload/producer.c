@@ -290,12 +290,8 @@ void producer_prepare_for_confinement(struct caller caller, bool expects_threads
 
 void producers_note_protection(uintptr_t start, size_t size)
 {
-	for (struct producer *producer = this_thread.producer; producer; producer = producer->spare) {
-		struct thread_stack own = producer->stack.own_stack;
-
-		if (start < own.start + own.size && own.start < start + size)
-			stack_forget_frames(&producer->stack);
-	}
+	for (struct producer *producer = this_thread.producer; producer; producer = producer->spare)
+		stack_forget_range(&producer->stack, start, size);
 }
 
 void producers_discard_rings(void)

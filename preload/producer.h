@@ -68,7 +68,7 @@ void producers_name_thread(struct caller caller, uintptr_t pthread, const char *
 /* The thread is about to forbid what rings are made with. It grows its own now, and may set some aside for others. */
 void producer_prepare_for_confinement(struct caller caller, bool expects_threads);
 
-/* The thread is unmapping or protecting this range, which may be part of its own stack. */
+/* The thread is unmapping or protecting this range, which may be part of a stack. */
 void producers_note_protection(uintptr_t start, size_t size);
 
 /* The recording has ended. The lock is held. */

@@ -23,7 +23,6 @@ __attribute__((noinline)) static void end_transient(struct stack_memory *memory)
 		for (uint64_t *slots = &memory->transient_slots[word]; *slots; *slots &= *slots - 1)
 			memory->readable_pages[word * 64 + __builtin_ctzll(*slots)] = 0;
 	memory->reusable_depth = 0;
-	memory->live_end = 0;
 	memory->is_transient = false;
 }
 
@@ -31,41 +30,83 @@ void stack_forget_frames(struct stack_memory *memory)
 {
 	end_transient(memory);
 	memset(memory->readable_pages, 0, sizeof(memory->readable_pages));
+	memory->live_end = 0;
 	memory->memo_generation++;
+}
+
+static uint64_t page_of(uint64_t address)
+{
+	return address & -(uint64_t)STACK_PAGE_BYTES;
+}
+
+/* Hashed, since the stacks of coroutines tend to lie a power of two apart. */
+static uint64_t *other_page_slot(struct stack_memory *memory, uint64_t page)
+{
+	return &memory->other_pages[(hash_word(0, page) >> 32) % OTHER_PAGE_SLOTS];
+}
+
+void stack_forget_range(struct stack_memory *memory, uintptr_t start, size_t size)
+{
+	bool was_read =
+		start < memory->own_stack.start + memory->own_stack.size && memory->own_stack.start < start + size;
+
+	if (memory->has_other_pages && size / STACK_PAGE_BYTES > OTHER_PAGE_SLOTS) {
+		memset(memory->other_pages, 0, sizeof(memory->other_pages));
+		memory->has_other_pages = false;
+		was_read = true;
+	}
+	for (uint64_t offset = 0; memory->has_other_pages && offset < size; offset += STACK_PAGE_BYTES) {
+		uint64_t *slot = other_page_slot(memory, start + offset);
+
+		if (*slot == start + offset) {
+			*slot = 0;
+			was_read = true;
+		}
+	}
+	if (was_read)
+		stack_forget_frames(memory);
 }
 
 static void begin_off_own_stack(struct stack_memory *memory, struct caller caller)
 {
-	memory->is_transient = true;
-	memory->live_end = ((uintptr_t)&caller.frame[1] | (STACK_PAGE_BYTES - 1)) + 1;
+	memory->live_end = page_of((uintptr_t)&caller.frame[1]) + STACK_PAGE_BYTES;
 }
 
-static bool is_readable(const struct stack_memory *memory, uint64_t address)
+/* The page is still checked once, since a stale word at the top of a stack can pass for a return address. */
+void stack_extend_live(struct stack_memory *memory, uint64_t cfa)
 {
-	if (address >= (uintptr_t)__builtin_frame_address(0) && address < memory->live_end)
-		return true;
+	uint64_t page = page_of(cfa - sizeof(uint64_t)), *slot = other_page_slot(memory, page);
 
-	enum readability answer = system_probe(address);
-
-	if (answer != READABILITY_UNKNOWN)
-		return answer == READABLE;
-	if (stack_is_own(memory, address))
-		return true;
-	session_cut_stack();
-	return false;
+	/* Then the page holds nothing of the frame. A function that was entered by a jump has no return address there.
+	 */
+	if (page == cfa - sizeof(uint64_t) || (*slot != page && !system_is_readable(page)))
+		return;
+	*slot = page;
+	memory->has_other_pages = true;
+	memory->live_end = page + STACK_PAGE_BYTES;
 }
 
 bool stack_probe_page(struct stack_memory *memory, uint64_t address)
 {
 	size_t slot = address / STACK_PAGE_BYTES % READABLE_PAGE_SLOTS;
+	bool is_own = stack_is_own(memory, address);
 
-	if (address % sizeof(uint64_t) != 0 || !is_readable(memory, address))
+	if (address % sizeof(uint64_t) != 0)
 		return false;
-	if (!stack_is_own(memory, address)) {
+	if (address >= (uintptr_t)__builtin_frame_address(0) && address < memory->live_end)
+		return true;
+
+	enum readability answer = system_probe(address);
+
+	if (answer == READABILITY_UNKNOWN && !is_own)
+		session_cut_stack();
+	if (answer == UNREADABLE || (answer == READABILITY_UNKNOWN && !is_own))
+		return false;
+	if (!is_own) {
 		memory->is_transient = true;
 		memory->transient_slots[slot / 64] |= UINT64_C(1) << slot % 64;
 	}
-	memory->readable_pages[slot] = ~(address & -(uint64_t)STACK_PAGE_BYTES);
+	memory->readable_pages[slot] = ~page_of(address);
 	return true;
 }
 
@@ -78,8 +119,7 @@ bool stack_may_follow_far(struct stack_memory *memory, uint64_t sp, uint64_t cfa
 		return false;
 	/* A program can carve both stacks out of the thread's own, and protect one of them later. */
 	memory->is_transient = true;
-	memset(memory->readable_pages, 0, sizeof(memory->readable_pages));
-	return true;
+	return system_probe(cfa - sizeof(uint64_t)) != UNREADABLE;
 }
 
 struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_list list)
@@ -152,34 +192,39 @@ static uint64_t name_list(struct stack_memory *memory, struct ring_writer *write
 }
 
 #if HAVE_CACHED_UNWINDER
-/* For a stack that is not the thread's own. Unless the memo has it, the walk that follows is transient. */
-__attribute__((noinline)) static const struct memo_entry *find_off_own_stack(struct stack_memory *memory,
-                                                                             struct caller caller)
+ALWAYS_INLINE uint64_t walk(struct stack_memory *memory, struct ring_writer *writer, struct caller caller,
+                            bool is_off_own_stack)
+{
+	struct stack_extent extent = unwind_cached(memory, caller, is_off_own_stack);
+
+	if (unlikely(memory->is_transient))
+		end_transient(memory);
+	if (make_known(memory, writer, extent))
+		stack_memo_offer(memory);
+	return memory->known[extent.depth].hash;
+}
+
+__attribute__((noinline)) static uint64_t walk_own_stack(struct stack_memory *memory, struct ring_writer *writer,
+                                                         struct caller caller)
+{
+	return walk(memory, writer, caller, false);
+}
+
+__attribute__((noinline)) static uint64_t walk_other_stack(struct stack_memory *memory, struct ring_writer *writer,
+                                                           struct caller caller)
 {
 	begin_off_own_stack(memory, caller);
 
-	const struct memo_entry *entry = stack_memo_find_transient(memory, caller);
+	uint64_t hash = walk(memory, writer, caller, true);
 
-	if (entry)
-		end_transient(memory);
-	return entry;
+	memory->live_end = 0;
+	return hash;
 }
 
-__attribute__((noinline)) static uint64_t walk_cached(struct stack_memory *memory, struct ring_writer *writer,
-                                                      struct caller caller)
+ALWAYS_INLINE uint64_t walk_cached(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
-	const struct memo_entry *entry;
-
-	if (unlikely(!stack_is_own(memory, (uintptr_t)caller.frame)) && (entry = find_off_own_stack(memory, caller)))
-		return entry->hash;
-
-	struct stack_extent extent = unwind_cached(memory, caller);
-
-	if (make_known(memory, writer, extent))
-		stack_memo_offer(memory);
-	if (unlikely(memory->is_transient))
-		end_transient(memory);
-	return memory->known[extent.depth].hash;
+	return likely(stack_is_own(memory, (uintptr_t)caller.frame)) ? walk_own_stack(memory, writer, caller)
+	                                                             : walk_other_stack(memory, writer, caller);
 }
 
 ALWAYS_INLINE uint64_t capture_cached(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
@@ -260,6 +305,7 @@ __attribute__((noinline)) static uint64_t capture_with_libunwind(struct stack_me
 
 	if (memory->is_transient)
 		end_transient(memory);
+	memory->live_end = 0;
 	return hash;
 }
 

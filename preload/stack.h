@@ -1,9 +1,10 @@
 /*
  * Captures the calling thread's stack and names it by a hash that the recorder knows.
  *
- * Unwind rules can be wrong and can lead off the running stack, so the kernel is asked before a page is read. Its
- * answer lasts only for the thread's own stack. Any other, such as a coroutine's, can go away unseen, so there the
- * answer, and all that was read on the strength of it, is transient: good for one capture.
+ * Unwind rules can be wrong and can lead off the running stack, so the kernel is asked before a page is first read. On
+ * the thread's own stack its answer lasts. Any other, such as a coroutine's, can go away unseen. There only the *live*
+ * part is read freely: the frames of the functions that are running, as far as their rules prove it. Beyond that the
+ * kernel is asked each time, and the capture is *transient*: nothing that it read is remembered.
  */
 #pragma once
 #include "common/limits.h"
@@ -13,7 +14,13 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { SENT_SLOTS = 4096, STACK_PAGE_BYTES = 4096, READABLE_PAGE_SLOTS = 128, CHECKS_PER_FRAME = 3 };
+enum {
+	SENT_SLOTS = 4096,
+	STACK_PAGE_BYTES = 4096,
+	READABLE_PAGE_SLOTS = 128,
+	OTHER_PAGE_SLOTS = 4096,
+	CHECKS_PER_FRAME = 3
+};
 
 /* A frame of the thread's last stack. Only the cached unwinder uses the registers and the checks. */
 struct known_frame {
@@ -40,8 +47,9 @@ struct stack_memory {
 	struct stack_memo *memo;
 	uint64_t memo_offers, next_taken_offer;
 	bool has_sent;
-	bool is_transient;  /* this capture has left the thread's own stack, or may have */
-	uintptr_t live_end; /* in a transient capture: from the shim's frames up to here, the stack is surely in use */
+	bool is_transient;
+	bool has_other_pages;
+	uintptr_t live_end; /* during a capture off the thread's own stack, where the live part ends */
 	struct thread_stack own_stack;
 	uint64_t transient_slots[READABLE_PAGE_SLOTS / 64]; /* a bit for each of readable_pages */
 	uint64_t readable_pages[READABLE_PAGE_SLOTS];
@@ -49,6 +57,7 @@ struct stack_memory {
 	struct known_frame known[LIMIT_STACK_FRAMES + 2]; /* outermost first; [0] stands for the empty stack */
 	struct stack_check checks[CHECKS_PER_FRAME * LIMIT_STACK_FRAMES + 1];
 	struct walked_frame walked[LIMIT_STACK_FRAMES + 1]; /* innermost first */
+	uint64_t other_pages[OTHER_PAGE_SLOTS];             /* of other stacks, that could be read once */
 };
 
 /* The result of a walk: the stack is known[1] to known[depth], and the first `kept` are as in the last stack. */
@@ -65,6 +74,9 @@ struct frame_list {
 
 /* Forgets what was read from the stack, and which pages can be read. */
 void stack_forget_frames(struct stack_memory *memory);
+/* The same, if any of that lay in this range. */
+void stack_forget_range(struct stack_memory *memory, uintptr_t start, size_t size);
+
 void stack_forget_sent(struct stack_memory *memory);
 
 /* Makes a list of frames the thread's stack. */
@@ -86,6 +98,9 @@ ALWAYS_INLINE bool stack_can_read(struct stack_memory *memory, uint64_t address)
 	              ~(address & ~UINT64_C(0xff8))) ||
 	       stack_probe_page(memory, address);
 }
+
+/* A live frame ends at `cfa`, beyond live_end. */
+void stack_extend_live(struct stack_memory *memory, uint64_t cfa);
 
 bool stack_may_follow_far(struct stack_memory *memory, uint64_t sp, uint64_t cfa);
 

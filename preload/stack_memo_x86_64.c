@@ -22,41 +22,6 @@ static bool pack_checks(struct memo_entry *entry, const struct stack_memory *mem
 	return true;
 }
 
-/* That page is in use whenever the entry is looked at. */
-static bool stays_in_first_page(const struct stack_memory *memory, const struct known_frame *innermost)
-{
-	for (uint32_t i = 1; i <= innermost->check_count; i++)
-		if (((uintptr_t)memory->checks[i].slot ^ (innermost->sp - sizeof(uint64_t))) >= STACK_PAGE_BYTES)
-			return false;
-	return true;
-}
-
-static bool checks_hold_where_readable(struct stack_memory *memory, const struct memo_entry *entry,
-                                       const uint64_t *return_slot)
-{
-	for (const uint64_t *check = entry->checks; *check != 0; check++) {
-		const uint64_t *slot = &return_slot[*check >> FRAME_MODULE_SHIFT];
-
-		if (!stack_can_read(memory, (uintptr_t)slot) || *slot != (*check & FRAME_ADDRESS_MASK))
-			return false;
-	}
-	return true;
-}
-
-const struct memo_entry *stack_memo_find_transient(struct stack_memory *memory, struct caller caller)
-{
-	if (!memory->memo)
-		return NULL;
-
-	const struct memo_entry *set = memo_set_of(memory->memo, caller.return_address, (uintptr_t)(caller.frame + 2));
-
-	for (const struct memo_entry *entry = set; entry < set + MEMO_WAYS; entry++)
-		if (memo_starts_at(entry, memory, caller.return_address | MEMO_TRANSIENT, caller.frame) &&
-		    checks_hold_where_readable(memory, entry, caller.frame + 1))
-			return entry;
-	return NULL;
-}
-
 void stack_memo_take(struct stack_memory *memory)
 {
 	const struct known_frame *innermost = &memory->known[memory->reusable_depth];
@@ -79,8 +44,7 @@ void stack_memo_take(struct stack_memory *memory)
 	atomic_signal_fence(memory_order_seq_cst);
 	if (!pack_checks(entry, memory, innermost))
 		return;
-	entry->ip =
-		innermost->ip | (memory->is_transient && !stays_in_first_page(memory, innermost) ? MEMO_TRANSIENT : 0);
+	entry->ip = innermost->ip;
 	entry->bp = innermost->needs_bp ? innermost->bp : 0;
 	entry->hash = innermost->hash;
 	entry->generation = memory->memo_generation;

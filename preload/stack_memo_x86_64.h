@@ -9,9 +9,6 @@
 
 enum { MEMO_SETS = 256, MEMO_WAYS = 2, MEMO_CHECKS = 50 };
 
-/* In the ip of an entry whose slots may be gone by now, so that only stack_memo_find_transient() finds it. */
-#define MEMO_TRANSIENT (UINT64_C(1) << 63)
-
 struct memo_entry {
 	uint64_t ip, sp, bp; /* bp is 0 if it does not matter */
 	uint64_t hash;
@@ -32,6 +29,7 @@ ALWAYS_INLINE struct memo_entry *memo_set_of(struct stack_memo *memo, uint64_t i
 	return memo->sets[((ip + (sp << 20)) * 0x9e3779b97f4a7c15u >> 48) % MEMO_SETS];
 }
 
+/* In order, and no further than the first mismatch: only the slots before it prove that the next is still mapped. */
 ALWAYS_INLINE bool memo_checks_hold(const struct memo_entry *entry, const uint64_t *return_slot)
 {
 	const uint64_t *check = entry->checks;
@@ -40,13 +38,6 @@ ALWAYS_INLINE bool memo_checks_hold(const struct memo_entry *entry, const uint64
 	while (return_slot[*check >> FRAME_MODULE_SHIFT] == (*check & FRAME_ADDRESS_MASK))
 		check++;
 	return *check == 0;
-}
-
-ALWAYS_INLINE bool memo_starts_at(const struct memo_entry *entry, const struct stack_memory *memory, uint64_t ip,
-                                  const uintptr_t *frame)
-{
-	return entry->sp == (uintptr_t)(frame + 2) && entry->ip == ip && entry->generation == memory->memo_generation &&
-	       (entry->bp == 0 || entry->bp == *frame);
 }
 
 /* The entry for the caller's stack, or NULL. */
@@ -60,14 +51,12 @@ ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory
 	const struct memo_entry *set = memo_set_of(memory->memo, caller.return_address, (uintptr_t)sp);
 
 	for (const struct memo_entry *entry = set; entry < set + MEMO_WAYS; entry++)
-		if (memo_starts_at(entry, memory, caller.return_address, caller.frame) &&
+		if (entry->sp == (uintptr_t)sp && entry->ip == caller.return_address &&
+		    entry->generation == memory->memo_generation && (entry->bp == 0 || entry->bp == *caller.frame) &&
 		    memo_checks_hold(entry, sp - 1))
 			return entry;
 	return NULL;
 }
-
-/* The same among the transient entries, asking before it reads a page. Keeps errno. */
-const struct memo_entry *stack_memo_find_transient(struct stack_memory *memory, struct caller caller);
 
 void stack_memo_take(struct stack_memory *memory);
 

@@ -66,7 +66,7 @@ bool system_own_memory(size_t index, uint64_t *start, uint64_t *end)
 
 enum readability system_probe(uintptr_t address)
 {
-	enum { UNLIKELY_VALUE = 0x5bd1e995 };
+	enum { UNLIKELY_VALUE = 0x6b3d9f17 };
 	KEEP_ERRNO;
 
 	if (address == 0)

@@ -4,6 +4,26 @@
 #include "preload/stack.h"
 #include "preload/unwind_complex_x86_64.h"
 
+/*
+ * Off the thread's own stack: takes a live frame's pages for live too. False if the rule may lead out of the running
+ * stack. A frame pointer can, when code switches stacks, and a guess can lead anywhere.
+ */
+ALWAYS_INLINE bool extend_live_part(struct stack_memory *memory, const struct walked_frame *frame,
+                                    union frame_rule rule)
+{
+	enum { NEAR_BYTES = 2048 };
+	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset;
+
+	if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_BP)
+		return false;
+	if (rule.kind == RULE_FROM_BP && cfa - frame->sp > NEAR_BYTES &&
+	    cfa - frame->sp > NEAR_BYTES + unwind_prologue_bytes(frame->ip))
+		return false;
+	if (cfa > memory->live_end)
+		stack_extend_live(memory, cfa);
+	return cfa <= memory->live_end;
+}
+
 /* Moves a frame on to its caller. False if it has none; the frame's sp is then 0 unless a null return address was read.
  */
 ALWAYS_INLINE bool step_outwards(struct stack_memory *memory, struct walked_frame *frame, union frame_rule rule)
@@ -84,7 +104,8 @@ ALWAYS_INLINE uint32_t first_failing_check(const struct stack_memory *memory, ui
 	return check - memory->checks;
 }
 
-ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, struct caller caller)
+ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, struct caller caller,
+                                                bool is_off_own_stack)
 {
 	struct walked_frame frame = { .sp = (uintptr_t)(caller.frame + 2),
 		                      .ip = caller.return_address,
@@ -94,6 +115,7 @@ ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, str
 	const struct rule_table *shared_table = rule_table;
 	const struct rule_table table = { .entries = shared_table->entries, .mask = shared_table->mask };
 	uint32_t count = 0, stale_check = UINT32_MAX;
+	bool extends = is_off_own_stack;
 
 	if (unlikely(memory->reusable_depth == 0)) {
 		memory->known[0] = (struct known_frame){ .sp = UINT64_MAX, .hash = EMPTY_STACK_HASH };
@@ -120,6 +142,7 @@ ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, str
 			return stack_adopt_list(memory, (struct frame_list){ .count = count, .cut = true });
 		frame.rule = rule.word;
 		memory->walked[count++] = frame;
+		extends = extends && extend_live_part(memory, &frame, rule);
 		if (unlikely(!step_outwards(memory, &frame, rule))) {
 			beyond = (struct known_frame){ .sp = frame.sp, .ip = frame.ip, .hash = EMPTY_STACK_HASH };
 			outer = &beyond;

@@ -1,8 +1,10 @@
 #include "preload/unwind_complex_x86_64.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #include "preload/cfi_x86_64.h"
+#include "preload/link_maps.h"
 
 enum { EXPRESSION_DEPTH = 8, MAX_SHIM_FRAMES = 16 };
 
@@ -152,6 +154,40 @@ static bool step(struct stack_memory *memory, struct registers *registers, uint6
 		return false;
 	*ip = registers->values[DWARF_RETURN_ADDRESS] + (result == CFI_FOUND && row.is_signal_frame);
 	return is_code_address(*ip);
+}
+
+/* A linker can make code execute-only. */
+static bool is_readable_code(const uint8_t *code)
+{
+	const struct link_map *map = link_map_at((uintptr_t)code);
+	struct segments all = map ? link_map_segments(map) : (struct segments){ 0 };
+
+	for (size_t i = 0; i < all.count; i++)
+		if (all.first[i].p_type == PT_LOAD && !(all.first[i].p_flags & PF_R))
+			return false;
+	return map;
+}
+
+/* Unwind rules leave this out once there is a frame pointer. With stack clash protection it is taken page by page. */
+uint64_t unwind_prologue_bytes(uint64_t ip)
+{
+	enum { PROLOGUE_BYTES = 96, MAX_STEP_BYTES = 1 << 20 };
+	static const uint8_t subtract_from_sp[] = { 0x48, 0x81, 0xec };
+	struct cfi_row row;
+	uint64_t total = 0;
+	uint32_t step;
+
+	if (cfi_find_row(ip - 1, &row) != CFI_FOUND || !is_readable_code(row.function))
+		return 0;
+
+	const uint8_t *end = (const uint8_t *)MIN(ip, (uintptr_t)row.function + PROLOGUE_BYTES);
+
+	for (const uint8_t *at = row.function; at + sizeof(subtract_from_sp) + sizeof(step) <= end; at++) {
+		memcpy(&step, at + sizeof(subtract_from_sp), sizeof(step));
+		if (memcmp(at, subtract_from_sp, sizeof(subtract_from_sp)) == 0 && step <= MAX_STEP_BYTES)
+			total += step;
+	}
+	return total;
 }
 
 __attribute__((noinline)) struct frame_list unwind_complex(struct stack_memory *memory, struct caller caller)

@@ -49,12 +49,14 @@ NOINLINE static void while_there(void) { free(malloc(10)); }
 NOINLINE static void when_gone(void) { free(malloc(20)); }
 
 /* Puts the stack's frames on several pages. */
-NOINLINE static void large_frame(void)
+NOINLINE static void large_frame(int depth)
 {
-    char room[2 * PAGE];
+    char room[3000];
 
     sink = room;
-    for (int i = 0; i < UNTIL_MEMO + AFTERWARDS; i++) {
+    if (depth > 0)
+        large_frame(depth - 1);
+    for (int i = 0; depth == 0 && i < UNTIL_MEMO + AFTERWARDS; i++) {
         if (i == UNTIL_MEMO)
             resume(&survivor_sp, main_sp);
         (i < UNTIL_MEMO ? while_there : when_gone)();
@@ -64,7 +66,7 @@ NOINLINE static void large_frame(void)
 
 __attribute__((force_align_arg_pointer)) NOINLINE static void survivor(void)
 {
-    large_frame();
+    large_frame(3);
     resume(&survivor_sp, main_sp);
 }
 
