@@ -97,6 +97,8 @@ static long confine_strictly(long number, const uint64_t *arguments, struct call
 }
 #endif
 
+static int (*next_prctl)(int option, uint64_t a, uint64_t b, uint64_t c, uint64_t d);
+
 static long call_prctl(const uint64_t *arguments, struct caller caller)
 {
 	int option = (int)arguments[0];
@@ -110,7 +112,8 @@ static long call_prctl(const uint64_t *arguments, struct caller caller)
 		forgo_tsc();
 #endif
 
-	long result = system_call_unchecked(SYS_prctl, arguments);
+	long result = next_prctl ? next_prctl(option, arguments[1], arguments[2], arguments[3], arguments[4])
+	                         : system_call_unchecked(SYS_prctl, arguments);
 
 	if (option == PR_SET_NAME && result == 0)
 		producers_name_thread(caller, (uintptr_t)pthread_self(), (const char *)arguments[1]);
