@@ -3,16 +3,13 @@
 #include <unistd.h>
 
 #include "preload/linkage.h"
-#include "preload/session.h"
 
 enum { INIT_PID = 1 };
 
 HOOK(HOOK_EXEC, pid_t, getppid, void)
 {
-	if (!next_getppid)
-		session_start();
-
-	pid_t parent = next_getppid();
+	/* Another library's constructor may ask before the hooks are tied. */
+	pid_t parent = next_getppid ? next_getppid() : (pid_t)syscall(SYS_getppid);
 	const struct welcome *welcome = &shim.welcome;
 
 	/* In another pid namespace the recorder's numbers mean nothing. */

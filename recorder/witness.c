@@ -114,8 +114,8 @@ static void watch_over_recorder(const struct request *request, const struct boar
 static void change_name(size_t command_line_bytes)
 {
 	if (command_line_bytes > 0) {
-		memset(program_invocation_name, 0, command_line_bytes);
-		memcpy(program_invocation_name, NAME, MIN(command_line_bytes - 1, strlen(NAME)));
+		strncpy(program_invocation_name, NAME, command_line_bytes);
+		program_invocation_name[command_line_bytes - 1] = '\0';
 	}
 	prctl(PR_SET_NAME, NAME);
 	prctl(PR_SET_DUMPABLE, 0);
@@ -170,9 +170,17 @@ int witness_descriptor(void)
 	return channel;
 }
 
+/* Twice, since the first wait may run out while the whole group is stopped. */
+static bool wait_for_answer(void)
+{
+	for (int tries = 0; tries < 2; tries++)
+		if (poll(&(struct pollfd){ channel, POLLIN, 0 }, 1, ANSWER_WAIT_MS) == 1)
+			return true;
+	return false;
+}
+
 static bool ask(struct request request)
 {
-	struct pollfd answers = { channel, POLLIN, 0 };
 	bool answer = false;
 
 	if (witness <= 0)
@@ -183,9 +191,7 @@ static bool ask(struct request request)
 	/* SIGSTOP may have gone to the group, and SIGCONT to xtrack alone. */
 	if (waitid(P_PID, witness, &stop, WSTOPPED | WNOHANG | __WCLONE) == 0 && stop.si_pid != 0)
 		kill(witness, SIGCONT);
-	/* The first wait may have run out while the whole group was stopped. */
-	if (send(channel, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) ||
-	    (poll(&answers, 1, ANSWER_WAIT_MS) != 1 && poll(&answers, 1, ANSWER_WAIT_MS) != 1) ||
+	if (send(channel, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) || !wait_for_answer() ||
 	    read(channel, &answer, sizeof(answer)) != sizeof(answer))
 		witness_stop();
 	return answer;
