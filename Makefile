@@ -45,9 +45,9 @@ PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
 SHIM := $(BUILD)/lib/xtrack/libxtrack_preload.so
 SHIM_SOURCES := $(call sources,preload) $(wildcard common/guest/*.c)
 SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/shim/%.o)
-# The hooks rely on tail calls, so the shim is optimised whatever CFLAGS says.
+# The hooks rely on tail calls, so the shim is optimised whatever CFLAGS says. -fexceptions would make it need libgcc_s.
 SHIM_CFLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -fno-plt \
-	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -fno-stack-protector
+	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -fno-stack-protector -fno-exceptions
 
 .PHONY: all clean deps
 .DELETE_ON_ERROR:
