@@ -17,7 +17,7 @@ enum {
 	AWAKE_MS = 100,         /* the recorder serves other processes so long before it stops again */
 };
 
-bool job_open(struct job *job, struct xt_error *err)
+bool job_open(struct job *job, struct doorbell *bell, struct xt_error *err)
 {
 	pthread_mutexattr_t attributes;
 
@@ -26,6 +26,7 @@ bool job_open(struct job *job, struct xt_error *err)
 	pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
 	pthread_mutex_init(&job->lock, &attributes);
 	pthread_mutexattr_destroy(&attributes);
+	job->bell = bell;
 	job->parent = getppid();
 	job->has_descendants = job->program != 0;
 	job->signal_fd = signals_open();
@@ -120,6 +121,13 @@ static void handle_for_split_job(struct job *job, const struct signalfd_siginfo 
 		signal_pass_on(signal, -job->program);
 }
 
+/* The witness can miss one in a burst of the signals that cancel each other, and a mistake would stop a stranger. */
+static bool is_surely_for_parent(const struct job *job, int number)
+{
+	return witness_pid() != 0 && number != SIGCONT && !signal_is_stop(number) && job->parent > 0 &&
+	       getppid() == job->parent;
+}
+
 static void handle_for_program(struct job *job, const struct signalfd_siginfo *signal, bool to_group)
 {
 	int number = (int)signal->ssi_signo;
@@ -135,7 +143,7 @@ static void handle_for_program(struct job *job, const struct signalfd_siginfo *s
 	if (signal_is_request_to_end(number))
 		job->request_to_end = number;
 	/* It meant its parent, as a server does that signals when it is ready. */
-	if (from_program && !to_group && getppid() == job->parent && job->parent > 0)
+	if (from_program && !to_group && is_surely_for_parent(job, number))
 		signal_pass_on(signal, job->parent);
 	else if (!from_program && !to_group)
 		signal_pass_on(signal, job->program);
@@ -245,11 +253,10 @@ static void *attend_always(void *argument)
 	return NULL;
 }
 
-void job_start(struct job *job, struct doorbell *bell)
+void job_start(struct job *job)
 {
 	pthread_t thread;
 
-	job->bell = bell;
 	/* If this fails, the recorder's own calls of job_attend() must do. */
 	if (thread_start(&thread, attend_always, job))
 		pthread_detach(thread);

@@ -31,11 +31,11 @@ struct job {
 	uint64_t stays_awake_until_ns;
 };
 
-/* Takes over all signals. Call it before starting any thread. */
-bool job_open(struct job *job, struct xt_error *err);
+/* Takes over all signals. Call it before starting any thread. The bell may be opened afterwards. */
+bool job_open(struct job *job, struct doorbell *bell, struct xt_error *err);
 
 /* Starts the thread, which rings the bell for each signal. The job must not move. */
-void job_start(struct job *job, struct doorbell *bell);
+void job_start(struct job *job);
 
 /* Does now whatever the thread has not done yet. May stop the process. */
 void job_attend(struct job *job);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -18,6 +19,7 @@
 #include "recorder/say.h"
 
 enum { GO, GO_WITH_STDOUT_MOVED };
+enum { LOOK_INTERVAL_MS = 20 };
 
 static void raise_limit(int resource, struct rlimit *previous)
 {
@@ -189,13 +191,16 @@ void launch_cancel(struct launch *launch)
 	waitpid(launch->pid, NULL, 0);
 }
 
-int launch_start(struct launch *launch, const char *program, bool moves_stdout)
+int launch_start(struct launch *launch, struct job *job, const char *program, bool moves_stdout)
 {
 	char go = moves_stdout ? GO_WITH_STDOUT_MOVED : GO;
 	int error = 0;
 
-	if (send(launch->gate, &go, 1, MSG_NOSIGNAL) == 1 &&
-	    read(launch->gate, &error, sizeof(error)) == sizeof(error)) {
+	send(launch->gate, &go, 1, MSG_NOSIGNAL);
+	/* It may be stopped before its exec. */
+	while (poll(&(struct pollfd){ .fd = launch->gate, .events = POLLIN }, 1, LOOK_INTERVAL_MS) == 0)
+		job_attend(job);
+	if (read(launch->gate, &error, sizeof(error)) == sizeof(error)) {
 		launch_cancel(launch);
 		return report_exec_failure(program, error);
 	}

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 
+#include "recorder/job.h"
 #include "recorder/options.h"
 
 /* What xtrack changes for itself, and the program must find unchanged. */
@@ -33,7 +34,7 @@ bool launch_prepare(struct launch *launch, const struct options *options, const 
  * Lets the program start, with `moves_stdout` writing its output to stderr. Returns 0, or says why it did not start and
  * returns xtrack's exit status.
  */
-int launch_start(struct launch *launch, const char *program, bool moves_stdout);
+int launch_start(struct launch *launch, struct job *job, const char *program, bool moves_stdout);
 void launch_cancel(struct launch *launch);
 
 /* Closes all that xtrack inherited but stderr, so that the other ends of pipes see only the program. */

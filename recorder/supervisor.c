@@ -313,7 +313,7 @@ void supervisor_run(struct supervisor *supervisor)
 {
 	struct job *job = &supervisor->job;
 
-	job_start(job, &supervisor->bell);
+	job_start(job);
 	recording_flush(&supervisor->recording);
 	record(supervisor);
 	complete_trace(supervisor);

@@ -60,7 +60,7 @@ static bool start_trace(const char *program, pid_t pid, struct xt_error *err)
 	if (!output_create(&supervisor.output, options.output, slash ? slash + 1 : program, pid, is_service, err))
 		return false;
 	supervisor.job.is_service = is_service;
-	if (job_open(&supervisor.job, err) && supervisor_open(&supervisor, command, err))
+	if (job_open(&supervisor.job, &supervisor.bell, err) && supervisor_open(&supervisor, command, err))
 		return true;
 	output_close(&supervisor.output);
 	return false;
@@ -123,7 +123,7 @@ static int launch(void)
 	banner_start(supervisor.output.path);
 	if (supervisor.output.takes_stdout)
 		say("the trace takes stdout, so the program's output goes to stderr");
-	status = launch_start(&program, options.words[0], supervisor.output.takes_stdout);
+	status = launch_start(&program, &supervisor.job, options.words[0], supervisor.output.takes_stdout);
 	if (status != 0) {
 		witness_stop();
 		output_close(&supervisor.output);

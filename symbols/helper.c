@@ -124,10 +124,14 @@ static int prepare_descriptors(struct helper *helper)
 
 static int prepare_signals(struct helper *helper)
 {
-	sigset_t none;
+	sigset_t stops;
 
-	sigemptyset(&none);
-	return posix_spawnattr_setsigmask(&helper->attributes, &none)
+	/* It is in our group at first. If it stopped before its exec, the keeper could neither go on nor stop. */
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTSTP);
+	sigaddset(&stops, SIGTTIN);
+	sigaddset(&stops, SIGTTOU);
+	return posix_spawnattr_setsigmask(&helper->attributes, &stops)
 	               ?: posix_spawnattr_setflags(&helper->attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 }
 

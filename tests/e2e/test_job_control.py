@@ -76,6 +76,15 @@ class Supervised(Launching):
             self.assertEqual(job.returncode, 0)
         self.assertEqual(self.steps(), (0, 20))
 
+    def test_a_job_that_is_stopped_while_the_recorder_starts(self):
+        script = 'i=0; while [ $((i += 1)) -lt 2000 ]; do kill -TTIN 0; done'
+        for _ in range(int(os.environ.get("XTRACK_STARTS", 5))):
+            job = self.start(*PREFIXES["traced"], "sh", "-c", f"trap '' TTIN; {script}; trap - TTIN; kill -TTIN 0",
+                             preexec_fn=own_group)
+            self.expect_change(job, os.WSTOPPED, signal.SIGTTIN)
+            os.killpg(job.pid, signal.SIGCONT)
+            self.assertEqual(job.wait(30), 0)
+
     def test_a_program_that_is_killed_while_it_is_stopped(self):
         for _, job in self.jobs("sh", "-c", "echo $$; kill -STOP $$"):
             program = int(job.stdout.readline())
