@@ -10,6 +10,12 @@
 
 enum { MAX_VECTOR_STATE_BYTES = 32 << 10 };
 
+/* Where a thread's state can be put. */
+struct frame_room {
+	struct span span;
+	bool is_zeroed; /* and is to be left so */
+};
+
 struct ptracee {
 	const struct target *target;
 	pid_t tid;
@@ -21,6 +27,7 @@ struct ptracee {
 	uint64_t signal_mask;
 	/* The rest is valid while it is borrowed. */
 	uint64_t frame, system_call;
+	struct frame_room room;
 	int idle_signal; /* one that it would ignore, so that raising it only stops it for us; or 0 */
 	bool is_in_call; /* between the stops at a system call's entry and exit */
 	size_t vector_bytes;
@@ -41,9 +48,9 @@ void ptracee_release(struct ptracee *tracee);
 /* Whether it was stopped inside a restartable sequence, which the kernel must get to abort. */
 bool ptracee_in_restartable_sequence(const struct ptracee *tracee);
 
-/* Saves its state in a signal frame, above `stack_floor`. False, with the thread as it was, if there is no room. */
+/* Saves its state in a signal frame. False, with the thread as it was, if that does not fit. */
 bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, const struct libc_entries *libc,
-                    uint64_t stack_floor);
+                    struct frame_room room);
 
 /* The following need a borrowed thread. After a failure, leave it alone: it restores itself once the tracer exits. */
 

@@ -203,13 +203,14 @@ static int find_idle_signal(uint64_t caught_or_blocked)
 }
 
 bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, const struct libc_entries *libc,
-                    uint64_t stack_floor)
+                    struct frame_room room)
 {
 	struct iovec vectors = { tracee->vector_state, sizeof(tracee->vector_state) };
 
 	if (ptrace(PTRACE_GETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0)
 		return false;
 	tracee->is_in_call = false;
+	tracee->room = room;
 	tracee->vector_bytes = vectors.iov_len;
 	tracee->idle_signal = find_idle_signal(thread->caught_signals | tracee->signal_mask);
 	tracee->system_call = libc->system_call;
@@ -217,7 +218,7 @@ bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, 
 	struct saved_thread saved = { registers_for_frame(tracee), tracee->signal_mask, tracee->vector_state,
 		                      tracee->vector_bytes };
 
-	tracee->frame = signal_frame_push(tracee->target, &saved, libc->signal_return, stack_floor);
+	tracee->frame = signal_frame_push(tracee->target, &saved, libc->signal_return, room.span);
 	return tracee->frame;
 }
 
@@ -316,6 +317,15 @@ bool ptracee_system_call(struct ptracee *tracee, long number, const uint64_t arg
 	return divert(tracee, &registers, err) && ptracee_run_to_frame(tracee, result, err);
 }
 
+static void clear_frame(const struct ptracee *tracee)
+{
+	size_t size = tracee->room.span.end - tracee->frame;
+	char *zeroes = xcalloc(size, 1);
+
+	target_write(tracee->target, tracee->frame, zeroes, size);
+	free(zeroes);
+}
+
 /*
  * Going through the frame would restart a sleep from its beginning. Back in a stop of the first kind instead, and with
  * the registers of that stop, the kernel resumes the call or runs a handler as if nothing had happened.
@@ -329,5 +339,9 @@ bool ptracee_restore(struct ptracee *tracee, struct xt_error *err)
 	if (ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_X86_XSTATE, &vectors) != 0 ||
 	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(tracee->signal_mask), &tracee->signal_mask) != 0)
 		return lost(err);
-	return set_registers(tracee, &tracee->registers, err);
+	if (!set_registers(tracee, &tracee->registers, err))
+		return false;
+	if (tracee->room.is_zeroed)
+		clear_frame(tracee);
+	return true;
 }

@@ -3,8 +3,8 @@
 #include "recorder/inject/ptracee.h"
 
 struct verdict {
-	const char *obstacle; /* NULL if it may; otherwise what the thread is doing, to follow "thread 123 " */
-	uint64_t stack_floor; /* if it may: the lowest address of its stack */
+	const char *obstacle;   /* NULL if it may; otherwise what the thread is doing, to follow "thread 123 " */
+	struct frame_room room; /* if it may */
 };
 
 struct verdict safe_point_judge(const struct ptracee *tracee, const struct atlas *atlas);

@@ -1,8 +1,10 @@
 #include "recorder/inject/safe_point.h"
 
 #include <signal.h>
+#include <string.h>
 
-enum { DESCRIPTOR_WORDS = 256, MAX_DESCRIPTOR_BYTES = 8 << 10 };
+enum { DESCRIPTOR_WORDS = 256, MAX_DESCRIPTOR_BYTES = 8 << 10, RED_ZONE_BYTES = 128, SPARE_BYTES = 16 << 10 };
+enum { MAX_GROWTH_BYTES = 64 << 20 };
 
 /*
  * The stack that glibc gave the thread, or nothing. The descriptor lies at its top and holds its start, its size and
@@ -42,6 +44,21 @@ static bool is_in_shim(const struct ptracee *tracee, const struct atlas *atlas)
 	                             (tracee->signal_mask & glibcs_signals) == glibcs_signals);
 }
 
+/*
+ * A coroutine's stack may lie in the heap, where nothing tells how far down it goes. So the far end of the thread's own
+ * stack is used, if that has never been reached.
+ */
+static struct verdict use_bottom_of(const struct ptracee *tracee, struct span stack)
+{
+	static const char zeroes[SPARE_BYTES];
+	char bottom[SPARE_BYTES];
+
+	if (stack.start + SPARE_BYTES > stack.end || !target_read(tracee->target, stack.start, bottom, SPARE_BYTES) ||
+	    memcmp(bottom, zeroes, SPARE_BYTES) != 0)
+		return (struct verdict){ .obstacle = "is on a stack of unknown size, such as a coroutine's" };
+	return (struct verdict){ .room = { { stack.start, stack.start + SPARE_BYTES }, .is_zeroed = true } };
+}
+
 struct verdict safe_point_judge(const struct ptracee *tracee, const struct atlas *atlas)
 {
 	if (ptracee_in_restartable_sequence(tracee))
@@ -50,14 +67,25 @@ struct verdict safe_point_judge(const struct ptracee *tracee, const struct atlas
 		return (struct verdict){ .obstacle = "is in xtrack's library" };
 	if (!has_thread_storage(tracee))
 		return (struct verdict){ .obstacle = "was not started by the C library" };
+
+	uint64_t in_use = tracee->registers.rsp - RED_ZONE_BYTES;
+
 	/* The kernel grows the main stack as far as it may, and then refuses our write. */
 	if (span_holds(atlas->main_stack, tracee->registers.rsp))
-		return (struct verdict){ .stack_floor = 0 };
+		return (struct verdict){ .room.span = { 0, in_use } };
 
 	struct span stack = stack_of_thread(tracee);
 
-	/* A coroutine's stack may lie in the heap, where nothing tells how far down it goes. */
-	if (!span_holds(stack, tracee->registers.rsp))
-		return (struct verdict){ .obstacle = "is on a stack of unknown size, such as a coroutine's" };
-	return (struct verdict){ .stack_floor = stack.start };
+	if (span_holds(stack, tracee->registers.rsp))
+		return (struct verdict){ .room.span = { stack.start, in_use } };
+	if (stack.end || tracee->tid != tracee->target->pid)
+		return use_bottom_of(tracee, stack);
+	/* The main stack may have grown since the atlas was read, and then its old end is in use. */
+	if (atlas->main_stack.start - tracee->registers.rsp < MAX_GROWTH_BYTES)
+		return (struct verdict){ .obstacle = "has a stack that is growing" };
+
+	struct verdict verdict = use_bottom_of(tracee, atlas->main_stack);
+
+	stack = (struct span){ atlas->main_stack.start - SPARE_BYTES, atlas->main_stack.end };
+	return verdict.obstacle ? use_bottom_of(tracee, stack) : verdict;
 }

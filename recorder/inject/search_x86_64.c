@@ -94,7 +94,7 @@ static enum outcome use_stopped_thread(struct search *search, const struct targe
 
 	if (verdict.obstacle)
 		return pass_over(search, thread, verdict.obstacle);
-	if (!ptracee_borrow(tracee, thread, &search->atlas.libc, verdict.stack_floor))
+	if (!ptracee_borrow(tracee, thread, &search->atlas.libc, verdict.room))
 		return pass_over(search, thread, "has too little stack left");
 
 	struct errand errand = { .tracee = tracee,

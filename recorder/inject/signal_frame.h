@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/user.h>
 
-#include "recorder/inject/target.h"
+#include "recorder/inject/image.h"
 
 struct saved_thread {
 	struct user_regs_struct registers;
@@ -12,8 +12,8 @@ struct saved_thread {
 };
 
 /*
- * Writes a frame between `stack_floor` and the thread's red zone. Returns the stack pointer from which a `ret` leads to
+ * Writes a frame at the top of `room`. Returns the stack pointer from which a `ret` leads to
  * `signal_return` and so restores the thread, or 0 if the frame does not fit.
  */
 uint64_t signal_frame_push(const struct target *target, const struct saved_thread *saved, uint64_t signal_return,
-                           uint64_t stack_floor);
+                           struct span room);

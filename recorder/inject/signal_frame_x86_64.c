@@ -5,7 +5,6 @@
 #include <string.h>
 #include <ucontext.h>
 
-enum { RED_ZONE_BYTES = 128 };
 enum { XSAVE_SOFTWARE_AT = 464, XSAVE_HEADER_AT = 512, XSAVE_MINIMUM_BYTES = 576, XSAVE_ALIGNMENT = 64 };
 enum { CPUID_XSAVE_LEAF = 0xd, FIRST_EXTENDED_FEATURE = 2, TILE_DATA_FEATURE = 18 };
 enum { UC_FP_XSTATE = 1, UC_SIGCONTEXT_SS = 2, UC_STRICT_RESTORE_SS = 4 };
@@ -63,11 +62,11 @@ static void fill_registers(greg_t *slots, const struct user_regs_struct *from)
 }
 
 uint64_t signal_frame_push(const struct target *target, const struct saved_thread *saved, uint64_t signal_return,
-                           uint64_t stack_floor)
+                           struct span room)
 {
 	const uint32_t end_mark = FP_XSTATE_MAGIC2;
 	struct _fpx_sw_bytes description = describe_vector_state(saved);
-	uint64_t vectors = (saved->registers.rsp - RED_ZONE_BYTES - description.extended_size) & -XSAVE_ALIGNMENT;
+	uint64_t vectors = (room.end - description.extended_size) & -XSAVE_ALIGNMENT;
 	uint64_t address = vectors - sizeof(struct signal_frame);
 	struct signal_frame frame = { .return_address = signal_return };
 
@@ -78,7 +77,7 @@ uint64_t signal_frame_push(const struct target *target, const struct saved_threa
 	fill_registers(frame.context.uc_mcontext.gregs, &saved->registers);
 	memcpy(&frame.context.uc_sigmask, &saved->signal_mask, sizeof(saved->signal_mask));
 
-	bool fits = address >= stack_floor && description.xstate_size <= saved->vector_bytes &&
+	bool fits = address >= room.start && description.xstate_size <= saved->vector_bytes &&
 	            target_write(target, address, &frame, sizeof(frame)) &&
 	            target_write(target, vectors, saved->vector_state, description.xstate_size) &&
 	            target_write(target, vectors + XSAVE_SOFTWARE_AT, &description, sizeof(description)) &&

@@ -1,5 +1,4 @@
 """xtrack --pid: what it records, that the target is left as it was, and that it refuses where it must."""
-import concurrent.futures
 import os
 import pathlib
 import re
@@ -11,7 +10,7 @@ import tempfile
 import time
 import unittest
 
-from harness import BUILD, SCENARIOS, SHIM, XTRACK, Case, needs, require, wait_until
+from harness import BUILD, CHECK_ALL, SCENARIOS, SHIM, XTRACK, Case, needs, require, wait_until
 
 CYCLES = int(os.environ.get("XTRACK_ATTACH_CYCLES", 8))
 KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 7))
@@ -349,6 +348,7 @@ class Turmoil(AttachCase):
                   file=sys.stderr)
             self.assertLess(pauses_ms[-1], 100)
 
+    @needs(CHECK_ALL)
     def test_xtrack_is_killed_in_mid_attach(self):
         killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
         for number in range(SOAK_ATTACHES // 10 or 4):
@@ -474,14 +474,18 @@ class Refusals(AttachCase):
             with self.subTest(mode):
                 self.check_recorded_to_the_end(self.launch(self.program, mode, env=self.env))
 
-    def test_no_safe_point(self):
-        cases = {"in_coroutine": "coroutine", "out_of_stack": "too little stack"}
-        with concurrent.futures.ThreadPoolExecutor(len(cases)) as pool:  # each takes seconds to give up
-            checks = {mode: pool.submit(self.check_unharmed, [self.program, mode], "no safe point", words)
-                      for mode, words in cases.items()}
-        for mode, check in checks.items():
+    def test_a_thread_on_a_coroutines_stack(self):
+        killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
+        for mode in "in_coroutine", "in_coroutine_after_deep_calls":
             with self.subTest(mode):
-                check.result()
+                target = self.launch(self.program, mode)
+                self.detach(self.attach(target.pid))
+                self.attach_and_signal(target, killer, 12, signal.SIGKILL)
+                self.check_recorded_to_the_end(target)
+
+    @needs(CHECK_ALL)
+    def test_no_safe_point(self):
+        self.check_unharmed([self.program, "out_of_stack"], "no safe point", "too little stack")
 
     def test_an_allocator_of_the_programs_own_is_never_entered_and_is_said_to_be_missed(self):
         for mode in "waiting_inside", "mostly_inside":

@@ -111,6 +111,12 @@ static void in_coroutine(void)
 	swapcontext(&caller, &coroutine);
 }
 
+static void in_coroutine_after_deep_calls(void)
+{
+	memset(kept = __builtin_alloca(1 << 20), 1, 1 << 20);
+	in_coroutine();
+}
+
 static void *fill_stack(void *main_thread)
 {
 	pthread_attr_t attributes;
@@ -272,6 +278,7 @@ int main(int argc __attribute__((unused)), char **argv)
 		MODE(in_object_walk),
 		MODE(in_signal_handler),
 		MODE(in_coroutine),
+		MODE(in_coroutine_after_deep_calls),
 		MODE(out_of_stack),
 		MODE(harmless_filter),
 		MODE(killing_filter),
