@@ -126,11 +126,12 @@ struct confinement_change confinement_expect(const struct sock_filter *program, 
 		.own = filter & ~own,
 		.shared = shared & ~atomic_fetch_or(&of_all_threads, shared),
 	};
+	_Atomic uint32_t never_woken = 0;
 
 	this_thread.filters |= filter;
 	/* Bounded, since a thread may have been cancelled in a call, or left behind by a fork. */
 	for (int waits = 0; for_all_threads && waits < SETTLE_WAITS && system_calls_due > 0; waits++)
-		system_wait(&(_Atomic uint32_t){ 0 }, 0, SETTLE_WAIT_US);
+		system_wait(&never_woken, 0, SETTLE_WAIT_US);
 	held_back -= for_all_threads;
 	return change;
 }

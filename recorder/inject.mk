@@ -1,6 +1,8 @@
 # Attaching decodes the allocator's first instructions with Capstone, and maps a second build of the shim by itself.
 ifeq ($(PORTABLE),)
-XT_LDLIBS += -lcapstone
+# Its soname changes from one release of a distribution to the next, so the archive is preferred.
+CAPSTONE_LIBS ?= $(or $(wildcard $(shell $(CC) -print-file-name=libcapstone.a)),-lcapstone)
+XT_LDLIBS += $(CAPSTONE_LIBS)
 
 ATTACHED_SHIM := $(BUILD)/lib/xtrack/libxtrack_attach.so
 ATTACHED_SOURCES := $(filter-out %/hooks_exec.c %/hooks_api.c,$(SHIM_SOURCES)) $(call sources,preload/attached)
