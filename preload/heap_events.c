@@ -65,7 +65,7 @@ void allocator_call_begin(struct allocator_call *call, struct caller caller)
 	if (unlikely(shim.has_deferred_work))
 		attach_do_deferred_work(caller);
 
-	bool recorded = is_recording() && !allocator_call_is_nested(caller);
+	bool recorded = is_recording() && !(this_thread.allocator_call && allocator_call_is_nested(caller));
 
 	*call = (struct allocator_call){
 		.caller = caller,

@@ -4,7 +4,8 @@ import unittest
 from fault_support import KEPT, SubjectCase
 from harness import CHECK_ALL, PRINT, XTRACK, needs
 
-MISUSE = "#include <stdlib.h>\nint main(int count, char **words) { char *p = reallocarray(0, 10, 10); p[98 + count] = 1; free(p); }"
+MISUSE = """#include <stdlib.h>
+int main(int count, char **words) { char *p = reallocarray(0, 10, 10); p[98 + count] = 1; free(p); }"""
 LAUNCHER = "#include <unistd.h>\nint main(int count, char **words) { return execv(words[1], words + 1); }"
 
 

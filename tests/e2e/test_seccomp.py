@@ -11,9 +11,9 @@ from harness import PRINT, ROOT, SHIM, XTRACK, Case, needs, wait_until
 KEPT, CHURN, THREADS = 1000, 100000, 40
 BUSY = "threads,coroutine,signals,library,mappings"
 # What the subject and libc need for themselves. The shim's own code is not allowed these.
-OWN_CALLS = """read write brk mmap munmap mremap mprotect madvise futex getrandom exit exit_group clone clone3 rseq prctl
+OWN_CALLS = """read write brk mmap munmap mremap mprotect madvise futex getrandom exit exit_group clone clone3 rseq
     set_robust_list rt_sigaction rt_sigprocmask rt_sigreturn setitimer openat fstat newfstatat close getcwd wait4 execve
-    lseek access pread64 arch_prctl set_tid_address prlimit64""".split()
+    prctl lseek access pread64 arch_prctl set_tid_address prlimit64""".split()
 PLUGIN = "void *malloc(unsigned long); void *plugin_block(void) { return malloc(50); }"
 
 
@@ -72,8 +72,8 @@ class DocumentedCalls(Confined):
     def check_busy(self, *flags):
         self.run_confined("raw", "kill", BUSY, RUNNING, *flags)
         cost = self.check_main_thread()
-        self.assertEqual([cost(pattern) for pattern in ("in_thread.*thread_block", "coroutine.*descend", "plugin_block")],
-                         [THREADS, 1, 1])
+        patterns = "in_thread.*thread_block", "coroutine.*descend", "plugin_block"
+        self.assertEqual([cost(pattern) for pattern in patterns], [THREADS, 1, 1])
 
     def test_running(self):
         self.check_busy()
@@ -140,7 +140,8 @@ class UnseenFilters(Confined):
         self.check_main_thread()
 
     def test_child_dies_while_it_joins(self):
-        done = self.run_confined("raw", "kill", "fork", JOINING - {"socket"}, output=f"child: {signal.SIGSYS:d}\ndone\n")
+        done = self.run_confined("raw", "kill", "fork", JOINING - {"socket"},
+                                 output=f"child: {signal.SIGSYS:d}\ndone\n")
         self.assertRegex(done.stderr, "child was not traced: it died while .* calling socket")
 
     def test_child_cannot_join(self):
