@@ -9,6 +9,8 @@ ATTACHED_SOURCES := $(filter-out %/hooks_exec.c %/hooks_api.c,$(SHIM_SOURCES)) $
 
 all: $(ATTACHED_SHIM)
 
+$(BUILD)/tidy/preload/attached/%.ok: XT_CPPFLAGS += -DXTRACK_ATTACHED
+
 $(BUILD)/shim/attached/%.o: %.c
 	$(call say,CC,$<)
 	@mkdir -p $(@D)

@@ -114,6 +114,7 @@ static void in_coroutine(void)
 static void in_coroutine_after_deep_calls(void)
 {
 	memset(kept = __builtin_alloca(1 << 20), 1, 1 << 20);
+	kept = NULL;
 	in_coroutine();
 }
 
@@ -204,7 +205,7 @@ static void filter_after_the_attach(void)
 	after_attach();
 	filter_call(SYS_mremap, SECCOMP_RET_KILL_PROCESS);
 	for (int i = 0; i < 100000; i++)
-		free(kept = malloc(i % 100));
+		free(kept = malloc(1 + i % 100));
 	exit(0);
 }
 

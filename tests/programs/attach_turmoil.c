@@ -171,7 +171,7 @@ static void in_turmoil(void)
 {
 	owns_descriptors = syscall(CLOSE_RANGE, FIRST_FREE_DESCRIPTOR, ~0u, 0) == 0;
 	CHECK(sem_init(&stopped, 0, 0) == 0 && sem_init(&resume, 0, 0) == 0 && sem_init(&resumed, 0, 0) == 0);
-	CHECK(signal(SIGPWR, on_stop) != SIG_ERR);
+	CHECK(sigaction(SIGPWR, &(struct sigaction){ .sa_handler = on_stop, .sa_flags = SA_RESTART }, NULL) == 0);
 	for (struct activity *each = activities; each < activities + ACTIVITY_COUNT; each++)
 		CHECK(pthread_create(&each->thread, NULL, repeat, each) == 0);
 	wait_for_input();
