@@ -16,24 +16,36 @@ typedef uintptr_t gate_function(GATE_PARAMETERS);
 /* For a call from the function's own module. */
 bool gate_admits_own_call(const struct gate *gate, uintptr_t return_address);
 
-ALWAYS_INLINE bool gate_admits(const struct gate *gate, uintptr_t return_address)
+ALWAYS_INLINE gate_function *gate_way(const struct gate *gate, bool is_admitted)
+{
+	return (gate_function *)(is_admitted ? gate->hook : (void *)gate->original);
+}
+
+/* `own_way` is for calls from the function's own module, and is apart so that the others need no frame. */
+ALWAYS_INLINE gate_function *gate_choose(const struct gate *gate, enum hook_class class, uintptr_t return_address,
+                                         gate_function *own_way)
 {
 	/* Between recordings only the loader's calls matter: see the hook of free. */
-	if (gate->class != HOOK_PROCESS && shim_mode() == MODE_OFF)
-		return code_range_holds(linkage.loader, return_address);
+	if (class != HOOK_PROCESS && shim_mode() == MODE_OFF)
+		return gate_way(gate, code_range_holds(linkage.loader, return_address));
 	if (unlikely(return_address - gate->code_start < gate->code_size))
-		return gate_admits_own_call(gate, return_address);
-	return !code_range_holds(linkage.own, return_address);
+		return own_way;
+	return gate_way(gate, !code_range_holds(linkage.own, return_address));
 }
 
 /* The original is called from a frame of the shim's, so that what it jumps to is known by its return address. */
 #define DEFINE_GATE(hook_class, text, function, next_function, count)                                                  \
 	static struct gate gate_##function;                                                                            \
+	__attribute__((noinline)) static uintptr_t enter_own_##function(GATE_PARAMETERS)                               \
+	{                                                                                                              \
+		bool is_admitted = gate_admits_own_call(&gate_##function, (uintptr_t)__builtin_return_address(0));     \
+		return gate_way(&gate_##function, is_admitted)(a, b, c, d, e, f);                                      \
+	}                                                                                                              \
 	static uintptr_t enter_##function(GATE_PARAMETERS)                                                             \
 	{                                                                                                              \
-		const struct gate *gate = &gate_##function;                                                            \
-		bool is_admitted = gate_admits(gate, (uintptr_t)__builtin_return_address(0));                          \
-		return ((gate_function *)(is_admitted ? gate->hook : (void *)gate->original))(a, b, c, d, e, f);       \
+		uintptr_t return_address = (uintptr_t)__builtin_return_address(0);                                     \
+		return gate_choose(&gate_##function, hook_class, return_address, enter_own_##function)(a, b, c, d, e,  \
+		                                                                                       f);             \
 	}                                                                                                              \
 	static uintptr_t call_original_##function(GATE_PARAMETERS)                                                     \
 	{                                                                                                              \

@@ -76,12 +76,20 @@ struct code_range gates_allocator_code(void)
 	return linkage.libc;
 }
 
+/*
+ * malloc and free go on to no other hooked function, and are called the most. syscall must get no frame, since it may
+ * be a clone, and has an argument on the stack.
+ */
+static bool needs_frame(const struct gate *gate)
+{
+	return gate->class != HOOK_PROCESS && strcmp(gate->name, "malloc") != 0 && strcmp(gate->name, "free") != 0;
+}
+
 void gates_prepare(void)
 {
 	for (struct gate *gate = __start_xtrack_gates; gate < __stop_xtrack_gates; gate++) {
 		gate->own_calls = own_calls_of(gate);
-		/* syscall must get no frame, since it may be a clone, and has an argument on the stack. */
 		if (gate->original)
-			*gate->next = gate->class == HOOK_PROCESS ? (void *)gate->original : gate->call_original;
+			*gate->next = needs_frame(gate) ? gate->call_original : (void *)gate->original;
 	}
 }
