@@ -8,7 +8,7 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
-enum { JUMP = 0xe9, JUMP_BYTES = 5, SHORT_JUMP = 0xeb, SHORT_JUMP_BYTES = 2, BREAKPOINT = 0xcc };
+enum { CALL = 0xe8, JUMP = 0xe9, JUMP_BYTES = 5, SHORT_JUMP = 0xeb, SHORT_JUMP_BYTES = 2, BREAKPOINT = 0xcc };
 enum { MAX_PROLOGUE_BYTES = 64, MAX_DECODED_BYTES = 32 << 10, NEARBY_BYTES = 256, CODE_ALIGNMENT = 8 };
 
 /* In the order of their encoding. */
@@ -163,9 +163,10 @@ static int condition_of(const cs_insn *jump)
 	return opcode[0] == 0x0f && (opcode[1] & 0xf0) == 0x80 ? opcode[1] & 0xf : -1;
 }
 
-/* A call stays, since an unwinder would not know the return address. */
 static bool can_be_moved(const cs_insn *instruction)
 {
+	if (instruction->bytes[0] == CALL)
+		return true;
 	if (is_direct_jump(instruction))
 		return instruction->id == X86_INS_JMP || condition_of(instruction) >= 0;
 	return !is_in_group(instruction, X86_GRP_CALL) && !is_in_group(instruction, X86_GRP_INT) &&
@@ -213,23 +214,28 @@ static struct span padding_after(const struct function *function, struct listing
 	return run;
 }
 
+/* The nearest, which leaves the rest to the neighbouring functions. */
 static uint64_t find_padding(const struct entry_patches *patches, const struct function *function,
                              struct listing nearby, const cs_insn *site)
 {
+	int64_t from = (int64_t)site->address + SHORT_JUMP_BYTES, best = 0;
+
 	for (size_t i = 0; i < nearby.count; i++) {
 		if (nearby.items[i].address + NEARBY_BYTES < site->address)
 			continue;
 
 		struct span run = padding_after(function, nearby, i);
+		uint64_t at = run.start;
 
-		for (uint64_t at = run.start; at + JUMP_BYTES <= run.end; at++) {
-			int64_t distance = (int64_t)(at - (site->address + SHORT_JUMP_BYTES));
+		while (at + JUMP_BYTES <= run.end && is_edited(patches, (struct span){ at, at + JUMP_BYTES }))
+			at++;
 
-			if (distance == (int8_t)distance && !is_edited(patches, (struct span){ at, at + JUMP_BYTES }))
-				return at;
-		}
+		int64_t distance = (int64_t)at - from;
+
+		if (at + JUMP_BYTES <= run.end && distance == (int8_t)distance && labs(distance) < labs(best - from))
+			best = (int64_t)at;
 	}
-	return 0;
+	return best;
 }
 
 static uint64_t next_address(const struct entry_patches *patches)
@@ -251,11 +257,25 @@ static void emit_jump(struct entry_patches *patches, const uint8_t *opcode, size
 	emit(patches, &distance, sizeof(distance));
 }
 
+/* It returns to the function itself, which unwinders know. */
+static void emit_call(struct entry_patches *patches, const cs_insn *call)
+{
+	uint64_t return_address = call->address + call->size;
+
+	emit(patches, "\xff\x35\x05\x00\x00\x00", 6); /* push the word that follows the jump */
+	emit_jump(patches, (uint8_t[]){ JUMP }, 1, operand(call, 0)->imm);
+	emit(patches, &return_address, sizeof(return_address));
+}
+
 static void emit_moved(struct entry_patches *patches, const cs_insn *instruction)
 {
 	const cs_x86 *parts = &instruction->detail->x86;
 	uint8_t bytes[sizeof(instruction->bytes)];
 
+	if (instruction->bytes[0] == CALL) {
+		emit_call(patches, instruction);
+		return;
+	}
 	if (is_direct_jump(instruction)) {
 		if (instruction->id == X86_INS_JMP)
 			emit_jump(patches, (uint8_t[]){ JUMP }, 1, parts->operands[0].imm);

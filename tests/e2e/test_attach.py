@@ -175,10 +175,10 @@ class States(AttachCase):
             self.finish(target, "x")
 
     def test_a_libc_that_was_replaced_on_disk(self):
-        libc = next(line.split()[-1] for line in proc("self", "maps").splitlines() if line.endswith("/libc.so.6"))
+        libc = next(line.split()[-1] for line in proc("self", "maps").splitlines() if re.search(r"/libc[-.]", line))
         folder = self.dir / "upgraded"
         folder.mkdir()
-        copy = pathlib.Path(shutil.copy(libc, folder))
+        copy = pathlib.Path(shutil.copy(libc, folder / "libc.so.6"))
         target = self.launch(self.program, "in_read", env={"LD_LIBRARY_PATH": str(folder)})
         copy.unlink()
         copy.write_text("another release")
@@ -266,8 +266,8 @@ class Calls(AttachCase):
 
     def test_only_the_programs_own_mappings_are_seen(self):
         self.check_counts()
-        totals = self.json("trace.zst", "--ledger", "mapped")["totals"]
-        self.assertEqual((totals["allocations"], totals["leaked_bytes"]), (100, 0))
+        costs = [self.cost("trace.zst", "mapping", metric, "--ledger", "mapped") for metric in ("allocations", "leaked")]
+        self.assertEqual(costs, [100, 0])
 
     def test_the_other_unwinders(self):
         for unwinder in "libunwind", "verify":
@@ -566,8 +566,9 @@ class Refusals(AttachCase):
 
     def test_a_32_bit_program(self):
         (self.dir / "pause.s").write_text(".globl _start\n_start: mov $29, %eax\nint $0x80\n")
+        self.call("cc", "-m32", "-nostdlib", "-static", "-o", "pause", "pause.s")
         try:
-            target = self.start(self.build(self.dir / "pause.s", "-m32", "-nostdlib", "-static"))
+            target = self.start(self.dir / "pause")
         except OSError:
             self.skipTest("the kernel runs no 32-bit programs")
         self.settle(target.pid)

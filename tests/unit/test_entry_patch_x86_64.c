@@ -72,6 +72,8 @@ static void relative_operands_keep_their_meaning(void **state UNUSED)
 {
 	/* test %rdi, %rdi; je 1f; ...; ret; 1: mov %rsi, %rax */
 	CHECK_PATCHED("\x48\x85\xff\x0f\x84\x05\x00\x00\x00" SUM RET "\x48\x89\xf0" RET, 1);
+	/* push %rbx; call 1f; pop %rbx; ret; 1: ... */
+	CHECK_PATCHED("\x53\xe8\x02\x00\x00\x00\x5b" RET SUM RET, 1);
 	/* cmpb $0xc3, 1f(%rip); jne 1f; ...; 1: ret */
 	CHECK_PATCHED("\x80\x3d\x06\x00\x00\x00\xc3\x75\x04" SUM RET, 1);
 }
@@ -91,8 +93,8 @@ static void what_is_not_safe_is_refused(void **state UNUSED)
 	CHECK_REFUSED("\x53" LONG_ONE "\x75\xf9\x5b" RET);
 	/* These nops are run. */
 	CHECK_REFUSED("\x48\x01\xf7\x0f\x1f\x44\x00\x00" RET);
-	/* A call, and a breakpoint. */
-	CHECK_REFUSED("\xe8\x00\x00\x00\x00" RET);
+	/* An indirect call, and a breakpoint. */
+	CHECK_REFUSED("\xff\x15\x00\x00\x00\x00" RET);
 	CHECK_REFUSED("\xcc" LONG_ONE RET);
 }
 
