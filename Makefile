@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
-VERSION := $(shell sed -n 's/.*XTRACK_VERSION "\(.*\)"/\1/p' common/base.h)
+VERSION := $(shell sed -n 's/.*XTRACK_VERSION "\(.*\)"/\1/p' common/protocol/base.h)
 Q := $(if $(V),,@)
 say = $(if $(V)$(QUIET),,@printf '  %-4s %s\n' $(1) $(2))
 
@@ -43,7 +43,7 @@ program = $(BUILD)/$(if $(filter symbols/%,$(1)),lib/xtrack,bin)/$(notdir $(1:_m
 PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
 
 SHIM := $(BUILD)/lib/xtrack/libxtrack_preload.so
-SHIM_SOURCES := $(call sources,preload) $(wildcard common/guest/*.c)
+SHIM_SOURCES := $(call sources,preload) $(wildcard common/protocol/*.c)
 SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/shim/%.o)
 # The hooks rely on tail calls, so the shim is optimised whatever CFLAGS says. -fexceptions would make it need libgcc_s.
 SHIM_CFLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -fno-plt \
@@ -66,7 +66,8 @@ $(BUILD)/shim/%.o: %.c
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(ARCHIVES): $(BUILD)/obj/%.a: $$(call objects,$$*) $$(call objects,$$*/*)
+$(ARCHIVES): $(BUILD)/obj/%.a: $$(call objects,$$*) $$(call objects,$$*/*) $$(call objects,$$*/*/*) \
+		$$(call objects,$$*/*/*/*)
 	@mkdir -p $(@D)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 

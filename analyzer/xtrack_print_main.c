@@ -1,9 +1,9 @@
 /* xtrack_print: reports, diffs, budgets and exports from traces. */
 #include "analyzer/cli/print_options.h"
 #include "analyzer/cli/progress.h"
-#include "analyzer/output/text.h"
-#include "analyzer/symbolize.h"
-#include "gui-tui/html/html_report.h"
+#include "analyzer/read/symbolize.h"
+#include "analyzer/render/html/html_report.h"
+#include "analyzer/render/text.h"
 
 enum status { STATUS_OK, STATUS_OVER_BUDGET, STATUS_FAILED, STATUS_INCOMPLETE };
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "analyzer/cli/report_flags.h"
-#include "common/escape.h"
+#include "common/base/escape.h"
 #include "gui-tui/tui/app.h"
 #include "gui-tui/tui/terminal.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "common/guest/older_systems.h"
-#include "common/guest/rendezvous.h"
+#include "common/protocol/older_systems.h"
+#include "common/protocol/rendezvous.h"
 #include "preload/attached/installation.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"

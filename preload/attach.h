@@ -1,6 +1,6 @@
-/* The shim's side of `xtrack --pid`: see common/guest/attach_orders.h. */
+/* The shim's side of `xtrack --pid`: see common/protocol/attach_orders.h. */
 #pragma once
-#include "common/guest/attach_orders.h"
+#include "common/protocol/attach_orders.h"
 #include "preload/shim.h"
 
 #pragma GCC visibility push(hidden)

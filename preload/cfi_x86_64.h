@@ -3,7 +3,7 @@
  * a dlopen that allocates, and with locks, a pipe and two system calls per frame, none of which suit a guest.
  */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RETURN_ADDRESS = 16, DWARF_REGISTERS };
 

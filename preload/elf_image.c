@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/guest/elf_hash.h"
+#include "common/protocol/elf_hash.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 

@@ -5,7 +5,7 @@
 #pragma once
 #include <pthread.h>
 
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -12,9 +12,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/guest/preload_env.h"
-#include "common/guest/rendezvous.h"
-#include "common/install_paths.h"
+#include "common/protocol/install_paths.h"
+#include "common/protocol/preload_env.h"
+#include "common/protocol/rendezvous.h"
 #include "preload/confinement.h"
 #include "preload/linkage.h"
 #include "preload/session.h"

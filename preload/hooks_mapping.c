@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/guest/older_systems.h"
+#include "common/protocol/older_systems.h"
 #include "preload/kernel_traffic.h"
 #include "preload/linkage.h"
 #include "preload/producer.h"

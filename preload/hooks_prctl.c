@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/guest/older_systems.h"
+#include "common/protocol/older_systems.h"
 #include "preload/confinement.h"
 #include "preload/linkage.h"
 #include "preload/producer.h"

@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/guest/preload_env.h"
-#include "common/kernel_call.h"
+#include "common/protocol/kernel_call.h"
+#include "common/protocol/preload_env.h"
 #include "preload/producer.h"
 #include "preload/system.h"
 

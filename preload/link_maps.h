@@ -2,7 +2,7 @@
 #pragma once
 #include <link.h>
 
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 #pragma GCC visibility push(hidden)
 

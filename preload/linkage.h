@@ -1,6 +1,6 @@
 /* Ties hooks to the functions that they stand in for, and sends calls to them that a preload alone would miss. */
 #pragma once
-#include "common/guest/attach_setup.h"
+#include "common/protocol/attach_setup.h"
 #include "preload/elf_image.h"
 #include "preload/shim.h"
 

@@ -1,7 +1,7 @@
 /* A thread's end of its ring. */
 #pragma once
-#include "common/guest/records.h"
-#include "common/guest/stamp.h"
+#include "common/protocol/records.h"
+#include "common/protocol/stamp.h"
 #include "preload/shim.h"
 
 #pragma GCC visibility push(hidden)

@@ -2,7 +2,7 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 #pragma GCC visibility push(hidden)
 

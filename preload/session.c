@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/guest/rendezvous.h"
+#include "common/protocol/rendezvous.h"
 #include "preload/confinement.h"
 #include "preload/fork_pacing.h"
 #include "preload/glibc.h"

@@ -2,9 +2,9 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/guest/ring.h"
-#include "common/protocol.h"
-#include "common/sampling.h"
+#include "common/protocol/protocol.h"
+#include "common/protocol/ring.h"
+#include "common/protocol/sampling.h"
 
 #pragma GCC visibility push(hidden)
 

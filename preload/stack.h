@@ -7,7 +7,7 @@
  * kernel is asked each time, and the capture is *transient*: nothing that it read is remembered.
  */
 #pragma once
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 #include "preload/modules.h"
 #include "preload/ring_writer.h"
 #include "preload/thread_stack.h"

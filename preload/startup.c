@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/guest/preload_env.h"
-#include "common/guest/rendezvous.h"
+#include "common/protocol/preload_env.h"
+#include "common/protocol/rendezvous.h"
 #include "preload/linkage.h"
 #include "preload/own_recorder.h"
 #include "preload/process_facts.h"

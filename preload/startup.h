@@ -1,6 +1,6 @@
 /* How a preloaded shim finds its recorder. */
 #pragma once
-#include "common/guest/obstacle.h"
+#include "common/protocol/obstacle.h"
 
 /* Joins the recording that the environment names, or starts a recorder if it asks for one. */
 void startup_begin(void);

@@ -3,7 +3,7 @@
  * a known seccomp filter would punish, and fails with EPERM instead.
  */
 #pragma once
-#include "common/guest/shim_calls.h"
+#include "common/protocol/shim_calls.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,6 +1,6 @@
 /* The stack that a thread was started on. It stays mapped for as long as the thread lives. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "common/affix.h"
-#include "common/guest/malloc_params.h"
+#include "common/protocol/affix.h"
+#include "common/protocol/malloc_params.h"
 #include "preload/glibc.h"
 #include "preload/link_maps.h"
 #include "preload/shim.h"

@@ -4,7 +4,7 @@
  * returned.
  */
 #pragma once
-#include "common/tunables/description.h"
+#include "common/protocol/tunable_description.h"
 
 typedef int mallopt_function(int param, int value);
 

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/escape.h"
-#include "common/thread.h"
+#include "common/base/escape.h"
+#include "common/base/thread.h"
 #include "recorder/processes.h"
 #include "recorder/say.h"
 

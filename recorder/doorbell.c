@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/guest/older_systems.h"
-#include "common/thread.h"
+#include "common/base/thread.h"
+#include "common/protocol/older_systems.h"
 
 /*
  * Has the kernel change the board's `alive` when this thread dies. A robust mutex would do so too, but it keeps list

@@ -2,8 +2,8 @@
 #pragma once
 #include <pthread.h>
 
-#include "common/error.h"
-#include "common/guest/ring.h"
+#include "common/base/error.h"
+#include "common/protocol/ring.h"
 
 struct doorbell {
 	struct board *board;

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/affix.h"
-#include "common/install_paths.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/protocol/affix.h"
+#include "common/protocol/install_paths.h"
 
 typedef VEC(char *) word_list;
 

@@ -1,6 +1,6 @@
 /* The options of xtrack that hand a trace over to another program. Each returns only on failure. */
 #pragma once
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Whether a lone argument is a trace rather than a program. */
 bool handover_is_trace(char *const *words);

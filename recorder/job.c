@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/thread.h"
+#include "common/base/thread.h"
+#include "common/base/units.h"
 #include "common/trace/writer.h"
-#include "common/units.h"
 #include "recorder/signals.h"
 #include "recorder/terminal.h"
 #include "recorder/witness.h"

@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/guest/older_systems.h"
-#include "common/guest/preload_env.h"
+#include "common/protocol/older_systems.h"
+#include "common/protocol/preload_env.h"
 #include "recorder/obstacle_text.h"
 #include "recorder/say.h"
 

@@ -6,7 +6,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "common/guest/rendezvous.h"
+#include "common/protocol/rendezvous.h"
 #include "recorder/say.h"
 
 enum { MAX_WAITING_STRANGERS = 16, MAX_ACCEPTS_AT_ONCE = 64 };

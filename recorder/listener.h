@@ -2,8 +2,8 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/memory.h"
-#include "common/protocol.h"
+#include "common/base/memory.h"
+#include "common/protocol/protocol.h"
 #include "recorder/doorbell.h"
 
 struct visitor {

@@ -1,6 +1,6 @@
 /* Why a program cannot be traced, in words. */
 #pragma once
-#include "common/guest/obstacle.h"
+#include "common/protocol/obstacle.h"
 
 /* Follows "it": "is statically linked, so ..." */
 const char *obstacle_cause(enum obstacle obstacle);

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/limits.h"
-#include "common/units.h"
+#include "common/base/units.h"
+#include "common/protocol/limits.h"
 #include "recorder/say.h"
 
 enum { DEFAULT_SAMPLE_BYTES = 512 << 10, SMALLEST_TRACE_BYTES = 10000 };

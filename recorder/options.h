@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/protocol.h"
+#include "common/protocol/protocol.h"
 #include "common/tunables/tunable_set.h"
 
 enum action {

@@ -2,8 +2,8 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/error.h"
-#include "common/staged_file.h"
+#include "common/base/error.h"
+#include "common/base/staged_file.h"
 
 struct output {
 	struct staged_file file;

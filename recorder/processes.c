@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/procfs.h"
+#include "common/base/procfs.h"
 
 /* As numbered in proc(5). */
 enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };

@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 typedef VEC(pid_t) pid_list;
 

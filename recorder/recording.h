@@ -1,6 +1,6 @@
 /* The trace being made: the catalog and the two ledgers, and when they are written. */
 #pragma once
-#include "common/guest/ring.h"
+#include "common/protocol/ring.h"
 #include "common/trace/catalog_writer.h"
 #include "common/trace/samples_writer.h"
 #include "recorder/drain/book.h"

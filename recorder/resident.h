@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/catalog.h"
+#include "common/trace/catalog.h"
 
 struct address_range {
 	uint64_t start, end;

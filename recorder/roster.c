@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/guest/rendezvous.h"
+#include "common/protocol/rendezvous.h"
 #include "recorder/drain/merge.h"
 #include "recorder/obstacle_text.h"
 #include "recorder/processes.h"

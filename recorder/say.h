@@ -1,6 +1,6 @@
 /* xtrack's own words. They go to stderr, and whatever came from the traced program is escaped. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 

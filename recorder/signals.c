@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/procfs.h"
+#include "common/base/procfs.h"
 #include "recorder/witness.h"
 
 /* timeout and systemd signal xtrack first, and everyone else just after. */

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 /* Blocks them all, and returns a descriptor to read them from, or -1. Call it before starting any thread. */
 int signals_open(void);

@@ -6,7 +6,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 /* Whether the program has left xtrack's group for one that without xtrack would have been the same. */
 bool terminal_has_split_job(pid_t program);

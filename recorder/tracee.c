@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/guest/older_systems.h"
-#include "common/limits.h"
+#include "common/protocol/limits.h"
+#include "common/protocol/older_systems.h"
 #include "recorder/processes.h"
 #include "recorder/sandbox_notes.h"
 #include "recorder/say.h"

@@ -1,6 +1,6 @@
 /* A traced process from the outside: whether it lives, how it ended, and its resident memory. */
 #pragma once
-#include "common/procfs.h"
+#include "common/base/procfs.h"
 #include "recorder/doorbell.h"
 #include "recorder/drain/source.h"
 

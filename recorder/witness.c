@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "common/guest/older_systems.h"
-#include "common/procfs.h"
+#include "common/base/procfs.h"
+#include "common/protocol/older_systems.h"
 
 #define NAME "signal-witness"
 

@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/install_paths.h"
+#include "common/protocol/install_paths.h"
 #include "common/tunables/listing.h"
+#include "recorder/attach/attach.h"
 #include "recorder/banner.h"
 #include "recorder/handover.h"
-#include "recorder/inject.h"
 #include "recorder/launch.h"
 #include "recorder/say.h"
 #include "recorder/supervisor.h"

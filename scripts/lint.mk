@@ -31,5 +31,5 @@ lint-manuals:
 	$(call quietly,$@,mandoc -Tlint man/*)
 
 lint-types:
-	$(call quietly,$@,tsc -p gui-tui/html && mypy --strict --cache-dir=$(BUILD)/mypy bench/scale.py)
+	$(call quietly,$@,tsc -p analyzer/render/html && mypy --strict --cache-dir=$(BUILD)/mypy bench/scale.py)
 	$(Q)$(MAKE) BUILD=$(BUILD)/werror CFLAGS=-O1 WERROR=1 all >/dev/null

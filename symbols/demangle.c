@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/bytes.h"
-#include "common/limits.h"
+#include "common/base/bytes.h"
+#include "common/protocol/limits.h"
 #include "symbols/demanglers.h"
 #include "symbols/shorten.h"
 

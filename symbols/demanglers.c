@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/affix.h"
-#include "common/limits.h"
+#include "common/protocol/affix.h"
+#include "common/protocol/limits.h"
 
 /* The old functions take the parts of the path joined by "::". */
 int rust_demangle_callback(const char *mangled, int options UNUSED, demangle_callbackref callback, void *context)

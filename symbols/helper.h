@@ -1,6 +1,6 @@
 /* The helper process, as the symboliser sees it: starting it, passing it files, and ending it. */
 #pragma once
-#include "common/error.h"
+#include "common/base/error.h"
 #include "symbols/symboliser.h"
 
 struct helper;

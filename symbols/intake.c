@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/memory.h"
-#include "common/thread.h"
+#include "common/base/memory.h"
+#include "common/base/thread.h"
 
 enum { KEPT_ROOTS = 16 };
 

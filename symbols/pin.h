@@ -3,7 +3,7 @@
  * page, which grows to the whole file while that is read.
  */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 struct pin {
 	uint8_t *data; /* NULL: nothing is held */

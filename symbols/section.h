@@ -3,7 +3,7 @@
  * many programs run, and the frames that most traces have lie in its first part.
  */
 #pragma once
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 
 enum { COMPRESSION_NONE, COMPRESSION_ZLIB, COMPRESSION_ZSTD }; /* as in Elf64_Chdr */
 

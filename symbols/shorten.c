@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 #define GAP "..."
 

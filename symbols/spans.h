@@ -1,6 +1,6 @@
 /* Address ranges that may nest or overlap, and the search for the innermost one at an address. */
 #pragma once
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct span {
 	uint64_t low, high; /* high is outside */

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 #include "symbols/helper.h"
 #include "symbols/wire.h"
 

@@ -6,7 +6,7 @@
  * waits a moment when the helper has a dozen descriptors yet to take.
  */
 #pragma once
-#include "common/catalog.h"
+#include "common/trace/catalog.h"
 
 struct symbol_search {
 	const char *sysroot;                   /* NULL: none */

@@ -3,13 +3,13 @@
  *
  * The helper's arguments are enum helper_argument. Its stdin is a packet socket that brings a module's number
  * (uint32_t) with one or two descriptors: the file, and the root folder of the process. Its stdout is a stream socket
- * for messages in both directions. A message is its length (uint32_t), its kind and its fields, as common/bytes.h
+ * for messages in both directions. A message is its length (uint32_t), its kind and its fields, as common/base/bytes.h
  * writes them; texts include their NUL.
  */
 #pragma once
 #include <sys/stat.h>
 
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 
 enum helper_argument { ARGUMENT_SYSROOT = 1, ARGUMENT_DEBUG_PATHS, ARGUMENT_EXTRA_PATHS, ARGUMENT_COUNT };
 

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/guest/older_systems.h"
+#include "common/protocol/older_systems.h"
 #include "symbols/demangle.h"
 #include "symbols/intake.h"
 #include "symbols/module_cache.h"

@@ -3,7 +3,7 @@
 #include <getopt.h>
 #include <string.h>
 
-#include "common/escape.h"
+#include "common/base/escape.h"
 #include "tools/meminfo/output.h"
 
 enum { STATUS_OK, STATUS_UNREADABLE, STATUS_USAGE };

@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/escape.h"
-#include "common/units.h"
+#include "common/base/escape.h"
+#include "common/base/units.h"
 #include "tools/tune/results.h"
 
 enum { EXIT_PROGRAM_FAILS = 1, EXIT_TROUBLE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };

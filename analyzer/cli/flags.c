@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 enum { POSITIONAL_CODE = 1, FIRST_LONG_CODE = 256, HELP_COLUMN = 36 };
 

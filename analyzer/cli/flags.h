@@ -2,7 +2,7 @@
 #pragma once
 #include <stdio.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* How a flag's value is read into its field. */
 struct flag_type {

@@ -5,8 +5,8 @@
 #pragma once
 #include <stdio.h>
 
-#include "analyzer/report.h"
-#include "common/staged_file.h"
+#include "analyzer/model/report.h"
+#include "common/base/staged_file.h"
 
 struct output_file {
 	const char *path; /* NULL: not wanted; "-": standard output */

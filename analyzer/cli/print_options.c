@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analyzer/cli/report_flags.h"
-#include "analyzer/selection.h"
+#include "analyzer/read/selection.h"
 
 static bool parse_metric(const char *text, void *field)
 {

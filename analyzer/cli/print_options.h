@@ -2,7 +2,7 @@
 #pragma once
 #include "analyzer/cli/output_file.h"
 #include "analyzer/export/exporter.h"
-#include "analyzer/output/layout.h"
+#include "analyzer/render/layout.h"
 
 /* The first are the exporter's formats. */
 enum { OUTPUT_FOLDED = EXPORT_FORMAT_COUNT, OUTPUT_HTML, OUTPUT_COUNT };

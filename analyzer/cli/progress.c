@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/units.h"
+#include "common/base/units.h"
 
 enum { FIRST_DRAW_MS = 400, REDRAW_MS = 100, BAR_COLUMNS = 40, LINE_COLUMNS = BAR_COLUMNS + 16 };
 

@@ -1,6 +1,6 @@
 /* A bar on stderr that appears once a read has taken a while, if stderr is a terminal. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 struct progress {
 	uint64_t next_draw_ms;

@@ -3,7 +3,7 @@
  * worked out on first need and then kept, so that branches which never matter cost nothing.
  */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 struct caller_node {
 	struct display_frame frame; /* zeroed in node 0, the root */

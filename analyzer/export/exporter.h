@@ -5,7 +5,7 @@
 #pragma once
 #include <stdio.h>
 
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 /* The caller opens and closes the file, and discards it after a failure. */
 struct export_file {

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/heaptrack_reader.h"
-#include "common/escape.h"
+#include "analyzer/read/heaptrack_reader.h"
+#include "common/base/escape.h"
 
 /* A trace does not know the machine's page size, and RSS comes in multiples of this. */
 enum { PAGE_BYTES = 1024, MAX_EVENT_BYTES = sizeof("+ 0123456789abcdef\n") };

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analyzer/export/caller_tree.h"
-#include "common/escape.h"
+#include "common/base/escape.h"
 
 #define FULLWIDTH_NUMBER_SIGN "\xef\xbc\x83"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/escape.h"
+#include "common/base/escape.h"
 
 enum { WIRE_VARINT = 0, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3, NS_PER_MS = 1000000 };
 

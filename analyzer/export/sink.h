@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 #include "analyzer/export/exporter.h"
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 
 enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD };
 

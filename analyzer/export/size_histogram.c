@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/sampling.h"
+#include "common/protocol/sampling.h"
 
 void size_histogram_add(struct size_histogram *histogram, uint64_t size, uint64_t sample_bytes)
 {

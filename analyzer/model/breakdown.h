@@ -1,6 +1,6 @@
 /* The costs by something other than site. In a diff they are differences. The caller frees each list. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 /* A process or a thread. In a diff they are paired by name and order, and one of the baseline's may stand alone. */
 struct owner {

@@ -1,6 +1,6 @@
 /* Limits on a report's totals, for CI. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 struct budget {
 	const char *text; /* as typed: "peak=+5%" */

@@ -1,7 +1,7 @@
 /* Takes demangled C++ and Rust names apart. Any text is accepted, however unbalanced. */
 #pragma once
-#include "common/affix.h"
-#include "common/base.h"
+#include "common/protocol/affix.h"
+#include "common/protocol/base.h"
 
 enum name_parts {
 	NAME_TEMPLATES = 1, /* what is inside <...> */

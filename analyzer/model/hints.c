@@ -6,9 +6,9 @@
 #include "analyzer/model/internals.h"
 #include "analyzer/model/kernel.h"
 #include "analyzer/model/top.h"
-#include "analyzer/selection.h"
-#include "common/escape.h"
-#include "common/resident_fact.h"
+#include "analyzer/read/selection.h"
+#include "common/base/escape.h"
+#include "common/trace/resident_fact.h"
 
 enum {
 	FEW_ALLOCATIONS = 3,

@@ -1,9 +1,9 @@
 /* What the parts of the model share, and views do not see. */
 #pragma once
 #include "analyzer/model/known_code.h"
+#include "analyzer/model/report.h"
 #include "analyzer/model/runtime_blocks.h"
 #include "analyzer/model/suppression_rules.h"
-#include "analyzer/report.h"
 
 enum name_form { FORM_SHORT, FORM_BRIEF, FORM_MATCHED, FORM_COUNT };
 

@@ -1,6 +1,6 @@
 /* malloc's traffic with the kernel, in total and by site. In a diff it is that of the newer side. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 struct kernel_figures {
 	int64_t calls[KERNEL_CALL_COUNT], bytes[KERNEL_CALL_COUNT];

@@ -1,6 +1,6 @@
 /* Tells the code of allocators and language runtimes from the user's, by module and by reserved name. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 enum code_kind {
 	CODE_UNKNOWN, /* not looked at yet */

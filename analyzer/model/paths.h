@@ -1,6 +1,6 @@
 /* The ways into a site: its stacks, grouped by the nearest few of the user's own callers. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 struct call_path {
 	uint32_t stack; /* one of those in the group */

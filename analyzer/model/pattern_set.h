@@ -1,7 +1,7 @@
 /* Finds the first of many patterns that matches a text, in time that hardly depends on how many there are. */
 #pragma once
-#include "common/idmap.h"
-#include "common/memory.h"
+#include "common/base/idmap.h"
+#include "common/base/memory.h"
 
 /*
  * Each pattern is filed under a fragment: up to eight bytes that any text which it matches must contain. A text is

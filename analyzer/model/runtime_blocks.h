@@ -1,8 +1,8 @@
 /* Tells from a block's stack whether a runtime keeps it for itself, and for what. */
 #pragma once
+#include "analyzer/model/report.h"
 #include "analyzer/model/runtime_names.h"
 #include "analyzer/model/runtime_rules.h"
-#include "analyzer/report.h"
 
 /* Zeroed, it is ready. */
 struct runtime_knowledge {

@@ -1,7 +1,7 @@
 #include "analyzer/model/runtime_excess.h"
 
-#include "common/resident_fact.h"
-#include "common/sampling.h"
+#include "common/protocol/sampling.h"
+#include "common/trace/resident_fact.h"
 
 enum {
 	MAX_POOL_THREADS = 128, /* more that still run at the end are taken for a leak of threads */

@@ -3,7 +3,7 @@
  * they are read from this machine's files of the same build-id. They are never shown.
  */
 #pragma once
-#include "analyzer/profile.h"
+#include "analyzer/read/profile.h"
 
 /* Zeroed, it gives the trace's own names. */
 struct runtime_names {

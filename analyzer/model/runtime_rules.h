@@ -1,6 +1,6 @@
 /* What the runtimes keep for themselves, by which of their functions allocates it, and how much of it is one-off. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 enum runtime_use {
 	USE_NONE, /* the block is the program's */

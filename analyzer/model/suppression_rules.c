@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "analyzer/model/function_name.h"
-#include "common/mapped_file.h"
+#include "common/base/mapped_file.h"
 
 enum { MAX_FILE_BYTES = 16 << 20, QUOTED_BYTES = 80 };
 

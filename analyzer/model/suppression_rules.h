@@ -1,7 +1,7 @@
 /* Reads LeakSanitizer-style suppressions: one "leak:PATTERN" a line. */
 #pragma once
-#include "common/error.h"
-#include "common/memory.h"
+#include "common/base/error.h"
+#include "common/base/memory.h"
 
 struct suppression_rule {
 	char *pattern;

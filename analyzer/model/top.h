@@ -1,6 +1,6 @@
 /* Picks the best few of many candidates without sorting them all. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 struct top_entry {
 	int64_t cost, tie_breaker;

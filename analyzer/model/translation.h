@@ -1,6 +1,6 @@
 /* How the ids of a second trace become the report's. */
 #pragma once
-#include "common/catalog.h"
+#include "common/trace/catalog.h"
 
 struct translation {
 	struct catalog *to;

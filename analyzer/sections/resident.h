@@ -1,9 +1,9 @@
 /* Why a process's resident memory is larger than its heap: the model that all views show, and its text and JSON. */
 #pragma once
-#include "analyzer/output/text.h"
-#include "analyzer/report.h"
-#include "common/json.h"
-#include "common/resident_fact.h"
+#include "analyzer/model/report.h"
+#include "analyzer/render/text.h"
+#include "common/base/json.h"
+#include "common/trace/resident_fact.h"
 
 struct resident_part_name {
 	const char *key;     /* in JSON */

@@ -1,7 +1,7 @@
 /* The resident section as text and as JSON. */
 #include <inttypes.h>
 
-#include "analyzer/output/json_site.h"
+#include "analyzer/render/json_site.h"
 #include "analyzer/sections/resident.h"
 
 enum { LABEL_COLUMNS = 18, SIZE_COLUMNS = 10 };

@@ -1,6 +1,6 @@
 /* The tunables of a profile's selected processes, with processes that agree counted together. */
 #pragma once
-#include "analyzer/profile.h"
+#include "analyzer/read/profile.h"
 
 struct tunable_row {
 	const char *name; /* ends at name_length */

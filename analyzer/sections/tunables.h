@@ -1,7 +1,7 @@
 /* The tunables that were in effect: their section of the report, their JSON, and warnings about them. */
 #pragma once
-#include "analyzer/output/text.h"
-#include "common/json.h"
+#include "analyzer/render/text.h"
+#include "common/base/json.h"
 
 /* The --tunables section. In a diff, only those that differ. */
 void tunables_print(struct text *text, const struct report *report);

@@ -3,7 +3,7 @@
  * table and searches are made from it. Time and memory grow with the stack nodes, not with rows times depth.
  */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 /*
  * `net` is signed in a diff. `weight` adds up the magnitudes of the rows, so that changes which cancel still count and

@@ -1,6 +1,6 @@
 /* A cost over time, stacked by the sites that matter most. In a diff it is that of the newer side. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 
 /* Live bytes, and the two counts since the start. The counts have bands only if the timeline is detailed. */
 enum chart_kind { CHART_CONSUMED, CHART_ALLOCATIONS, CHART_TEMPORARY, CHART_KIND_COUNT };

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/bytes.h"
-#include "common/limits.h"
+#include "common/base/bytes.h"
+#include "common/protocol/limits.h"
 #include "common/trace/format.h"
 
 /* Far beyond any real value, and low enough that arithmetic on them cannot overflow. */

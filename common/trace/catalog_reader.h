@@ -1,6 +1,6 @@
 /* Reads catalog frames, checking every id and limit. */
 #pragma once
-#include "common/catalog.h"
+#include "common/trace/catalog.h"
 
 struct cursor;
 

@@ -1,6 +1,6 @@
 /* Writes a growing catalog to a trace: each call writes what is new since the last. */
 #pragma once
-#include "common/catalog.h"
+#include "common/trace/catalog.h"
 #include "common/trace/writer.h"
 
 struct catalog_writer {

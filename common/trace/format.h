@@ -1,6 +1,6 @@
 /* The numbers of the trace format, which docs/trace-format.md describes. Once released, none may change. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 #define TRACE_MAGIC "xtrack trace\n"
 enum { TRACE_VERSION = 1 };

@@ -5,7 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 
 enum { MAX_HEADER_BYTES = 4096, MAX_STORED_BYTES = 2 * LIMIT_FRAME_BYTES };
 

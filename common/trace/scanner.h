@@ -1,7 +1,7 @@
 /* Walks the frames of a trace file, checking each. It holds one frame in memory, however long the file is. */
 #pragma once
-#include "common/bytes.h"
-#include "common/mapped_file.h"
+#include "common/base/bytes.h"
+#include "common/base/mapped_file.h"
 #include "common/trace/format.h"
 
 enum scan_result {

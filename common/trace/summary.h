@@ -1,7 +1,7 @@
 /* A ledger in a trace's closing summary. */
 #pragma once
-#include "common/catalog.h"
-#include "common/ledger.h"
+#include "common/trace/catalog.h"
+#include "common/trace/ledger.h"
 #include "common/trace/writer.h"
 
 void summary_write(struct trace_writer *writer, enum ledger_id id, const struct ledger *ledger);

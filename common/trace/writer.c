@@ -9,8 +9,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "common/limits.h"
-#include "common/thread.h"
+#include "common/base/thread.h"
+#include "common/protocol/limits.h"
 
 enum {
 	QUEUE_LENGTH = 8,

@@ -1,7 +1,7 @@
 /* Writes a trace file frame by frame. A thread of its own compresses and writes, so a caller rarely waits. */
 #pragma once
-#include "common/bytes.h"
-#include "common/error.h"
+#include "common/base/bytes.h"
+#include "common/base/error.h"
 #include "common/trace/format.h"
 
 struct trace_writer;

@@ -3,8 +3,8 @@
  * malloc; mallopt calls override it, and what was read from malloc's own state overrides both.
  */
 #pragma once
-#include "common/catalog.h"
-#include "common/tunables/description.h"
+#include "common/protocol/tunable_description.h"
+#include "common/trace/catalog.h"
 #include "common/tunables/loader_list.h"
 
 /* A setting's source is one of these, GLIBC_TUNABLES, or the name of a MALLOC_* variable. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/escape.h"
+#include "common/base/escape.h"
 #include "common/tunables/effective.h"
 #include "common/tunables/explain.h"
 

@@ -1,6 +1,6 @@
 /* Asks the dynamic loader that runs this program. */
 #pragma once
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Runs it in the present environment and returns what it prints, or NULL. arguments[0] is filled in. Free the result.
  */

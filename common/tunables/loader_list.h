@@ -1,8 +1,8 @@
 /* The tunables of this system's glibc, in every namespace, as its loader lists them. */
 #pragma once
-#include "common/error.h"
-#include "common/guest/malloc_tunables.h"
-#include "common/memory.h"
+#include "common/base/error.h"
+#include "common/base/memory.h"
+#include "common/protocol/malloc_tunables.h"
 
 struct listed_tunable {
 	const char *name;

@@ -1,8 +1,8 @@
 /* The tunables that a user asks for: checked against this glibc, and spelled as its loader needs them. */
 #pragma once
-#include "common/error.h"
-#include "common/guest/malloc_tunables.h"
-#include "common/memory.h"
+#include "common/base/error.h"
+#include "common/base/memory.h"
+#include "common/protocol/malloc_tunables.h"
 
 struct tunable_choice {
 	char *name;  /* in full */

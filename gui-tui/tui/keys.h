@@ -1,6 +1,6 @@
 /* The one table of keys. Dispatch, the key bar and the help page all read it. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 enum view_id {
 	VIEW_SUMMARY,

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "analyzer/heaptrack_reader.h"
-#include "analyzer/selection.h"
-#include "common/mapped_file.h"
-#include "common/thread.h"
+#include "analyzer/read/heaptrack_reader.h"
+#include "analyzer/read/selection.h"
+#include "common/base/mapped_file.h"
+#include "common/base/thread.h"
 #include "gui-tui/tui/terminal.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "common/escape.h"
-#include "common/memory.h"
+#include "common/base/escape.h"
+#include "common/base/memory.h"
 
 enum { ESCAPE_WIDTH = 4, MAX_LINE_BYTES = 4096 };
 

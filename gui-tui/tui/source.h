@@ -1,6 +1,6 @@
 /* The source around a line. A path comes from the trace, so it may name anything or nothing. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 #include "gui-tui/tui/paint.h"
 
 /* Holds the last file that was asked for. Zeroed and given its folders, it is ready. */

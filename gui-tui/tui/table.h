@@ -1,6 +1,6 @@
 /* Rows with a selection, sortable columns and search. Rows are named by keys, so a selection outlives a reload. */
 #pragma once
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 #include "gui-tui/tui/keys.h"
 #include "gui-tui/tui/paint.h"
 

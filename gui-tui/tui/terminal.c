@@ -12,7 +12,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 enum { ESCAPE_DELAY_MS = 25, STATUS_NO_COMMAND = 127 };
 

@@ -1,6 +1,6 @@
 /* Takes the terminal over, and gives it back however the program ends: by a signal or for lack of memory too. */
 #pragma once
-#include "common/error.h"
+#include "common/base/error.h"
 
 enum { KEY_NONE = -1, KEY_HUNG_UP = -2, KEY_ESCAPE = 27 };
 

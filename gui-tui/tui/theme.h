@@ -1,6 +1,6 @@
 /* Colours and line-drawing characters, for 256 colours, 8 or none, and for UTF-8 or ASCII. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 enum { DEFAULT_COLOUR = -1, BAND_COUNT = 8 };
 

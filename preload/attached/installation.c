@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/guest/older_systems.h"
+#include "common/protocol/older_systems.h"
 #include "preload/attached/gates.h"
 #include "preload/attached/stand_ins.h"
 #include "preload/attached/unwind_tables.h"

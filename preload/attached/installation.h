@@ -1,7 +1,7 @@
 /* Puts to work a shim that the recorder has mapped. A preloaded one needs none of this. */
 #pragma once
-#include "common/guest/attach_orders.h"
-#include "common/guest/attach_setup.h"
+#include "common/protocol/attach_orders.h"
+#include "common/protocol/attach_setup.h"
 #include "preload/shim.h"
 
 #pragma GCC visibility push(hidden)

@@ -3,7 +3,7 @@
  * beside it, since a new thread often gets the memory of one that has ended.
  */
 #pragma once
-#include "common/guest/attach_setup.h"
+#include "common/protocol/attach_setup.h"
 
 enum { THREAD_SLOT_BITS = 15, THREAD_SLOTS = 1 << THREAD_SLOT_BITS };
 

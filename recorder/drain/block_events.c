@@ -1,6 +1,6 @@
 #include "recorder/drain/block_events.h"
 
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 
 /* A realloc that a signal handler jumped out of leaves its block parked for good. */
 enum { MAX_PARKED_BLOCKS = 64 };

@@ -1,6 +1,6 @@
 #include "recorder/drain/block_table.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 enum { FIRST_BITS = 8, CACHED_BITS = 15, LARGE_BITS = 22 };
 

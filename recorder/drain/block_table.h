@@ -1,6 +1,6 @@
 /* One process's live heap blocks, by address. */
 #pragma once
-#include "common/base.h"
+#include "common/protocol/base.h"
 
 struct block {
 	uint64_t address; /* 0: the slot is empty */

@@ -1,7 +1,7 @@
 /* One ledger as the recorder keeps it: each event is counted and encoded for the trace. */
 #pragma once
-#include "common/tally.h"
 #include "common/trace/event_writer.h"
+#include "common/trace/tally.h"
 
 struct book {
 	struct tally tally;

@@ -1,6 +1,6 @@
 /* One process's live anonymous mappings, which can be cut into pieces. */
 #pragma once
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct mapping {
 	uint32_t kind, tick;

@@ -1,6 +1,6 @@
 #include "recorder/drain/merge.h"
 
-#include "common/guest/stamp.h"
+#include "common/protocol/stamp.h"
 #include "recorder/drain/block_events.h"
 #include "recorder/drain/sized_records.h"
 

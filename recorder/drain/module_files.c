@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/procfs.h"
+#include "common/base/procfs.h"
 #include "recorder/say.h"
 
 /* The path comes from the process, and opening a device or a pipe could block or do harm. Closes `handle`. */

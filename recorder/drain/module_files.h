@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/guest/records.h"
+#include "common/protocol/records.h"
 #include "recorder/recording.h"
 
 /* Returns the module's id in the catalog. Sets *needs_exports if it is new and its file is gone. */

@@ -1,6 +1,6 @@
 #include "recorder/drain/range_events.h"
 
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 
 enum { MAX_PARKED_UNMAPS = 64 };
 

@@ -1,7 +1,7 @@
 /* The recorder's end of a ring. The other side may write anything there at any time, so each word is read once. */
 #pragma once
-#include "common/guest/records.h"
-#include "common/guest/ring.h"
+#include "common/protocol/records.h"
+#include "common/protocol/ring.h"
 
 struct ring_reader {
 	struct ring *ring;

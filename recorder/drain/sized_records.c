@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/kernel_call.h"
-#include "common/limits.h"
+#include "common/protocol/kernel_call.h"
+#include "common/protocol/limits.h"
 #include "recorder/drain/module_files.h"
 #include "recorder/drain/range_events.h"
 

@@ -1,6 +1,6 @@
 /* One process as a source of events: its shared memory, and what the recorder remembers between its records. */
 #pragma once
-#include "common/protocol.h"
+#include "common/protocol/protocol.h"
 #include "recorder/drain/block_table.h"
 #include "recorder/drain/mapped_ranges.h"
 #include "recorder/drain/ring_reader.h"

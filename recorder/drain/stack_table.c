@@ -1,6 +1,6 @@
 #include "recorder/drain/stack_table.h"
 
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 #include "recorder/drain/source.h"
 
 #define CUT_FRAME_NAME "[stack cut]"

@@ -1,6 +1,6 @@
 /* The catalog's modules, frames and stacks, found by the hashes and salts that every process computes alike. */
 #pragma once
-#include "common/catalog.h"
+#include "common/trace/catalog.h"
 
 struct stack_table {
 	struct idmap stack_of_hash; /* to the stack plus 1 */

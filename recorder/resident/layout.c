@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/affix.h"
-#include "common/procfs.h"
+#include "common/base/procfs.h"
+#include "common/protocol/affix.h"
 
 /* glibc aligns each heap of a thread arena to its largest size. */
 #define THREAD_HEAP_BYTES ((uint64_t)(8 * sizeof(long)) << 20)

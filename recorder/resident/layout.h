@@ -1,6 +1,6 @@
 /* Divides a process's address space by who is known to own it, from smaps and from what the recorder has seen. */
 #pragma once
-#include "common/resident_fact.h"
+#include "common/trace/resident_fact.h"
 #include "recorder/resident.h"
 
 /* One anonymous mapping of the kernel's, with some resident pages. It may have merged several owners' memory. */

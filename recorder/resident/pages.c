@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/limits.h"
-#include "common/procfs.h"
+#include "common/base/procfs.h"
+#include "common/protocol/limits.h"
 
 /* The kernel's interface, spelled out because headers older than Linux 6.7 lack it. */
 struct scan_run {

@@ -1,6 +1,6 @@
 /* Which pages of a process are resident, and how much of each its live blocks fill. */
 #pragma once
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 #include "recorder/resident/layout.h"
 
 /* A kernel with larger pages simply makes several of these resident at once. */

@@ -1,6 +1,6 @@
 #include "recorder/resident/split.h"
 
-#include "common/procfs.h"
+#include "common/base/procfs.h"
 
 enum { MAX_PINNING_STACKS = 1000, STACK_CACHE_BYTES = 40 << 20 };
 

@@ -1,6 +1,6 @@
 /* What DWARF says about an address. A unit is read only when an address falls in it. */
 #pragma once
-#include "common/limits.h"
+#include "common/protocol/limits.h"
 #include "symbols/locate.h"
 
 /* NULL and 0 stand for unknown. The function's name may be mangled. */

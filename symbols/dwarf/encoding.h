@@ -1,8 +1,8 @@
-/* The encodings that DWARF adds to those of common/bytes.h. Numbers are in this machine's byte order. */
+/* The encodings that DWARF adds to those of common/base/bytes.h. Numbers are in this machine's byte order. */
 #pragma once
 #include <string.h>
 
-#include "common/bytes.h"
+#include "common/base/bytes.h"
 
 /* `size` is at most 8. */
 static inline uint64_t cursor_fixed(struct cursor *in, size_t size)

@@ -1,6 +1,6 @@
 /* The names of the functions that DIEs describe. A zeroed namer is ready for use with one file. */
 #pragma once
-#include "common/names.h"
+#include "common/base/names.h"
 #include "symbols/dwarf/dwarf_file.h"
 
 typedef VEC(Dwarf_Off) offset_list;

@@ -121,7 +121,7 @@ class DocumentedCalls(Confined):
         self.assertEqual(recorder.communicate("\n", timeout=60)[0], "done\n")
 
     def test_shims_table_is_the_documented_one(self):
-        rows = re.findall(r"CALL\((\w+), (CALLS_[^,]*),", (ROOT / "common/guest/shim_calls.c").read_text())
+        rows = re.findall(r"CALL\((\w+), (CALLS_[^,]*),", (ROOT / "common/protocol/shim_calls.c").read_text())
         for documented, stages in (RUNNING, "RUNNING"), (JOINING, "RUNNING|JOINING"), (STARTING, "CALLS"):
             self.assertEqual({name for name, stage in rows if re.search(stages, stage)}, documented)
 

@@ -1,8 +1,8 @@
 /* Any bytes give an error, or a profile whose ids are valid and whose figures add up. */
 #include <assert.h>
 
-#include "analyzer/heaptrack_reader.h"
-#include "common/bytes.h"
+#include "analyzer/read/heaptrack_reader.h"
+#include "common/base/bytes.h"
 
 /* Lets short inputs reach the events. */
 static const char preamble[] = "v 10100 2\nX demo\nI 1000 1\ns main\ns f\ni 1 0 1\ni 2 1 2 1 7\nt 1 0\nt 2 1\n"

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "analyzer/profile.h"
-#include "common/bytes.h"
+#include "analyzer/read/profile.h"
+#include "common/base/bytes.h"
 #include "common/trace/format.h"
 
 static void put_number(buffer *out, uint32_t value, int bytes)

@@ -1,6 +1,6 @@
 /* A recording of one imaginary process, kept in memory. */
 #pragma once
-#include "analyzer/profile.h"
+#include "analyzer/read/profile.h"
 #include "recorder/drain/source.h"
 
 struct test_recording {

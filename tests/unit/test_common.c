@@ -6,10 +6,10 @@
 
 #include <cmocka.h>
 
-#include "common/bytes.h"
-#include "common/escape.h"
-#include "common/guest/preload_env.h"
-#include "common/units.h"
+#include "common/base/bytes.h"
+#include "common/base/escape.h"
+#include "common/base/units.h"
+#include "common/protocol/preload_env.h"
 
 static void sizes_read_as_people_write_them(void **state UNUSED)
 {

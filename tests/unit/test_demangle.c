@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "common/bytes.h"
-#include "common/limits.h"
+#include "common/base/bytes.h"
+#include "common/protocol/limits.h"
 #include "symbols/demangle.h"
 #include "symbols/shorten.h"
 #include "tests/unit/assert_between.h"

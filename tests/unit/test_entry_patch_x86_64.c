@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "recorder/inject/entry_patch.h"
+#include "recorder/attach/entry_patch.h"
 
 enum { PAGE_BYTES = 4096, FUNCTION_AT = 256, TRAMPOLINES_AT = 2048, DETOUR_AT = 3072, CLD = 0xfc };
 

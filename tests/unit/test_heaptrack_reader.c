@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "analyzer/export/sink.h"
-#include "analyzer/heaptrack/short_names.h"
-#include "common/limits.h"
+#include "analyzer/read/heaptrack/short_names.h"
+#include "common/protocol/limits.h"
 #include "tests/unit/assert_between.h"
 
 #define HEADER "v 10400 3\nX ./demo 7\nI 1000 100000\n"

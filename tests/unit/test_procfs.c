@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/memory.h"
-#include "common/procfs.h"
+#include "common/base/memory.h"
+#include "common/base/procfs.h"
 
 /* The caller frees the path. */
 static struct procfs_mapping mapping_at(pid_t pid, const char *file, const void *address)

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "analyzer/report.h"
+#include "analyzer/model/report.h"
 #include "tests/unit/assert_between.h"
 
 enum { POINTS = 20, SAMPLE_BYTES = 512 << 10, RUNS = 1000 };

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "analyzer/output/layout.h"
+#include "analyzer/render/layout.h"
 
 static uint32_t module_named(struct catalog *catalog, const char *path)
 {

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/procfs.h"
+#include "common/base/procfs.h"
 #include "recorder/resident/split.h"
 
 #define MIB (UINT64_C(1) << 20)

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "common/sampling.h"
-#include "common/tally.h"
+#include "common/protocol/sampling.h"
+#include "common/trace/tally.h"
 #include "tests/unit/assert_between.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "common/json.h"
-#include "common/units.h"
+#include "common/base/json.h"
+#include "common/base/units.h"
 #include "tools/meminfo/output.h"
 
 static void put_usage(struct json *json, const struct usage *usage)

@@ -2,9 +2,9 @@
 #pragma once
 #include <sys/types.h>
 
-#include "common/error.h"
-#include "common/memory.h"
-#include "common/procfs.h"
+#include "common/base/error.h"
+#include "common/base/memory.h"
+#include "common/base/procfs.h"
 
 enum usage_column {
 	USAGE_SIZE,     /* not resident + swapped + exclusive + shared + hugetlb */

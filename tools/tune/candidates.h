@@ -1,6 +1,6 @@
 /* The settings that are worth a try, and what was measured under each. */
 #pragma once
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "tools/tune/runner.h"
 
 enum goal { GOAL_MEMORY, GOAL_TIME, GOAL_COUNT };

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/units.h"
+#include "common/base/units.h"
 
 /* Looking for new processes reads a file for each thread, so it gets only a small share of the time. */
 enum { SEARCH_INTERVAL_NS = 5000000, SEARCH_TIME_SHARE = 30 };

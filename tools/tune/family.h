@@ -1,7 +1,7 @@
 /* The processes of one run: their resident memory, and their end. */
 #pragma once
-#include "common/memory.h"
-#include "common/procfs.h"
+#include "common/base/memory.h"
+#include "common/base/procfs.h"
 
 /* Starts as { .leader = pid, .adopts = family_adopt_orphans() }. The leader has its own process group. */
 struct family {

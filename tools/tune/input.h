@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct input {
 	enum { INPUT_NONE, INPUT_FILE, INPUT_STREAM } kind;

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/escape.h"
-#include "common/json.h"
-#include "common/units.h"
+#include "common/base/escape.h"
+#include "common/base/json.h"
+#include "common/base/units.h"
 
 enum { JSON_SCHEMA = 1, FIGURE_WIDTH = 9 };
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "common/catalog.h"
+#include "common/trace/catalog.h"
 #include "tools/tune/family.h"
 
 #define NS_PER_S 1e9

@@ -1,6 +1,6 @@
 /* Statistics that assume nothing about how run times are distributed, and that one slow run cannot sway. */
 #pragma once
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 typedef VEC(double) samples;
 

@@ -1,0 +1,185 @@
+#include "analyzer/model/report.h"
+
+#include <math.h>
+
+#include "analyzer/model/internals.h"
+#include "analyzer/read/heaptrack/short_names.h"
+
+/* Standard deviations that hold REPORT_CONFIDENCE_PERCENT of a normal distribution. */
+static const double CONFIDENCE_DEVIATIONS = 1.96;
+
+const char *const metric_names[METRIC_COUNT] = { "allocations", "temporary", "peak", "leaked" };
+
+struct short_text format_metric(enum metric metric, int64_t value)
+{
+	return metric == METRIC_PEAK || metric == METRIC_LEAKED ? format_bytes(value) : format_count(value);
+}
+
+int64_t report_error(double variance)
+{
+	return variance > 0 ? (int64_t)fmin(round(CONFIDENCE_DEVIATIONS * sqrt(variance)), (double)(INT64_MAX / 2)) : 0;
+}
+
+/* Suppression files come first: a typing error should not cost the wait for a long trace. */
+static bool begin(struct report *report, const struct report_options *options, struct xt_error *err)
+{
+	*report = (struct report){ .options = *options, .internals = xcalloc(1, sizeof(*report->internals)) };
+	report->internals->names = &report->profile.catalog.names;
+	report->ledger = &report->profile.ledgers[options->ledger];
+	vec_for(path, &options->suppression_files)
+		if (!suppression_rules_read(&report->internals->rules, *path, err))
+			return false;
+	return true;
+}
+
+/* The tables that run beside the catalog's are complete from here on. */
+static void admit(struct report *report, struct profile *profile)
+{
+	report->internals->any_from_xtrack |= !profile->from_heaptrack;
+	runtime_names_note_trace(&report->internals->runtime.names, profile);
+	while (profile->selected_processes.count < profile->catalog.processes.count)
+		vec_push(&profile->selected_processes, true);
+	for (struct ledger *ledger = profile->ledgers; ledger < profile->ledgers + LEDGER_COUNT; ledger++) {
+		vec_extend(&ledger->processes, profile->catalog.processes.count);
+		vec_extend(&ledger->threads, profile->catalog.threads.count);
+	}
+}
+
+/* An exact trace beside a sampled one: a part of the count would pass for the whole. */
+static void forget_temporaries(struct ledger *ledger)
+{
+	ledger->totals.temporary = 0;
+	vec_for(row, &ledger->stacks)
+		row->costs.temporary = 0;
+	vec_extend(&ledger->stack_variances, ledger->stacks.count);
+}
+
+static void take_totals(struct report *report)
+{
+	const struct ledger *before = &report->baseline.ledgers[report->options.ledger];
+
+	report->totals = report->ledger->totals;
+	report->totals_before = before->totals;
+	costs_add(&report->totals, &before->totals, -1);
+	report->variances = report->ledger->variances;
+	variances_add(&report->variances, &before->variances);
+	report->peak_rss_bytes = (int64_t)(report->profile.peak_rss_bytes - report->baseline.peak_rss_bytes);
+	report->complete =
+		catalog_is_complete(&report->profile.catalog) && catalog_is_complete(&report->baseline.catalog);
+}
+
+static void compute(struct report *report, bool may_read_modules)
+{
+	if (report->is_diff)
+		short_names_complete(&report->profile, &report->baseline);
+
+	uint32_t *baseline_stacks = report->is_diff ? merge_stacks(report, &report->baseline.catalog) : NULL;
+
+	report->internals->by_function |= report->is_diff;
+	if (report->options.ledger == LEDGER_HEAP)
+		report->sample_bytes = MAX(report->profile.catalog.sample_bytes, report->baseline.catalog.sample_bytes);
+	report->sampled = report->sample_bytes > 0;
+	if (report->sampled) {
+		forget_temporaries(&report->profile.ledgers[LEDGER_HEAP]);
+		forget_temporaries(&report->baseline.ledgers[LEDGER_HEAP]);
+	}
+	frames_classify(report);
+	if (may_read_modules && report->internals->any_from_xtrack && !report->options.no_builtin_suppressions)
+		runtime_names_look_up(&report->internals->runtime.names, &report->profile.catalog);
+	runtime_blocks_prepare(report);
+	suppressions_apply(report, baseline_stacks);
+	take_totals(report);
+	rows_build(report, baseline_stacks);
+	sites_build(report);
+	growth_measure(report);
+	findings_collect(report);
+	free(baseline_stacks);
+}
+
+static bool load(struct report *report, struct profile *profile, const char *path, const struct load_request *request,
+                 struct xt_error *err)
+{
+	if (!profile_load(profile, path, request, err))
+		return false;
+	if (profile->from_heaptrack && report->options.ledger == LEDGER_MAPPED)
+		return failure(err,
+		               "%s: heaptrack does not record mappings, so --ledger mapped needs a trace of xtrack",
+		               path);
+	admit(report, profile);
+	return true;
+}
+
+bool report_load(struct report *report, const struct report_options *options, struct xt_error *err)
+{
+	struct load_request unobserved = options->request;
+
+	unobserved.observe = NULL;
+	if (!begin(report, options, err) ||
+	    !load(report, &report->profile, options->traces.items[0], &options->request, err))
+		return false;
+	for (size_t i = 1; i < options->traces.count; i++) {
+		struct profile more;
+		bool loaded = load(report, &more, options->traces.items[i], &options->request, err);
+
+		if (loaded)
+			merge_profile(report, &more);
+		profile_destroy(&more);
+		if (!loaded)
+			return false;
+	}
+	report->is_diff = options->baseline;
+	if (report->is_diff && !load(report, &report->baseline, options->baseline, &unobserved, err))
+		return false;
+	compute(report, true);
+	return true;
+}
+
+static void take_over(struct report *report, struct profile *to, struct profile *from)
+{
+	*to = *from;
+	*from = (struct profile){ 0 };
+	admit(report, to);
+}
+
+bool report_build(struct report *report, const struct report_options *options, struct profile *profile,
+                  struct profile *baseline, struct xt_error *err)
+{
+	bool begun = begin(report, options, err);
+
+	take_over(report, &report->profile, profile);
+	if (baseline)
+		take_over(report, &report->baseline, baseline);
+	report->is_diff = baseline;
+	if (begun)
+		compute(report, false);
+	return begun;
+}
+
+void report_destroy(struct report *report)
+{
+	struct report_internals *internals = report->internals;
+
+	if (internals) {
+		sites_destroy(report);
+		frames_destroy(internals);
+		suppression_rules_destroy(&internals->rules);
+		runtime_knowledge_destroy(&internals->runtime);
+		vec_free(&internals->module_traces);
+		vec_free(&internals->rows);
+		vec_free(&internals->rows_before);
+		vec_free(&internals->row_variances);
+		free(internals->row_sides);
+		free(internals->path_keys);
+		free(internals->module_keys);
+		free(internals->rule_of_stack);
+		free(internals);
+	}
+	vec_for(finding, &report->findings)
+		free(finding->text);
+	vec_free(&report->findings);
+	vec_free(&report->untraced);
+	vec_free(&report->suppressions);
+	profile_destroy(&report->profile);
+	profile_destroy(&report->baseline);
+	*report = (struct report){ 0 };
+}

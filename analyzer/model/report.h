@@ -1,0 +1,154 @@
+/*
+ * The model that every view renders: traces added up, a baseline taken off, leaks suppressed, and stacks grouped
+ * under their sites. Stack, process and thread ids are those of `profile.catalog`. Functions that take a const report
+ * fill caches inside it, so one thread uses a report at a time. What they return lives as long as the report, unless
+ * it says otherwise. No text here is escaped.
+ */
+#pragma once
+#include "analyzer/read/profile.h"
+
+typedef VEC(const char *) word_list;
+
+/* Zeroed and given a trace, it asks for the usual report. The report borrows the strings. */
+struct report_options {
+	word_list traces;
+	const char *baseline; /* NULL: no diff */
+	enum ledger_id ledger;
+	struct load_request request; /* the filter applies to every trace; the observer does not see the baseline */
+
+	word_list suppression_files, alloc_functions;
+	bool no_builtin_suppressions, no_embedded_suppressions;
+	bool full_templates;
+};
+
+/* One line of a backtrace. */
+struct display_frame {
+	const char *function;      /* in full; "libfoo.so+0x1a2b" if it has no name; "??" for an empty stack */
+	const char *file, *module; /* paths; "" if unknown */
+	uint32_t line;
+	name_id function_id; /* equal for equal `function` */
+	uint32_t frame;      /* in the catalog */
+	bool nameless;
+	bool inlined; /* into the frame that the walk gives next */
+	bool is_user; /* not an allocator, a wrapper or a runtime library */
+};
+
+enum site_change { SITE_KEPT, SITE_NEW, SITE_VANISHED };
+
+struct site {
+	uint32_t id; /* its index in report.sites; beyond them if it has no rows */
+	struct display_frame where;
+	const char *runtime_use; /* if no frame is the user's, what the runtime keeps there, if known; else NULL */
+	struct costs costs;
+	struct costs before;        /* in the baseline */
+	struct variances variances; /* all 0 unless sampled */
+	enum site_change change;
+	const uint32_t *rows; /* indexes into report.rows */
+	uint32_t row_count;
+	int64_t growth_bytes_per_s; /* 0 unless it is growing; in a diff, of the newer side */
+};
+
+struct suppression_use {
+	const char *pattern;
+	const char *origin; /* "built-in", "embedded" or the file's path */
+	int64_t stacks, bytes, allocations;
+};
+
+enum finding_level {
+	FINDING_INCOMPLETE, /* the figures miss something */
+	FINDING_WARNING,
+	FINDING_NOTE, /* how to read the figures */
+	FINDING_HINT, /* what to look at or try next; the only level that a view may leave out */
+};
+
+struct finding {
+	enum finding_level level;
+	char *text; /* whole sentences */
+};
+
+struct report {
+	struct report_options options;
+	struct profile profile;      /* all traces added up, with suppressed leaks taken out of its ledgers */
+	struct profile baseline;     /* its ids are its own; zeroed unless `is_diff` */
+	const struct ledger *ledger; /* the chosen one of `profile`: timeline, histograms, threads, processes */
+	bool is_diff;
+	bool complete;         /* on both sides */
+	word_list untraced;    /* the recorder's sentences about processes that are in no figure, on either side */
+	bool sampled;          /* either side's costs are estimates, and temporaries are unknown */
+	uint64_t sample_bytes; /* the largest of any trace; 0 unless `sampled` */
+
+	/* In a diff, these and all other costs are the traces minus the baseline. */
+	struct costs totals;
+	struct variances variances;
+	int64_t suppressed_bytes, peak_rss_bytes;
+	struct costs totals_before;
+
+	/* In a diff, a row stands for all stacks with the same functions, and rows whose costs are all 0 are kept. */
+	const struct stack_costs *rows;
+	const struct costs *rows_before;       /* beside `rows`; NULL unless `is_diff` */
+	const struct variances *row_variances; /* beside `rows`; NULL unless `sampled` */
+	size_t row_count;
+
+	VEC(struct site *) sites;                 /* those that have rows, in no order */
+	VEC(struct suppression_use) suppressions; /* those that hid something, most bytes first */
+	VEC(struct finding) findings;             /* by level */
+
+	struct report_internals *internals;
+};
+
+/* Either way the caller destroys the report, and does not move it. The options' lists must outlive it. */
+bool report_load(struct report *report, const struct report_options *options, struct xt_error *err);
+
+/* The same from profiles in memory, which it takes over and zeroes. `baseline` may be NULL. */
+bool report_build(struct report *report, const struct report_options *options, struct profile *profile,
+                  struct profile *baseline, struct xt_error *err);
+
+void report_destroy(struct report *report);
+
+/* Sites */
+
+/* For any stack, with or without costs. Never NULL. */
+const struct site *report_site_of(const struct report *report, uint32_t stack);
+
+/* Indexes of sites or rows. The caller frees it with vec_free(). */
+typedef VEC(uint32_t) ranking;
+
+/* At most `limit` whose cost is not 0, largest first. In a diff, regressions come first, then the largest savings. */
+ranking report_top_sites(const struct report *report, enum metric metric, size_t limit);
+ranking report_top_rows(const struct report *report, const struct site *site, enum metric metric,
+                        size_t limit); /* NULL: all */
+
+/* Sites whose live bytes keep rising through the later part of the run, fastest first. */
+ranking report_growing_sites(const struct report *report, size_t limit);
+
+/* Fills one value per point of report.ledger->timeline. */
+void report_live_bytes(const struct report *report, const struct site *site, int64_t *live_bytes);
+
+/* Half the width of an estimate's confidence interval. */
+enum { REPORT_CONFIDENCE_PERCENT = 95 };
+int64_t report_error(double variance);
+
+/* Frames */
+
+/* struct frame_walk walk = report_walk(report, stack); while (frame_walk_next(&walk, &frame)) ... */
+struct frame_walk {
+	const struct report *report;
+	uint32_t node, symbol;
+	bool trims, done;
+};
+
+/* Innermost first, without operator new, and ending at main or the thread's own function. At least one frame. */
+struct frame_walk report_walk(const struct report *report, uint32_t stack);
+bool frame_walk_next(struct frame_walk *walk, struct display_frame *frame);
+
+/* As heaptrack shortens it, "std::vector<>::push_back(int const&)", unless the options ask for full templates. */
+const char *report_short_name(const struct report *report, name_id function);
+
+/* For narrow places: also without return type and parameters, "std::vector<>::push_back". */
+const char *report_brief_name(const struct report *report, name_id function);
+
+/* "allocations", "temporary", "peak", "leaked" */
+extern const char *const metric_names[METRIC_COUNT];
+
+/* A count or a size, as suits the metric. */
+struct short_text format_metric(enum metric metric, int64_t value);

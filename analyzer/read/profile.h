@@ -1,0 +1,78 @@
+/* What a reader makes of one trace file, xtrack's or heaptrack's, under a set of filters. */
+#pragma once
+#include "common/base/error.h"
+#include "common/protocol/kernel_call.h"
+#include "common/trace/catalog.h"
+#include "common/trace/ledger.h"
+
+/* A point in the run: a time, or the first mark of that name (for `to`: the first after `from`). */
+struct time_bound {
+	bool set;
+	uint64_t ms;
+	const char *mark; /* NULL if it is a time */
+};
+
+/* Selects blocks by their allocation. Zeroed, it selects all. The peak is then that of the selected blocks. */
+struct filter {
+	const char *process;  /* a pid, or the file name of the program */
+	const char *thread;   /* a tid, or a thread's name */
+	const char *function; /* part of the name of a function on the stack, below main */
+	struct time_bound from, to;
+	uint64_t min_size, max_size;
+	bool has_max_size;
+};
+
+struct block_event {
+	uint32_t stack, thread;
+	uint64_t size, time_ms;
+	bool is_free;
+};
+
+struct load_request {
+	struct filter filter;
+	bool detailed_timeline; /* more points, and counts per stack */
+	bool force_replay;      /* ignore the summary */
+
+	/* Optional. Sees each selected event of `observed_ledger` in order. Its ids are valid in `catalog` by then. */
+	void (*observe)(void *context, const struct catalog *catalog, const struct block_event *event);
+	enum ledger_id observed_ledger;
+	/* Optional. Called now and then during a replay. */
+	void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
+	void *context;
+};
+
+/* What malloc asked of the kernel while serving the calls, frees included, made at one stack. */
+struct kernel_traffic {
+	uint32_t stack;
+	int64_t calls[KERNEL_CALL_COUNT], bytes[KERNEL_CALL_COUNT];
+};
+
+struct rss_point {
+	uint64_t time_ms, bytes; /* the highest sum over the selected processes since the point before */
+};
+
+struct profile {
+	struct catalog catalog; /* a cut or damaged file adds a NOTE_INCOMPLETE that says what is missing */
+	struct ledger ledgers[LEDGER_COUNT];
+	uint64_t duration_ms;
+	bool from_heaptrack, from_summary;
+	bool unfinished; /* it has no closing frame: still being recorded, or cut */
+
+	VEC(bool) selected_processes; /* one per catalog process: whether the process filter keeps it */
+	VEC(struct kernel_traffic) kernel;
+	VEC(struct rss_point) rss; /* at most 512 points */
+	uint64_t peak_rss_bytes;
+};
+
+/*
+ * Fails if the file is not a trace, has nothing intact, or a filter names what it does not hold. The message names
+ * the file. Either way the caller destroys the profile. Without a filter, detail or observer, a finished xtrack trace
+ * costs time in proportion to its stacks; otherwise its events are replayed.
+ */
+bool profile_load(struct profile *profile, const char *path, const struct load_request *request, struct xt_error *err);
+
+/* The same for bytes in memory; `path` is only for messages. */
+bool profile_load_bytes(struct profile *profile, const char *path, const uint8_t *data, size_t size,
+                        const struct load_request *request, struct xt_error *err);
+
+void profile_destroy(struct profile *profile);

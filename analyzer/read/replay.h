@@ -1,0 +1,32 @@
+/* Turns one ledger's events into costs, under the request's filters. Both readers feed it. */
+#pragma once
+#include "analyzer/read/selection.h"
+#include "common/trace/tally.h"
+
+struct replay {
+	struct tally tally;
+	struct selection *selection;
+	const struct load_request *request;
+	bool observed;
+	uint32_t marks_passed;
+};
+
+/* The catalog behind the selection may still grow, as long as entries are there before events name them. */
+void replay_init(struct replay *replay, enum ledger_id ledger, struct selection *selection,
+                 const struct load_request *request);
+
+/*
+ * A kind is a thread, a stack and a size. `kind` is the number of kinds so far, or an earlier one with no live block.
+ * The caller checks `thread` and `stack`. These three return false for an event that cannot happen.
+ */
+bool replay_define_kind(struct replay *replay, uint32_t kind, uint32_t thread, uint32_t stack, uint64_t size);
+bool replay_allocate(struct replay *replay, uint32_t kind);
+bool replay_free(struct replay *replay, uint32_t kind, uint32_t age_ticks, bool temporary);
+
+/* Part of a mapping goes while the rest stays; when its last part goes, `ends_block` is set. */
+bool replay_release(struct replay *replay, uint32_t kind, uint32_t age_ticks, uint64_t bytes, bool ends_block);
+
+/* Time moves on with tally_advance(), and processes end with tally_end_process(). */
+
+/* Ends the processes that are left, fills the ledger and destroys the replay. */
+void replay_finish(struct replay *replay, struct ledger *ledger);

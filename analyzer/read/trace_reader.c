@@ -1,0 +1,189 @@
+#include "analyzer/read/trace_reader.h"
+
+#include <inttypes.h>
+
+#include "analyzer/read/trace_events.h"
+#include "analyzer/read/trace_samples.h"
+#include "common/trace/catalog_reader.h"
+#include "common/trace/scanner.h"
+#include "common/trace/summary.h"
+
+struct trace_reader {
+	struct profile *profile;
+	const struct load_request *request;
+	struct trace_scanner scanner;
+	struct selection selection;
+	uint64_t intact_bytes; /* reading stops at the first frame that is cut or damaged */
+	const char *damage;    /* what is wrong with that frame; NULL if it is only cut */
+	bool has_summary[LEDGER_COUNT];
+};
+
+static void stop_at_damage(struct trace_reader *reader, const char *problem)
+{
+	reader->intact_bytes = reader->scanner.frame_at;
+	reader->damage = problem;
+}
+
+/* Returns whether there is a catalog to speak of. */
+static bool read_catalog(struct trace_reader *reader)
+{
+	struct trace_scanner *scanner = &reader->scanner;
+	struct catalog_reader catalog = { .catalog = &reader->profile->catalog };
+	enum scan_result result;
+	const char *problem = NULL;
+
+	while (!problem && (result = trace_scanner_next(scanner)) == SCAN_FRAME && scanner->type != FRAME_END) {
+		if (scanner->type == FRAME_CATALOG)
+			problem = trace_scanner_unpack(scanner) ? catalog_reader_read(&catalog, scanner->sections)
+			                                        : scanner->problem;
+		else if (scanner->type - FRAME_SUMMARY < LEDGER_COUNT)
+			reader->has_summary[scanner->type - FRAME_SUMMARY] = true;
+	}
+	stop_at_damage(reader, result == SCAN_DAMAGED ? scanner->problem : problem);
+	reader->profile->unfinished = result != SCAN_FRAME || problem;
+	reader->profile->duration_ms = catalog.elapsed_ms;
+	if (!reader->profile->unfinished && scanner->next_at < scanner->file->size)
+		catalog_note(catalog.catalog, NOTE_INCOMPLETE,
+		             "%" PRIu64
+		             " bytes after the end of the trace were not read. To add traces up, give each as a "
+		             "file of its own.",
+		             scanner->file->size - scanner->next_at);
+	catalog_reader_destroy(&catalog);
+	return catalog.has_run;
+}
+
+static bool next_intact_frame(struct trace_reader *reader)
+{
+	struct trace_scanner *scanner = &reader->scanner;
+
+	if (scanner->next_at >= reader->intact_bytes)
+		return false;
+	if (trace_scanner_next(scanner) == SCAN_FRAME)
+		return true;
+	stop_at_damage(reader, "the file changed while it was read");
+	return false;
+}
+
+static bool unpack(struct trace_reader *reader)
+{
+	bool unpacked = trace_scanner_unpack(&reader->scanner);
+
+	if (!unpacked)
+		stop_at_damage(reader, reader->scanner.problem);
+	return unpacked;
+}
+
+static bool may_use_summary(const struct trace_reader *reader)
+{
+	const struct load_request *request = reader->request;
+
+	return !reader->profile->unfinished && reader->has_summary[LEDGER_HEAP] && reader->has_summary[LEDGER_MAPPED] &&
+	       filter_is_empty(&request->filter) && !request->detailed_timeline && !request->force_replay &&
+	       !request->observe;
+}
+
+/* Returns false, with empty ledgers, if the summary is of no use. The events can then stand in for it. */
+static bool read_samples_and_summary(struct trace_reader *reader, bool with_summary)
+{
+	struct trace_scanner *scanner = &reader->scanner;
+	struct profile *profile = reader->profile;
+	struct samples_reader samples = { .profile = profile, .selection = &reader->selection };
+
+	trace_scanner_rewind(scanner);
+	scanner->skipped_types = ~(1u << FRAME_SAMPLES | (with_summary ? 3u << FRAME_SUMMARY : 0));
+	while (next_intact_frame(reader)) {
+		unsigned ledger = scanner->type - FRAME_SUMMARY;
+
+		if (scanner->type == FRAME_SAMPLES && unpack(reader) &&
+		    !samples_reader_read(&samples, scanner->sections))
+			stop_at_damage(reader, "a sample is invalid");
+		if (ledger < LEDGER_COUNT && with_summary)
+			with_summary = trace_scanner_unpack(scanner) &&
+			               summary_read(&profile->ledgers[ledger], &profile->catalog, scanner->sections);
+	}
+	samples_reader_finish(&samples);
+
+	const struct ledger *heap = &profile->ledgers[LEDGER_HEAP];
+
+	with_summary = with_summary && !reader->damage &&
+	               heap->stack_variances.count == (profile->catalog.sample_bytes ? heap->stacks.count : 0);
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
+		with_summary = with_summary && summary_is_consistent(&profile->ledgers[ledger], &profile->catalog);
+	for (int ledger = 0; !with_summary && ledger < LEDGER_COUNT; ledger++)
+		ledger_destroy(&profile->ledgers[ledger]);
+	return with_summary;
+}
+
+static void replay_events(struct trace_reader *reader)
+{
+	struct trace_scanner *scanner = &reader->scanner;
+	const struct load_request *request = reader->request;
+	struct replay replays[LEDGER_COUNT];
+
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
+		replay_init(&replays[ledger], ledger, &reader->selection, request);
+	trace_scanner_rewind(scanner);
+	scanner->skipped_types = ~(3u << FRAME_EVENTS);
+	while (next_intact_frame(reader)) {
+		unsigned ledger = scanner->type - FRAME_EVENTS;
+
+		if (ledger < LEDGER_COUNT && unpack(reader) &&
+		    !trace_events_replay(&replays[ledger], scanner->sections))
+			stop_at_damage(reader, "an event is invalid");
+		if (request->progress)
+			request->progress(request->context, scanner->next_at, scanner->file->size);
+	}
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++) {
+		if (reader->profile->unfinished)
+			tally_advance(&replays[ledger].tally,
+			              reader->profile->duration_ms / reader->profile->catalog.tick_ms);
+		replay_finish(&replays[ledger], &reader->profile->ledgers[ledger]);
+	}
+}
+
+static void note_what_is_missing(const struct trace_reader *reader)
+{
+	struct profile *profile = reader->profile;
+	uint64_t size = reader->scanner.file->size;
+
+	if (reader->damage)
+		catalog_note(&profile->catalog, NOTE_INCOMPLETE,
+		             "The trace is damaged at byte %" PRIu64 " of %" PRIu64 ": %s. Everything from there on is "
+		             "missing, and blocks that were live at that point count as leaked.",
+		             reader->intact_bytes, size, reader->damage);
+	else if (profile->unfinished)
+		catalog_note(
+			&profile->catalog, NOTE_INCOMPLETE,
+			"The trace is cut short, or still being recorded. Whatever happened after %s is missing, and "
+			"blocks that were live then count as leaked.",
+			format_duration(profile->duration_ms).text);
+}
+
+static bool read_frames(struct trace_reader *reader, const char *path, struct xt_error *err)
+{
+	struct profile *profile = reader->profile;
+
+	if (!read_catalog(reader))
+		return failure(err, "%s: nothing in the trace can be read: %s", path,
+		               reader->damage ? reader->damage : "it is cut short before its first records");
+	if (!selection_init(&reader->selection, &profile->catalog, &reader->request->filter, path, err))
+		return false;
+	for (size_t process = 0; process < profile->catalog.processes.count; process++)
+		vec_push(&profile->selected_processes, selection_has_process(&reader->selection, process));
+	profile->from_summary = read_samples_and_summary(reader, may_use_summary(reader));
+	if (!profile->from_summary)
+		replay_events(reader);
+	note_what_is_missing(reader);
+	return true;
+}
+
+bool trace_read(struct profile *profile, const char *path, const struct mapped_file *file,
+                const struct load_request *request, struct xt_error *err)
+{
+	struct trace_reader reader = { .profile = profile, .request = request };
+	bool read = trace_scanner_init(&reader.scanner, file, path, err) && read_frames(&reader, path, err);
+
+	selection_destroy(&reader.selection);
+	trace_scanner_destroy(&reader.scanner);
+	return read;
+}

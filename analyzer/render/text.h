@@ -1,0 +1,36 @@
+/* The pieces that sections of the text report are made of. Whatever they print is escaped. */
+#pragma once
+#include <stdio.h>
+
+#include "analyzer/model/report.h"
+
+enum text_style { STYLE_PLAIN, STYLE_HEADING, STYLE_COST, STYLE_NAME, STYLE_FAINT, STYLE_BAD, STYLE_GOOD, STYLE_HINT };
+
+enum { TEXT_COLUMNS = 100 };
+
+struct text {
+	FILE *out;
+	bool colour, utf8;
+};
+
+/* In colour if it is a terminal that has it, and NO_COLOR is unset or empty. */
+struct text text_on(FILE *out);
+
+/* A line break in the result is escaped too, so end lines with text_end_line(). */
+void text_print(struct text *text, enum text_style style, const char *format, ...) PRINTF_LIKE(3);
+void text_end_line(struct text *text);
+
+/* A line of its own. Each section begins with one, in capitals, and ends with an empty line. */
+void text_heading(struct text *text, const char *title);
+
+/* Wraps sentences at TEXT_COLUMNS, after a label such as "hint: " or "  ", under which later lines are indented. */
+void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *format, ...)
+	PRINTF_LIKE(4);
+
+/* "function  at file:line", or "function  in module", and the end of a line on which `column` columns are used. */
+void text_frame(struct text *text, const struct report *report, const struct display_frame *frame, size_t column);
+void text_styled_frame(struct text *text, enum text_style style, const struct report *report,
+                       const struct display_frame *frame, size_t column);
+
+/* As much of the end of the words as fits. */
+void text_tail(struct text *text, enum text_style style, const char *words, size_t columns);

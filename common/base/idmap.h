@@ -1,0 +1,44 @@
+/* A hash map from 64-bit keys to non-zero 32-bit ids. A zeroed map is empty. Entries are never removed. */
+#pragma once
+#include "common/protocol/base.h"
+
+struct idmap_entry {
+	uint64_t key;
+	uint32_t id; /* 0: the slot is empty */
+} __attribute__((packed, aligned(4)));
+
+struct idmap {
+	struct idmap_entry *entries;
+	size_t count, capacity;
+	unsigned shift;
+};
+
+static inline size_t idmap_home(const struct idmap *map, uint64_t key)
+{
+	return key * 0x9e3779b97f4a7c15u >> map->shift;
+}
+
+/* Returns 0 if the key is absent. */
+static inline uint32_t idmap_get(const struct idmap *map, uint64_t key)
+{
+	if (!map->entries)
+		return 0;
+	for (size_t slot = idmap_home(map, key);; slot = (slot + 1) & (map->capacity - 1))
+		if (map->entries[slot].key == key || map->entries[slot].id == 0)
+			return map->entries[slot].id;
+}
+
+static inline void idmap_prefetch(const struct idmap *map, uint64_t key)
+{
+	if (map->entries)
+		__builtin_prefetch(&map->entries[idmap_home(map, key)]);
+}
+
+/* Makes room for this many entries in all. */
+void idmap_reserve(struct idmap *map, size_t count);
+
+/* Adds the key or replaces its id. */
+void idmap_put(struct idmap *map, uint64_t key, uint32_t id);
+
+/* Leaves the map empty and usable. */
+void idmap_destroy(struct idmap *map);

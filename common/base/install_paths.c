@@ -1,0 +1,25 @@
+#include "common/protocol/install_paths.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "common/base/memory.h"
+
+char *installed_path(const char *relative)
+{
+	char *prefix = realpath("/proc/self/exe", NULL);
+
+	if (!prefix)
+		prefix = realpath((const char *)getauxval(AT_EXECFN), NULL);
+	for (int level = 0; prefix && level < 2; level++) {
+		char *slash = strrchr(prefix, '/');
+
+		if (slash)
+			*slash = '\0';
+	}
+
+	char *path = xasprintf("%s/%s", prefix ? prefix : "/usr", relative);
+
+	free(prefix);
+	return path;
+}

@@ -1,0 +1,328 @@
+#include "common/base/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "common/base/memory.h"
+
+enum { READ_STEP_BYTES = 4096, STATM_BYTES = 160, MAX_REOPENINGS = 4 };
+
+static int open_in_task(pid_t pid, pid_t tid, const char *name, int flags)
+{
+	char path[PATH_MAX];
+	int length = tid == pid ? snprintf(path, sizeof(path), "/proc/%d/%s", pid, name)
+	                        : snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
+
+	if ((size_t)length >= sizeof(path)) {
+		errno = ENAMETOOLONG;
+		return -1;
+	}
+	return open(path, flags | O_CLOEXEC);
+}
+
+/* A task that has exited reports a size of 0. */
+static bool read_statm(int fd, uint64_t *rss_bytes)
+{
+	char text[STATM_BYTES], *after_size;
+	ssize_t length = pread(fd, text, sizeof(text) - 1, 0);
+
+	if (length <= 0)
+		return false;
+	text[length] = '\0';
+	if (strtoull(text, &after_size, 10) == 0) {
+		errno = ESRCH;
+		return false;
+	}
+	*rss_bytes = strtoull(after_size, NULL, 10) * getpagesize();
+	return true;
+}
+
+static bool task_has_memory(pid_t pid, pid_t tid)
+{
+	int fd = open_in_task(pid, tid, "statm", O_RDONLY);
+	uint64_t rss_bytes;
+
+	if (fd < 0)
+		return false;
+
+	bool has_memory = read_statm(fd, &rss_bytes);
+
+	close(fd);
+	return has_memory;
+}
+
+pid_t procfs_live_task(pid_t pid)
+{
+	if (task_has_memory(pid, pid))
+		return pid;
+
+	char path[32];
+	pid_t found = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+
+	DIR *tasks = opendir(path);
+
+	if (!tasks)
+		return 0;
+	for (const struct dirent *entry; !found && (entry = readdir(tasks));) {
+		pid_t tid = strtol(entry->d_name, NULL, 10);
+
+		if (tid > 0 && tid != pid && task_has_memory(pid, tid))
+			found = tid;
+	}
+	closedir(tasks);
+	errno = ESRCH;
+	return found;
+}
+
+int procfs_open(pid_t pid, const char *name, int flags)
+{
+	bool names_task = strncmp(name, "task", strlen("task")) == 0;
+	pid_t tid = names_task ? pid : procfs_live_task(pid);
+
+	return open_in_task(pid, tid ? tid : pid, name, flags);
+}
+
+char *procfs_read(pid_t pid, const char *name, size_t *size)
+{
+	VEC(char) text = { 0 };
+	int fd = procfs_open(pid, name, O_RDONLY);
+	ssize_t got;
+
+	if (fd < 0)
+		return NULL;
+	do {
+		vec_reserve(&text, text.count + READ_STEP_BYTES);
+		got = read(fd, text.items + text.count, text.capacity - text.count - 1);
+		text.count += MAX(got, 0);
+	} while (got > 0 || (got < 0 && errno == EINTR));
+
+	int cause = errno;
+
+	close(fd);
+	if (got < 0) {
+		vec_free(&text);
+		errno = cause;
+		return NULL;
+	}
+	text.items[text.count] = '\0';
+	if (size)
+		*size = text.count;
+	return text.items;
+}
+
+/* Parses "FIELD:  123 kB". */
+static bool parse_field(const char *line, const char *field, uint64_t *value)
+{
+	size_t length = strlen(field);
+	char *unit;
+
+	if (strncmp(line, field, length) != 0 || line[length] != ':')
+		return false;
+	*value = strtoull(line + length + 1, &unit, 10);
+	if (strncmp(unit, " kB", strlen(" kB")) == 0)
+		*value *= 1024;
+	return unit != line + length + 1;
+}
+
+bool procfs_status_number(pid_t pid, const char *field, uint64_t *value)
+{
+	char *status = procfs_read(pid, "status", NULL);
+	bool found = false;
+
+	if (!status)
+		return false;
+	for (char *rest = status; rest && !found;)
+		found = parse_field(strsep(&rest, "\n"), field, value);
+	free(status);
+	if (!found)
+		errno = ENODATA;
+	return found;
+}
+
+char *procfs_command_line(pid_t pid)
+{
+	size_t size;
+	char *text = procfs_read(pid, "cmdline", &size);
+
+	if (!text)
+		return NULL;
+	while (size > 0 && text[size - 1] == '\0')
+		size--;
+	for (size_t i = 0; i < size; i++)
+		if (text[i] == '\0')
+			text[i] = ' ';
+	return text;
+}
+
+bool rss_reader_read(struct rss_reader *reader, uint64_t *rss_bytes)
+{
+	/* The thread that was chosen may exit at any moment, even just after the choice. */
+	for (int reopened = 0; !reader->is_open || !read_statm(reader->fd, rss_bytes); reopened++) {
+		pid_t tid = reopened < MAX_REOPENINGS ? procfs_live_task(reader->pid) : 0;
+
+		rss_reader_close(reader);
+		if (!tid)
+			return false;
+		reader->fd = open_in_task(reader->pid, tid, "statm", O_RDONLY);
+		reader->is_open = reader->fd >= 0;
+	}
+	return true;
+}
+
+void rss_reader_close(struct rss_reader *reader)
+{
+	if (reader->is_open)
+		close(reader->fd);
+	reader->is_open = false;
+}
+
+bool maps_open(struct maps_reader *reader, pid_t pid, const char *name)
+{
+	int fd = procfs_open(pid, name, O_RDONLY);
+
+	*reader = (struct maps_reader){ .pid = pid, .file = fd < 0 ? NULL : fdopen(fd, "r") };
+	if (fd >= 0 && !reader->file)
+		close(fd);
+	return reader->file != NULL;
+}
+
+/* A heading starts with an address in lower-case hex, and a counter's name with a capital. */
+static bool read_line(struct maps_reader *reader)
+{
+	ssize_t length = getline(&reader->line, &reader->line_capacity, reader->file);
+
+	reader->line_is_heading = length > 0 && !(reader->line[0] >= 'A' && reader->line[0] <= 'Z');
+	if (length > 0 && reader->line[length - 1] == '\n')
+		reader->line[length - 1] = '\0';
+	return length > 0;
+}
+
+static void parse_counter(const char *line, struct procfs_mapping *mapping)
+{
+	static const char *const names[SMAPS_COUNTER_COUNT] = {
+		[SMAPS_RSS] = "Rss",
+		[SMAPS_PSS] = "Pss",
+		[SMAPS_SHARED_CLEAN] = "Shared_Clean",
+		[SMAPS_SHARED_DIRTY] = "Shared_Dirty",
+		[SMAPS_PRIVATE_CLEAN] = "Private_Clean",
+		[SMAPS_PRIVATE_DIRTY] = "Private_Dirty",
+		[SMAPS_ANONYMOUS] = "Anonymous",
+		[SMAPS_ANONYMOUS_HUGE] = "AnonHugePages",
+		[SMAPS_LAZY_FREE] = "LazyFree",
+		[SMAPS_SHARED_HUGETLB] = "Shared_Hugetlb",
+		[SMAPS_PRIVATE_HUGETLB] = "Private_Hugetlb",
+		[SMAPS_SWAP] = "Swap",
+	};
+
+	for (size_t i = 0; i < LENGTH(names); i++)
+		if (line[0] == names[i][0] && parse_field(line, names[i], &mapping->bytes[i]))
+			return;
+}
+
+/* Reads a number and steps over the separator after it. */
+static uint64_t take_number(char **text, int base)
+{
+	uint64_t value = strtoull(*text, text, base);
+
+	*text += **text != '\0';
+	return value;
+}
+
+/* Parses "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE  PATH", and returns the path. */
+static char *parse_heading(char *text, struct procfs_mapping *mapping)
+{
+	mapping->start = take_number(&text, 16);
+	mapping->end = take_number(&text, 16);
+
+	size_t length = strnlen(text, sizeof(mapping->permissions) - 1);
+
+	memcpy(mapping->permissions, text, length);
+	text += length;
+	mapping->offset = take_number(&text, 16);
+
+	unsigned major = take_number(&text, 16), minor = take_number(&text, 16);
+
+	mapping->device = makedev(major, minor);
+	mapping->inode = take_number(&text, 10);
+	return text + strspn(text, " ");
+}
+
+/* The kernel writes a newline as \012 but leaves a backslash alone. The link in map_files has the real name. */
+static void restore_newlines(pid_t pid, const struct procfs_mapping *mapping, char *path)
+{
+	char link[80], target[PATH_MAX];
+
+	if (!strstr(path, "\\012"))
+		return;
+	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, procfs_live_task(pid), mapping->start,
+	         mapping->end);
+
+	ssize_t length = readlink(link, target, sizeof(target));
+
+	if (length > 0 && (size_t)length < MIN(sizeof(target), strlen(path))) {
+		memcpy(path, target, length);
+		path[length] = '\0';
+	}
+}
+
+/* A file may really be called "x (deleted)". */
+static bool strip_deleted(const struct procfs_mapping *mapping, char *path)
+{
+	static const char suffix[] = " (deleted)";
+	size_t length = strlen(path);
+	struct stat file;
+
+	if (length <= strlen(suffix) || strcmp(path + length - strlen(suffix), suffix) != 0)
+		return false;
+	if (stat(path, &file) == 0 && file.st_ino == mapping->inode)
+		return false;
+	path[length - strlen(suffix)] = '\0';
+	return true;
+}
+
+bool maps_next(struct maps_reader *reader, struct procfs_mapping *mapping)
+{
+	while (!reader->line_is_heading)
+		if (!read_line(reader))
+			return false;
+
+	char *heading = reader->line;
+	size_t capacity = reader->line_capacity;
+
+	reader->line = reader->heading;
+	reader->line_capacity = reader->heading_capacity;
+	reader->heading = heading;
+	reader->heading_capacity = capacity;
+	*mapping = (struct procfs_mapping){ 0 };
+
+	char *path = parse_heading(heading, mapping);
+
+	restore_newlines(reader->pid, mapping, path);
+	mapping->deleted = strip_deleted(mapping, path);
+	mapping->path = path;
+	while (read_line(reader) && !reader->line_is_heading)
+		parse_counter(reader->line, mapping);
+	return true;
+}
+
+bool maps_close(struct maps_reader *reader)
+{
+	bool intact = !ferror(reader->file);
+	int cause = errno;
+
+	fclose(reader->file);
+	free(reader->line);
+	free(reader->heading);
+	*reader = (struct maps_reader){ 0 };
+	errno = cause;
+	return intact;
+}

@@ -1,0 +1,77 @@
+/*
+ * Reading /proc/PID. Once a process's main thread has exited, the kernel shows its memory, descriptors and command
+ * line only under the other threads, so everything here falls back to one that lives. Failures set errno.
+ */
+#pragma once
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "common/protocol/base.h"
+
+/* The pid itself while its main thread lives, else another of its threads; 0 if none is left. */
+pid_t procfs_live_task(pid_t pid);
+
+/* Opens a file such as "maps" or "exe", close-on-exec, or returns -1. For one thread's, name "task/TID/status". */
+int procfs_open(pid_t pid, const char *name, int flags);
+
+/* The whole file with a NUL added, or NULL. The caller frees it. `size` is optional. */
+char *procfs_read(pid_t pid, const char *name, size_t *size);
+
+/* The first decimal number of a line of `status`, such as "PPid", "Uid" or "VmHWM". One in kB comes back in bytes. */
+bool procfs_status_number(pid_t pid, const char *field, uint64_t *value);
+
+/* The arguments joined by spaces, or NULL. It may hold any byte. The caller frees it. */
+char *procfs_command_line(pid_t pid);
+
+/* Samples the RSS with one system call. It starts as { .pid = pid }, and holds a descriptor from the first read on. */
+struct rss_reader {
+	pid_t pid;
+	int fd;
+	bool is_open;
+};
+
+/* False once the process has no memory left. */
+bool rss_reader_read(struct rss_reader *reader, uint64_t *rss_bytes);
+void rss_reader_close(struct rss_reader *reader);
+
+enum smaps_counter {
+	SMAPS_RSS,
+	SMAPS_PSS,
+	SMAPS_SHARED_CLEAN,
+	SMAPS_SHARED_DIRTY,
+	SMAPS_PRIVATE_CLEAN,
+	SMAPS_PRIVATE_DIRTY,
+	SMAPS_ANONYMOUS,
+	SMAPS_ANONYMOUS_HUGE,
+	SMAPS_LAZY_FREE,
+	SMAPS_SHARED_HUGETLB, /* these two are not part of the RSS */
+	SMAPS_PRIVATE_HUGETLB,
+	SMAPS_SWAP,
+	SMAPS_COUNTER_COUNT,
+};
+
+struct procfs_mapping {
+	uint64_t start, end, offset, inode;
+	dev_t device;
+	char permissions[5]; /* "r-xp" */
+	const char *path;    /* "" if anonymous, or a name such as "[heap]"; valid until the next mapping is read */
+	bool deleted;        /* the kernel's " (deleted)" is not part of the path */
+	uint64_t bytes[SMAPS_COUNTER_COUNT]; /* all 0 from "maps" */
+};
+
+struct maps_reader {
+	pid_t pid;
+	FILE *file;
+	char *line, *heading;
+	size_t line_capacity, heading_capacity;
+	bool line_is_heading;
+};
+
+/* `name` is "maps", "smaps" or "smaps_rollup". Close the reader only if this succeeds. */
+bool maps_open(struct maps_reader *reader, pid_t pid, const char *name);
+
+/* Gives the mappings by ascending address. If the process changes them meanwhile, one may overlap the one before. */
+bool maps_next(struct maps_reader *reader, struct procfs_mapping *mapping);
+
+/* False if reading stopped on an error. A process that exits meanwhile may just cut the list short. */
+bool maps_close(struct maps_reader *reader);

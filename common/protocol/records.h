@@ -1,0 +1,109 @@
+/*
+ * The records in a ring, in 64-bit words. The first word is a tag in the low byte and an operand above it. If the tag
+ * has RECORD_STAMPED, a stamp follows; stamps order the records of a process that has several rings.
+ */
+#pragma once
+#include "common/protocol/base.h"
+
+enum record_tag {
+	RECORD_WRAP = 1, /* never stamped */
+
+	/* The operand is a block's address. */
+	RECORD_ALLOCATE, /* then the stack's hash and the size */
+	RECORD_FREE,
+	RECORD_PARK,    /* before a realloc: the address may be handed out again, but the block still counts */
+	RECORD_COMMIT,  /* after it: the parked block was freed */
+	RECORD_RESTORE, /* or the call failed, and the block lives on */
+
+	/* The operand is the size in bytes of the payload that follows. */
+	RECORD_FIRST_SIZED,
+	RECORD_STACK = RECORD_FIRST_SIZED, /* a known stack's hash, then the frames that extend it, outermost first */
+	RECORD_TIME,                       /* uint64_t: milliseconds since the recording began */
+	RECORD_THREAD,
+	RECORD_THREAD_NAME,
+	RECORD_MODULE,
+	RECORD_EXPORT,
+	RECORD_RANGE,
+	RECORD_KERNEL,
+	RECORD_OWN_MEMORY, /* two uint64_t: the start and end of memory that the shim took for itself */
+	RECORD_EXIT,       /* uint64_t: the exit status. The process waits until this is drained */
+	RECORD_STOP,       /* the program has ended its recording */
+	RECORD_UNWINDERS_DIFFER,
+	RECORD_TUNABLES,
+
+	/* The payload is text without a NUL. */
+	RECORD_ALLOCATOR, /* the module that provides malloc, if that is not glibc */
+	RECORD_BYPASSED,  /* a module whose malloc comes before the shim's */
+	RECORD_UNPATCHED, /* after an attach: functions whose calls are missed */
+	RECORD_MARK,
+	RECORD_PAUSED,
+	RECORD_SUPPRESSIONS,
+	RECORD_UNWINDER_PROBLEM,
+	RECORD_TAG_COUNT,
+
+	RECORD_STAMPED = 0x80,
+};
+
+enum { RECORD_OPERAND_SHIFT = 8, RECORD_MAX_PAYLOAD_BYTES = 24 << 10 };
+
+/* Set in the address of a block from a program's own pool, which may start where a heap block does. */
+#define POOL_ADDRESS_BIT (UINT64_C(1) << 55)
+
+/* A frame is a module's id above an address inside the call instruction. */
+enum { FRAME_MODULE_SHIFT = 48, MAX_MODULES = 4096 };
+#define FRAME_ADDRESS_MASK ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
+
+/* In module 0: the outermost frame of a stack that was cut. */
+#define CUT_FRAME_ADDRESS 1
+
+#define EMPTY_STACK_HASH UINT64_C(0x5851f42d4c957f2d)
+
+/* `key_offset` is the module's salt minus its load bias, so a stack has the same hash in every process. */
+static inline uint64_t stack_hash_extend(uint64_t hash, uint64_t address, uint64_t key_offset)
+{
+	return hash_word(hash, address + key_offset);
+}
+
+enum { THREAD_NAME_BYTES = 16 };
+
+struct thread_record {
+	uint32_t tid;
+	uint32_t first_ring; /* the thread's first ring: another than this if a signal handler needed a spare */
+	uint64_t stack_address;
+};
+
+struct thread_name_record {
+	uint32_t ring;
+	char name[THREAD_NAME_BYTES];
+};
+
+struct module_record {
+	uint64_t salt, bias, mapped_address;
+	uint32_t id; /* reused after the module is unloaded */
+	uint8_t is_executable, is_shim, build_id_bytes;
+	uint8_t build_id[40];
+	char path[]; /* without a NUL */
+};
+
+struct export_record {
+	uint64_t offset, size;
+	uint64_t module;
+	char name[]; /* without a NUL */
+};
+
+enum range_action {
+	RANGE_MAP,
+	RANGE_PARK, /* before an unmap; as for blocks, a commit or restore follows */
+	RANGE_COMMIT,
+	RANGE_RESTORE,
+	RANGE_MOVE, /* commits, and maps this range if the parked one was in the ledger */
+	RANGE_COPY, /* the same, but restores */
+};
+
+struct range_record {
+	uint64_t action, start, size, stack_hash;
+};
+
+struct kernel_record {
+	uint64_t call, bytes, stack_hash;
+};

@@ -1,0 +1,68 @@
+#include "common/protocol/ring.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+bool futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us)
+{
+	struct timespec timeout = { timeout_us / 1000000, timeout_us % 1000000 * 1000L };
+
+	return syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0) == 0 || errno == EAGAIN ||
+	       errno == ETIMEDOUT || errno == EINTR;
+}
+
+void futex_wake(_Atomic uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void board_wake_recorder(struct board *board)
+{
+	/* seq_cst: pairs with the store in doorbell_arm(), so either it sees our records or we see that it sleeps. */
+	if (atomic_exchange(&board->asleep, 0))
+		futex_wake(&board->asleep);
+}
+
+struct ring *ring_remap(struct ring *ring, size_t old_bytes, size_t new_bytes)
+{
+	void *moved = (void *)syscall(SYS_mremap, ring, old_bytes, new_bytes, MREMAP_MAYMOVE, NULL);
+
+	return moved == MAP_FAILED ? NULL : moved;
+}
+
+/* Moves a one-page mapping on through its file, with little address space to spare. NULL if it is lost on the way. */
+static void *creep(char *at, size_t distance)
+{
+	size_t page = getpagesize();
+
+	for (; distance > 0; distance -= page, at += page) {
+		char *pair = (char *)ring_remap((struct ring *)at, page, 2 * page);
+
+		syscall(SYS_munmap, pair ? pair : at, page);
+		if (!pair)
+			return NULL;
+		at = pair;
+	}
+	return at;
+}
+
+struct ring *ring_map_next(void **frontier, size_t stride, size_t bytes)
+{
+	size_t page = getpagesize();
+	char *span = *frontier ? (char *)ring_remap(*frontier, page, stride + page) : NULL;
+
+	if (span) {
+		/* Cutting out the middle leaves this ring at one end and the next one's first page at the other. */
+		if (bytes < stride)
+			syscall(SYS_munmap, span + bytes, stride - bytes);
+		*frontier = span + stride;
+	} else if (*frontier && (span = (char *)ring_remap(*frontier, page, bytes + page))) {
+		*frontier = creep(span + bytes, stride - bytes);
+	}
+	return (struct ring *)span;
+}

@@ -1,0 +1,37 @@
+/* An ELF object, read from the target's memory: its file may be replaced, deleted or out of our reach. */
+#pragma once
+#include <elf.h>
+
+#include "recorder/attach/target.h"
+
+struct span {
+	uint64_t start, end;
+};
+
+typedef VEC(struct span) spans;
+
+static inline bool span_holds(struct span span, uint64_t address)
+{
+	return address >= span.start && address < span.end;
+}
+
+struct image {
+	struct span code; /* first, as the key of a sorted list */
+	const struct target *target;
+	uint64_t bias, dynamic;
+	uint64_t symbols, strings, versions, gnu_hash, sysv_hash;
+	uint64_t frame_header, function_rows; /* 0 without unwind tables */
+	uint32_t function_count;
+};
+
+/* Reads the object whose ELF header is at `header`. */
+bool image_read(struct image *image, const struct target *target, uint64_t header);
+
+/* What it exports under a name, in the default version if there is one. `st_value` is the address, or 0 for nothing. */
+Elf64_Sym image_symbol(const struct image *image, const char *name);
+
+/* The last start of a function at or before an address, by the unwind tables; or 0. */
+uint64_t image_function_start(const struct image *image, uint64_t address);
+
+/* The address of the first such bytes in the object's code, or 0. */
+uint64_t image_find_code(const struct image *image, const char *bytes, size_t size);

@@ -1,0 +1,70 @@
+/*
+ * One thread under ptrace. Every step leaves it in a state from which it recovers by itself if the tracer vanishes:
+ * borrowed, it stands on a signal frame that holds all its state, and whatever it is made to run returns through that.
+ * All calls come from one thread, which a signal must wake now and then so that waits see their deadline.
+ */
+#pragma once
+#include <sys/user.h>
+
+#include "recorder/attach/atlas.h"
+
+enum { MAX_VECTOR_STATE_BYTES = 32 << 10 };
+
+/* Where a thread's state can be put. */
+struct frame_room {
+	struct span span;
+	bool is_zeroed; /* and is to be left so */
+};
+
+struct ptracee {
+	const struct target *target;
+	pid_t tid;
+	uint64_t stopped_at_ns, longest_pause_ns, deadline_ns;
+	struct user_regs_struct registers; /* where it was stopped */
+	bool was_waiting;                  /* in a system call, which will be restarted */
+	bool must_repeat_call;             /* set this if it cannot use restart_syscall */
+	int pending_signal;                /* goes with it when it is released */
+	uint64_t signal_mask;
+	/* The rest is valid while it is borrowed. */
+	uint64_t frame, system_call;
+	struct frame_room room;
+	int idle_signal; /* one that it would ignore, so that raising it only stops it for us; or 0 */
+	bool is_in_call; /* between the stops at a system call's entry and exit */
+	size_t vector_bytes;
+	_Alignas(uint64_t) uint8_t vector_state[MAX_VECTOR_STATE_BYTES];
+};
+
+enum stop_result {
+	STOP_HELD,   /* release it */
+	STOP_MISSED, /* it exited or took a signal, and is not traced */
+	STOP_FAILED,
+};
+
+enum stop_result ptracee_stop(struct ptracee *tracee, const struct target *target, pid_t tid, struct xt_error *err);
+
+/* Lets it go on from where it was stopped. */
+void ptracee_release(struct ptracee *tracee);
+
+/* Whether it was stopped inside a restartable sequence, which the kernel must get to abort. */
+bool ptracee_in_restartable_sequence(const struct ptracee *tracee);
+
+/* Saves its state in a signal frame. False, with the thread as it was, if that does not fit. */
+bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, const struct libc_entries *libc,
+                    struct frame_room room);
+
+/* The following need a borrowed thread. After a failure, leave it alone: it restores itself once the tracer exits. */
+
+bool ptracee_system_call(struct ptracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
+                         struct xt_error *err);
+
+/* Points it at code that ends by jumping to `system_call` with the stack pointer at `frame`. */
+bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err);
+
+/* Runs it until it raises its idle signal; or, if it has none, to its next entry to or exit from a system call. */
+bool ptracee_run_to_report(struct ptracee *tracee, struct xt_error *err);
+
+/* Runs it until nothing is left but the return through the frame. Gives the result of its last system call. */
+bool ptracee_run_to_frame(struct ptracee *tracee, int64_t *result, struct xt_error *err);
+
+/* Ends the loan of a thread that is at its frame. Release it next. */
+bool ptracee_restore(struct ptracee *tracee, struct xt_error *err);

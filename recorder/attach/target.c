@@ -1,0 +1,225 @@
+#include "recorder/attach/target.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/base/procfs.h"
+#include "common/protocol/older_systems.h"
+
+enum { PIDFD_OF_THREAD = O_EXCL }; /* PIDFD_THREAD, from Linux 6.9 */
+enum { YAMA_DESCENDANTS_ONLY = 1, YAMA_ADMIN_ONLY, YAMA_NOBODY };
+
+static int yama_scope(void)
+{
+	FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+
+	if (!file)
+		return 0;
+
+	int digit = fgetc(file);
+
+	fclose(file);
+	return digit - '0';
+}
+
+bool target_explain_denial(const struct target *target, struct xt_error *err)
+{
+	uint64_t owner;
+	int scope = yama_scope();
+
+	if (scope == YAMA_NOBODY)
+		return failure(err,
+		               "no permission: kernel.yama.ptrace_scope is 3, which forbids ptrace until a reboot");
+	if (procfs_status_number(target->pid, "Uid", &owner) && owner != getuid())
+		return failure(err, "no permission: it belongs to user %lu; run xtrack as root or with CAP_SYS_PTRACE",
+		               (unsigned long)owner);
+	if (scope >= YAMA_DESCENDANTS_ONLY)
+		return failure(err,
+		               "no permission: kernel.yama.ptrace_scope is %d; set it to 0, or run xtrack as root or "
+		               "with CAP_SYS_PTRACE",
+		               scope);
+	return failure(err, "no permission: run xtrack as root or with CAP_SYS_PTRACE (in a container, add that "
+	                    "capability)");
+}
+
+static bool explain_errno(const struct target *target, const char *file, struct xt_error *err)
+{
+	if (errno == EACCES || errno == EPERM)
+		return target_explain_denial(target, err);
+	if (errno == ENOENT || errno == ESRCH)
+		return failure(err, "it has exited, or is a kernel thread");
+	return failure(err, "/proc/%d/%s: %m", target->pid, file);
+}
+
+static bool inspect_executable(struct target *target, struct xt_error *err)
+{
+	size_t size;
+	Elf64_auxv_t *vector = (Elf64_auxv_t *)procfs_read(target->pid, "auxv", &size);
+	bool is_64_bit = false;
+
+	if (!vector)
+		return explain_errno(target, "auxv", err);
+	for (size_t i = 0; i < size / sizeof(*vector); i++) {
+		is_64_bit |= vector[i].a_type == AT_PHENT && vector[i].a_un.a_val == sizeof(Elf64_Phdr);
+		target->has_interpreter |= vector[i].a_type == AT_BASE && vector[i].a_un.a_val;
+	}
+	target->is_in_exec = size < sizeof(*vector) || vector[0].a_type == AT_NULL;
+	free(vector);
+	return is_64_bit || target->is_in_exec ||
+	       failure(err, "it is a 32-bit program, and xtrack traces only 64-bit ones");
+}
+
+bool target_open(struct target *target, pid_t pid, struct xt_error *err)
+{
+	uint64_t process;
+
+	*target = (struct target){ .pid = pid, .memory = -1 };
+	if (pid == getpid())
+		return failure(err, "that is xtrack itself");
+	if (!procfs_status_number(pid, "Tgid", &process))
+		return failure(err, "no such process");
+	if (process != (uint64_t)pid)
+		return failure(err, "that is a thread of process %d; use --pid %d", (int)process, (int)process);
+	if (!procfs_live_task(pid))
+		return failure(err, "it has exited (a zombie), or is a kernel thread");
+	target->memory = procfs_open(pid, "mem", O_RDWR);
+	if (target->memory < 0)
+		return explain_errno(target, "mem", err);
+	return inspect_executable(target, err);
+}
+
+void target_close(struct target *target)
+{
+	if (target->memory >= 0)
+		close(target->memory);
+	target->memory = -1;
+}
+
+/* An address that is merely unmapped gives an error instead. */
+bool target_is_stale(const struct target *target)
+{
+	char byte;
+
+	return pread(target->memory, &byte, 1, 0) == 0;
+}
+
+bool target_read(const struct target *target, uint64_t address, void *data, size_t size)
+{
+	return pread(target->memory, data, size, (off_t)address) == (ssize_t)size;
+}
+
+bool target_write(const struct target *target, uint64_t address, const void *data, size_t size)
+{
+	return pwrite(target->memory, data, size, (off_t)address) == (ssize_t)size;
+}
+
+static char *read_thread_file(pid_t pid, pid_t tid, const char *name)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
+	return procfs_read(pid, path, NULL);
+}
+
+static const char *value_after(const char *status, const char *label)
+{
+	const char *line = strstr(status, label);
+
+	return line ? line + strlen(label) : "";
+}
+
+static void read_blocking_call(pid_t pid, struct target_thread *thread)
+{
+	char *text = read_thread_file(pid, thread->tid, "syscall"), *next = text;
+
+	thread->call = -1;
+	if (text && text[0] >= '0' && text[0] <= '9') {
+		thread->call = strtol(text, &next, 10);
+		for (size_t i = 0; i < LENGTH(thread->arguments); i++)
+			thread->arguments[i] = strtoull(next, &next, 16);
+	}
+	free(text);
+}
+
+/* False for a thread that will never run the program's code: a dead one, or a worker of io_uring. */
+static bool read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
+{
+	char *status = read_thread_file(pid, tid, "status");
+
+	if (!status)
+		return false;
+	*thread = (struct target_thread){
+		.tid = tid,
+		.tracer = atoi(value_after(status, "\nTracerPid:\t")),
+		.state = *value_after(status, "\nState:\t"),
+		.has_shadow_stack = strstr(status, "\nx86_Thread_features:\tshstk"),
+		.caught_signals = strtoull(value_after(status, "\nSigCgt:\t"), NULL, 16),
+		.seccomp_mode = atoi(value_after(status, "\nSeccomp:\t")),
+		.seccomp_filters = atoi(value_after(status, "\nSeccomp_filters:\t")),
+	};
+
+	bool is_io_worker = strstr(status, "Name:\tiou-") == status;
+
+	free(status);
+	read_blocking_call(pid, thread);
+	return !is_io_worker && !strchr("ZX", thread->state);
+}
+
+bool target_list_threads(const struct target *target, target_threads *threads, struct xt_error *err)
+{
+	char path[64];
+	struct target_thread thread;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", target->pid);
+	threads->count = 0;
+
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return explain_errno(target, "task", err);
+	for (struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_name[0] != '.' && read_thread(target->pid, atoi(entry->d_name), &thread))
+			vec_push(threads, thread);
+	closedir(folder);
+	vec_for(each, threads) {
+		if (each->tracer)
+			return failure(err, "it is already traced by process %d; detach that first", each->tracer);
+		if (each->state == 'T')
+			return failure(err, "it is stopped; resume it with `kill -CONT %d`", target->pid);
+	}
+	return threads->count || failure(err, "it has exited");
+}
+
+int target_take_descriptor(const struct target *target, pid_t tid, int fd)
+{
+	long pidfd = syscall(SYS_pidfd_open, tid, PIDFD_OF_THREAD);
+
+	if (pidfd < 0)
+		pidfd = syscall(SYS_pidfd_open, target->pid, 0);
+	if (pidfd < 0)
+		return -1;
+
+	int copy = syscall(SYS_pidfd_getfd, pidfd, fd, 0), cause = errno;
+
+	close(pidfd);
+	errno = cause;
+	return copy;
+}
+
+bool target_has_changed_page(const struct target *target, uint64_t address)
+{
+	enum { IS_OF_FILE = 61, IS_SWAPPED }; /* the bit above says that it is present */
+	int fd = procfs_open(target->pid, "pagemap", O_RDONLY);
+	uint64_t entry = 0;
+
+	if (fd < 0)
+		return false;
+
+	bool is_known = pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) > 0;
+
+	close(fd);
+	return is_known && entry >> IS_SWAPPED != 0 && !(entry >> IS_OF_FILE & 1);
+}
