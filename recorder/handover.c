@@ -7,7 +7,7 @@
 #include "common/protocol/affix.h"
 #include "common/protocol/install_paths.h"
 
-typedef VEC(char *) word_list;
+typedef VEC(char *) argument_list;
 
 bool handover_is_trace(char *const *words)
 {
@@ -15,7 +15,7 @@ bool handover_is_trace(char *const *words)
 	       access(words[0], R_OK) == 0 && access(words[0], X_OK) != 0;
 }
 
-static bool run(const char *program, word_list *words, struct xt_error *err)
+static bool run(const char *program, argument_list *words, struct xt_error *err)
 {
 	char *path = installed_path(program);
 
@@ -30,7 +30,7 @@ static bool run(const char *program, word_list *words, struct xt_error *err)
 
 bool handover_analyze(char **words, struct xt_error *err)
 {
-	word_list command = { 0 };
+	argument_list command = { 0 };
 
 	vec_extend(&command, 1);
 	while (*words)
@@ -47,7 +47,7 @@ bool handover_interpret(char **words, struct xt_error *err)
 	                                 : ends_with(trace, ".zst") ? (int)strlen(".zst")
 	                                                            : 0);
 	char *output = xasprintf("%.*s%s.zst", stem, trace, is_raw ? "" : ".symbols");
-	word_list command = { 0 };
+	argument_list command = { 0 };
 
 	vec_extend(&command, 1);
 	vec_push(&command, *words++);

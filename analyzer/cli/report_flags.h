@@ -1,7 +1,7 @@
 /* The flags that say what a report is of: -f, -d, --ledger, filters, suppressions, --alloc-fn and -t. */
 #pragma once
-#include "analyzer/cli/flags.h"
 #include "analyzer/model/report.h"
+#include "common/base/flags.h"
 
 /* Give it to flags_parse(), with "file" as the positional flag. */
 struct flag_group report_flags(struct report_options *options);

@@ -7,8 +7,6 @@
 #pragma once
 #include "analyzer/read/profile.h"
 
-typedef VEC(const char *) word_list;
-
 /* Zeroed and given a trace, it asks for the usual report. The report borrows the strings. */
 struct report_options {
 	word_list traces;

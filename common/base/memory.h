@@ -56,3 +56,5 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size) _
 
 /* The result that qsort() expects of a comparison. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+typedef VEC(const char *) word_list;

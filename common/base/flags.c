@@ -1,10 +1,11 @@
-#include "analyzer/cli/flags.h"
+#include "common/base/flags.h"
 
 #include <getopt.h>
 #include <string.h>
 #include <strings.h>
 
-#include "analyzer/model/report.h"
+#include "common/base/memory.h"
+#include "common/base/units.h"
 
 enum { POSITIONAL_CODE = 1, FIRST_LONG_CODE = 256, HELP_COLUMN = 36 };
 
