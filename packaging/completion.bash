@@ -9,6 +9,10 @@ _xtrack_offer_pids() {
 	_xtrack_offer -W "${folders[*]#/proc/}"
 }
 
+_xtrack_metrics() {
+	"${COMP_WORDS[0]}" --help | sed -nE '/^METRIC is /{s/^METRIC is |,| or\b|\.$//gp}'
+}
+
 # Whether the program that xtrack is to run has been named already.
 _xtrack_has_program() {
 	local index
@@ -33,12 +37,12 @@ _xtrack() {
 	fi
 	case ${program##*/}:$previous in
 	*:--unwinder) _xtrack_offer -W 'cached libunwind verify' ;;
-	*:--flamegraph-cost-type) _xtrack_offer -W 'allocations temporary peak leaked' ;;
+	*:--flamegraph-cost-type) _xtrack_offer -W "$(_xtrack_metrics)" ;;
 	*:--ledger) _xtrack_offer -W 'heap mapped' ;;
 	*:--goal) _xtrack_offer -W 'memory time' ;;
 	*:--budget)
 		compopt -o nospace 2>/dev/null
-		_xtrack_offer -W 'allocations= temporary= peak= leaked='
+		_xtrack_offer -S = -W "$(_xtrack_metrics)"
 		;;
 	xtrack:--tunable)
 		compopt -o nospace 2>/dev/null

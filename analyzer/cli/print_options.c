@@ -7,13 +7,7 @@
 
 static bool parse_metric(const char *text, void *field)
 {
-	for (int metric = 0; metric < METRIC_COUNT; metric++) {
-		if (strcmp(text, metric_names[metric]) == 0) {
-			*(enum metric *)field = metric;
-			return true;
-		}
-	}
-	return false;
+	return metric_parse(text, strlen(text), field);
 }
 
 static bool parse_budget(const char *text, void *field)
@@ -35,11 +29,11 @@ static bool parse_percent(const char *text, void *field)
 	return end != text && (*end == '\0' || strcmp(end, "%") == 0) && percent >= 0 && percent <= 100;
 }
 
-static const struct flag_type metric_type = { VALUE_REQUIRED, parse_metric, "allocations, temporary, peak or leaked" };
+static const struct flag_type metric_type = { VALUE_REQUIRED, parse_metric, METRIC_NAMES };
 static const struct flag_type percent_type = { VALUE_REQUIRED, parse_percent, "a percentage from 0 to 100" };
 static const struct flag_type budget_type = { VALUE_REQUIRED, parse_budget,
-	                                      "allocations, temporary, peak or leaked with a limit, such as leaked=0, "
-	                                      "peak=200M, peak=+5% or allocations=+1000" };
+	                                      METRIC_NAMES " with a limit, such as leaked=0, "
+	                                                   "peak=200M, peak=+5% or allocations=+1000" };
 
 #define FIELD(name) offsetof(struct print_options, name)
 
@@ -74,7 +68,7 @@ static const struct flag output_flags[] = {
 	{ "html", 0, &flag_text, FIELD(files[OUTPUT_HTML].path), "FILE", "write the report as one web page" },
 	{ "print-flamegraph", 'F', &flag_text, FIELD(files[OUTPUT_FOLDED].path), "FILE", "write folded stacks" },
 	{ "flamegraph-cost-type", 0, &metric_type, FIELD(folded_metric), "METRIC",
-	  "allocations (default), temporary, peak or leaked" },
+	  "what the stacks count (default allocations)" },
 	{ "print-massif", 'M', &flag_text, FIELD(files[EXPORT_MASSIF].path), "FILE", "write a Massif file" },
 	{ "massif-threshold", 0, &percent_type, FIELD(massif_threshold_percent), "PERCENT",
 	  "fold tree nodes below this share (default 1)" },
@@ -146,14 +140,13 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 
 bool print_options_suit(const struct print_options *options, const struct report *report, struct xt_error *err)
 {
-	if (!report->sampled)
-		return true;
 	vec_for(budget, &options->layout.budgets)
-		if (budget->metric == METRIC_TEMPORARY)
-			return failure(err, "--budget %s: a sampled trace does not know its temporary allocations",
-			               budget->text);
-	if (options->files[OUTPUT_FOLDED].path && options->folded_metric == METRIC_TEMPORARY)
-		return failure(err, "--flamegraph-cost-type: a sampled trace does not know its temporary allocations");
+		if (!report_knows(report, budget->metric))
+			return failure(err, "--budget %s: that cost is %s", budget->text,
+			               report_why_unknown(report, budget->metric));
+	if (options->files[OUTPUT_FOLDED].path && !report_knows(report, options->folded_metric))
+		return failure(err, "--flamegraph-cost-type %s: that cost is %s", metrics[options->folded_metric].name,
+		               report_why_unknown(report, options->folded_metric));
 	return true;
 }
 
@@ -167,7 +160,8 @@ void print_options_help(FILE *out)
 	      "Reports who allocates, who holds the peak and what leaks, from traces of xtrack or heaptrack.\n",
 	      out);
 	flags_print_help(out, groups, GROUP_COUNT);
-	fputs("\nExit status: 0; 1 if a budget is exceeded; 2 for wrong usage or an unreadable trace;\n"
+	fputs("\nMETRIC is " METRIC_NAMES ".\n"
+	      "Exit status: 0; 1 if a budget is exceeded; 2 for wrong usage or an unreadable trace;\n"
 	      "3 if a trace is incomplete. See xtrack_print(1).\n",
 	      out);
 }

@@ -34,23 +34,23 @@ enum location_field { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCAT
 enum line_field { LINE_FUNCTION = 1, LINE_NUMBER };
 enum function_field { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 
-/* Go's four come first, so that their indexes are the usual ones. The last is unknown in a sampled trace. */
-static const struct sample_type {
+struct sample_type {
 	const char *name, *unit;
-	size_t offset;
-} sample_types[] = {
+	size_t offset; /* in struct costs */
+};
+
+/* These come first, so that their indexes are the usual ones. */
+static const struct sample_type go_types[] = {
 	{ "alloc_objects", "count", offsetof(struct costs, allocations) },
 	{ "alloc_space", "bytes", offsetof(struct costs, allocated_bytes) },
 	{ "inuse_objects", "count", offsetof(struct costs, leaked_allocations) },
 	{ "inuse_space", "bytes", offsetof(struct costs, leaked_bytes) },
-	{ "peak_space", "bytes", offsetof(struct costs, peak_bytes) },
-	{ "temporary_objects", "count", offsetof(struct costs, temporary) },
 };
 
 struct pprof {
 	const struct report *report;
 	struct sink *sink;
-	size_t type_count;
+	VEC(struct sample_type) types;
 	struct names strings;
 	struct idmap functions, locations;
 	uint64_t *module_limits;           /* past the highest address used; 0 if none is */
@@ -164,8 +164,8 @@ static void write_sample(struct pprof *pprof, const struct stack_costs *row)
 	}
 	end_location(pprof);
 	move_into(&pprof->message, SAMPLE_LOCATIONS, &pprof->list);
-	for (size_t type = 0; type < pprof->type_count; type++)
-		buffer_varint(&pprof->list, *(const int64_t *)((const char *)&row->costs + sample_types[type].offset));
+	vec_for(type, &pprof->types)
+		buffer_varint(&pprof->list, *(const int64_t *)((const char *)&row->costs + type->offset));
 	move_into(&pprof->message, SAMPLE_VALUES, &pprof->list);
 	write_message(pprof, PROFILE_SAMPLE);
 }
@@ -210,8 +210,8 @@ static void write_header(struct pprof *pprof)
 	const struct catalog *catalog = &report->profile.catalog;
 	buffer *out = &pprof->sink->pending;
 
-	for (size_t type = 0; type < pprof->type_count; type++)
-		write_value_type(pprof, PROFILE_SAMPLE_TYPE, sample_types[type].name, sample_types[type].unit);
+	vec_for(type, &pprof->types)
+		write_value_type(pprof, PROFILE_SAMPLE_TYPE, type->name, type->unit);
 	write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
 	put_number(out, PROFILE_PERIOD, MAX(report->sample_bytes, 1));
 	/* What is in use at the end of a program that does not leak is an empty picture. */
@@ -230,15 +230,30 @@ static void write_header(struct pprof *pprof)
 	}
 }
 
+static void choose_types(struct pprof *pprof)
+{
+	for (size_t i = 0; i < LENGTH(go_types); i++)
+		vec_push(&pprof->types, go_types[i]);
+	for (int i = 0; i < METRIC_COUNT; i++) {
+		enum metric metric = metrics_in_report_order[i];
+		struct sample_type type = { metrics[metric].pprof_type,
+			                    metrics[metric].unit == UNIT_BYTES ? "bytes" : "count",
+			                    offsetof(struct costs, metric) + metric * sizeof(int64_t) };
+
+		if (type.name && report_knows(pprof->report, metric))
+			vec_push(&pprof->types, type);
+	}
+}
+
 void pprof_write(const struct report *report, struct sink *sink)
 {
 	struct pprof pprof = {
 		.report = report,
 		.sink = sink,
-		.type_count = LENGTH(sample_types) - report->sampled,
 		.module_limits = xcalloc(report->profile.catalog.modules.count, sizeof(uint64_t)),
 	};
 
+	choose_types(&pprof);
 	write_header(&pprof);
 	for (size_t row = 0; row < report->row_count; row++)
 		if (memcmp(&report->rows[row].costs, &(struct costs){ 0 }, sizeof(struct costs)) != 0)
@@ -259,4 +274,5 @@ void pprof_write(const struct report *report, struct sink *sink)
 	vec_free(&pprof.message);
 	vec_free(&pprof.part);
 	vec_free(&pprof.list);
+	vec_free(&pprof.types);
 }

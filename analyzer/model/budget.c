@@ -22,7 +22,7 @@ static bool parse_amount(const char *text, struct budget *budget)
 		parsed = parse_bytes(millionths, &amount);
 		free(millionths);
 	} else {
-		bool is_count = budget->metric == METRIC_ALLOCATIONS || budget->metric == METRIC_TEMPORARY;
+		bool is_count = metrics[budget->metric].unit == UNIT_COUNT;
 		bool is_fraction = strchr(text, '.') && !strpbrk(text, "kKmMgGtT"); /* "1.000" may mean a thousand */
 
 		parsed = parse_bytes(text, &amount) && !is_fraction && !(is_count && strpbrk(text, "bBiI"));
@@ -35,17 +35,13 @@ bool budget_parse(const char *text, struct budget *budget)
 {
 	size_t length = strcspn(text, "= ");
 	const char *limit = text + length + strspn(text + length, " ");
+	enum metric metric;
 
-	if (*limit != '=')
+	if (*limit != '=' || !metric_parse(text, length, &metric))
 		return false;
 	limit += 1 + strspn(limit + 1, " ");
-	for (int metric = 0; metric < METRIC_COUNT; metric++) {
-		if (strlen(metric_names[metric]) == length && strncasecmp(text, metric_names[metric], length) == 0) {
-			*budget = (struct budget){ text, metric, *limit == '+' ? BUDGET_INCREASE : BUDGET_ABSOLUTE, 0 };
-			return parse_amount(limit + (*limit == '+'), budget);
-		}
-	}
-	return false;
+	*budget = (struct budget){ text, metric, *limit == '+' ? BUDGET_INCREASE : BUDGET_ABSOLUTE, 0 };
+	return parse_amount(limit + (*limit == '+'), budget);
 }
 
 static int64_t judged_cost(const struct budget *budget, const struct costs *costs, const struct costs *before)

@@ -8,11 +8,9 @@
 /* Standard deviations that hold REPORT_CONFIDENCE_PERCENT of a normal distribution. */
 static const double CONFIDENCE_DEVIATIONS = 1.96;
 
-const char *const metric_names[METRIC_COUNT] = { "allocations", "temporary", "peak", "leaked" };
-
-struct short_text format_metric(enum metric metric, int64_t value)
+const char *report_why_unknown(const struct report *report, enum metric metric)
 {
-	return metric == METRIC_PEAK || metric == METRIC_LEAKED ? format_bytes(value) : format_count(value);
+	return report->sampled && !metrics[metric].known_when_sampled ? "unknown in a sampled trace" : NULL;
 }
 
 int64_t report_error(double variance)
@@ -45,13 +43,18 @@ static void admit(struct report *report, struct profile *profile)
 	}
 }
 
-/* An exact trace beside a sampled one: a part of the count would pass for the whole. */
-static void forget_temporaries(struct ledger *ledger)
+/* One trace may know what another does not, and a part of a figure would pass for the whole. */
+static void forget_unknown_metrics(const struct report *report, struct ledger *ledger)
 {
-	ledger->totals.temporary = 0;
-	vec_for(row, &ledger->stacks)
-		row->costs.temporary = 0;
-	vec_extend(&ledger->stack_variances, ledger->stacks.count);
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (report_knows(report, metric))
+			continue;
+		ledger->totals.metric[metric] = 0;
+		vec_for(row, &ledger->stacks)
+			row->costs.metric[metric] = 0;
+	}
+	if (report->sampled)
+		vec_extend(&ledger->stack_variances, ledger->stacks.count);
 }
 
 static void take_totals(struct report *report)
@@ -79,10 +82,8 @@ static void compute(struct report *report, bool may_read_modules)
 	if (report->options.ledger == LEDGER_HEAP)
 		report->sample_bytes = MAX(report->profile.catalog.sample_bytes, report->baseline.catalog.sample_bytes);
 	report->sampled = report->sample_bytes > 0;
-	if (report->sampled) {
-		forget_temporaries(&report->profile.ledgers[LEDGER_HEAP]);
-		forget_temporaries(&report->baseline.ledgers[LEDGER_HEAP]);
-	}
+	forget_unknown_metrics(report, &report->profile.ledgers[report->options.ledger]);
+	forget_unknown_metrics(report, &report->baseline.ledgers[report->options.ledger]);
 	frames_classify(report);
 	if (may_read_modules && report->internals->any_from_xtrack && !report->options.no_builtin_suppressions)
 		runtime_names_look_up(&report->internals->runtime.names, &report->profile.catalog);

@@ -103,6 +103,15 @@ bool report_build(struct report *report, const struct report_options *options, s
 
 void report_destroy(struct report *report);
 
+/* NULL if the report knows the metric. Otherwise words to show in place of its figures: "unknown in a sampled trace".
+ */
+const char *report_why_unknown(const struct report *report, enum metric metric);
+
+static inline bool report_knows(const struct report *report, enum metric metric)
+{
+	return !report_why_unknown(report, metric);
+}
+
 /* Sites */
 
 /* For any stack, with or without costs. Never NULL. */
@@ -144,9 +153,3 @@ const char *report_short_name(const struct report *report, name_id function);
 
 /* For narrow places: also without return type and parameters, "std::vector<>::push_back". */
 const char *report_brief_name(const struct report *report, name_id function);
-
-/* "allocations", "temporary", "peak", "leaked" */
-extern const char *const metric_names[METRIC_COUNT];
-
-/* A count or a size, as suits the metric. */
-struct short_text format_metric(enum metric metric, int64_t value);

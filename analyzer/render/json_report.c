@@ -89,9 +89,9 @@ static void put_sections(struct json *json, const struct report *report, const s
 {
 	json_begin_object(json, "sections");
 	for (int section = 0; section < METRIC_COUNT; section++) {
-		enum metric metric = section_order[section];
+		enum metric metric = metrics_in_report_order[section];
 
-		put_section(json, report, layout, metric_names[metric],
+		put_section(json, report, layout, metrics[metric].name,
 		            report_top_sites(report, metric, layout->site_limit), metric);
 	}
 	put_section(json, report, layout, "growing", report_growing_sites(report, layout->site_limit), METRIC_PEAK);
@@ -102,7 +102,7 @@ static void put_sections(struct json *json, const struct report *report, const s
 
 		vec_for(site, &report->sites)
 			count += (*site)->costs.metric[metric] != 0;
-		json_uint(json, metric_names[metric], count);
+		json_uint(json, metrics[metric].name, count);
 	}
 	json_end_object(json);
 }
@@ -179,7 +179,7 @@ static void put_budget(struct json *json, const struct report *report, const str
 
 	json_begin_object(json, NULL);
 	json_string(json, "budget", budget->text);
-	json_string(json, "metric", metric_names[budget->metric]);
+	json_string(json, "metric", metrics[budget->metric].name);
 	json_string(json, "verdict", verdict_names[result.verdict]);
 	json_begin_array(json, "untraced");
 	vec_for(sentence, &report->untraced)

@@ -1,7 +1,5 @@
 #include "analyzer/render/json_site.h"
 
-const char *const json_metric_keys[METRIC_COUNT] = { "allocations", "temporary", "peak_bytes", "leaked_bytes" };
-
 void json_frame_members(struct json *json, const struct display_frame *frame)
 {
 	json_string(json, "function", frame->function);
@@ -14,17 +12,17 @@ void json_cost_members(struct json *json, const struct report *report, const str
                        const struct variances *variances)
 {
 	for (int metric = 0; metric < METRIC_COUNT; metric++) {
-		if (metric == METRIC_TEMPORARY && report->sampled)
-			json_null(json, json_metric_keys[metric]);
+		if (!report_knows(report, metric))
+			json_null(json, metrics[metric].json_key);
 		else
-			json_int(json, json_metric_keys[metric], costs->metric[metric]);
+			json_int(json, metrics[metric].json_key, costs->metric[metric]);
 	}
 	if (!report->sampled || !variances)
 		return;
 	json_begin_line(json, "error");
 	for (int metric = 0; metric < METRIC_COUNT; metric++)
-		if (metric != METRIC_TEMPORARY)
-			json_int(json, json_metric_keys[metric], report_error(variances->metric[metric]));
+		if (report_knows(report, metric))
+			json_int(json, metrics[metric].json_key, report_error(variances->metric[metric]));
 	json_int(json, "allocated_bytes", report_error(variances->allocated_bytes));
 	json_end_object(json);
 }

@@ -3,8 +3,6 @@
 #include "analyzer/model/report.h"
 #include "common/base/json.h"
 
-extern const char *const json_metric_keys[METRIC_COUNT];
-
 /* "function", "file", "line", "module" */
 void json_frame_members(struct json *json, const struct display_frame *frame);
 

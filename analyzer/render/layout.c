@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-const enum metric section_order[METRIC_COUNT] = { METRIC_ALLOCATIONS, METRIC_PEAK, METRIC_LEAKED, METRIC_TEMPORARY };
-
 static struct short_text prefixed(const char *prefix, struct short_text rest)
 {
 	struct short_text out;
@@ -19,7 +17,7 @@ struct short_text format_signed(enum metric metric, int64_t value, bool is_chang
 
 struct short_text format_cost(const struct report *report, enum metric metric, int64_t value)
 {
-	if (report->sampled && metric == METRIC_TEMPORARY)
+	if (!report_knows(report, metric))
 		return (struct short_text){ "unknown" };
 	return prefixed(report->sampled ? "~" : "", format_signed(metric, value, report->is_diff));
 }
@@ -55,7 +53,7 @@ char *describe_budget(const struct budget *budget, const struct budget_result *r
 	if (result->error > 0)
 		snprintf(margin, sizeof(margin), " (estimated, +/-%s)",
 		         format_metric(budget->metric, result->error).text);
-	return xasprintf("%s %s %s%s, %s the limit of %s%s", metric_names[budget->metric],
+	return xasprintf("%s %s %s%s, %s the limit of %s%s", metrics[budget->metric].name,
 	                 is_change ? "changed by" : "is", value.text, margin,
 	                 result->verdict == VERDICT_EXCEEDED ? "over" : "within", limit.text,
 	                 result->verdict == VERDICT_UNPROVEN ? ", but a trace is incomplete"

@@ -15,15 +15,12 @@ struct layout {
 };
 
 #define LAYOUT_DEFAULTS                                                                                                \
-	((struct layout){ .ranked = { true, true, true, true },                                                        \
+	((struct layout){ .ranked = { [0 ... METRIC_COUNT - 1] = true },                                               \
 	                  .growing = true,                                                                             \
 	                  .merge_backtraces = true,                                                                    \
 	                  .site_limit = 10,                                                                            \
 	                  .path_limit = 5,                                                                             \
 	                  .path_depth = 5 })
-
-/* In the order of heaptrack_print's sections. */
-extern const enum metric section_order[METRIC_COUNT];
 
 /* The caller checks the stream for errors. */
 void write_text_report(FILE *out, const struct report *report, const struct layout *layout);

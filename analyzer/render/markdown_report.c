@@ -6,8 +6,6 @@
 
 enum { MAX_CODE_BYTES = 200 };
 
-static const char *const titles[METRIC_COUNT] = { "Allocations", "Temporary", "Peak", "Leaked" };
-
 /* Text that cannot become markup, a link, a mention or the end of a table cell. */
 static void put_prose(FILE *out, const char *text)
 {
@@ -146,8 +144,8 @@ static void put_ranked(FILE *out, const struct report *report, const struct layo
 	ranking best = report_top_sites(report, metric, layout->ranked[metric] ? layout->site_limit : 0);
 
 	if (best.count > 0) {
-		fprintf(out, "\n### %s\n", titles[metric]);
-		put_table_head(out, report, "Site", titles[metric]);
+		fprintf(out, "\n### %s\n", metrics[metric].title);
+		put_table_head(out, report, "Site", metrics[metric].title);
 	}
 	vec_for(id, &best) {
 		const struct site *site = report->sites.items[*id];
@@ -179,14 +177,14 @@ void write_markdown_report(FILE *out, const struct report *report, const struct 
 	put_budgets(out, report, layout);
 	put_table_head(out, report, "Total", "Value");
 	for (int section = 0; section < METRIC_COUNT; section++) {
-		enum metric metric = section_order[section];
+		enum metric metric = metrics_in_report_order[section];
 
-		if (metric == METRIC_TEMPORARY && report->sampled)
+		if (!report_knows(report, metric))
 			continue;
-		fprintf(out, "| %s", titles[metric]);
+		fprintf(out, "| %s", metrics[metric].title);
 		put_cost_cells(out, report, metric, &report->totals, &report->totals_before, &report->variances);
 	}
 	for (int section = 0; section < METRIC_COUNT; section++)
-		put_ranked(out, report, layout, section_order[section]);
+		put_ranked(out, report, layout, metrics_in_report_order[section]);
 	put_growing(out, report, layout);
 }

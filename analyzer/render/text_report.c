@@ -33,16 +33,15 @@ static void print_ending(struct text *text, const struct report *report)
 
 static void print_summary(struct text *text, const struct report *report)
 {
-	static const char *const words[METRIC_COUNT] = { "allocations", "temporary", "at the peak", "leaked" };
-
 	print_command_line(text, "Debuggee", &report->profile.catalog);
 	if (report->is_diff)
 		print_command_line(text, "Baseline", &report->baseline.catalog);
 	for (int metric = 0; metric < METRIC_COUNT; metric++) {
-		if (metric == METRIC_TEMPORARY && report->sampled)
+		if (!report_knows(report, metric))
 			continue;
 		text_print(text, STYLE_COST, "%s", format_cost(report, metric, report->totals.metric[metric]).text);
-		text_print(text, STYLE_PLAIN, " %s%s", words[metric], metric + 1 < METRIC_COUNT ? ", " : "");
+		text_print(text, STYLE_PLAIN, " %s%s", metrics[metric].after_figure,
+		           metric + 1 < METRIC_COUNT ? ", " : "");
 	}
 	print_ending(text, report);
 	text_end_line(text);
@@ -117,8 +116,8 @@ void write_text_report(FILE *out, const struct report *report, const struct layo
 	if (layout->threads)
 		print_threads(&text, report, layout);
 	for (int section = 0; section < METRIC_COUNT; section++)
-		if (layout->ranked[section_order[section]])
-			print_ranked(&text, report, layout, section_order[section]);
+		if (layout->ranked[metrics_in_report_order[section]])
+			print_ranked(&text, report, layout, metrics_in_report_order[section]);
 	if (layout->growing)
 		print_growing(&text, report, layout);
 	print_mappings(&text, report, layout);

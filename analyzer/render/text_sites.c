@@ -9,13 +9,6 @@
 
 enum { COST_COLUMNS = 11, SITE_COLUMN = COST_COLUMNS + 2, PATH_COST_COLUMNS = 10, SPARK_COLUMNS = 24 };
 
-static const char *const headings[METRIC_COUNT] = {
-	[METRIC_ALLOCATIONS] = "MOST CALLS TO ALLOCATION FUNCTIONS",
-	[METRIC_PEAK] = "PEAK MEMORY CONSUMERS",
-	[METRIC_LEAKED] = "MEMORY LEAKS",
-	[METRIC_TEMPORARY] = "MOST TEMPORARY ALLOCATIONS",
-};
-
 static void indent(struct text *text, int columns)
 {
 	fprintf(text->out, "%*s", columns, "");
@@ -160,8 +153,8 @@ static void print_whole_stack(struct text *text, const struct report *report, ui
 
 static const char *why_empty(const struct report *report, enum metric metric)
 {
-	if (report->sampled && metric == METRIC_TEMPORARY)
-		return "unknown in a sampled trace";
+	if (!report_knows(report, metric))
+		return report_why_unknown(report, metric);
 	return report->is_diff ? "no difference" : "none";
 }
 
@@ -170,7 +163,7 @@ void print_ranked(struct text *text, const struct report *report, const struct l
 	ranking best = layout->merge_backtraces ? report_top_sites(report, metric, layout->site_limit)
 	                                        : report_top_rows(report, NULL, metric, layout->site_limit);
 
-	text_heading(text, headings[metric]);
+	text_heading(text, metrics[metric].heading);
 	vec_for(index, &best) {
 		if (layout->merge_backtraces)
 			print_site(text, report, layout, report->sites.items[*index], metric);

@@ -1,21 +1,9 @@
 /* The costs of one run in one ledger: what a tally produces and a trace's summary stores. Ids are the catalog's. */
 #pragma once
 #include "common/base/memory.h"
+#include "common/trace/metrics.h"
 
 enum ledger_id { LEDGER_HEAP, LEDGER_MAPPED, LEDGER_COUNT };
-
-enum metric { METRIC_ALLOCATIONS, METRIC_TEMPORARY, METRIC_PEAK, METRIC_LEAKED, METRIC_COUNT };
-
-/* Signed, so that the same type holds differences. In a sampled heap they are estimates, and `temporary` is 0. */
-struct costs {
-	union {
-		struct {
-			int64_t allocations, temporary, peak_bytes, leaked_bytes;
-		};
-		int64_t metric[METRIC_COUNT];
-	};
-	int64_t leaked_allocations, allocated_bytes;
-};
 
 /* Of sampled estimates. Variances add up across stacks, traces and both sides of a diff. */
 struct variances {

@@ -4,6 +4,10 @@
 #include "common/trace/ledger.h"
 #include "common/trace/writer.h"
 
+/* The metrics that format 1 stores, in the order of their variances. Never extended: a new metric needs a new section.
+ */
+static const enum metric summary_metrics[] = { METRIC_ALLOCATIONS, METRIC_TEMPORARY, METRIC_PEAK, METRIC_LEAKED };
+
 void summary_write(struct trace_writer *writer, enum ledger_id id, const struct ledger *ledger);
 
 /* Adds one frame's entries to the ledger. Returns false if one is invalid; the ledger is then of no use. */

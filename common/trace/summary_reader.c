@@ -13,7 +13,7 @@ ALWAYS_INLINE int64_t read_figure(struct cursor *in)
 
 ALWAYS_INLINE struct costs read_costs(struct cursor *counts, struct cursor *bytes)
 {
-	struct costs costs;
+	struct costs costs = { 0 };
 
 	costs.allocations = read_figure(counts);
 	costs.temporary = read_figure(counts);
@@ -35,10 +35,10 @@ static double read_variance(struct cursor *in)
 
 static struct variances read_variances(struct cursor *in)
 {
-	struct variances variances;
+	struct variances variances = { 0 };
 
-	for (int metric = 0; metric < METRIC_COUNT; metric++)
-		variances.metric[metric] = read_variance(in);
+	for (size_t column = 0; column < LENGTH(summary_metrics); column++)
+		variances.metric[summary_metrics[column]] = read_variance(in);
 	variances.allocated_bytes = read_variance(in);
 	return variances;
 }
@@ -172,8 +172,8 @@ bool summary_is_consistent(const struct ledger *ledger, const struct catalog *ca
 
 	/* Counting down from the totals finds an excess before it can overflow. */
 	vec_for(row, &ledger->stacks) {
-		for (int metric = 0; metric < METRIC_COUNT; metric++)
-			if ((left.metric[metric] -= row->costs.metric[metric]) < 0)
+		for (size_t column = 0; column < LENGTH(summary_metrics); column++)
+			if ((left.metric[summary_metrics[column]] -= row->costs.metric[summary_metrics[column]]) < 0)
 				return false;
 	}
 	vec_for(leak, &ledger->leaks)

@@ -32,8 +32,8 @@ static void put_double(buffer *out, double value)
 
 static void put_variances(buffer *out, const struct variances *variances)
 {
-	for (int metric = 0; metric < METRIC_COUNT; metric++)
-		put_double(out, variances->metric[metric]);
+	for (size_t column = 0; column < LENGTH(summary_metrics); column++)
+		put_double(out, variances->metric[summary_metrics[column]]);
 	put_double(out, variances->allocated_bytes);
 }
 

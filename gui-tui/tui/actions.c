@@ -115,12 +115,12 @@ static void switch_cost(struct app *app)
 	struct view *view = &app->views[app->current];
 	size_t index = 0;
 
-	while (metric_order[index] != app->metric)
+	while (metrics_in_column_order[index] != app->metric)
 		index++;
 	do
 		index = (index + 1) % METRIC_COUNT;
-	while (metric_order[index] == METRIC_TEMPORARY && app_report(app)->sampled);
-	app_set_metric(app, metric_order[index]);
+	while (!report_knows(app_report(app), metrics_in_column_order[index]));
+	app_set_metric(app, metrics_in_column_order[index]);
 	table_choose_field(&view->table, app->metric);
 	reorder(view, &view->table);
 }

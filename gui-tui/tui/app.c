@@ -78,8 +78,8 @@ static enum metric first_telling_metric(const struct report *report)
 {
 	for (int i = 0; i < METRIC_COUNT; i++)
 		vec_for(site, &report->sites)
-			if ((*site)->costs.metric[metric_order[i]] != 0)
-				return metric_order[i];
+			if ((*site)->costs.metric[metrics_in_column_order[i]] != 0)
+				return metrics_in_column_order[i];
 	return METRIC_PEAK;
 }
 

@@ -182,7 +182,7 @@ static void draw_status(struct app *app, struct pen pen)
 
 static const char *word_of(const struct app *app, const struct binding *binding)
 {
-	return binding->meanings[0].action == ACTION_COST ? metric_names[app->metric] : binding->word;
+	return binding->meanings[0].action == ACTION_COST ? metrics[app->metric].name : binding->word;
 }
 
 static void draw_key(const struct app *app, struct pen *pen, const struct binding *binding, bool at_right)

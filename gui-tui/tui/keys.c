@@ -1,5 +1,7 @@
 #include "gui-tui/tui/keys.h"
 
+#include "common/trace/metrics.h"
+
 #include <curses.h>
 
 #include "gui-tui/tui/terminal.h"
@@ -38,7 +40,7 @@ const struct binding bindings[] = {
 	{ "s", "show or hide the source around the selected line", "source", CODE, { { { 's' }, ACTION_SOURCE } } },
 	{ "e", "open that line in $EDITOR", NULL, CODE, { { { 'e' }, ACTION_EDIT } } },
 	{ "c", "the selected function in Caller/Callee", NULL, CODE, { { { 'c' }, ACTION_CALLERS } } },
-	{ "m", "switch the cost: peak, leaked, allocations, temporary", "cost", COSTS, { { { 'm' }, ACTION_COST } } },
+	{ "m", "switch the cost: " METRIC_NAMES, "cost", COSTS, { { { 'm' }, ACTION_COST } } },
 
 	{ .help = "Move" },
 	{ "1..9 0", "go to a view", NULL, EVERYWHERE,

@@ -2,22 +2,16 @@
 
 #include "gui-tui/tui/outline.h"
 
-const enum metric metric_order[METRIC_COUNT] = { METRIC_PEAK, METRIC_LEAKED, METRIC_ALLOCATIONS, METRIC_TEMPORARY };
-
 enum { SPARE_SELF = METRIC_COUNT + 1, SPARE_SHARE };
 
 struct column metric_column(const struct app *app, enum metric metric)
 {
-	static const char *const titles[METRIC_COUNT] = {
-		[METRIC_ALLOCATIONS] = "Allocs",
-		[METRIC_TEMPORARY] = "Temp",
-		[METRIC_PEAK] = "Peak",
-		[METRIC_LEAKED] = "Leaked",
-	};
-	struct column column = { .title = titles[metric], .field = metric, .is_change = app_report(app)->is_diff };
+	struct column column = { .title = metrics[metric].short_title,
+		                 .field = metric,
+		                 .is_change = app_report(app)->is_diff };
 
-	column.kind = metric == METRIC_PEAK || metric == METRIC_LEAKED ? COLUMN_BYTES : COLUMN_COUNT;
-	if (metric == METRIC_TEMPORARY && app_report(app)->sampled)
+	column.kind = metrics[metric].unit == UNIT_BYTES ? COLUMN_BYTES : COLUMN_COUNT;
+	if (!report_knows(app_report(app), metric))
 		column.kind = COLUMN_UNKNOWN;
 	return column;
 }
@@ -25,9 +19,9 @@ struct column metric_column(const struct app *app, enum metric metric)
 void add_cost_columns(const struct app *app, struct table *table, bool with_self)
 {
 	for (int i = 0; i < METRIC_COUNT; i++) {
-		struct column column = metric_column(app, metric_order[i]);
+		struct column column = metric_column(app, metrics_in_column_order[i]);
 
-		column.spare = metric_order[i] == app->metric ? 0 : i + 1;
+		column.spare = metrics_in_column_order[i] == app->metric ? 0 : i + 1;
 		table_add_column(table, column);
 	}
 	if (with_self) {

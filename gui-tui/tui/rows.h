@@ -2,12 +2,9 @@
 #pragma once
 #include "gui-tui/tui/app.h"
 
-/* As the columns stand, and as the cost key steps. */
-extern const enum metric metric_order[METRIC_COUNT];
-
 struct column metric_column(const struct app *app, enum metric metric);
 
-/* The four costs. `with_self` adds what a function allocates itself. */
+/* One for each metric. `with_self` adds what a function allocates itself. */
 void add_cost_columns(const struct app *app, struct table *table, bool with_self);
 void add_growth_column(struct table *table);
 void add_code_columns(struct table *table, const char *name_title);

@@ -176,7 +176,7 @@ static void draw_figures(struct app *app, const struct flame *flame, struct pen 
 
 	pen_print(&pen, column.is_change ? ink_of_change(net) : ink(INK_STRONG), " %s",
 	          column_format(&column, net).text);
-	pen_print(&pen, ink(INK_FAINT), " %s, %.1f%% of all%s", metric_names[app->metric],
+	pen_print(&pen, ink(INK_FAINT), " %s, %.1f%% of all%s", metrics[app->metric].name,
 	          (double)weight_of(flame, flame->selected) * percent, column.is_change ? " change" : "");
 	if (flame->zoom_depth > 0)
 		pen_text(&pen, ink(INK_ACCENT), "   zoomed");
@@ -206,7 +206,7 @@ static void draw(struct app *app, struct view *view, struct rect area)
 	flame->height = area.height;
 	if (weight_of(flame, 0) <= 0) {
 		pen_print(&figures, ink(INK_FAINT), " No stack %s '%s'. m switches the cost.",
-		          app_report(app)->is_diff ? "differs in" : "counts for", metric_names[app->metric]);
+		          app_report(app)->is_diff ? "differs in" : "counts for", metrics[app->metric].name);
 		return;
 	}
 	scroll_to_selection(flame);

@@ -86,22 +86,23 @@ static void draw_figure(struct rect *area, int width, const struct column *colum
 	          column->is_change ? ink_of_change(value) : ink(INK_PLAIN), text);
 }
 
+static const char *tile_title(const struct app *app, enum metric metric)
+{
+	if (metric == METRIC_PEAK)
+		return app_report(app)->options.ledger == LEDGER_HEAP ? "Peak heap" : "Peak mapped";
+	return metric == METRIC_LEAKED && app_is_live(app) ? "Live now" : metrics[metric].title;
+}
+
 static void draw_totals(const struct app *app, struct rect area)
 {
 	const struct report *report = app_report(app);
-	const char *const titles[METRIC_COUNT] = {
-		[METRIC_ALLOCATIONS] = "Allocations",
-		[METRIC_TEMPORARY] = "Temporary",
-		[METRIC_PEAK] = report->options.ledger == LEDGER_HEAP ? "Peak heap" : "Peak mapped",
-		[METRIC_LEAKED] = app_is_live(app) ? "Live now" : "Leaked",
-	};
 	int width = MIN(MAX(area.width / (METRIC_COUNT + 2), MIN_TILE_WIDTH), MAX_TILE_WIDTH);
 	struct column column;
 
 	for (int i = 0; i < METRIC_COUNT; i++) {
-		column = metric_column(app, metric_order[i]);
-		column.title = titles[metric_order[i]];
-		draw_figure(&area, width, &column, report->totals.metric[metric_order[i]], report->sampled);
+		column = metric_column(app, metrics_in_column_order[i]);
+		column.title = tile_title(app, metrics_in_column_order[i]);
+		draw_figure(&area, width, &column, report->totals.metric[metrics_in_column_order[i]], report->sampled);
 	}
 	column.title = "Peak RSS";
 	column.kind = report->profile.peak_rss_bytes ? COLUMN_BYTES : COLUMN_UNKNOWN;

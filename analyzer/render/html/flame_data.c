@@ -117,7 +117,7 @@ static void say_what_merged(struct page_data *page, const struct flame *flame)
 
 	if (flame->heaviest_merged > 0)
 		page_say_merged(page, "Flame graph (%s, %s): calls of up to %s out of %s are merged.",
-		                directions[flame->tree->direction].name, metric_names[flame->metric],
+		                directions[flame->tree->direction].name, metrics[flame->metric].name,
 		                format_metric(flame->metric, flame->heaviest_merged).text,
 		                format_metric(flame->metric, total).text);
 }
