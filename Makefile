@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 VERSION := $(shell sed -n 's/.*XTRACK_VERSION "\(.*\)"/\1/p' common/protocol/base.h)
 Q := $(if $(V),,@)
-say = $(if $(V)$(QUIET),,@printf '  %-4s %s\n' $(1) $(2))
+show_step = $(if $(V)$(QUIET),,@printf '  %-4s %s\n' $(1) $(2))
 
 ifeq ($(filter -j%,$(MAKEFLAGS))$(filter-out 0,$(MAKELEVEL)),)
 MAKEFLAGS += -j$(shell nproc)
@@ -18,13 +18,20 @@ $(error the packages could not be installed)
 endif
 endif
 
-# Files named *_x86_64.c hold the code for that CPU. Every other CPU gets the *_portable.c ones.
-ifneq ($(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),x86_64)
+# Each arch/ folder has a subfolder for each CPU, of which one is built. A CPU without its own gets `generic`.
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+CPU := $(if $(wildcard preload/arch/$(MACHINE)/*),$(MACHINE),generic)
+OMITTED := $(addsuffix %,$(filter-out %/arch/$(CPU)/,$(dir $(wildcard */arch/*/*.c */*/arch/*/*.c))))
+
+# A portable build has no cached unwinder, no stamp counter and no --pid.
+ifeq ($(CPU),generic)
 PORTABLE := 1
 endif
-OTHER_CPU := $(if $(PORTABLE),%_x86_64.c,%_portable.c)
+ifneq ($(PORTABLE),)
+OMITTED += preload/unwind/cached/% recorder/attach/% %/attach_entry.c tests/unit/test_entry_patch.c
+endif
 
-XT_CPPFLAGS := -D_GNU_SOURCE -I. $(if $(PORTABLE),-DXTRACK_PORTABLE) $(CPPFLAGS)
+XT_CPPFLAGS := -D_GNU_SOURCE -I. -DXTRACK_CPU_$(CPU) $(if $(PORTABLE),-DXTRACK_PORTABLE) $(CPPFLAGS)
 # Vectorising pairs of counters makes a wide load wait for two narrow stores, once per event.
 XT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -pthread -fno-tree-slp-vectorize $(if $(WERROR),-Werror) $(CFLAGS)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -35,7 +42,7 @@ XT_LDLIBS := -lzstd -lz -ldw -lelf -liberty -lncursesw -ltinfo -lm $(LDLIBS)
 
 # Each folder is one archive, and each file named *_main.c is one program.
 PARTS := gui-tui analyzer recorder tools symbols common
-sources = $(filter-out $(OTHER_CPU),$(wildcard $(1)/*.c))
+sources = $(filter-out $(OMITTED),$(wildcard $(1)/*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_main.c,$(call sources,$(1))))
 ARCHIVES := $(PARTS:%=$(BUILD)/obj/%.a)
 MAINS := $(wildcard $(PARTS:%=%/*_main.c))
@@ -43,11 +50,14 @@ program = $(BUILD)/$(if $(filter symbols/%,$(1)),lib/xtrack,bin)/$(notdir $(1:_m
 PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
 
 SHIM := $(BUILD)/lib/xtrack/libxtrack_preload.so
-SHIM_SOURCES := $(call sources,preload) $(wildcard common/protocol/*.c)
+SHIM_FOLDERS := preload preload/hooks preload/unwind preload/unwind/cached preload/arch/$(CPU) common/protocol
+SHIM_SOURCES := $(foreach folder,$(SHIM_FOLDERS),$(call sources,$(folder)))
 SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/shim/%.o)
 # The hooks rely on tail calls, so the shim is optimised whatever CFLAGS says. -fexceptions would make it need libgcc_s.
 SHIM_CFLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -fno-plt \
 	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -fno-stack-protector -fno-exceptions
+# Every system call of the shim, in common/protocol too, goes through preload/system_call.c.
+SHIM_CFLAGS += -Dsyscall=system_call
 
 .PHONY: all clean deps
 .DELETE_ON_ERROR:
@@ -57,12 +67,12 @@ SHIM_CFLAGS := -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ftls-mode
 all: $(PROGRAMS) $(SHIM)
 
 $(BUILD)/obj/%.o: %.c
-	$(call say,CC,$<)
+	$(call show_step,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(SANITIZE_FLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/shim/%.o: %.c
-	$(call say,CC,$<)
+	$(call show_step,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(XT_CPPFLAGS) $(XT_CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -73,14 +83,14 @@ $(ARCHIVES): $(BUILD)/obj/%.a: $$(call objects,$$*) $$(call objects,$$*/*) $$(ca
 
 define program_rule
 $(call program,$(1)): $(BUILD)/obj/$(1:.c=.o) $(ARCHIVES)
-	$$(call say,LD,$$@)
+	$$(call show_step,LD,$$@)
 	@mkdir -p $$(@D)
 	$(Q)$$(LINK) -o $$@ $$^ $$(XT_LDLIBS)
 endef
 $(foreach main,$(MAINS),$(eval $(call program_rule,$(main))))
 
 $(SHIM): $(SHIM_OBJECTS)
-	$(call say,LD,$@)
+	$(call show_step,LD,$@)
 	@mkdir -p $(@D)
 	$(Q)$(LINK_SHIM) -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--version-script=preload/exports.map,-soname,$(@F) $(LDFLAGS) -o $@ $^
 

@@ -5,15 +5,15 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "common/protocol/handshake.h"
 #include "common/protocol/older_systems.h"
-#include "common/protocol/rendezvous.h"
 #include "preload/attached/installation.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"
 #include "preload/session.h"
 #include "preload/system.h"
 #include "preload/tunables.h"
-#include "preload/unwind_libunwind.h"
+#include "preload/unwind/libunwind.h"
 
 enum { WELCOME_WAIT_S = 4, HELPER_STACK_BYTES = 64 << 10, CLOSE_RANGE_UNSHARING = 2 };
 
@@ -23,41 +23,41 @@ static _Atomic pid_t attaching_pid;
 static char deferred_tunables[sizeof(shim.welcome.tunables)];
 static _Atomic bool has_deferred_tunables, has_deferred_libunwind, is_loading_libunwind;
 
-static void report(struct attach_orders *orders, enum attach_state state)
+static void report(struct attach_arguments *arguments, enum attach_state state)
 {
-	orders->state = state;
-	syscall(SYS_tgkill, syscall(SYS_getpid), own_thread_id(), orders->idle_signal);
+	arguments->state = state;
+	syscall(SYS_tgkill, syscall(SYS_getpid), own_thread_id(), arguments->idle_signal);
 }
 
-static enum attach_state join_through(int socket, int wait_s, const struct attach_orders *orders)
+static enum attach_state join_through(int socket, int wait_s, const struct attach_arguments *arguments)
 {
 	struct pollfd welcome = { .fd = socket, .events = POLLIN };
 	struct timespec left = { .tv_sec = wait_s };
 
 	while (syscall(SYS_ppoll, &welcome, 1, &left, NULL, 0) < 0 && errno == EINTR)
 		continue;
-	if (!orders->is_greeted)
+	if (!arguments->is_accepted)
 		return ATTACH_NO_WELCOME;
 	return session_join(socket, MSG_DONTWAIT) ? ATTACH_JOINED : ATTACH_NO_RESOURCES;
 }
 
-static enum attach_state join_by_connecting(const struct attach_orders *orders)
+static enum attach_state join_by_connecting(const struct attach_arguments *arguments)
 {
 	struct sockaddr_un address;
-	socklen_t length = rendezvous_address(orders->listener, &address);
+	socklen_t length = handshake_address(arguments->listener, &address);
 	int socket = (int)syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	enum attach_state state = ATTACH_NO_SOCKET;
 
 	if (socket < 0)
 		return state;
 	if (syscall(SYS_connect, socket, &address, length) == 0)
-		state = join_through(socket, WELCOME_WAIT_S, orders);
+		state = join_through(socket, WELCOME_WAIT_S, arguments);
 	syscall(SYS_close, socket);
 	return state;
 }
 
 struct helper {
-	const struct attach_orders *orders;
+	const struct attach_arguments *arguments;
 	enum attach_state state;
 };
 
@@ -67,7 +67,7 @@ static int run_helper(void *argument)
 
 	/* From Linux 5.9 this leaves the thread an empty table of descriptors, which is its own. */
 	syscall(SYS_close_range, 0, ~0u, CLOSE_RANGE_UNSHARING);
-	helper->state = join_by_connecting(helper->orders);
+	helper->state = join_by_connecting(helper->arguments);
 	return 0;
 }
 
@@ -75,31 +75,31 @@ static int run_helper(void *argument)
  * Another thread could close our descriptors, miss the number that it expects, or pass them to a child. So they are
  * opened by a thread that libc does not know of, while this one waits.
  */
-static enum attach_state join_by_helper(const struct attach_orders *orders)
+static enum attach_state join_by_helper(const struct attach_arguments *arguments)
 {
 	enum { FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_VFORK };
 	_Alignas(16) char stack[HELPER_STACK_BYTES];
-	struct helper helper = { orders, ATTACH_NO_SOCKET };
+	struct helper helper = { arguments, ATTACH_NO_SOCKET };
 
-	if (orders->may_start_thread && clone(run_helper, stack + sizeof(stack), FLAGS, &helper) > 0)
+	if (arguments->may_start_thread && clone(run_helper, stack + sizeof(stack), FLAGS, &helper) > 0)
 		return helper.state;
-	return join_by_connecting(orders);
+	return join_by_connecting(arguments);
 }
 
 /* For a process that cannot reach a socket of the recorder's. */
-static enum attach_state join_by_offering(struct attach_orders *orders)
+static enum attach_state join_by_offering(struct attach_arguments *arguments)
 {
 	int ends[2];
 
 	if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-		orders->error = errno;
+		arguments->error = errno;
 		return ATTACH_NO_SOCKET;
 	}
-	orders->socket = ends[1];
-	report(orders, ATTACH_OFFERS_SOCKET);
+	arguments->socket = ends[1];
+	report(arguments, ATTACH_OFFERS_SOCKET);
 	syscall(SYS_close, ends[1]);
 
-	enum attach_state state = join_through(ends[0], 0, orders);
+	enum attach_state state = join_through(ends[0], 0, arguments);
 
 	syscall(SYS_close, ends[0]);
 	return state;
@@ -112,20 +112,20 @@ static void defer_work(void)
 	} else if (shim.welcome.tunables[0]) {
 		has_deferred_tunables = false;
 		memcpy(deferred_tunables, shim.welcome.tunables, sizeof(deferred_tunables));
-		tunables_promise(deferred_tunables);
+		tunables_note_deferred(deferred_tunables);
 		has_deferred_tunables = true;
 	}
 	has_deferred_libunwind = shim.welcome.unwinder != UNWINDER_CACHED;
 	session_defer_work(has_deferred_tunables || has_deferred_libunwind);
 }
 
-static enum attach_state attach(struct attach_orders *orders)
+static enum attach_state attach(struct attach_arguments *arguments)
 {
 	/* This very thread may be its holder. */
-	if (unforked.lock)
+	if (wiped_on_fork.lock)
 		return ATTACH_BUSY;
 
-	enum attach_state state = installation_complete(orders);
+	enum attach_state state = installation_complete(arguments);
 
 	if (state != ATTACH_RUNNING)
 		return state;
@@ -133,9 +133,9 @@ static enum attach_state attach(struct attach_orders *orders)
 	linkage_search_only_first_modules();
 	if (session_check())
 		return ATTACH_BEING_RECORDED;
-	state = orders->listener[0] ? join_by_helper(orders) : ATTACH_NO_SOCKET;
+	state = arguments->listener[0] ? join_by_helper(arguments) : ATTACH_NO_SOCKET;
 	if (state == ATTACH_NO_SOCKET)
-		state = join_by_offering(orders);
+		state = join_by_offering(arguments);
 	if (state != ATTACH_JOINED)
 		return state;
 	defer_work();
@@ -144,7 +144,7 @@ static enum attach_state attach(struct attach_orders *orders)
 	return state;
 }
 
-void attach_follow_orders(struct attach_orders *orders)
+void attach_run(struct attach_arguments *arguments)
 {
 	installation_bind_imports();
 
@@ -152,13 +152,13 @@ void attach_follow_orders(struct attach_orders *orders)
 	pid_t pid = (pid_t)syscall(SYS_getpid);
 	enum attach_state state = ATTACH_BUSY;
 
-	if (orders->version != PROTOCOL_VERSION) {
+	if (arguments->version != PROTOCOL_VERSION) {
 		state = ATTACH_OTHER_VERSION;
 	} else if (atomic_exchange(&attaching_pid, pid) != pid) {
-		state = attach(orders);
+		state = attach(arguments);
 		attaching_pid = 0;
 	}
-	report(orders, state);
+	report(arguments, state);
 }
 
 /* The program could call dlopen here itself, which cannot be said of the loader, libc or the allocator. */

@@ -27,8 +27,8 @@ static bool place_marker(void)
 bool fork_detection_start(void)
 {
 	/* The advice applies only to anonymous memory. */
-	system_map(&unforked, sizeof(unforked), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-	return syscall(SYS_madvise, &unforked, sizeof(unforked), MADV_WIPEONFORK) == 0 || place_marker();
+	system_map(&wiped_on_fork, sizeof(wiped_on_fork), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	return syscall(SYS_madvise, &wiped_on_fork, sizeof(wiped_on_fork), MADV_WIPEONFORK) == 0 || place_marker();
 }
 
 void fork_detection_check(void)
@@ -36,6 +36,6 @@ void fork_detection_check(void)
 	if (syscall(SYS_getpid) == marked_pid ||
 	    (system_is_readable((uintptr_t)fork_marker) && *fork_marker == ~(uintptr_t)fork_marker))
 		return;
-	memset(&unforked, 0, sizeof(unforked));
+	memset(&wiped_on_fork, 0, sizeof(wiped_on_fork));
 	place_marker();
 }

@@ -7,13 +7,14 @@
 
 #pragma GCC visibility push(hidden)
 
-/* NULL where the kernel zeroes `unforked`. Otherwise a page that a forked child lacks, and a child of vfork has. */
+/* NULL where the kernel zeroes `wiped_on_fork`. Otherwise a page that a forked child lacks, and a child of vfork has.
+ */
 extern uintptr_t *fork_marker;
 
-/* Zeroes `unforked` and arranges that a child finds it so. False if the kernel offers no way. */
+/* Zeroes `wiped_on_fork` and arranges that a child finds it so. False if the kernel offers no way. */
 bool fork_detection_start(void);
 
-/* With a fork marker: zeroes `unforked` if this process was forked since the last call. May set errno. */
+/* With a fork marker: zeroes `wiped_on_fork` if this process was forked since the last call. May set errno. */
 void fork_detection_check(void);
 
 #pragma GCC visibility pop

@@ -26,20 +26,20 @@ void heap_publish_allocation(uint64_t address, uint64_t size, struct caller call
 	producer_end(producer);
 }
 
-static uintptr_t seal_of(const struct allocator_call *call)
+static uintptr_t check_word_of(const struct allocator_call *call)
 {
 	return ~(uintptr_t)call;
 }
 
 /* An exception may have ended that call, and its stack may be gone. */
-static bool can_read_seal(const struct allocator_call *call, struct caller caller)
+static bool can_read_check_word(const struct allocator_call *call, struct caller caller)
 {
-	uintptr_t seal = (uintptr_t)&call->seal;
+	uintptr_t check_word = (uintptr_t)&call->check_word;
 
-	return (seal ^ (uintptr_t)caller.frame) < STACK_PAGE_BYTES ||
-	       (this_thread.producer && stack_is_own(&this_thread.producer->stack, seal) &&
-	        seal - (uintptr_t)caller.frame < STACK_PAGE_BYTES) ||
-	       system_is_readable(seal);
+	return (check_word ^ (uintptr_t)caller.frame) < STACK_PAGE_BYTES ||
+	       (this_thread.producer && stack_is_own(&this_thread.producer->stack, check_word) &&
+	        check_word - (uintptr_t)caller.frame < STACK_PAGE_BYTES) ||
+	       system_is_readable(check_word);
 }
 
 bool allocator_call_is_nested(struct caller caller)
@@ -49,15 +49,15 @@ bool allocator_call_is_nested(struct caller caller)
 	return outer &&
 	       (code_range_holds(linkage.allocator, caller.return_address) ||
 	        code_range_holds(linkage.own, caller.return_address)) &&
-	       (uintptr_t)outer - (uintptr_t)caller.frame < MAX_ALLOCATOR_STACK_BYTES && can_read_seal(outer, caller) &&
-	       outer->seal == seal_of(outer);
+	       (uintptr_t)outer - (uintptr_t)caller.frame < MAX_ALLOCATOR_STACK_BYTES &&
+	       can_read_check_word(outer, caller) && outer->check_word == check_word_of(outer);
 }
 
 static bool is_recording(void)
 {
 	session_start();
 	return shim_mode() != MODE_OFF && !this_thread.unrecorded &&
-	       (shim_mode() != MODE_GENERAL || session_is_recording());
+	       (shim_mode() != MODE_SLOW || session_is_recording());
 }
 
 void allocator_call_begin(struct allocator_call *call, struct caller caller)
@@ -74,7 +74,7 @@ void allocator_call_begin(struct allocator_call *call, struct caller caller)
 		.watches_kernel = recorded && shim_mode() == MODE_EXACT,
 	};
 	if (linkage.allocator.size > 0 && recorded) {
-		call->seal = seal_of(call);
+		call->check_word = check_word_of(call);
 		this_thread.allocator_call = call;
 	}
 }
@@ -87,7 +87,7 @@ void allocator_call_begin_in_pool(struct allocator_call *call, struct caller cal
 }
 
 /* Returns the block's address if the recorder may know it. */
-static uint64_t give_up(struct allocator_call *call, const void *block, enum record_tag tag)
+static uint64_t publish_free(struct allocator_call *call, const void *block, enum record_tag tag)
 {
 	uint64_t address = (uintptr_t)block | call->address_bits;
 
@@ -103,13 +103,13 @@ static uint64_t give_up(struct allocator_call *call, const void *block, enum rec
 
 void allocator_call_frees(struct allocator_call *call, const void *block)
 {
-	give_up(call, block, RECORD_FREE);
+	publish_free(call, block, RECORD_FREE);
 }
 
 void allocator_call_resizes(struct allocator_call *call, const void *block)
 {
 	if (block)
-		call->parked = give_up(call, block, RECORD_PARK);
+		call->pending = publish_free(call, block, RECORD_FREE_BEGIN);
 }
 
 static bool is_sampled(uint64_t size)
@@ -139,16 +139,16 @@ void *allocator_call_end(struct allocator_call *call, void *block, uint64_t size
 {
 	bool failed = !block && size > 0;
 
-	if (call->seal) {
-		call->seal = 0;
+	if (call->check_word) {
+		call->check_word = 0;
 		this_thread.allocator_call = call->outer;
 	}
 	if (!call->recorded)
 		return block;
-	if (call->parked && failed && shim.welcome.sample_bytes)
-		sampled_blocks_add(call->parked);
-	if (call->parked)
-		heap_publish(failed ? RECORD_RESTORE : RECORD_COMMIT, call->parked, call->caller);
+	if (call->pending && failed && shim.welcome.sample_bytes)
+		sampled_blocks_add(call->pending);
+	if (call->pending)
+		heap_publish(failed ? RECORD_FREE_CANCEL : RECORD_FREE_COMMIT, call->pending, call->caller);
 	if (block)
 		publish_if_wanted((uintptr_t)block | call->address_bits, size, call->caller);
 	if (!call->watches_kernel || failed)

@@ -10,7 +10,7 @@
 
 void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller);
 
-/* RECORD_FREE, RECORD_PARK, RECORD_COMMIT or RECORD_RESTORE */
+/* RECORD_FREE, RECORD_FREE_BEGIN, RECORD_FREE_COMMIT or RECORD_FREE_CANCEL */
 ALWAYS_INLINE void heap_publish(enum record_tag tag, uint64_t address, struct caller caller)
 {
 	struct producer *producer = producer_begin(caller);
@@ -29,10 +29,10 @@ ALWAYS_INLINE void heap_publish(enum record_tag tag, uint64_t address, struct ca
 struct allocator_call {
 	struct caller caller;
 	const struct allocator_call *outer;
-	uintptr_t seal; /* tells a call in progress from one that an exception has ended */
+	uintptr_t check_word; /* tells a call in progress from one that an exception has ended */
 	bool recorded, watches_kernel;
 	uint64_t address_bits; /* POOL_ADDRESS_BIT, or 0 */
-	uint64_t parked;       /* the address of the block being resized, if the recorder may know it */
+	uint64_t pending;      /* the address of the block being resized, if the recorder may know it */
 	struct freed_chunk freed;
 };
 

@@ -45,7 +45,7 @@ void *linkage_find(const char *name)
 
 #ifdef XTRACK_ATTACHED
 	/* As with a definition that is redirected. */
-	address = gates_hook_of(name, address) ?: address;
+	address = dispatch_hook_of(name, address) ?: address;
 #endif
 	return address;
 }
@@ -64,7 +64,7 @@ void linkage_search_only_first_modules(void)
 	}
 }
 
-static void find_landmarks(void)
+static void find_base_modules(void)
 {
 	struct elf_image image;
 
@@ -103,10 +103,10 @@ void linkage_resolve(void)
 {
 	struct elf_image image;
 
-	find_landmarks();
+	find_base_modules();
 #ifdef XTRACK_ATTACHED
 	linkage_search_only_first_modules();
-	linkage.allocator = gates_allocator_code();
+	linkage.allocator = dispatch_allocator_code();
 #endif
 
 	const struct link_map *after_shim = (shim.preloaded ? own_map : first_map)->l_next;

@@ -16,14 +16,14 @@ struct hook {
 #ifdef XTRACK_ATTACHED
 #define EXPORT_HOOK(type, alias_name, name, function, ...) _Static_assert(true, "")
 #else
-#define DEFINE_GATE(class, name, function, next, argument_count) _Static_assert(true, "")
+#define DEFINE_DISPATCH(class, name, function, next, argument_count) _Static_assert(true, "")
 #define EXPORT_HOOK(type, alias_name, name, function, ...)                                                             \
 	extern type alias_name(__VA_ARGS__) __asm__(name) __attribute__((alias(function), visibility("default")))
 #endif
 
 /* The linker gathers these into one table. */
 #define REGISTER_HOOK_TAKING(argument_count, class, name, function, next)                                              \
-	DEFINE_GATE(class, name, function, next, argument_count);                                                      \
+	DEFINE_DISPATCH(class, name, function, next, argument_count);                                                  \
 	static const struct hook registered_##function                                                                 \
 		__attribute__((used, section("xtrack_hooks"), aligned(sizeof(void *)))) = { name, (void *)function,    \
 		                                                                            (void **)&next, class }
@@ -79,5 +79,5 @@ void linkage_divert(const struct elf_image *image, const void *from, const void 
 #pragma GCC visibility pop
 
 #ifdef XTRACK_ATTACHED
-#include "preload/attached/gates.h"
+#include "preload/attached/dispatch.h"
 #endif

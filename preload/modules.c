@@ -10,7 +10,7 @@
 #include "preload/linkage.h"
 #include "preload/system.h"
 #if HAVE_CACHED_UNWINDER
-#include "preload/rule_cache_x86_64.h"
+#include "preload/unwind/cached/rule_cache.h"
 #endif
 
 enum { OPEN_WAIT_MS = 2000 };
@@ -61,7 +61,7 @@ static uint32_t find(const void *map)
 COLD static uint16_t add(const struct link_map *map)
 {
 	KEEP_ERRNO;
-	uint64_t salt = salt_of(map), signals = system_lock(&unforked.lock);
+	uint64_t salt = salt_of(map), signals = system_lock(&wiped_on_fork.lock);
 	uint32_t id = find(map);
 
 	if (id == 0) {
@@ -74,7 +74,7 @@ COLD static uint16_t add(const struct link_map *map)
 			id_limit = MAX(id_limit, id + 1);
 		}
 	}
-	system_unlock(&unforked.lock, signals);
+	system_unlock(&wiped_on_fork.lock, signals);
 	return id;
 }
 
@@ -124,7 +124,7 @@ COLD void modules_announce(uint16_t id, struct ring_writer *writer)
 	if (record.build_id_bytes > 0)
 		memcpy(record.build_id, build_id, record.build_id_bytes);
 
-	bool known = record.is_shim || shim.board->known_modules[record.salt % KNOWN_MODULE_SLOTS] == record.salt;
+	bool known = record.is_shim || shim.control->known_modules[record.salt % KNOWN_MODULE_SLOTS] == record.salt;
 	const char *path = record.is_executable ? (const char *)getauxval(AT_EXECFN) : map->l_name;
 
 	if (!ring_writer_send(writer, RECORD_MODULE, &record, offsetof(struct module_record, path), path))
@@ -149,8 +149,8 @@ COLD void modules_note_loader_free(const void *block)
 	maps[id] = NULL;
 	atomic_fetch_add(&shim.unloads, 1);
 
-	struct process_header *header = unforked.header;
+	struct process_header *header = wiped_on_fork.header;
 
 	if (header)
-		atomic_fetch_add(&header->attention, 1);
+		atomic_fetch_add(&header->slow_path_epoch, 1);
 }

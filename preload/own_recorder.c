@@ -78,7 +78,7 @@ _Noreturn static void become_recorder(const char *path, int socket, char *const 
 }
 
 /* An orphan would go back to a program that is init or a subreaper, so then this process stays as its parent. */
-_Noreturn static void be_go_between(const char *path, int socket, char *const *environment, bool must_stay)
+_Noreturn static void run_intermediate(const char *path, int socket, char *const *environment, bool must_stay)
 {
 	syscall(SYS_setsid);
 	if (fork_quietly(SIGCHLD) == 0)
@@ -101,7 +101,7 @@ int own_recorder_start(char **environment)
 	if (!output || !*output)
 		return -1;
 	if (!find_recorder(path)) {
-		system_say("not recording: the recorder is not at ", path, NULL);
+		system_log("not recording: the recorder is not at ", path, NULL);
 		return -1;
 	}
 	if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
@@ -109,14 +109,14 @@ int own_recorder_start(char **environment)
 	syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper, 0, 0, 0);
 
 	bool must_stay = is_subreaper || syscall(SYS_getpid) == 1;
-	pid_t go_between = fork_quietly(0);
+	pid_t intermediate = fork_quietly(0);
 
-	if (go_between == 0)
-		be_go_between(path, sockets[1], environment, must_stay);
-	if (go_between < 0)
-		system_say("not recording: the recorder cannot be started", NULL);
+	if (intermediate == 0)
+		run_intermediate(path, sockets[1], environment, must_stay);
+	if (intermediate < 0)
+		system_log("not recording: the recorder cannot be started", NULL);
 	else if (!must_stay)
-		syscall(SYS_wait4, go_between, NULL, __WCLONE, NULL);
+		syscall(SYS_wait4, intermediate, NULL, __WCLONE, NULL);
 	use_up_output(environment);
 	syscall(SYS_close, sockets[1]);
 	return sockets[0];

@@ -50,7 +50,7 @@ static void announce_exit(int status, bool runs_handlers, struct caller caller)
 {
 	KEEP_ERRNO;
 	uint64_t code = status & 0xff;
-	long pid = unforked.header ? syscall(SYS_getpid) : 0;
+	long pid = wiped_on_fork.header ? syscall(SYS_getpid) : 0;
 
 	/* A child of vfork shares all this with its parent, which lives on. It does not call exit(). */
 	if (pid == 0 || (pid != shim.pid && !(pid < 0 && runs_handlers)))

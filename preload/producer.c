@@ -79,7 +79,7 @@ static struct producer *add_to_pool(void)
 /* Fills *slot, unless a signal handler has just done so. */
 static void take_from_pool(struct producer **slot)
 {
-	uint64_t signals = system_lock(&unforked.lock);
+	uint64_t signals = system_lock(&wiped_on_fork.lock);
 	struct producer *producer = *slot ? NULL : reclaim();
 
 	if (!*slot && !producer)
@@ -91,28 +91,27 @@ static void take_from_pool(struct producer **slot)
 		producer->pthread = (uintptr_t)pthread_self();
 		producer->first = this_thread.producer ? this_thread.producer : producer;
 		producer->spare = NULL;
-		producer->claim = 0;
-		producer->introduced = false;
+		producer->holder = 0;
+		producer->has_sent_thread = false;
 		producer->stack.own_stack = thread_stack_find();
 		stack_forget_frames(&producer->stack);
 		*slot = producer;
 	}
-	system_unlock(&unforked.lock, signals);
+	system_unlock(&wiped_on_fork.lock, signals);
 }
 
 /* Whether a signal handler jumped out of the hook that holds the producer, rather than interrupting it just now. */
 static bool was_abandoned(const struct producer *producer, struct caller caller)
 {
-	const uintptr_t *frame = (const uintptr_t *)(producer->claim & FRAME_ADDRESS_MASK);
+	const uintptr_t *frame = (const uintptr_t *)(producer->holder & FRAME_ADDRESS_MASK);
 	stack_t alternate;
 	enum readability readability = system_probe((uintptr_t)&frame[RETURN_ADDRESS_SLOT]);
 
 	if (readability != READABLE)
 		return readability == UNREADABLE;
-#ifdef __x86_64__
-	if (claim_of((struct caller){ frame[RETURN_ADDRESS_SLOT], frame }) != producer->claim)
+	if (HAS_RETURN_ADDRESS_ABOVE_FRAME &&
+	    holder_of((struct caller){ frame[RETURN_ADDRESS_SLOT], frame }) != producer->holder)
 		return true;
-#endif
 	return (uintptr_t)caller.frame - (uintptr_t)frame < SAME_STACK_BYTES &&
 	       syscall(SYS_sigaltstack, NULL, &alternate) == 0 && !(alternate.ss_flags & SS_ONSTACK);
 }
@@ -133,14 +132,14 @@ COLD struct producer *producer_acquire(struct caller caller)
 
 		if (!producer)
 			break;
-		if (producer->claim && !was_abandoned(producer, caller))
+		if (producer->holder && !was_abandoned(producer, caller))
 			continue;
-		if (producer->claim) {
+		if (producer->holder) {
 			stack_forget_frames(&producer->stack);
 			ring_writer_recover(&producer->writer);
 		}
 		producer_mark_busy(producer, caller);
-		return producer_attend(producer);
+		return producer_refresh(producer);
 	}
 	session_lose_event();
 	return NULL;
@@ -150,23 +149,23 @@ static void send_time(struct producer *producer)
 {
 	uint64_t now_ns = system_now_ns(), now_ms = (MAX(now_ns, shim.epoch_ns) - shim.epoch_ns) / 1000000;
 
-	if (now_ms != producer->sent_ms || !producer->introduced)
+	if (now_ms != producer->sent_ms || !producer->has_sent_thread)
 		ring_writer_send(&producer->writer, RECORD_TIME, &now_ms, sizeof(now_ms), NULL);
 	producer->sent_ms = now_ms;
 }
 
-static void introduce(struct producer *producer)
+static void send_thread(struct producer *producer)
 {
 	const struct ring_writer *first = &producer->first->writer;
 	struct thread_record thread = {
 		.tid = producer->tid,
 		.first_ring = first->ring && first->session == shim.session ? first->index : producer->writer.index,
-		.stack_address = producer->claim & FRAME_ADDRESS_MASK,
+		.stack_address = producer->holder & FRAME_ADDRESS_MASK,
 	};
 
 	ring_writer_send(&producer->writer, RECORD_THREAD, &thread, sizeof(thread), NULL);
 	producer->has_stale_name = true;
-	producer->introduced = true;
+	producer->has_sent_thread = true;
 }
 
 static void send_own_name(struct producer *producer)
@@ -193,27 +192,27 @@ static bool renew_ring(struct producer *producer)
 		return true;
 	stack_forget_frames(&producer->stack);
 	stack_forget_sent(&producer->stack);
-	producer->introduced = false;
+	producer->has_sent_thread = false;
 	if (ring_writer_open(&producer->writer))
 		return true;
 	session_lose_event();
 	return false;
 }
 
-COLD struct producer *producer_attend(struct producer *producer)
+COLD struct producer *producer_refresh(struct producer *producer)
 {
 	KEEP_ERRNO;
-	struct process_header *header = unforked.header;
+	struct process_header *header = wiped_on_fork.header;
 	/* Read first: if it moves while we are here, the next event comes back. */
-	uint64_t attention = header ? atomic_load(&header->attention) : 0;
+	uint64_t slow_path_epoch = header ? atomic_load(&header->slow_path_epoch) : 0;
 
 	if (!header || !session_check() || !renew_ring(producer)) {
 		producer_end(producer);
 		return NULL;
 	}
 	producer->writer.stamped = atomic_load(&header->ring_count) > 1;
-	if (shim.lacks_tsc && producer->writer.stamped && shim.welcome.use_tsc) {
-		header->lacked_tsc = true;
+	if (shim.lacks_counter && producer->writer.stamped && shim.welcome.use_counter) {
+		header->lacked_counter = true;
 		session_lose_event();
 		producer_end(producer);
 		return NULL;
@@ -223,11 +222,11 @@ COLD struct producer *producer_attend(struct producer *producer)
 		stack_forget_frames(&producer->stack);
 	}
 	send_time(producer);
-	if (!producer->introduced)
-		introduce(producer);
+	if (!producer->has_sent_thread)
+		send_thread(producer);
 	send_own_name(producer);
 	send_own_memory(producer);
-	producer->writer.seen_attention = attention;
+	producer->writer.seen_epoch = slow_path_epoch;
 	return producer;
 }
 
@@ -267,16 +266,16 @@ static void reserve_producers(void)
 			return;
 		ring_writer_grow_early(&writer);
 
-		uint64_t signals = system_lock(&unforked.lock);
+		uint64_t signals = system_lock(&wiped_on_fork.lock);
 		struct producer *producer = add_to_pool();
 
 		if (producer)
 			producer->writer = writer;
-		system_unlock(&unforked.lock, signals);
+		system_unlock(&wiped_on_fork.lock, signals);
 	}
 }
 
-void producer_prepare_for_confinement(struct caller caller, bool expects_threads)
+void producer_prepare_for_filter(struct caller caller, bool expects_threads)
 {
 	struct producer *producer = producer_begin(caller);
 
@@ -307,7 +306,7 @@ void producers_after_fork(void)
 		               producer->pthread == (uintptr_t)pthread_self();
 
 		producer->tid = is_ours ? shim.pid : 0;
-		ring_writer_forget(&producer->writer, is_ours && producer->claim);
+		ring_writer_forget(&producer->writer, is_ours && producer->holder);
 	}
 	has_reserve = false;
 	this_thread.forked_tid = shim.pid;

@@ -1,20 +1,20 @@
 /* What a thread needs to publish events: a ring and its last stack. Producers come from a pool and are never freed. */
 #pragma once
 #include "preload/ring_writer.h"
-#include "preload/stack.h"
+#include "preload/unwind/stack.h"
 
 #pragma GCC visibility push(hidden)
 
 struct producer {
 	struct ring_writer writer;
-	uint64_t claim; /* 0, or claim_of() the hook that is using it */
+	uint64_t holder; /* 0, or holder_of() the hook that is using it */
 
 	struct producer *spare; /* for a signal handler that allocates while this one is busy */
 	struct producer *first; /* its thread's first producer */
 	struct producer *next_in_pool;
 	pid_t tid; /* 0: nobody's */
 	uintptr_t pthread;
-	bool introduced;
+	bool has_sent_thread;
 	uint32_t seen_unloads;
 	uint64_t sent_ms;
 	_Atomic bool has_stale_name;
@@ -24,17 +24,17 @@ struct producer {
 
 /* The slow halves of producer_begin(). */
 struct producer *producer_acquire(struct caller caller);
-struct producer *producer_attend(struct producer *producer);
+struct producer *producer_refresh(struct producer *producer);
 
 /* One word, so that no signal can come between its parts: the hook's frame, and some of its return address. */
-ALWAYS_INLINE uint64_t claim_of(struct caller caller)
+ALWAYS_INLINE uint64_t holder_of(struct caller caller)
 {
 	return (uintptr_t)caller.frame | (uint64_t)caller.return_address << FRAME_MODULE_SHIFT;
 }
 
 ALWAYS_INLINE void producer_mark_busy(struct producer *producer, struct caller caller)
 {
-	producer->claim = claim_of(caller);
+	producer->holder = holder_of(caller);
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
@@ -42,21 +42,22 @@ ALWAYS_INLINE void producer_mark_busy(struct producer *producer, struct caller c
 ALWAYS_INLINE struct producer *producer_begin(struct caller caller)
 {
 	struct producer *producer = this_thread.producer;
-	struct process_header *header = atomic_load_explicit(&unforked.header, memory_order_acquire);
+	struct process_header *header = atomic_load_explicit(&wiped_on_fork.header, memory_order_acquire);
 
-	if (unlikely(!producer || !header || producer->claim))
+	if (unlikely(!producer || !header || producer->holder))
 		return producer_acquire(caller);
 	producer_mark_busy(producer, caller);
 	/* acquire: pairs with every increment, so that what it announces is seen. */
-	if (unlikely(atomic_load_explicit(&header->attention, memory_order_acquire) != producer->writer.seen_attention))
-		return producer_attend(producer);
+	if (unlikely(atomic_load_explicit(&header->slow_path_epoch, memory_order_acquire) !=
+	             producer->writer.seen_epoch))
+		return producer_refresh(producer);
 	return producer;
 }
 
 ALWAYS_INLINE void producer_end(struct producer *producer)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	producer->claim = 0;
+	producer->holder = 0;
 }
 
 /* Publishes one sized record, as ring_writer_send() does. */
@@ -66,7 +67,7 @@ void producer_send(struct caller caller, enum record_tag tag, const void *fixed,
 void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name);
 
 /* The thread is about to forbid what rings are made with. It grows its own now, and may set some aside for others. */
-void producer_prepare_for_confinement(struct caller caller, bool expects_threads);
+void producer_prepare_for_filter(struct caller caller, bool expects_threads);
 
 /* The thread is unmapping or protecting this range, which may be part of a stack. */
 void producers_note_protection(uintptr_t start, size_t size);

@@ -13,29 +13,29 @@ enum {
 	BUSY_RING_BYTES = 1 << 20,      /* a ring that laps quickly grows to this; one that was full, beyond */
 	SHARED_BUDGET_BYTES = 32 << 20, /* once a process's rings have grown by this much, they stay small */
 	SMALL_RING_BYTES = 64 << 10,
-	CONFINED_RING_BYTES = 256 << 10,
+	FILTERED_RING_BYTES = 256 << 10,
 	GROWTH_FACTOR = 4,
 	QUICK_LAP_NS = 50000000,
 	WORDS_PER_CHECK = 4096, /* so often a thread looks whether the recorder lives and keeps up */
 	WAIT_US = 100000,
 };
 
-static void *frontier;
+static void *next_ring_page;
 static struct process_header *header;
 static size_t grown_bytes;
 
 void ring_writers_start(void *first_page, struct process_header *process_header)
 {
-	frontier = first_page;
+	next_ring_page = first_page;
 	header = process_header;
 	grown_bytes = 0;
 }
 
 void ring_writers_stop(void)
 {
-	if (frontier)
-		syscall(SYS_munmap, frontier, getpagesize());
-	frontier = NULL;
+	if (next_ring_page)
+		syscall(SYS_munmap, next_ring_page, getpagesize());
+	next_ring_page = NULL;
 }
 
 uint64_t ring_writer_stamp(void)
@@ -54,7 +54,7 @@ static void adopt(struct ring_writer *writer, struct ring *ring, size_t mapped_b
 bool ring_writer_open(struct ring_writer *writer)
 {
 	KEEP_ERRNO;
-	uint64_t signals = system_lock(&unforked.lock);
+	uint64_t signals = system_lock(&wiped_on_fork.lock);
 	size_t bytes = MAX(FIRST_RING_BYTES, getpagesize());
 	uint32_t index = atomic_load(&header->ring_count);
 
@@ -62,8 +62,8 @@ bool ring_writer_open(struct ring_writer *writer)
 		syscall(SYS_munmap, writer->ring, writer->mapped_bytes);
 	*writer = (struct ring_writer){ .index = index, .session = shim.session };
 
-	struct ring *ring = frontier && index < shim.welcome.ring_count
-	                            ? ring_map_next(&frontier, shim.welcome.ring_stride, bytes)
+	struct ring *ring = next_ring_page && index < shim.welcome.ring_count
+	                            ? ring_map_next(&next_ring_page, shim.welcome.ring_stride, bytes)
 	                            : NULL;
 
 	if (ring) {
@@ -71,9 +71,9 @@ bool ring_writer_open(struct ring_writer *writer)
 		atomic_store(&header->ring_count, index + 1);
 		/* From the second ring on, every thread must stamp its records. */
 		if (index == 1)
-			atomic_fetch_add(&header->attention, 1);
+			atomic_fetch_add(&header->slow_path_epoch, 1);
 	}
-	system_unlock(&unforked.lock, signals);
+	system_unlock(&wiped_on_fork.lock, signals);
 	return ring;
 }
 
@@ -120,13 +120,13 @@ static void wait_for_tail(struct ring_writer *writer, uint32_t tail)
 {
 	/* seq_cst: pairs with ring_reader_release(), so either we see the new tail or it sees that we wait. */
 	atomic_store(&writer->ring->producer_waits, 1);
-	board_wake_recorder(shim.board);
+	shared_control_wake_recorder(shim.control);
 	system_wait(&writer->ring->tail, tail, WAIT_US);
 }
 
 static bool grow(struct ring_writer *writer)
 {
-	uint64_t signals = system_lock(&unforked.lock);
+	uint64_t signals = system_lock(&wiped_on_fork.lock);
 	size_t bytes = MIN((size_t)writer->mapped_bytes * GROWTH_FACTOR, shim.welcome.ring_stride);
 	bool allowed = bytes > writer->mapped_bytes && (bytes <= SMALL_RING_BYTES || grown_bytes < SHARED_BUDGET_BYTES);
 	uint32_t position = position_of(writer);
@@ -137,13 +137,13 @@ static bool grow(struct ring_writer *writer)
 		adopt(writer, ring, bytes, position);
 		writer->had_to_wait = false;
 	}
-	system_unlock(&unforked.lock, signals);
+	system_unlock(&wiped_on_fork.lock, signals);
 	return ring;
 }
 
 void ring_writer_grow_early(struct ring_writer *writer)
 {
-	while (writer->mapped_bytes < CONFINED_RING_BYTES && grow(writer))
+	while (writer->mapped_bytes < FILTERED_RING_BYTES && grow(writer))
 		continue;
 }
 
@@ -178,9 +178,9 @@ COLD bool ring_writer_make_room(struct ring_writer *writer, size_t words)
 		if (head + words <= end) {
 			writer->limit = writer->next + MIN(end - head, MAX(words, WORDS_PER_CHECK));
 			if ((tail > head ? capacity - tail + head : head - tail) > capacity / 4)
-				board_wake_recorder(shim.board);
+				shared_control_wake_recorder(shim.control);
 			/* A recorder that is stopped or busy does not prompt the threads to read the clock. */
-			writer->seen_attention = 0;
+			writer->seen_epoch = 0;
 			return true;
 		}
 		if (tail <= head && grow_or_wrap(writer, tail, words))

@@ -10,7 +10,7 @@ struct ring_writer {
 	uint64_t *next;
 	uint64_t *limit; /* writing up to here needs no further check */
 	struct ring *ring;
-	uint64_t seen_attention; /* the header's is never 0 */
+	uint64_t seen_epoch; /* the header's is never 0 */
 	bool stamped;
 
 	uint32_t index;
@@ -21,7 +21,7 @@ struct ring_writer {
 };
 
 /* Starts a recording's rings at this one-page mapping. The lock is held. */
-void ring_writers_start(void *frontier, struct process_header *header);
+void ring_writers_start(void *next_ring_page, struct process_header *header);
 
 /* Lets go of what ring_writers_start() was given. The lock is held. */
 void ring_writers_stop(void);
@@ -63,7 +63,7 @@ ALWAYS_INLINE uint64_t *ring_writer_begin(struct ring_writer *writer, enum recor
 		return record + 1;
 	}
 	record[0] = operand << RECORD_OPERAND_SHIFT | tag | RECORD_STAMPED;
-	record[1] = HAVE_TSC && likely(shim.welcome.use_tsc) ? read_tsc() : ring_writer_stamp();
+	record[1] = HAVE_STAMP_COUNTER && likely(shim.welcome.use_counter) ? stamp_counter_read() : ring_writer_stamp();
 	return record + 2;
 }
 

@@ -6,21 +6,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/protocol/rendezvous.h"
-#include "preload/confinement.h"
+#include "common/protocol/handshake.h"
 #include "preload/fork_pacing.h"
 #include "preload/glibc.h"
-#include "preload/hooks_malloc.h"
+#include "preload/hooks/malloc.h"
 #include "preload/kernel_traffic.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"
 #include "preload/producer.h"
 #include "preload/sampled_blocks.h"
+#include "preload/seccomp_filters.h"
 #include "preload/startup.h"
 #include "preload/system.h"
-#include "preload/unwind_libunwind.h"
+#include "preload/unwind/libunwind.h"
 
-struct unforked_state unforked;
+struct wiped_on_fork_state wiped_on_fork;
 struct shim_state shim;
 #ifndef XTRACK_ATTACHED
 __thread struct thread_state this_thread;
@@ -34,46 +34,46 @@ static bool detects_forks;
 static enum hook_mode wanted_mode(const struct process_header *header)
 {
 	if (shim.has_deferred_work)
-		return MODE_GENERAL;
+		return MODE_SLOW;
 	if (!header)
 		return MODE_OFF;
 
 	bool has_other_allocator = linkage.allocator.size > 0 && linkage.allocator.start != linkage.libc.start;
 
 	if (has_other_allocator || fork_marker || shim.paused || header->state != RECORDING_ON)
-		return MODE_GENERAL;
+		return MODE_SLOW;
 	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
 }
 
 static void update_mode(void)
 {
-	uint64_t signals = system_lock(&unforked.lock);
+	uint64_t signals = system_lock(&wiped_on_fork.lock);
 
-	unforked.mode = wanted_mode(unforked.header);
-	system_unlock(&unforked.lock, signals);
+	wiped_on_fork.mode = wanted_mode(wiped_on_fork.header);
+	system_unlock(&wiped_on_fork.lock, signals);
 }
 
 static bool has_ended(const struct process_header *header)
 {
-	return header->state == RECORDING_OVER || shim.board->alive != shim.welcome.recorder_tid;
+	return header->state == RECORDING_OVER || shim.control->alive != shim.welcome.recorder_tid;
 }
 
 static void leave(bool only_if_ended)
 {
 	KEEP_ERRNO;
-	uint64_t signals = system_lock(&unforked.lock);
+	uint64_t signals = system_lock(&wiped_on_fork.lock);
 
-	if (unforked.header && (!only_if_ended || has_ended(unforked.header))) {
+	if (wiped_on_fork.header && (!only_if_ended || has_ended(wiped_on_fork.header))) {
 		/* If the recorder is alive after all, this tells it that events are missing from here on. */
-		unforked.header->state = RECORDING_OVER;
-		unforked.header = NULL;
-		unforked.call_marks = NULL;
-		unforked.mode = wanted_mode(NULL);
+		wiped_on_fork.header->state = RECORDING_OVER;
+		wiped_on_fork.header = NULL;
+		wiped_on_fork.call_marks = NULL;
+		wiped_on_fork.mode = wanted_mode(NULL);
 		was_in_recording = false;
 		ring_writers_stop();
 		producers_discard_rings();
 	}
-	system_unlock(&unforked.lock, signals);
+	system_unlock(&wiped_on_fork.lock, signals);
 }
 
 void session_leave(void)
@@ -83,13 +83,13 @@ void session_leave(void)
 
 bool session_check(void)
 {
-	struct process_header *header = unforked.header;
+	struct process_header *header = wiped_on_fork.header;
 
 	if (header && unlikely(has_ended(header)))
 		leave(true);
 	else if (header && unlikely(shim_mode() != wanted_mode(header)))
 		update_mode();
-	return unforked.header;
+	return wiped_on_fork.header;
 }
 
 bool session_is_recording(void)
@@ -111,7 +111,7 @@ void session_defer_work(bool has_work)
 
 void session_lose_event(void)
 {
-	struct process_header *header = unforked.header;
+	struct process_header *header = wiped_on_fork.header;
 
 	if (header)
 		atomic_fetch_add(&header->lost_events, 1);
@@ -119,7 +119,7 @@ void session_lose_event(void)
 
 void session_cut_stack(void)
 {
-	struct process_header *header = unforked.header;
+	struct process_header *header = wiped_on_fork.header;
 
 	if (header)
 		header->cut_stacks = true;
@@ -137,7 +137,7 @@ static bool enter(const struct welcome *welcome, const int fds[WELCOME_FD_COUNT]
 {
 	size_t page = getpagesize();
 
-	if (!map_shared_page((void **)&shim.board, fds[WELCOME_FD_BOARD]) ||
+	if (!map_shared_page((void **)&shim.control, fds[WELCOME_FD_CONTROL]) ||
 	    !map_shared_page((void **)&header_page, fds[WELCOME_FD_RINGS]))
 		return false;
 
@@ -153,14 +153,14 @@ static bool enter(const struct welcome *welcome, const int fds[WELCOME_FD_COUNT]
 	shim.pid = (pid_t)syscall(SYS_getpid);
 	shim.session++;
 	/* No thread may take a value from an earlier recording for this one's. */
-	header_page->attention += (uint64_t)shim.session << 40;
+	header_page->slow_path_epoch += (uint64_t)shim.session << 40;
 	if (welcome->sample_bytes)
 		sampled_blocks_reset();
 	ring_writers_start(rings, header_page);
 	kernel_traffic_start();
 	was_in_recording = true;
-	unforked.call_marks = &header_page->calls;
-	unforked.header = header_page;
+	wiped_on_fork.call_marks = &header_page->calls;
+	wiped_on_fork.header = header_page;
 	return true;
 }
 
@@ -169,14 +169,14 @@ bool session_join(int socket, int receive_flags)
 	static struct welcome welcome; /* off the stack: only one thread joins at a time */
 	int fds[WELCOME_FD_COUNT];
 
-	if (!detects_forks || !rendezvous_receive_welcome(socket, &welcome, fds, receive_flags))
+	if (!detects_forks || !handshake_receive_welcome(socket, &welcome, fds, receive_flags))
 		return false;
 
-	uint64_t signals = system_lock(&unforked.lock);
+	uint64_t signals = system_lock(&wiped_on_fork.lock);
 	bool entered = enter(&welcome, fds);
 
-	unforked.mode = wanted_mode(unforked.header);
-	system_unlock(&unforked.lock, signals);
+	wiped_on_fork.mode = wanted_mode(wiped_on_fork.header);
+	system_unlock(&wiped_on_fork.lock, signals);
 	for (int i = 0; i < WELCOME_FD_COUNT; i++)
 		syscall(SYS_close, fds[i]);
 	return entered;
@@ -185,29 +185,29 @@ bool session_join(int socket, int receive_flags)
 static void rejoin_after_fork(void)
 {
 	/* The header is the parent's, whose recording is over as soon as it has died. */
-	bool follows = was_in_recording && shim.welcome.follow && shim.board->alive == shim.welcome.recorder_tid;
+	bool follows = was_in_recording && shim.welcome.follow && shim.control->alive == shim.welcome.recorder_tid;
 
 	was_in_recording = false;
 	shim.pid = (pid_t)syscall(SYS_getpid);
 	ring_writers_start(NULL, header_page);
 	producers_after_fork();
-	if (!follows || !confinement_admits_child(CALLS_JOINING))
+	if (!follows || !seccomp_filters_allow_child(CALLS_JOINING))
 		return;
-	unforked.call_marks = &shim.board->calls;
+	wiped_on_fork.call_marks = &shim.control->calls;
 	if (startup_join(shim.welcome.address)) {
 		process_facts_send(CALLER);
 		return;
 	}
-	unforked.call_marks = NULL;
-	if (shim.board->alive == shim.welcome.recorder_tid)
-		shim.board->failed_joins++;
+	wiped_on_fork.call_marks = NULL;
+	if (shim.control->alive == shim.welcome.recorder_tid)
+		shim.control->failed_joins++;
 }
 
 static void before_fork(void)
 {
 	fork_pacing_wait(CALLER);
 	if (session_check())
-		shim.board->births++;
+		shim.control->children_started++;
 	libunwind_before_fork();
 }
 
@@ -240,12 +240,12 @@ HOOK(HOOK_PROCESS, pid_t, _Fork, void)
 static void set_up(void)
 {
 	detects_forks = fork_detection_start();
-	unforked.mode = MODE_OFF;
+	wiped_on_fork.mode = MODE_OFF;
 	pthread_atfork(before_fork, libunwind_after_fork, in_forked_child);
 	if (detects_forks)
 		startup_begin();
 	else if (shim.preloaded)
-		system_say("not recording: the kernel has neither MADV_WIPEONFORK nor MADV_DONTFORK", NULL);
+		system_log("not recording: the kernel has neither MADV_WIPEONFORK nor MADV_DONTFORK", NULL);
 }
 
 COLD void session_start_slowly(void)
@@ -267,7 +267,7 @@ COLD void session_start_slowly(void)
 		thread_stack_prepare();
 		malloc_hooks_find_wrapper();
 	}
-	if (atomic_compare_exchange_strong(&unforked.mode, &(uint32_t){ MODE_UNSET }, MODE_OFF)) {
+	if (atomic_compare_exchange_strong(&wiped_on_fork.mode, &(uint32_t){ MODE_UNSET }, MODE_OFF)) {
 		if (is_set_up) {
 			rejoin_after_fork();
 		} else {
@@ -280,7 +280,7 @@ COLD void session_start_slowly(void)
 
 const char *session_address_for_exec(bool replaces_process)
 {
-	const struct process_header *header = unforked.header;
+	const struct process_header *header = wiped_on_fork.header;
 
 	/* After vfork nothing may change, so this only looks. */
 	if (!header || has_ended(header))

@@ -5,6 +5,7 @@
 #include "common/protocol/protocol.h"
 #include "common/protocol/ring.h"
 #include "common/protocol/sampling.h"
+#include "preload/arch/cpu.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -13,18 +14,12 @@ enum hook_mode {
 	MODE_UNSET,   /* at start-up, and in a forked child */
 	MODE_EXACT,   /* recording every call to glibc's malloc */
 	MODE_SAMPLED, /* sampling calls to glibc's malloc */
-	MODE_GENERAL, /* another allocator, a delay or a pause */
+	MODE_SLOW,    /* another allocator, a delay or a pause */
 	MODE_OFF,
 };
 
-#ifdef __x86_64__
-enum { LARGEST_PAGE_BYTES = 4096 };
-#else
-enum { LARGEST_PAGE_BYTES = 65536 };
-#endif
-
 /* The kernel zeroes this in a forked child, however it was forked, so a child never writes to its parent's rings. */
-struct unforked_state {
+struct wiped_on_fork_state {
 	_Alignas(LARGEST_PAGE_BYTES) _Atomic uint32_t mode;
 	struct process_header *_Atomic header; /* NULL unless this process is part of a recording */
 	_Atomic uint32_t lock;
@@ -33,12 +28,12 @@ struct unforked_state {
 
 struct shim_state {
 	struct welcome welcome;
-	struct board *board;
+	struct shared_control *control;
 	uint64_t epoch_ns;        /* when the recording began, on this process's clock */
 	_Atomic uint32_t session; /* counts the recordings joined, by this process and those it was forked from */
 	_Atomic uint32_t unloads; /* counts the modules that were unloaded */
 	_Atomic bool paused;
-	_Atomic bool lacks_tsc;         /* a thread has made reading it a fault */
+	_Atomic bool lacks_counter;     /* a thread has made reading it a fault */
 	_Atomic bool has_deferred_work; /* see attach_do_deferred_work() */
 	bool preloaded;
 	pid_t pid;
@@ -68,7 +63,7 @@ struct thread_state {
 	bool unrecorded; /* the shim itself is calling something that allocates */
 };
 
-extern struct unforked_state unforked;
+extern struct wiped_on_fork_state wiped_on_fork;
 extern struct shim_state shim;
 
 #ifdef XTRACK_ATTACHED
@@ -80,7 +75,7 @@ extern __thread struct thread_state this_thread;
 /* relaxed: a thread that acts on a stale mode finds out in producer_begin(). */
 static inline enum hook_mode shim_mode(void)
 {
-	return atomic_load_explicit(&unforked.mode, memory_order_relaxed);
+	return atomic_load_explicit(&wiped_on_fork.mode, memory_order_relaxed);
 }
 
 #pragma GCC visibility pop

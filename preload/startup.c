@@ -4,14 +4,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/protocol/handshake.h"
 #include "common/protocol/preload_env.h"
-#include "common/protocol/rendezvous.h"
 #include "preload/linkage.h"
 #include "preload/own_recorder.h"
 #include "preload/process_facts.h"
 #include "preload/session.h"
 #include "preload/system.h"
-#include "preload/unwind_libunwind.h"
+#include "preload/unwind/libunwind.h"
 
 extern long *__libc_stack_end;
 
@@ -34,7 +34,7 @@ static bool send_hello(int socket, const char *recorder, struct hello *hello)
 
 	hello->version = PROTOCOL_VERSION;
 	if (recorder)
-		memcpy(hello->token, rendezvous_token(recorder), TOKEN_LENGTH);
+		memcpy(hello->token, handshake_token(recorder), TOKEN_LENGTH);
 	return syscall(SYS_sendto, socket, hello, size, MSG_NOSIGNAL, NULL, 0) == (long)size;
 }
 
@@ -71,13 +71,13 @@ static bool join_through(int socket, const char *recorder)
 
 bool startup_join(const char *recorder)
 {
-	return join_through(rendezvous_connect(recorder), recorder);
+	return join_through(handshake_connect(recorder), recorder);
 }
 
 void startup_report_untraceable(const char *recorder, const char *program, enum obstacle obstacle, bool replaces_sender)
 {
 	struct hello hello = { .kind = HELLO_UNTRACEABLE, .obstacle = obstacle, .replaces_sender = replaces_sender };
-	int socket = rendezvous_connect(recorder);
+	int socket = handshake_connect(recorder);
 
 	if (socket < 0)
 		return;
@@ -112,10 +112,10 @@ static void report_obstacle(void)
 {
 	const char *recorder = environment_value(environment(), RECORDER_VARIABLE);
 
-	if (recorder && rendezvous_is_valid(recorder))
+	if (recorder && handshake_is_valid(recorder))
 		startup_report_untraceable(recorder, initial_arguments()[0] ?: "", own_obstacle, true);
 	else if (environment_value(environment(), OUTPUT_VARIABLE))
-		system_say("not recording: ", own_obstacle == OBSTACLE_VALGRIND ? "valgrind" : "a sanitizer",
+		system_log("not recording: ", own_obstacle == OBSTACLE_VALGRIND ? "valgrind" : "a sanitizer",
 		           " brings its own malloc", NULL);
 }
 
@@ -126,12 +126,12 @@ void startup_begin(void)
 
 	const char *recorder = environment_value(environment(), RECORDER_VARIABLE);
 	const char *debug = environment_value(environment(), "XTRACK_DEBUG");
-	bool has_recorder = recorder && rendezvous_is_valid(recorder);
+	bool has_recorder = recorder && handshake_is_valid(recorder);
 
 	bool joined = has_recorder ? startup_join(recorder) : join_through(own_recorder_start(environment()), NULL);
 
 	if (debug && *debug && strcmp(debug, "0") != 0)
-		system_say("debug: shim: ", initial_arguments()[0] ?: "", joined ? " joined" : " found no recorder",
+		system_log("debug: shim: ", initial_arguments()[0] ?: "", joined ? " joined" : " found no recorder",
 		           "; malloc is from ", linkage.other_allocator ? linkage.other_allocator->l_name : "glibc",
 		           NULL);
 	if (!has_recorder)
@@ -150,7 +150,7 @@ __attribute__((constructor)) static void finish_starting(void)
 	session_start();
 	if (own_obstacle != OBSTACLE_NONE)
 		report_obstacle();
-	if (unforked.header && shim.welcome.unwinder != UNWINDER_CACHED)
+	if (wiped_on_fork.header && shim.welcome.unwinder != UNWINDER_CACHED)
 		libunwind_load();
 	process_facts_send_first(CALLER);
 }

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "preload/confinement.h"
+#include "preload/seccomp_filters.h"
 #include "preload/system_call.h"
 
 enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED, LOCK_RETRY_US = 100000, QUIET_WAITS_BEFORE_TAKEOVER = 50 };
@@ -93,7 +93,7 @@ uint64_t system_now_ns(void)
 	/* For the fine clock, the vDSO reads the TSC or falls back on the system call. The coarse one needs neither. */
 	if (!vdso_clock_gettime)
 		syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-	else if (shim.lacks_tsc || confinement_verdict(SYS_clock_gettime, arguments) != CALL_ALLOWED ||
+	else if (shim.lacks_counter || seccomp_filters_verdict(SYS_clock_gettime, arguments) != CALL_ALLOWED ||
 	         vdso_clock_gettime(CLOCK_MONOTONIC, &now) != 0)
 		vdso_clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
@@ -117,8 +117,8 @@ uint64_t system_block_signals(void)
 	const uint64_t restoring[CALL_ARGUMENTS] = { SIG_SETMASK, (uintptr_t)&previous, 0, sizeof(previous) };
 
 	/* The call that restores them is due from now on. */
-	system_calls_due++;
-	if (confinement_verdict(SYS_rt_sigprocmask, restoring) == CALL_ALLOWED)
+	system_calls_pending++;
+	if (seccomp_filters_verdict(SYS_rt_sigprocmask, restoring) == CALL_ALLOWED)
 		syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
 	return previous;
 }
@@ -128,9 +128,9 @@ void system_restore_signals(uint64_t mask)
 	const uint64_t arguments[CALL_ARGUMENTS] = { SIG_SETMASK, (uintptr_t)&mask, 0, sizeof(mask) };
 
 	if (!(mask & NOT_BLOCKED) && syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask)) != 0 &&
-	    confinement_is_held_back())
+	    seccomp_filters_install_waits())
 		system_call_unchecked(SYS_rt_sigprocmask, arguments);
-	system_calls_due--;
+	system_calls_pending--;
 }
 
 /* Only a holder that could not block signals can have been left by a handler's jump. Then the lock is taken over. */
@@ -181,7 +181,7 @@ void system_unlock(_Atomic uint32_t *lock, uint64_t signal_mask)
 	system_restore_signals(signal_mask);
 }
 
-void system_say(const char *text, ...)
+void system_log(const char *text, ...)
 {
 	KEEP_ERRNO;
 	struct iovec parts[12] = { { "xtrack: ", strlen("xtrack: ") } };

@@ -51,4 +51,4 @@ uint64_t system_lock(_Atomic uint32_t *lock);
 void system_unlock(_Atomic uint32_t *lock, uint64_t signal_mask);
 
 /* Writes "xtrack: ", the texts up to a NULL, and a newline to stderr. */
-void system_say(const char *text, ...) __attribute__((sentinel));
+void system_log(const char *text, ...) __attribute__((sentinel));

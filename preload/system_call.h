@@ -14,6 +14,6 @@ uintptr_t system_call_site(void);
 long system_call_unchecked(long number, const uint64_t arguments[CALL_ARGUMENTS]);
 
 /* The calls that the shim has decided on and not yet finished. A filter for all threads must wait for them. */
-extern _Atomic uint32_t system_calls_due;
+extern _Atomic uint32_t system_calls_pending;
 
 #pragma GCC visibility pop

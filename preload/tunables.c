@@ -18,11 +18,11 @@ static struct {
 	_Atomic uint32_t flags;
 } calls[MALLOC_TUNABLE_COUNT];
 
-static _Atomic uint32_t promised_mask;
+static _Atomic uint32_t deferred_mask;
 
 /* Written only while the shim starts, by one thread. */
 static struct {
-	bool surveyed;
+	bool inspected;
 	uint32_t flags;
 	const void *params;
 	size_t strings_size;
@@ -64,7 +64,7 @@ static const void *find_params(const struct link_map *libc)
 }
 
 /* Stops at libc: a library that comes after it cannot replace its malloc. */
-static void survey_libraries(void)
+static void inspect_libraries(void)
 {
 	for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next) {
 		const char *slash = strrchr(library->l_name, '/');
@@ -80,22 +80,22 @@ static void survey_libraries(void)
 }
 
 /* The environment is copied once, since what the program does to it later means nothing to malloc. */
-static void survey(void)
+static void inspect_environment(void)
 {
-	if (known.surveyed || !environ)
+	if (known.inspected || !environ)
 		return;
-	known.surveyed = true;
+	known.inspected = true;
 	for (char **variable = environ; *variable; variable++)
 		if (starts_with(*variable, TUNABLES_VARIABLE "=") || starts_with(*variable, "MALLOC_"))
 			keep_string("", span_of(*variable));
 	if (getauxval(AT_SECURE))
 		known.flags |= DESCRIBED_SECURE;
-	survey_libraries();
+	inspect_libraries();
 }
 
 static bool has_had_threads(void)
 {
-	const struct process_header *header = unforked.header;
+	const struct process_header *header = wiped_on_fork.header;
 
 	return glibc.single_threaded ? !*glibc.single_threaded : header && header->ring_count > 1;
 }
@@ -140,10 +140,10 @@ void tunables_apply(const char *list, mallopt_function *real_mallopt, bool glibc
 		tunables_note_mallopt(param, (int)value,
 		                      glibc_malloc && real_mallopt ? real_mallopt(param, (int)value) : 0);
 	}
-	promised_mask = 0;
+	deferred_mask = 0;
 }
 
-void tunables_promise(const char *list)
+void tunables_note_deferred(const char *list)
 {
 	for (struct tunable_entry entry; tunable_next_entry(&list, &entry);) {
 		enum malloc_tunable_id id;
@@ -153,7 +153,7 @@ void tunables_promise(const char *list)
 		    tunable_check_live(&entry, glibc_minor_version(), &id, &value) != LIVE_POSSIBLE)
 			continue;
 		tunables_note_mallopt(malloc_tunable(id, 0).mallopt_param, (int)value, 1);
-		promised_mask |= 1u << id;
+		deferred_mask |= 1u << id;
 	}
 }
 
@@ -171,7 +171,7 @@ size_t tunables_describe(void *out, size_t capacity, bool glibc_malloc)
 
 	if (capacity < sizeof(description))
 		return 0;
-	survey();
+	inspect_environment();
 
 	size_t strings_size = strings_that_fit(capacity - sizeof(description));
 
@@ -180,7 +180,7 @@ size_t tunables_describe(void *out, size_t capacity, bool glibc_malloc)
 		description.flags |= DESCRIBED_OTHER_ALLOCATOR;
 	else if (known.params)
 		malloc_params_read(known.params, &description);
-	description.observed_mask &= ~promised_mask;
+	description.observed_mask &= ~deferred_mask;
 	for (size_t id = 0; id < MALLOC_TUNABLE_COUNT; id++)
 		description.mallopt[id] = (struct mallopt_record){
 			atomic_load_explicit(&calls[id].value, memory_order_relaxed),

@@ -15,7 +15,7 @@ typedef int mallopt_function(int param, int value);
 void tunables_apply(const char *list, mallopt_function *real_mallopt, bool glibc_malloc);
 
 /* From now on, descriptions show the list as applied. The caller applies it before malloc is next called. */
-void tunables_promise(const char *list);
+void tunables_note_deferred(const char *list);
 
 /* Call after the program's own mallopt has returned `result`, also while nothing is being recorded. */
 void tunables_note_mallopt(int param, int value, int result);

@@ -5,19 +5,19 @@ CAPSTONE_LIBS ?= $(or $(wildcard $(shell $(CC) -print-file-name=libcapstone.a)),
 XT_LDLIBS += $(CAPSTONE_LIBS)
 
 ATTACHED_SHIM := $(BUILD)/lib/xtrack/libxtrack_attach.so
-ATTACHED_SOURCES := $(filter-out %/hooks_exec.c %/hooks_api.c,$(SHIM_SOURCES)) $(call sources,preload/attached)
+ATTACHED_SOURCES := $(filter-out %/hooks/exec.c %/hooks/api.c,$(SHIM_SOURCES)) $(call sources,preload/attached)
 
 all: $(ATTACHED_SHIM)
 
 $(BUILD)/tidy/preload/attached/%.ok: XT_CPPFLAGS += -DXTRACK_ATTACHED
 
 $(BUILD)/shim/attached/%.o: %.c
-	$(call say,CC,$<)
+	$(call show_step,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(XT_CPPFLAGS) -DXTRACK_ATTACHED $(XT_CFLAGS) $(SHIM_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(ATTACHED_SHIM): $(ATTACHED_SOURCES:%.c=$(BUILD)/shim/attached/%.o)
-	$(call say,LD,$@)
+	$(call show_step,LD,$@)
 	@mkdir -p $(@D)
 	$(Q)$(LINK_SHIM) -nostartfiles -Wl,-z,now,-z,defs,--eh-frame-hdr,--entry=xtrack_attach \
 		-Wl,--version-script=preload/attached/exports.map $(LDFLAGS) -o $@ $^

@@ -8,25 +8,25 @@
 #include "common/base/thread.h"
 #include "common/base/units.h"
 #include "common/trace/writer.h"
+#include "recorder/group_signal_probe.h"
 #include "recorder/signals.h"
 #include "recorder/terminal.h"
-#include "recorder/witness.h"
 
 enum {
 	LOOK_INTERVAL_MS = 100, /* no signal tells that the program has changed its group, or of a shell's `fg` */
 	AWAKE_MS = 100,         /* the recorder serves other processes so long before it stops again */
 };
 
-bool job_open(struct job *job, struct doorbell *bell, struct xt_error *err)
+bool job_open(struct job *job, struct wakeup *wakeup, struct xt_error *err)
 {
 	pthread_mutexattr_t attributes;
 
-	/* job_attend() is called with and without the lock, and any thread that runs out of memory finishes the job. */
+	/* job_update() is called with and without the lock, and any thread that runs out of memory finishes the job. */
 	pthread_mutexattr_init(&attributes);
 	pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
 	pthread_mutex_init(&job->lock, &attributes);
 	pthread_mutexattr_destroy(&attributes);
-	job->bell = bell;
+	job->wakeup = wakeup;
 	job->parent = getppid();
 	job->has_descendants = job->program != 0;
 	job->signal_fd = signals_open();
@@ -109,7 +109,7 @@ static void handle_for_split_job(struct job *job, const struct signalfd_siginfo 
 	if (is_for_lack_of_terminal(number) && signal->ssi_code == SI_KERNEL && take_terminal_back(job)) {
 		job->others_need_terminal = true;
 		killpg(getpgrp(), SIGCONT);
-		witness_forget(SIGCONT);
+		group_signal_probe_forget(SIGCONT);
 		return;
 	}
 	if (number == SIGCONT && !job->others_need_terminal)
@@ -124,7 +124,7 @@ static void handle_for_split_job(struct job *job, const struct signalfd_siginfo 
 /* The witness can miss one in a burst of the signals that cancel each other, and a mistake would stop a stranger. */
 static bool is_surely_for_parent(const struct job *job, int number)
 {
-	return witness_pid() != 0 && number != SIGCONT && !signal_is_stop(number) && job->parent > 0 &&
+	return group_signal_probe_pid() != 0 && number != SIGCONT && !signal_is_stop(number) && job->parent > 0 &&
 	       getppid() == job->parent;
 }
 
@@ -187,9 +187,9 @@ static void stop_with_program(struct job *job, int stop_signal)
 		return;
 	signal_forget_cancelled_by(SIGTSTP);
 	/* Whoever needs the recorder clears this. */
-	job->bell->board->asleep = 1;
+	job->wakeup->control->asleep = 1;
 	/* Without a witness, only those who stopped the whole group are sure to continue us. */
-	if (!witness_watch(job->group_was_stopped ? WATCH_PROGRAM : WATCH_PROGRAM_AND_OTHERS) &&
+	if (!group_signal_probe_watch(job->group_was_stopped ? WATCH_PROGRAM : WATCH_PROGRAM_AND_OTHERS) &&
 	    !job->group_was_stopped)
 		return;
 	if (look_at_program(job).stop_signal && !signal_stop_self(stop_signal) && stop_signal != SIGSTOP) {
@@ -199,7 +199,7 @@ static void stop_with_program(struct job *job, int stop_signal)
 		else
 			signal_stop_self(SIGSTOP);
 	}
-	witness_watch(WATCH_NOTHING);
+	group_signal_probe_watch(WATCH_NOTHING);
 	job->stays_awake_until_ns = monotonic_ns() + AWAKE_MS * UINT64_C(1000000);
 }
 
@@ -209,7 +209,7 @@ static void read_signals(struct job *job)
 		handle_signal(job, &signal);
 }
 
-void job_attend(struct job *job)
+void job_update(struct job *job)
 {
 	pthread_mutex_lock(&job->lock);
 	read_signals(job);
@@ -236,7 +236,7 @@ static bool wait_for_signal(const struct job *job, int timeout_ms)
 	return poll(&(struct pollfd){ .fd = job->signal_fd, .events = POLLIN }, 1, timeout_ms) > 0;
 }
 
-static void *attend_always(void *argument)
+static void *update_forever(void *argument)
 {
 	struct job *job = argument;
 
@@ -246,8 +246,8 @@ static void *attend_always(void *argument)
 		/* Under the lock, or the witness could take this for a process that needs the recorder. */
 		pthread_mutex_lock(&job->lock);
 		if (has_signal)
-			board_wake_recorder(job->bell->board);
-		job_attend(job);
+			shared_control_wake_recorder(job->wakeup->control);
+		job_update(job);
 		pthread_mutex_unlock(&job->lock);
 	}
 	return NULL;
@@ -257,8 +257,8 @@ void job_start(struct job *job)
 {
 	pthread_t thread;
 
-	/* If this fails, the recorder's own calls of job_attend() must do. */
-	if (thread_start(&thread, attend_always, job))
+	/* If this fails, the recorder's own calls of job_update() must do. */
+	if (thread_start(&thread, update_forever, job))
 		pthread_detach(thread);
 }
 
@@ -303,7 +303,7 @@ void job_finish(struct job *job)
 	while (job->program) {
 		int status;
 
-		job_attend(job);
+		job_update(job);
 		/* By its pid, since this may not be the main thread. */
 		if (!job->has_ended)
 			job->has_ended = waitpid(job->program, &job->wait_status, WNOHANG) > 0;
@@ -314,5 +314,5 @@ void job_finish(struct job *job)
 		wait_for_signal(job, LOOK_INTERVAL_MS);
 	}
 	take_terminal_back(job);
-	witness_stop();
+	group_signal_probe_stop();
 }

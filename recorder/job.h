@@ -5,8 +5,8 @@
  * A thread of its own sees to this, so that it goes on while the recorder is busy or waits for its output.
  */
 #pragma once
-#include "recorder/doorbell.h"
 #include "recorder/processes.h"
+#include "recorder/wakeup.h"
 
 struct job {
 	pid_t program;             /* 0 if none was launched */
@@ -22,7 +22,7 @@ struct job {
 	int wait_status;
 
 	pthread_mutex_t lock; /* held by whoever reads signals or reaps */
-	struct doorbell *bell;
+	struct wakeup *wakeup;
 	int signal_fd;
 	pid_t parent;
 	int request_to_end; /* the last such signal that the program got */
@@ -32,13 +32,13 @@ struct job {
 };
 
 /* Takes over all signals. Call it before starting any thread. The bell may be opened afterwards. */
-bool job_open(struct job *job, struct doorbell *bell, struct xt_error *err);
+bool job_open(struct job *job, struct wakeup *wakeup, struct xt_error *err);
 
 /* Starts the thread, which rings the bell for each signal. The job must not move. */
 void job_start(struct job *job);
 
 /* Does now whatever the thread has not done yet. May stop the process. */
-void job_attend(struct job *job);
+void job_update(struct job *job);
 
 /* The next child that has ended, or 0. Only for the main thread. */
 pid_t job_reap(struct job *job, int *wait_status);

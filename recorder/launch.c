@@ -15,8 +15,8 @@
 
 #include "common/protocol/older_systems.h"
 #include "common/protocol/preload_env.h"
+#include "recorder/log.h"
 #include "recorder/obstacle_text.h"
-#include "recorder/say.h"
 
 enum { GO, GO_WITH_STDOUT_MOVED };
 enum { LOOK_INTERVAL_MS = 20 };
@@ -84,15 +84,15 @@ static int report_exec_failure(const char *program, int error)
 	if (error == EACCES && !strchr(program, '/') && !is_on_path(program))
 		error = ENOENT;
 	if (error == ENOENT && exists)
-		say_error("cannot run %s: its interpreter or loader is missing", program);
+		log_error("cannot run %s: its interpreter or loader is missing", program);
 	else if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
-		say_error("cannot run %s: it is not on PATH; for the file here, say ./%s", program, program);
+		log_error("cannot run %s: it is not on PATH; for the file here, say ./%s", program, program);
 	else if (error == ENOENT)
-		say_error("cannot run %s: no such program; check the path, or PATH", program);
+		log_error("cannot run %s: no such program; check the path, or PATH", program);
 	else if (exists && S_ISDIR(status.st_mode))
-		say_error("cannot run %s: it is a folder", program);
+		log_error("cannot run %s: it is a folder", program);
 	else
-		say_error("cannot run %s: %s%s", program, strerror(error),
+		log_error("cannot run %s: %s%s", program, strerror(error),
 		          error == EACCES ? "; is it executable (chmod +x)?" : "");
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
@@ -104,7 +104,7 @@ int launch_check(const struct options *options, const char *shim_path)
 	enum obstacle obstacle = path ? obstacle_of_program(path) : OBSTACLE_NONE;
 
 	if (obstacle != OBSTACLE_NONE)
-		say_error("%s cannot be traced: it %s. %s.%s", name, obstacle_cause(obstacle),
+		log_error("%s cannot be traced: it %s. %s.%s", name, obstacle_cause(obstacle),
 		          obstacle_remedy(obstacle),
 		          obstacle == OBSTACLE_SANITIZER ? " It runs now, and no trace is written." : "");
 	/* With no path this fails, and tells exactly why. */
@@ -116,7 +116,7 @@ int launch_check(const struct options *options, const char *shim_path)
 	if (obstacle != OBSTACLE_NONE)
 		return EXIT_OWN_FAILURE;
 	if (strpbrk(shim_path, ":;$")) {
-		say_error("%s: the loader cannot preload from a path with ':', ';' or '$' in it; move xtrack",
+		log_error("%s: the loader cannot preload from a path with ':', ';' or '$' in it; move xtrack",
 		          shim_path);
 		return EXIT_OWN_FAILURE;
 	}
@@ -139,7 +139,7 @@ static void readdress_service_variables(void)
 			setenv(names[i], own, 1);
 }
 
-_Noreturn static void become_program(int gate, const struct options *options, const struct inheritance *inheritance,
+_Noreturn static void become_program(int channel, const struct options *options, const struct inheritance *inheritance,
                                      const char *shim_path, const char *recorder)
 {
 	char go;
@@ -150,7 +150,7 @@ _Noreturn static void become_program(int gate, const struct options *options, co
 	struct preload_edit edit = { environ, shim_path, recorder };
 
 	environ = preload_edit_apply(&edit, xcalloc(preload_edit_size(&edit), sizeof(char *)));
-	if (read(gate, &go, 1) != 1)
+	if (read(channel, &go, 1) != 1)
 		_exit(EXIT_OWN_FAILURE);
 	if (go == GO_WITH_STDOUT_MOVED)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -162,24 +162,24 @@ _Noreturn static void become_program(int gate, const struct options *options, co
 
 	int error = errno;
 
-	send(gate, &error, sizeof(error), MSG_NOSIGNAL);
+	send(channel, &error, sizeof(error), MSG_NOSIGNAL);
 	_exit(EXIT_CANNOT_RUN);
 }
 
 bool launch_prepare(struct launch *launch, const struct options *options, const struct inheritance *inheritance,
                     const char *shim_path, const char *recorder, struct xt_error *err)
 {
-	int gate[2];
+	int channel[2];
 
 	/* Daemons come back to us, so we know when the last one has gone. */
 	if (!options->no_follow)
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) != 0 || (launch->pid = fork()) < 0)
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) != 0 || (launch->pid = fork()) < 0)
 		return failure(err, "cannot start a process: %m");
-	close(gate[launch->pid == 0 ? 0 : 1]);
+	close(channel[launch->pid == 0 ? 0 : 1]);
 	if (launch->pid == 0)
-		become_program(gate[1], options, inheritance, shim_path, recorder);
-	launch->gate = gate[0];
+		become_program(channel[1], options, inheritance, shim_path, recorder);
+	launch->channel = channel[0];
 	return true;
 }
 
@@ -187,7 +187,7 @@ void launch_cancel(struct launch *launch)
 {
 	/* It may have been stopped. */
 	kill(launch->pid, SIGKILL);
-	close(launch->gate);
+	close(launch->channel);
 	waitpid(launch->pid, NULL, 0);
 }
 
@@ -196,15 +196,15 @@ int launch_start(struct launch *launch, struct job *job, const char *program, bo
 	char go = moves_stdout ? GO_WITH_STDOUT_MOVED : GO;
 	int error = 0;
 
-	send(launch->gate, &go, 1, MSG_NOSIGNAL);
+	send(launch->channel, &go, 1, MSG_NOSIGNAL);
 	/* It may be stopped before its exec. */
-	while (poll(&(struct pollfd){ .fd = launch->gate, .events = POLLIN }, 1, LOOK_INTERVAL_MS) == 0)
-		job_attend(job);
-	if (read(launch->gate, &error, sizeof(error)) == sizeof(error)) {
+	while (poll(&(struct pollfd){ .fd = launch->channel, .events = POLLIN }, 1, LOOK_INTERVAL_MS) == 0)
+		job_update(job);
+	if (read(launch->channel, &error, sizeof(error)) == sizeof(error)) {
 		launch_cancel(launch);
 		return report_exec_failure(program, error);
 	}
-	close(launch->gate);
+	close(launch->channel);
 	return 0;
 }
 
@@ -248,7 +248,7 @@ void launch_end_like(int wait_status)
 
 	/* Our core dump would take the place of the program's, so the shell cannot tell of that one. */
 	if (WCOREDUMP(wait_status))
-		say("the program dumped core");
+		log_info("the program dumped core");
 	prctl(PR_SET_DUMPABLE, 0);
 	signal(WTERMSIG(wait_status), SIG_DFL);
 	sigemptyset(&fatal);

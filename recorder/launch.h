@@ -16,7 +16,7 @@ struct inheritance {
 
 struct launch {
 	pid_t pid;
-	int gate; /* the program starts when a byte is sent here, and a failed exec's errno comes back */
+	int channel; /* the program starts when a byte is sent here, and a failed exec's errno comes back */
 };
 
 /* Makes those changes. */

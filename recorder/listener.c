@@ -6,10 +6,10 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "common/protocol/rendezvous.h"
-#include "recorder/say.h"
+#include "common/protocol/handshake.h"
+#include "recorder/log.h"
 
-enum { MAX_WAITING_STRANGERS = 16, MAX_ACCEPTS_AT_ONCE = 64 };
+enum { MAX_WAITING_OF_OTHER_USERS = 16, MAX_ACCEPTS_AT_ONCE = 64 };
 
 static char *put_random_hex(char *text, size_t digits)
 {
@@ -35,7 +35,7 @@ bool listener_open(struct listener *listener, struct xt_error *err)
 	if (end)
 		sprintf(end, ":%u", geteuid());
 	if (!end || listener->fd < 0 ||
-	    bind(listener->fd, (struct sockaddr *)&address, rendezvous_address(listener->address, &address)) != 0 ||
+	    bind(listener->fd, (struct sockaddr *)&address, handshake_address(listener->address, &address)) != 0 ||
 	    listen(listener->fd, SOMAXCONN) != 0)
 		return failure(err, "cannot open a local socket: %m");
 	return true;
@@ -57,29 +57,30 @@ static void drop_waiting(struct listener *listener, size_t index)
 }
 
 /* Another user must not be able to use up our descriptors by connecting and saying nothing. */
-static void limit_strangers(struct listener *listener)
+static void limit_other_users(struct listener *listener)
 {
-	size_t strangers = 0;
+	size_t count = 0;
 
-	for (size_t index = listener->waiting.count; listener->waiting.count > MAX_WAITING_STRANGERS && index-- > 0;) {
+	for (size_t index = listener->waiting.count;
+	     listener->waiting.count > MAX_WAITING_OF_OTHER_USERS && index-- > 0;) {
 		int fd = listener->waiting.items[index].fd;
 
-		if (peer_of(fd).uid != geteuid() && ++strangers > MAX_WAITING_STRANGERS) {
+		if (peer_of(fd).uid != geteuid() && ++count > MAX_WAITING_OF_OTHER_USERS) {
 			close(fd);
 			drop_waiting(listener, index);
 		}
 	}
 }
 
-void listener_adopt(struct listener *listener, int socket, struct doorbell *bell)
+void listener_adopt(struct listener *listener, int socket, struct wakeup *wakeup)
 {
 	vec_push(&listener->waiting, (struct waiting_socket){ socket, true });
-	doorbell_watch(bell, socket, listener);
+	wakeup_watch(wakeup, socket, listener);
 }
 
 static bool has_token(const struct listener *listener, const struct hello *hello)
 {
-	const char *token = rendezvous_token(listener->address);
+	const char *token = handshake_token(listener->address);
 	unsigned difference = 0;
 
 	/* No early exit, which would tell a guesser how far it had got. */
@@ -96,54 +97,55 @@ static bool withholds_token(const struct hello *hello)
 	return true;
 }
 
-enum greeting { GREETING_VALID, GREETING_AWAITED, GREETING_REFUSED };
+enum hello_status { HELLO_VALID, HELLO_AWAITED, HELLO_REFUSED };
 
-static enum greeting read_hello(const struct listener *listener, struct waiting_socket from, struct visitor *visitor)
+static enum hello_status read_hello(const struct listener *listener, struct waiting_socket from,
+                                    struct connection *connection)
 {
-	ssize_t size = recv(from.fd, &visitor->hello, sizeof(visitor->hello), MSG_DONTWAIT);
+	ssize_t size = recv(from.fd, &connection->hello, sizeof(connection->hello), MSG_DONTWAIT);
 
 	if (size < 0 && errno == EAGAIN)
-		return GREETING_AWAITED;
-	if (size <= (ssize_t)offsetof(struct hello, text) || visitor->hello.version != PROTOCOL_VERSION ||
-	    !(from.is_trusted || has_token(listener, &visitor->hello) || withholds_token(&visitor->hello))) {
+		return HELLO_AWAITED;
+	if (size <= (ssize_t)offsetof(struct hello, text) || connection->hello.version != PROTOCOL_VERSION ||
+	    !(from.is_trusted || has_token(listener, &connection->hello) || withholds_token(&connection->hello))) {
 		if (size != 0)
-			say_debug("refused a connection from process %d", peer_of(from.fd).pid);
+			log_debug("refused a connection from process %d", peer_of(from.fd).pid);
 		close(from.fd);
-		return GREETING_REFUSED;
+		return HELLO_REFUSED;
 	}
-	visitor->hello.text[MIN(size - offsetof(struct hello, text), sizeof(visitor->hello.text)) - 1] = '\0';
-	visitor->socket = from.fd;
+	connection->hello.text[MIN(size - offsetof(struct hello, text), sizeof(connection->hello.text)) - 1] = '\0';
+	connection->socket = from.fd;
 
 	struct ucred peer = peer_of(from.fd);
 
-	visitor->pid = peer.pid;
-	visitor->user = peer.uid;
-	visitor->withholds_token = withholds_token(&visitor->hello);
-	return GREETING_VALID;
+	connection->pid = peer.pid;
+	connection->user = peer.uid;
+	connection->withholds_token = withholds_token(&connection->hello);
+	return HELLO_VALID;
 }
 
-bool listener_next(struct listener *listener, struct doorbell *bell, struct visitor *visitor)
+bool listener_next(struct listener *listener, struct wakeup *wakeup, struct connection *connection)
 {
 	for (size_t index = 0; index < listener->waiting.count;) {
-		enum greeting greeting = read_hello(listener, listener->waiting.items[index], visitor);
+		enum hello_status status = read_hello(listener, listener->waiting.items[index], connection);
 
-		if (greeting == GREETING_AWAITED)
+		if (status == HELLO_AWAITED)
 			index++;
 		else
 			drop_waiting(listener, index);
-		if (greeting == GREETING_VALID)
+		if (status == HELLO_VALID)
 			return true;
 	}
 	for (int accepted = 0; accepted < MAX_ACCEPTS_AT_ONCE; accepted++) {
 		struct waiting_socket from = { accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), false };
-		enum greeting greeting = from.fd >= 0 ? read_hello(listener, from, visitor) : GREETING_REFUSED;
+		enum hello_status status = from.fd >= 0 ? read_hello(listener, from, connection) : HELLO_REFUSED;
 
-		if (from.fd < 0 || greeting == GREETING_VALID)
+		if (from.fd < 0 || status == HELLO_VALID)
 			return from.fd >= 0;
-		if (greeting == GREETING_AWAITED) {
+		if (status == HELLO_AWAITED) {
 			vec_push(&listener->waiting, from);
-			doorbell_watch(bell, from.fd, listener);
-			limit_strangers(listener);
+			wakeup_watch(wakeup, from.fd, listener);
+			limit_other_users(listener);
 		}
 	}
 	return false;

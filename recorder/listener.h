@@ -4,9 +4,9 @@
 
 #include "common/base/memory.h"
 #include "common/protocol/protocol.h"
-#include "recorder/doorbell.h"
+#include "recorder/wakeup.h"
 
-struct visitor {
+struct connection {
 	int socket;
 	pid_t pid;
 	uid_t user;
@@ -28,10 +28,10 @@ struct listener {
 bool listener_open(struct listener *listener, struct xt_error *err);
 
 /* Takes over a socket whose other end is known to be ours. */
-void listener_adopt(struct listener *listener, int socket, struct doorbell *bell);
+void listener_adopt(struct listener *listener, int socket, struct wakeup *wakeup);
 
 /* The next process that has said a valid hello. The caller closes its socket. */
-bool listener_next(struct listener *listener, struct doorbell *bell, struct visitor *visitor);
+bool listener_next(struct listener *listener, struct wakeup *wakeup, struct connection *connection);
 
 /* Processes that come later run untraced. */
 void listener_close(struct listener *listener);

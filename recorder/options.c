@@ -5,7 +5,7 @@
 
 #include "common/base/units.h"
 #include "common/protocol/limits.h"
-#include "recorder/say.h"
+#include "recorder/log.h"
 
 enum { DEFAULT_SAMPLE_BYTES = 512 << 10, SMALLEST_TRACE_BYTES = 10000 };
 
@@ -118,10 +118,10 @@ static bool accept_with_remark(struct options *options, const struct option *opt
                                struct xt_error *err UNUSED)
 {
 	if (!options->quiet)
-		say("%s has no effect: %s", option->name,
-		    strcmp(option->name, "--asan") == 0
-		            ? "a program that is built with a sanitizer runs, but is not traced"
-		            : "xtrack redirects calls wherever a preload would miss them");
+		log_info("%s has no effect: %s", option->name,
+		         strcmp(option->name, "--asan") == 0
+		                 ? "a program that is built with a sanitizer runs, but is not traced"
+		                 : "xtrack redirects calls wherever a preload would miss them");
 	return true;
 }
 

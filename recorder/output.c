@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 #include "common/base/bytes.h"
-#include "recorder/say.h"
+#include "recorder/log.h"
 
 #define SUFFIX ".zst"
 
-enum { MAX_LINKS = 40, READER_LOOK_INTERVAL_MS = 20, SAY_WAITING_AFTER_MS = 1000, SERVICE_WAITS_MS = 5000 };
+enum { MAX_LINKS = 40, READER_LOOK_INTERVAL_MS = 20, LOG_WAITING_AFTER_MS = 1000, SERVICE_WAITS_MS = 5000 };
 
 /* The absolute name without its suffix. The caller frees it. */
 static char *expand(const char *name, const char *program, pid_t pid)
@@ -103,8 +103,8 @@ static int open_when_read(const char *path, int flags, bool is_service)
 		/* A hand-preloaded program waits for us, and takes no signal meanwhile. */
 		if (!lacks_reader || (is_service && waited_ms >= SERVICE_WAITS_MS))
 			return fd;
-		if (waited_ms == SAY_WAITING_AFTER_MS)
-			say("waiting for a reader of the pipe %s", path);
+		if (waited_ms == LOG_WAITING_AFTER_MS)
+			log_info("waiting for a reader of the pipe %s", path);
 		usleep(READER_LOOK_INTERVAL_MS * 1000);
 	}
 }
@@ -162,7 +162,7 @@ static bool open_descriptor(struct output *output, const char *name, int fd, boo
 		return failure(err, "cannot write %s: descriptor %d is open for reading only", name, fd);
 	if (S_ISREG(status.st_mode) && status.st_size > 0 && (flags & O_APPEND || lseek(fd, 0, SEEK_CUR) > 0))
 		return failure(err, "cannot write %s: a trace cannot follow what is in that file already", name);
-	if (!S_ISCHR(status.st_mode) && is_open_at(STDERR_FILENO, &status) && (fd != STDERR_FILENO || !say_is_quiet()))
+	if (!S_ISCHR(status.st_mode) && is_open_at(STDERR_FILENO, &status) && (fd != STDERR_FILENO || !log_is_quiet()))
 		return failure(err, "cannot write %s: stderr goes there too, and would damage the trace", name);
 	output->path = (S_ISREG(status.st_mode) ? realpath(name, NULL) : NULL) ?: xstrdup(name);
 	output->takes_stdout = !S_ISCHR(status.st_mode) && is_open_at(STDOUT_FILENO, &status);

@@ -5,13 +5,13 @@
 #include <time.h>
 
 #include "common/trace/summary.h"
-#include "recorder/say.h"
+#include "recorder/log.h"
 
 enum { FLUSH_INTERVAL_MS = 500, FULL_FRAME_BYTES = 2 << 20, MAX_NOTES = 200 };
 
 static void warn_of_tunable(void *context UNUSED, const char *warning)
 {
-	say("warning: %s", warning);
+	log_info("warning: %s", warning);
 }
 
 static uint64_t unix_time_ms(void)
@@ -42,7 +42,7 @@ void recording_init(struct recording *recording, int fd, const char *command, ui
 	recording->samples.frame = (struct frame_builder){ .writer = recording->writer, .type = FRAME_SAMPLES };
 	stack_table_init(&recording->stacks);
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
-		book_init(&recording->books[ledger], ledger, catalog, recording->writer);
+		event_sink_init(&recording->sinks[ledger], ledger, catalog, recording->writer);
 	if (with_symbols)
 		recording->symboliser = symboliser_create(catalog, &recording->search);
 }
@@ -68,9 +68,9 @@ void recording_end_process(struct recording *recording, uint32_t id, enum ending
 	process->ending_code = code;
 	process->ended_ms = recording->now_ms;
 	recording_advance(recording, recording->now_ms / TICK_MS);
-	for (struct book *book = recording->books; book < recording->books + LEDGER_COUNT; book++) {
-		book_catch_up(book, recording->tick);
-		book_end_process(book, id);
+	for (struct event_sink *sink = recording->sinks; sink < recording->sinks + LEDGER_COUNT; sink++) {
+		event_sink_catch_up(sink, recording->tick);
+		event_sink_end_process(sink, id);
 	}
 	samples_writer_add_rss(&recording->samples, recording->now_ms, id, 0);
 }
@@ -78,9 +78,9 @@ void recording_end_process(struct recording *recording, uint32_t id, enum ending
 void recording_mark(struct recording *recording, uint32_t process, name_id name)
 {
 	vec_push(&recording->catalog.marks, (struct mark){ name, process, recording->tick * TICK_MS });
-	for (struct book *book = recording->books; book < recording->books + LEDGER_COUNT; book++) {
-		event_write_operation(&book->events, OP_MARK);
-		recording_flush_if_full(recording, book);
+	for (struct event_sink *sink = recording->sinks; sink < recording->sinks + LEDGER_COUNT; sink++) {
+		event_write_operation(&sink->events, OP_MARK);
+		recording_flush_if_full(recording, sink);
 	}
 }
 
@@ -97,7 +97,7 @@ void recording_note(struct recording *recording, enum note_level level, const ch
 		recording->catalog.notes.count < MAX_NOTES ? text : "There were more remarks than a trace keeps.";
 
 	if (catalog_note(&recording->catalog, level, "%s", kept) && level != NOTE_INFO)
-		(level == NOTE_INCOMPLETE ? say_error : say)("warning: %s", kept);
+		(level == NOTE_INCOMPLETE ? log_error : log_info)("warning: %s", kept);
 }
 
 static void collect_symbols(struct recording *recording)
@@ -112,7 +112,7 @@ void recording_flush(struct recording *recording)
 	catalog_writer_write(&recording->catalog_writer, recording->named_frames, recording->now_ms);
 	samples_writer_submit(&recording->samples);
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
-		event_writer_submit(&recording->books[ledger].events);
+		event_writer_submit(&recording->sinks[ledger].events);
 	recording->flushed_ms = recording->now_ms;
 	recording_check_limit(recording);
 }
@@ -132,7 +132,7 @@ static uint64_t projected_size(struct recording *recording)
 	/* Generous guesses at what the parts that are still to come take once they are compressed. */
 	enum { BYTES_PER_NEW_STACK = 2, BYTES_PER_FRAME = 24, SUMMARY_BYTES_PER_KIND = 5, FIXED_BYTES = 2048 };
 	const struct catalog *catalog = &recording->catalog;
-	const struct book *heap = &recording->books[LEDGER_HEAP];
+	const struct event_sink *heap = &recording->sinks[LEDGER_HEAP];
 
 	return trace_writer_size(recording->writer) + event_writer_size(&heap->events) / 2 +
 	       (catalog->stacks.count - recording->catalog_writer.written.stacks) * BYTES_PER_NEW_STACK +
@@ -169,7 +169,7 @@ static struct costs write_summary(struct recording *recording)
 		struct ledger ledger;
 
 		/* Without a summary, readers replay the events. */
-		if (book_finish(&recording->books[id], &ledger))
+		if (event_sink_finish(&recording->sinks[id], &ledger))
 			summary_write(recording->writer, id, &ledger);
 		totals = id == LEDGER_HEAP ? ledger.totals : totals;
 		ledger_destroy(&ledger);

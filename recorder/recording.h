@@ -3,7 +3,7 @@
 #include "common/protocol/ring.h"
 #include "common/trace/catalog_writer.h"
 #include "common/trace/samples_writer.h"
-#include "recorder/drain/book.h"
+#include "recorder/drain/event_sink.h"
 #include "recorder/drain/stack_table.h"
 #include "recorder/tunable_report.h"
 #include "symbols/symboliser.h"
@@ -12,7 +12,7 @@ enum { TICK_MS = 10 };
 
 struct recording {
 	struct catalog catalog;
-	struct book books[LEDGER_COUNT];
+	struct event_sink sinks[LEDGER_COUNT];
 	struct stack_table stacks;
 	struct tunable_report tunables;
 	uint64_t tick;   /* of the events being drained */
@@ -20,8 +20,8 @@ struct recording {
 	uint64_t unwinder_differences;
 	bool libunwind_failed;
 
-	struct board *board;           /* optional */
-	struct symboliser *symboliser; /* optional */
+	struct shared_control *control; /* optional */
+	struct symboliser *symboliser;  /* optional */
 	struct symbol_search search;
 	size_t named_frames;
 
@@ -67,9 +67,9 @@ void recording_note(struct recording *recording, enum note_level level, const ch
 void recording_maintain(struct recording *recording);
 void recording_flush(struct recording *recording);
 
-static inline void recording_flush_if_full(struct recording *recording, const struct book *book)
+static inline void recording_flush_if_full(struct recording *recording, const struct event_sink *sink)
 {
-	if (unlikely(event_writer_size(&book->events) > recording->full_bytes))
+	if (unlikely(event_writer_size(&sink->events) > recording->full_bytes))
 		recording_flush(recording);
 }
 

@@ -36,45 +36,45 @@ static struct call_names names_of(const struct call_marks *marks, enum call_mark
 	return names;
 }
 
-static void explain_sigsys(const struct source *source, const char *command)
+static void explain_sigsys(const struct process_stream *stream, const char *command)
 {
 	/* A process takes its first ring as soon as it has joined. */
 	const struct call_marks *marks =
-		source->lanes.count > 0 ? &source->header->calls : &source->recording->board->calls;
+		stream->rings.count > 0 ? &stream->header->calls : &stream->recording->control->calls;
 	struct call_names running = names_of(marks, RUNNING_BRIEFLY);
 
-	if (!running.text[0] && source->lanes.count == 0)
-		running = names_of(&source->header->calls, RUNNING);
+	if (!running.text[0] && stream->rings.count == 0)
+		running = names_of(&stream->header->calls, RUNNING);
 	if (!running.text[0])
 		running = names_of(marks, RUNNING);
 	if (running.text[0])
-		recording_note(source->recording, NOTE_INCOMPLETE,
+		recording_note(stream->recording, NOTE_INCOMPLETE,
 		               "%.200s was killed by SIGSYS while xtrack's library was calling %s, which its seccomp "
 		               "filter probably forbids. Allow that call; " LIST_OF_CALLS ".",
 		               command, running.text);
 	else
-		recording_note(source->recording, NOTE_WARNING,
+		recording_note(stream->recording, NOTE_WARNING,
 		               "%.200s was killed by SIGSYS, but not in a system call of xtrack's library.", command);
 }
 
-void sandbox_notes_for_process(const struct source *source, int signal)
+void sandbox_notes_for_process(const struct process_stream *stream, int signal)
 {
-	struct recording *recording = source->recording;
-	const struct process_header *header = source->header;
+	struct recording *recording = stream->recording;
+	const struct process_header *header = stream->header;
 	char command[256];
 
-	if (source->corruption)
+	if (stream->corruption)
 		return;
 	snprintf(command, sizeof(command), "%s",
-	         catalog_text(&recording->catalog, recording->catalog.processes.items[source->process].command));
+	         catalog_text(&recording->catalog, recording->catalog.processes.items[stream->process].command));
 	command[strcspn(command, " ")] = '\0';
 
 	struct call_names refused = names_of(&header->calls, REFUSED);
 	bool has_cut_stacks = header->cut_stacks != 0, has_lost_events = header->lost_events != 0;
 
 	if (signal == SIGSYS)
-		explain_sigsys(source, command);
-	if (header->lacked_tsc != 0)
+		explain_sigsys(stream, command);
+	if (header->lacked_counter != 0)
 		recording_note(
 			recording, NOTE_INCOMPLETE,
 			"%.200s turned off the CPU's time stamp counter, as strict seccomp mode does. Without it the "
@@ -101,17 +101,17 @@ void sandbox_notes_for_process(const struct source *source, int signal)
 
 void sandbox_notes_for_children(struct recording *recording, bool all_have_ended)
 {
-	const struct board *board = recording->board;
-	struct call_names refused = names_of(&board->calls, REFUSED);
+	const struct shared_control *control = recording->control;
+	struct call_names refused = names_of(&control->calls, REFUSED);
 
-	if (refused.text[0] && (board->has_confined_child != 0 || board->failed_joins > 0))
+	if (refused.text[0] && (control->has_filtered_child != 0 || control->failed_joins > 0))
 		recording_note(recording, NOTE_INCOMPLETE,
 		               "At least one child was not traced: it inherits a seccomp filter that forbids %s. Allow "
 		               "those calls; " LIST_OF_CALLS ".",
 		               refused.text);
 	/* A child's first call. In a later one it waits for the recorder, and is far more likely to be killed
 	 * otherwise. */
-	if (board->calls.running[SYS_socket] != 0 && all_have_ended)
+	if (control->calls.running[SYS_socket] != 0 && all_have_ended)
 		recording_note(recording, NOTE_WARNING,
 		               "A child was not traced: it died while xtrack's library was calling socket, which its "
 		               "seccomp filter probably forbids. Allow that call; " LIST_OF_CALLS ".");

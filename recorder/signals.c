@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
-#include "recorder/witness.h"
+#include "recorder/group_signal_probe.h"
 
 /* timeout and systemd signal xtrack first, and everyone else just after. */
 enum { WAIT_FOR_THE_OTHERS_MS = 20 };
@@ -42,7 +42,7 @@ bool signal_is_own(const struct signalfd_siginfo *signal)
 	pid_t sender = (pid_t)signal->ssi_pid;
 
 	return (signal->ssi_signo == SIGCHLD && signal->ssi_code > 0) || sender == getpid() ||
-	       (sender != 0 && sender == witness_pid());
+	       (sender != 0 && sender == group_signal_probe_pid());
 }
 
 bool signal_went_to_group(const struct signalfd_siginfo *signal)
@@ -58,13 +58,14 @@ bool signal_went_to_group(const struct signalfd_siginfo *signal)
 	if (signal->ssi_code < 0)
 		return false;
 	/* The terminal signals the whole group, but a hangup goes to the session's leader alone. */
-	if (witness_pid() == 0)
+	if (group_signal_probe_pid() == 0)
 		return from_kernel && ((number != SIGHUP && number != SIGCONT) || getsid(0) != getpid());
 
 	bool can_be_cancelled = number == SIGCONT || signal_is_stop(number);
 	bool is_repeat = repeats[number].is_expected && repeats[number].sender == sender;
 	bool may_come_later = signal_is_request_to_end(number) && !from_kernel && !is_repeat;
-	bool to_group = witness_saw(number, sender, may_come_later ? WAIT_FOR_THE_OTHERS_MS : 0) || is_repeat;
+	bool to_group =
+		group_signal_probe_saw(number, sender, may_come_later ? WAIT_FOR_THE_OTHERS_MS : 0) || is_repeat;
 
 	/* One that has come again while we asked may have merged with the first in the witness. */
 	repeats[number].is_expected = to_group && number < SIGRTMIN && !can_be_cancelled && is_pending(number);
@@ -85,7 +86,7 @@ void signal_forget_cancelled_by(int number)
 
 	for (size_t i = 0; i < LENGTH(all); i++)
 		if ((all[i] == SIGCONT ? signal_is_stop(number) : number == SIGCONT) && !is_pending(all[i]))
-			witness_forget(all[i]);
+			group_signal_probe_forget(all[i]);
 }
 
 void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target)

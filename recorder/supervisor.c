@@ -7,59 +7,62 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "recorder/banner.h"
+#include "recorder/log.h"
 #include "recorder/sandbox_notes.h"
-#include "recorder/say.h"
+#include "recorder/status.h"
 
 enum {
 	RESERVED_DESCRIPTORS = 48,
 	DESCRIPTORS_PER_PROCESS = 2,
-	SAY_WAITING_AFTER_MS = 500,
-	LAST_MOMENTS_MS = 1000,   /* for the children of a program that was told to end */
-	STRAGGLER_WAIT_MS = 1000, /* for a child that was forked but has not joined, where we are not its ancestor */
+	LOG_WAITING_AFTER_MS = 500,
+	CHILDREN_EXIT_WAIT_MS = 1000, /* for the children of a program that was told to end */
+	JOIN_WAIT_MS = 1000, /* for a child that was forked but has not joined, where we are not its ancestor */
 	EXEC_CHECK_INTERVAL_MS = 1000,
 	IDLE_SLEEP_FACTOR = 300, /* an idle recorder sleeps this many times as long as it takes to look */
 	MAX_SLEEP_US = 100000,
-	MAX_VISITORS_PER_ROUND = 32,
+	MAX_CONNECTIONS_PER_ROUND = 32,
 };
 
-static bool kernel_trusts_tsc(void)
+static bool kernel_trusts_counter(void)
 {
-	char name[8] = "";
-	FILE *file = HAVE_TSC ? fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re") : NULL;
-	bool trusts = file && fgets(name, sizeof(name), file) && strcmp(name, "tsc\n") == 0;
+	char name[32] = "";
+	FILE *file = HAVE_STAMP_COUNTER
+	                     ? fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re")
+	                     : NULL;
+	bool trusts = file && fgets(name, sizeof(name), file) && strcmp(name, STAMP_CLOCK_SOURCE "\n") == 0;
 
 	if (file)
 		fclose(file);
 	return trusts;
 }
 
-static void prepare_roster(struct supervisor *supervisor)
+static void prepare_process_table(struct supervisor *supervisor)
 {
 	const struct options *options = supervisor->options;
 	struct rlimit files;
 
 	getrlimit(RLIMIT_NOFILE, &files);
-	supervisor->roster = (struct roster){
+	supervisor->processes = (struct process_table){
 		.recording = &supervisor->recording,
-		.bell = &supervisor->bell,
+		.wakeup = &supervisor->wakeup,
 		.state = options->delay_ms ? RECORDING_WAITS : RECORDING_ON,
 		.started_ns = monotonic_ns(),
 		.max_with_descriptors = (MAX(files.rlim_cur, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS) / DESCRIPTORS_PER_PROCESS,
 		.welcome = {
 			.version = PROTOCOL_VERSION,
 			.unwinder = HAVE_CACHED_UNWINDER ? options->unwinder : UNWINDER_LIBUNWIND,
-			.recorder_tid = supervisor->bell.tid,
+			.recorder_tid = supervisor->wakeup.tid,
 			.sample_bytes = options->sample_bytes,
 			.launched_pid = supervisor->job.program,
 			.adopter_pid = supervisor->job.program && !options->no_follow ? getpid() : 0,
 			.follow = !options->no_follow,
-			.use_tsc = kernel_trusts_tsc(),
+			.use_counter = kernel_trusts_counter(),
 			.ends_with_process = options->action == ACTION_SERVE,
 		},
 	};
-	memcpy(supervisor->roster.welcome.address, supervisor->listener.address, ADDRESS_BYTES);
-	say_debug("threads are ordered by %s", supervisor->roster.welcome.use_tsc ? "the TSC" : "a shared counter");
+	memcpy(supervisor->processes.welcome.address, supervisor->listener.address, ADDRESS_BYTES);
+	log_debug("threads are ordered by %s",
+	          supervisor->processes.welcome.use_counter ? "the TSC" : "a shared counter");
 }
 
 bool supervisor_open(struct supervisor *supervisor, const char *command, struct xt_error *err)
@@ -67,16 +70,16 @@ bool supervisor_open(struct supervisor *supervisor, const char *command, struct 
 	const struct options *options = supervisor->options;
 	struct recording *recording = &supervisor->recording;
 
-	if (!doorbell_open(&supervisor->bell, err))
+	if (!wakeup_open(&supervisor->wakeup, err))
 		return false;
-	if (!doorbell_watch(&supervisor->bell, supervisor->listener.fd, &supervisor->listener))
+	if (!wakeup_watch(&supervisor->wakeup, supervisor->listener.fd, &supervisor->listener))
 		return failure(err, "cannot wait for events: %m");
 	recording_init(recording, supervisor->output.file.fd, command, options->sample_bytes, !options->raw);
-	recording->board = supervisor->bell.board;
+	recording->control = supervisor->wakeup.control;
 	recording->catalog.windowed = options->delay_ms > 0 || options->action == ACTION_ATTACH;
 	if (options->max_trace_bytes)
 		recording_limit_size(recording, options->max_trace_bytes);
-	prepare_roster(supervisor);
+	prepare_process_table(supervisor);
 	if (trace_writer_error(recording->writer) != 0)
 		return failure(err, "cannot write %s: %s", supervisor->output.path,
 		               strerror(trace_writer_error(recording->writer)));
@@ -88,7 +91,7 @@ static void reap_children(struct supervisor *supervisor)
 	int status;
 
 	for (pid_t pid; (pid = job_reap(&supervisor->job, &status));) {
-		struct tracee *tracee = roster_find(&supervisor->roster, pid);
+		struct tracee *tracee = process_table_find(&supervisor->processes, pid);
 
 		if (tracee) {
 			tracee->has_died = tracee->has_wait_status = true;
@@ -101,32 +104,33 @@ static void reap_children(struct supervisor *supervisor)
 static bool read_events(struct supervisor *supervisor)
 {
 	struct epoll_event events[256];
-	int count = epoll_wait(supervisor->bell.epoll_fd, events, LENGTH(events), 0);
-	bool has_visitors = false;
+	int count = epoll_wait(supervisor->wakeup.epoll_fd, events, LENGTH(events), 0);
+	bool has_connections = false;
 
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.ptr == &supervisor->listener)
-			has_visitors = true;
+			has_connections = true;
 		else
 			((struct tracee *)events[i].data.ptr)->has_died = true;
 	}
-	job_attend(&supervisor->job);
+	job_update(&supervisor->job);
 	/* Before reaping, so that a program that has died of the same signal does not count as left running. */
 	supervisor->ends_recording |= supervisor->job.ends_recording;
 	reap_children(supervisor);
-	return has_visitors;
+	return has_connections;
 }
 
 /* Returns whether more may be waiting. */
-static bool receive_visitors(struct supervisor *supervisor)
+static bool receive_connections(struct supervisor *supervisor)
 {
-	struct visitor visitor;
+	struct connection connection;
 	int received = 0;
 
-	for (; received < MAX_VISITORS_PER_ROUND && listener_next(&supervisor->listener, &supervisor->bell, &visitor);
+	for (; received < MAX_CONNECTIONS_PER_ROUND &&
+	       listener_next(&supervisor->listener, &supervisor->wakeup, &connection);
 	     received++)
-		roster_receive(&supervisor->roster, &visitor);
-	return received == MAX_VISITORS_PER_ROUND;
+		process_table_receive(&supervisor->processes, &connection);
+	return received == MAX_CONNECTIONS_PER_ROUND;
 }
 
 /* The shim does not follow an attached process through exec, and so cannot tell of it. */
@@ -135,12 +139,12 @@ static void notice_exec(struct supervisor *supervisor)
 	if (supervisor->recording.now_ms - supervisor->exec_checked_ms < EXEC_CHECK_INTERVAL_MS)
 		return;
 	supervisor->exec_checked_ms = supervisor->recording.now_ms;
-	vec_for(entry, &supervisor->roster.tracees) {
+	vec_for(entry, &supervisor->processes.tracees) {
 		struct tracee *tracee = *entry;
 
-		if (tracee->source.record_count == tracee->records_at_exec_check && !tracee_has_rings(tracee))
+		if (tracee->stream.record_count == tracee->records_at_exec_check && !tracee_has_rings(tracee))
 			tracee->has_died = tracee->left_by_exec = true;
-		tracee->records_at_exec_check = tracee->source.record_count;
+		tracee->records_at_exec_check = tracee->stream.record_count;
 	}
 }
 
@@ -150,8 +154,8 @@ static void apply_limits(struct supervisor *supervisor)
 	struct recording *recording = &supervisor->recording;
 	const char *reached = NULL;
 
-	if (supervisor->roster.state == RECORDING_WAITS && recording->now_ms >= options->delay_ms)
-		roster_set_state(&supervisor->roster, RECORDING_ON);
+	if (supervisor->processes.state == RECORDING_WAITS && recording->now_ms >= options->delay_ms)
+		process_table_set_state(&supervisor->processes, RECORDING_ON);
 	if (options->duration_ms && recording->now_ms >= options->delay_ms + options->duration_ms)
 		reached = "--duration";
 	if (recording_check_limit(recording))
@@ -159,59 +163,61 @@ static void apply_limits(struct supervisor *supervisor)
 	if (supervisor->job.is_out_of_cpu_time)
 		reached = "xtrack's limit of CPU time";
 	if (reached) {
-		say("%s is reached; the recording ends, and the program runs on", reached);
+		log_info("%s is reached; the recording ends, and the program runs on", reached);
 		recording_note(recording, NOTE_INFO, "The recording ended at %s, while the program ran on.", reached);
 	}
 	supervisor->ends_recording |=
 		reached || trace_writer_error(recording->writer) != 0 || supervisor->output.error != 0;
 }
 
-static bool everyone_has_left(struct supervisor *supervisor)
+static bool all_have_ended(struct supervisor *supervisor)
 {
 	const struct job *job = &supervisor->job;
-	struct roster *roster = &supervisor->roster;
+	struct process_table *processes = &supervisor->processes;
 	uint64_t now_ms = supervisor->recording.now_ms;
-	bool is_gone = job->program ? job->has_ended : roster->newcomers > 0 && roster_is_exiting(roster);
+	bool is_gone =
+		job->program ? job->has_ended : processes->new_processes > 0 && process_table_is_exiting(processes);
 
 	if (!is_gone)
-		supervisor->alone_since_ms = now_ms;
+		supervisor->first_ended_ms = now_ms;
 	if (!job->program) {
-		bool expects_child = roster->welcome.follow && supervisor->bell.board->births >= roster->newcomers;
+		bool expects_child = processes->welcome.follow &&
+		                     supervisor->wakeup.control->children_started >= processes->new_processes;
 
 		/* An attached process has the time to die; a preloaded one waits for its trace. */
-		return is_gone && (roster->tracees.count == 0 || roster->welcome.ends_with_process) &&
-		       (!expects_child || now_ms - supervisor->alone_since_ms >= STRAGGLER_WAIT_MS);
+		return is_gone && (processes->tracees.count == 0 || processes->welcome.ends_with_process) &&
+		       (!expects_child || now_ms - supervisor->first_ended_ms >= JOIN_WAIT_MS);
 	}
-	if (!is_gone || (roster->tracees.count == 0 && !job->has_descendants))
+	if (!is_gone || (processes->tracees.count == 0 && !job->has_descendants))
 		return is_gone;
 	if (job->was_ended_by_request) {
-		supervisor->ends_recording = now_ms - supervisor->alone_since_ms >= LAST_MOMENTS_MS;
+		supervisor->ends_recording = now_ms - supervisor->first_ended_ms >= CHILDREN_EXIT_WAIT_MS;
 		return supervisor->ends_recording;
 	}
-	if (!supervisor->said_waiting && now_ms - supervisor->alone_since_ms >= SAY_WAITING_AFTER_MS) {
-		banner_waiting(roster);
-		supervisor->said_waiting = true;
+	if (!supervisor->has_logged_waiting && now_ms - supervisor->first_ended_ms >= LOG_WAITING_AFTER_MS) {
+		status_print_waiting(processes);
+		supervisor->has_logged_waiting = true;
 	}
 	return false;
 }
 
-static uint64_t count_records(const struct roster *roster)
+static uint64_t count_records(const struct process_table *processes)
 {
 	uint64_t count = 0;
 
-	vec_for(source, &roster->sources)
-		count += (*source)->record_count;
+	vec_for(stream, &processes->streams)
+		count += (*stream)->record_count;
 	return count;
 }
 
 static void sleep_until_needed(struct supervisor *supervisor, uint64_t round_started_ns, bool was_idle)
 {
 	uint64_t now_ns = monotonic_ns(), tick_us = TICK_MS * 1000;
-	uint64_t sleep_us = tick_us - (now_ns - supervisor->roster.started_ns) / 1000 % tick_us;
+	uint64_t sleep_us = tick_us - (now_ns - supervisor->processes.started_ns) / 1000 % tick_us;
 	uint64_t idle_us = (now_ns - round_started_ns) / 1000 * IDLE_SLEEP_FACTOR;
 
-	doorbell_sleep(&supervisor->bell,
-	               was_idle ? MIN(sleep_us + idle_us / tick_us * tick_us, MAX_SLEEP_US) : sleep_us);
+	wakeup_sleep(&supervisor->wakeup,
+	             was_idle ? MIN(sleep_us + idle_us / tick_us * tick_us, MAX_SLEEP_US) : sleep_us);
 }
 
 /* An earlier trace of that name gives way once there is something to put in its place. */
@@ -226,28 +232,28 @@ static void begin_output(struct supervisor *supervisor)
 static void record(struct supervisor *supervisor)
 {
 	enum { ROUNDS_BEFORE_IDLE = 20 };
-	struct roster *roster = &supervisor->roster;
+	struct process_table *processes = &supervisor->processes;
 
 	for (unsigned quiet_rounds = 0;;) {
-		uint64_t started_ns = monotonic_ns(), records = count_records(roster);
+		uint64_t started_ns = monotonic_ns(), records = count_records(processes);
 
-		doorbell_arm(&supervisor->bell);
+		wakeup_arm(&supervisor->wakeup);
 
 		/* Deaths come before hellos, so that processes that ran in turn never count as alive together. */
-		bool has_visitors = read_events(supervisor);
+		bool has_connections = read_events(supervisor);
 
 		if (supervisor->options->action == ACTION_ATTACH)
 			notice_exec(supervisor);
-		roster_drain(roster, has_visitors);
+		process_table_drain(processes, has_connections);
 		begin_output(supervisor);
-		has_visitors = has_visitors && receive_visitors(supervisor);
+		has_connections = has_connections && receive_connections(supervisor);
 		apply_limits(supervisor);
-		if (supervisor->ends_recording || everyone_has_left(supervisor))
+		if (supervisor->ends_recording || all_have_ended(supervisor))
 			return;
-		roster_release(roster);
+		process_table_release(processes);
 		recording_maintain(&supervisor->recording);
-		quiet_rounds = count_records(roster) == records ? quiet_rounds + 1 : 0;
-		if (!has_visitors)
+		quiet_rounds = count_records(processes) == records ? quiet_rounds + 1 : 0;
+		if (!has_connections)
 			sleep_until_needed(supervisor, started_ns, quiet_rounds > ROUNDS_BEFORE_IDLE);
 	}
 }
@@ -255,7 +261,7 @@ static void record(struct supervisor *supervisor)
 static void add_closing_notes(struct supervisor *supervisor)
 {
 	struct recording *recording = &supervisor->recording;
-	uint32_t failed_joins = supervisor->bell.board->failed_joins;
+	uint32_t failed_joins = supervisor->wakeup.control->failed_joins;
 
 	sandbox_notes_for_children(recording, !supervisor->ends_recording);
 	if (failed_joins > 0 && !supervisor->ends_recording)
@@ -269,7 +275,7 @@ static void add_closing_notes(struct supervisor *supervisor)
 		recording_note(recording, NOTE_INCOMPLETE,
 		               "The cached unwinder and libunwind differ on %" PRIu64 " stacks.",
 		               recording->unwinder_differences);
-	if (supervisor->roster.state == RECORDING_WAITS)
+	if (supervisor->processes.state == RECORDING_WAITS)
 		recording_note(recording, NOTE_INCOMPLETE,
 		               "The run ended before --delay had passed, so nothing was recorded.");
 	supervisor->failed = recording->unwinder_differences > 0 ||
@@ -278,14 +284,14 @@ static void add_closing_notes(struct supervisor *supervisor)
 
 static void complete_trace(struct supervisor *supervisor)
 {
-	struct visitor visitor;
+	struct connection connection;
 
 	/* A last word may still be in the queue. */
-	while (!supervisor->ends_recording && listener_next(&supervisor->listener, &supervisor->bell, &visitor))
-		roster_receive(&supervisor->roster, &visitor);
+	while (!supervisor->ends_recording && listener_next(&supervisor->listener, &supervisor->wakeup, &connection))
+		process_table_receive(&supervisor->processes, &connection);
 	add_closing_notes(supervisor);
 	listener_close(&supervisor->listener);
-	roster_end_all(&supervisor->roster);
+	process_table_end_all(&supervisor->processes);
 	begin_output(supervisor);
 
 	bool is_empty = !supervisor->output.has_begun, could_not_begin = supervisor->output.error != 0;
@@ -294,18 +300,18 @@ static void complete_trace(struct supervisor *supervisor)
 	output_close(&supervisor->output);
 	result.write_error = result.write_error ?: supervisor->output.error;
 	if (is_empty) {
-		say_error("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
+		log_error("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
 		          "tell why");
 		if (supervisor->output.held_data)
-			say_error("%s is still that of an earlier run", supervisor->output.path);
+			log_error("%s is still that of an earlier run", supervisor->output.path);
 	} else if (could_not_begin) {
-		say_error("cannot replace %s: %s. This run is not recorded, and the program was not disturbed.",
+		log_error("cannot replace %s: %s. This run is not recorded, and the program was not disturbed.",
 		          supervisor->output.path, strerror(supervisor->output.error));
 	} else {
-		banner_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
+		status_print_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
 	}
 	/* Only now may a process that is exiting go on, so that its shell's prompt comes after our last words. */
-	roster_close(&supervisor->roster);
+	process_table_close(&supervisor->processes);
 	supervisor->failed |= !supervisor->job.program && (is_empty || result.write_error != 0);
 }
 
@@ -319,5 +325,5 @@ void supervisor_run(struct supervisor *supervisor)
 	complete_trace(supervisor);
 	job_finish(job);
 	if (job->program && !job->has_ended)
-		say("the program ignores SIGINT, and runs on untraced as process %d", job->program);
+		log_info("the program ignores SIGINT, and runs on untraced as process %d", job->program);
 }

@@ -3,19 +3,19 @@
 #include "recorder/job.h"
 #include "recorder/options.h"
 #include "recorder/output.h"
-#include "recorder/roster.h"
+#include "recorder/process_table.h"
 
 struct supervisor {
 	const struct options *options;
 	struct output output;
 	struct listener listener;
-	struct doorbell bell;
+	struct wakeup wakeup;
 	struct recording recording;
-	struct roster roster;
+	struct process_table processes;
 	struct job job;
 
-	uint64_t alone_since_ms; /* since when the first process has been gone */
-	bool said_waiting;
+	uint64_t first_ended_ms; /* since when the first process has been gone */
+	bool has_logged_waiting;
 	uint64_t exec_checked_ms;
 
 	bool ends_recording; /* as a signal or a limit has asked */

@@ -1,11 +1,11 @@
 /* A traced process from the outside: whether it lives, how it ended, and its resident memory. */
 #pragma once
 #include "common/base/procfs.h"
-#include "recorder/doorbell.h"
-#include "recorder/drain/source.h"
+#include "recorder/drain/process_stream.h"
+#include "recorder/wakeup.h"
 
 struct tracee {
-	struct source source;
+	struct process_stream stream;
 	int pidfd; /* -1 before Linux 5.3, or if descriptors are scarce: then it is polled */
 	bool has_died;
 	bool has_wait_status;
@@ -22,7 +22,7 @@ struct tracee {
 };
 
 /* Starts watching source.pid. With `keeps_descriptors`, its death is reported through the bell, with the tracee. */
-void tracee_watch(struct tracee *tracee, struct doorbell *bell, struct resident_budget *budget, bool keeps_descriptors);
+void tracee_watch(struct tracee *tracee, struct wakeup *wakeup, struct resident_budget *budget, bool keeps_descriptors);
 
 /* Whether it still maps its rings, which it does not after exec. True if that cannot be told. */
 bool tracee_has_rings(const struct tracee *tracee);

@@ -10,12 +10,12 @@
 #include "common/protocol/install_paths.h"
 #include "common/tunables/listing.h"
 #include "recorder/attach/attach.h"
-#include "recorder/banner.h"
-#include "recorder/handover.h"
+#include "recorder/group_signal_probe.h"
 #include "recorder/launch.h"
-#include "recorder/say.h"
+#include "recorder/log.h"
+#include "recorder/status.h"
 #include "recorder/supervisor.h"
-#include "recorder/witness.h"
+#include "recorder/trace_commands.h"
 
 static struct options options;
 static struct supervisor supervisor = { .options = &options };
@@ -29,17 +29,17 @@ static void give_up_for_lack_of_memory(void)
 	struct job *job = &supervisor.job;
 
 	(void)!write(STDERR_FILENO, message, strlen(message));
-	if (supervisor.bell.tid)
-		supervisor.bell.board->alive = 0;
+	if (supervisor.wakeup.tid)
+		supervisor.wakeup.control->alive = 0;
 	shutdown(supervisor.listener.fd, SHUT_RDWR);
-	launch_close_all_but(job->signal_fd, witness_descriptor());
+	launch_close_all_but(job->signal_fd, group_signal_probe_descriptor());
 	job_finish(job);
 	launch_end_like(job->has_ended ? job->wait_status : W_EXITCODE(EXIT_OWN_FAILURE, 0));
 }
 
 static int fail_with(const struct xt_error *err)
 {
-	say_error("%s", err->text);
+	log_error("%s", err->text);
 	return EXIT_OWN_FAILURE;
 }
 
@@ -60,7 +60,7 @@ static bool start_trace(const char *program, pid_t pid, struct xt_error *err)
 	if (!output_create(&supervisor.output, options.output, slash ? slash + 1 : program, pid, is_service, err))
 		return false;
 	supervisor.job.is_service = is_service;
-	if (job_open(&supervisor.job, &supervisor.bell, err) && supervisor_open(&supervisor, command, err))
+	if (job_open(&supervisor.job, &supervisor.wakeup, err) && supervisor_open(&supervisor, command, err))
 		return true;
 	output_close(&supervisor.output);
 	return false;
@@ -119,13 +119,13 @@ static int launch(void)
 		launch_cancel(&program);
 		return fail_with(&err);
 	}
-	witness_start(program.pid, &supervisor.bell);
-	banner_start(supervisor.output.path);
+	group_signal_probe_start(program.pid, &supervisor.wakeup);
+	status_print_start(supervisor.output.path);
 	if (supervisor.output.takes_stdout)
-		say("the trace takes stdout, so the program's output goes to stderr");
+		log_info("the trace takes stdout, so the program's output goes to stderr");
 	status = launch_start(&program, &supervisor.job, options.words[0], supervisor.output.takes_stdout);
 	if (status != 0) {
-		witness_stop();
+		group_signal_probe_stop();
 		output_close(&supervisor.output);
 		return status;
 	}
@@ -134,18 +134,19 @@ static int launch(void)
 
 static bool welcome_target(void *context UNUSED, int socket, struct xt_error *err)
 {
-	supervisor.roster.started_ns = monotonic_ns();
-	return roster_admit(&supervisor.roster, socket, options.pid, command, err);
+	supervisor.processes.started_ns = monotonic_ns();
+	return process_table_add(&supervisor.processes, socket, options.pid, command, err);
 }
 
 static int attach(void)
 {
 	struct xt_error err;
 	struct injection injection = { .pid = options.pid, .shim_path = shim_path, .welcome = welcome_target };
-	char *tunables = supervisor.roster.welcome.tunables, list[sizeof(supervisor.roster.welcome.tunables)] = "";
+	char *tunables = supervisor.processes.welcome.tunables,
+	     list[sizeof(supervisor.processes.welcome.tunables)] = "";
 
 	if (kill(options.pid, 0) != 0 && errno == ESRCH) {
-		say_error("cannot attach to process %d: no such process", options.pid);
+		log_error("cannot attach to process %d: no such process", options.pid);
 		return EXIT_OWN_FAILURE;
 	}
 	if (!tunable_set_for_attach(&options.tunables, list, sizeof(list), &err) || !take_over(&err) ||
@@ -158,9 +159,9 @@ static int attach(void)
 	}
 	/* Only the target needs them: its children inherit the effect. */
 	*tunables = '\0';
-	banner_start(supervisor.output.path);
-	say("attached to process %d, which was paused for %.1fms; Ctrl-C detaches", options.pid,
-	    (double)injection.paused_ns / 1e6);
+	status_print_start(supervisor.output.path);
+	log_info("attached to process %d, which was paused for %.1fms; Ctrl-C detaches", options.pid,
+	         (double)injection.paused_ns / 1e6);
 	return run_to_end();
 }
 
@@ -177,23 +178,23 @@ static int serve(void)
 	options.output = getenv(OUTPUT_VARIABLE);
 	if (!options_parse(&options, words.items, &err) || options.action != ACTION_SERVE ||
 	    options.tunables.count > 0) {
-		say_error("not recording: XTRACK_OPTIONS: %s",
+		log_error("not recording: XTRACK_OPTIONS: %s",
 		          options.tunables.count > 0       ? "use XTRACK_TUNABLES for tunables"
 		          : options.action != ACTION_SERVE ? "only options for recording belong here"
 		                                           : err.text);
 		return EXIT_OWN_FAILURE;
 	}
-	say_set_quiet(options.quiet);
+	log_set_quiet(options.quiet);
 	if (getsockopt(SERVE_SOCKET_FD, SOL_SOCKET, SO_PEERCRED, &program, &(socklen_t){ sizeof(program) }) != 0) {
-		say_error(SERVE_OPTION " is for xtrack's library alone");
+		log_error(SERVE_OPTION " is for xtrack's library alone");
 		return EXIT_OWN_FAILURE;
 	}
 	fcntl(SERVE_SOCKET_FD, F_SETFD, FD_CLOEXEC);
 	if (!take_over(&err) || !start_trace_of_running(program.pid, &err))
 		return fail_with(&err);
-	listener_adopt(&supervisor.listener, SERVE_SOCKET_FD, &supervisor.bell);
-	banner_start(supervisor.output.path);
-	banner_leave_pipe_with(program.pid);
+	listener_adopt(&supervisor.listener, SERVE_SOCKET_FD, &supervisor.wakeup);
+	status_print_start(supervisor.output.path);
+	status_close_pipe_after(program.pid);
 	return run_to_end();
 }
 
@@ -201,13 +202,13 @@ static int record(void)
 {
 	shim_path = installed_path("lib/xtrack/" SHIM_FILE_NAME);
 	if (access(shim_path, R_OK) != 0) {
-		say_error("%s: %m; xtrack is not fully installed", shim_path);
+		log_error("%s: %m; xtrack is not fully installed", shim_path);
 		return EXIT_OWN_FAILURE;
 	}
 	if (options.tunables.count > 0) {
 		char *list = tunable_set_merge(&options.tunables, NULL);
 
-		say("setting %s", list);
+		log_info("setting %s", list);
 		free(list);
 	}
 	return options.action == ACTION_ATTACH ? attach() : launch();
@@ -220,8 +221,8 @@ int main(int count UNUSED, char **arguments)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 	if (!options_parse(&options, arguments + 1, &err))
 		return fail_with(&err);
-	say_set_quiet(options.quiet);
-	if (options.action == ACTION_LAUNCH && handover_is_trace(options.words))
+	log_set_quiet(options.quiet);
+	if (options.action == ACTION_LAUNCH && trace_commands_has_trace(options.words))
 		options.action = ACTION_ANALYZE;
 	switch (options.action) {
 	case ACTION_HELP:
@@ -233,10 +234,10 @@ int main(int count UNUSED, char **arguments)
 	case ACTION_LIST_TUNABLES:
 		return tunables_print_listing(stdout, &err) ? 0 : fail_with(&err);
 	case ACTION_ANALYZE:
-		handover_analyze(options.words, &err);
+		trace_commands_analyze(options.words, &err);
 		return fail_with(&err);
 	case ACTION_INTERPRET:
-		handover_interpret(options.words, &err);
+		trace_commands_interpret(options.words, &err);
 		return fail_with(&err);
 	case ACTION_SERVE:
 		return serve();

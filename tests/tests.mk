@@ -2,7 +2,7 @@
 .PHONY: check check-all check-unit check-e2e check-cases check-shared check-sanitizers check-threads check-portable fuzz
 
 PYTHON ?= /usr/bin/python3
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(OTHER_CPU),$(wildcard tests/unit/test_*.c)))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(OMITTED),$(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/unit/support_*.c))
 E2E_TESTS := $(patsubst tests/e2e/test_%.py,%,$(wildcard tests/e2e/test_*.py))
 

@@ -7,14 +7,14 @@
 
 #define ATTACHED_SHIM_FILE_NAME "libxtrack_attach.so"
 #define SETUP_SECTION "xtrack_setup"
-#define GATES_SECTION "xtrack_gates"
+#define DISPATCH_SECTION "xtrack_dispatch"
 #define SETUP_MARK UINT64_C(0x00016b6361727478)
 
 /*
  * A pointer in libc that points to the setup once the shim is installed. The first attach to set it wins, and later
  * ones find the shim by it. It is left over from <regexp.h>: the ABI keeps it, and glibc never used it.
  */
-#define ANCHOR_SYMBOL "locs"
+#define SETUP_POINTER_SYMBOL "locs"
 
 enum { MAX_CODE_MOVES = 128, MAX_INDIRECT_IMPORTS = 64 };
 
@@ -26,7 +26,7 @@ enum hook_class {
 };
 
 /* One for each hook. The patched function jumps to `enter`, which picks the hook or the original. */
-struct gate {
+struct hook_dispatch {
 	const char *name;
 	void *enter, *hook, *call_original;
 	void **next;
@@ -51,7 +51,7 @@ struct attach_setup {
 	uint64_t start, trampolines,
 		end; /* the copies lie between the first two, and the shim follows the trampolines */
 
-	uint64_t anchor;
+	uint64_t setup_pointer;
 	uint32_t tid_offset; /* from a thread's pointer to its id */
 	bool has_locked_memory;
 	uint32_t move_count, indirect_count;

@@ -6,15 +6,6 @@
 
 #define XTRACK_VERSION "0.1.0"
 
-/* Whether the code for x86-64 is built: the cached unwinder and stamps from the TSC. */
-#if defined(__x86_64__) && !defined(XTRACK_PORTABLE)
-#define HAVE_CACHED_UNWINDER 1
-#define HAVE_TSC 1
-#else
-#define HAVE_CACHED_UNWINDER 0
-#define HAVE_TSC 0
-#endif
-
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -22,6 +13,7 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))

@@ -3,7 +3,7 @@
  * comes back carries the descriptors of the shared memory (see ring.h). Both ends are always of the same build.
  */
 #pragma once
-#include "common/protocol/base.h"
+#include "common/protocol/arch/cpu.h"
 
 #define PROTOCOL_VERSION 1
 
@@ -37,7 +37,7 @@ struct hello {
 
 enum unwinder { UNWINDER_CACHED, UNWINDER_LIBUNWIND, UNWINDER_VERIFY };
 
-enum { WELCOME_FD_BOARD, WELCOME_FD_RINGS, WELCOME_FD_COUNT };
+enum { WELCOME_FD_CONTROL, WELCOME_FD_RINGS, WELCOME_FD_COUNT };
 
 struct welcome {
 	uint32_t version, unwinder;
@@ -48,7 +48,7 @@ struct welcome {
 	uint64_t elapsed_ns; /* since the recording began */
 	/* As the recorder numbers them: this process, the one that it launched, and itself if it adopts orphans. */
 	int32_t own_pid, launched_pid, adopter_pid;
-	bool follow, use_tsc;
+	bool follow, use_counter;
 	bool ends_with_process;      /* the recorder runs in the background, so an exit waits for the trace */
 	char address[ADDRESS_BYTES]; /* for forked children */
 	char tunables[512];          /* to set through mallopt: "name=value:name=value" */

@@ -11,9 +11,9 @@ enum record_tag {
 	/* The operand is a block's address. */
 	RECORD_ALLOCATE, /* then the stack's hash and the size */
 	RECORD_FREE,
-	RECORD_PARK,    /* before a realloc: the address may be handed out again, but the block still counts */
-	RECORD_COMMIT,  /* after it: the parked block was freed */
-	RECORD_RESTORE, /* or the call failed, and the block lives on */
+	RECORD_FREE_BEGIN,  /* before a realloc: the address may be handed out again, but the block still counts */
+	RECORD_FREE_COMMIT, /* after it: the parked block was freed */
+	RECORD_FREE_CANCEL, /* or the call failed, and the block lives on */
 
 	/* The operand is the size in bytes of the payload that follows. */
 	RECORD_FIRST_SIZED,
@@ -93,9 +93,9 @@ struct export_record {
 
 enum range_action {
 	RANGE_MAP,
-	RANGE_PARK, /* before an unmap; as for blocks, a commit or restore follows */
-	RANGE_COMMIT,
-	RANGE_RESTORE,
+	RANGE_UNMAP_BEGIN, /* before an unmap; as for blocks, a commit or restore follows */
+	RANGE_UNMAP_COMMIT,
+	RANGE_UNMAP_CANCEL,
 	RANGE_MOVE, /* commits, and maps this range if the parked one was in the ledger */
 	RANGE_COPY, /* the same, but restores */
 };

@@ -21,11 +21,11 @@ void futex_wake(_Atomic uint32_t *word)
 	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-void board_wake_recorder(struct board *board)
+void shared_control_wake_recorder(struct shared_control *control)
 {
-	/* seq_cst: pairs with the store in doorbell_arm(), so either it sees our records or we see that it sleeps. */
-	if (atomic_exchange(&board->asleep, 0))
-		futex_wake(&board->asleep);
+	/* seq_cst: pairs with the store in wakeup_arm(), so either it sees our records or we see that it sleeps. */
+	if (atomic_exchange(&control->asleep, 0))
+		futex_wake(&control->asleep);
 }
 
 struct ring *ring_remap(struct ring *ring, size_t old_bytes, size_t new_bytes)
@@ -36,7 +36,7 @@ struct ring *ring_remap(struct ring *ring, size_t old_bytes, size_t new_bytes)
 }
 
 /* Moves a one-page mapping on through its file, with little address space to spare. NULL if it is lost on the way. */
-static void *creep(char *at, size_t distance)
+static void *advance_mapping(char *at, size_t distance)
 {
 	size_t page = getpagesize();
 
@@ -51,18 +51,18 @@ static void *creep(char *at, size_t distance)
 	return at;
 }
 
-struct ring *ring_map_next(void **frontier, size_t stride, size_t bytes)
+struct ring *ring_map_next(void **next_ring_page, size_t stride, size_t bytes)
 {
 	size_t page = getpagesize();
-	char *span = *frontier ? (char *)ring_remap(*frontier, page, stride + page) : NULL;
+	char *span = *next_ring_page ? (char *)ring_remap(*next_ring_page, page, stride + page) : NULL;
 
 	if (span) {
 		/* Cutting out the middle leaves this ring at one end and the next one's first page at the other. */
 		if (bytes < stride)
 			syscall(SYS_munmap, span + bytes, stride - bytes);
-		*frontier = span + stride;
-	} else if (*frontier && (span = (char *)ring_remap(*frontier, page, bytes + page))) {
-		*frontier = creep(span + bytes, stride - bytes);
+		*next_ring_page = span + stride;
+	} else if (*next_ring_page && (span = (char *)ring_remap(*next_ring_page, page, bytes + page))) {
+		*next_ring_page = advance_mapping(span + bytes, stride - bytes);
 	}
 	return (struct ring *)span;
 }

@@ -11,13 +11,13 @@
 
 enum { KNOWN_MODULE_SLOTS = 256 };
 
-struct board {
+struct shared_control {
 	/* The recorder's thread id. It is a robust futex, so the kernel changes it if the recorder dies. */
 	CACHE_ALIGNED _Atomic uint32_t alive;
-	CACHE_ALIGNED _Atomic uint32_t asleep; /* a futex; whoever clears it wakes the recorder */
-	CACHE_ALIGNED _Atomic uint32_t births; /* forks and spawns begun */
-	_Atomic uint32_t failed_joins;         /* forked children that could not reach the recorder */
-	_Atomic uint32_t has_confined_child; /* one that was left out, since its seccomp filter would punish the shim */
+	CACHE_ALIGNED _Atomic uint32_t asleep;           /* a futex; whoever clears it wakes the recorder */
+	CACHE_ALIGNED _Atomic uint32_t children_started; /* forks and spawns begun */
+	_Atomic uint32_t failed_joins;                   /* forked children that could not reach the recorder */
+	_Atomic uint32_t has_filtered_child; /* one that was left out, since its seccomp filter would punish the shim */
 	CACHE_ALIGNED struct call_marks calls; /* of children that have yet to join */
 	/* Salts of modules whose files the recorder has, so that a process need not wait for it to open them. */
 	CACHE_ALIGNED _Atomic uint64_t known_modules[KNOWN_MODULE_SLOTS];
@@ -27,14 +27,14 @@ enum recording_state { RECORDING_WAITS, RECORDING_ON, RECORDING_OVER };
 
 struct process_header {
 	/* Whenever this moves, each thread leaves its fast path once: to read the clock and the fields below. */
-	CACHE_ALIGNED _Atomic uint64_t attention;
+	CACHE_ALIGNED _Atomic uint64_t slow_path_epoch;
 	_Atomic uint32_t state;
 	_Atomic uint32_t ring_count;
 	_Atomic uint64_t lost_events;
 	CACHE_ALIGNED _Atomic uint64_t next_stamp; /* where there is no TSC */
 	CACHE_ALIGNED struct call_marks calls;
-	_Atomic uint32_t cut_stacks; /* a stack ended early, since the kernel could not be asked about a page */
-	_Atomic uint32_t lacked_tsc; /* events are lost for that reason */
+	_Atomic uint32_t cut_stacks;     /* a stack ended early, since the kernel could not be asked about a page */
+	_Atomic uint32_t lacked_counter; /* events are lost for that reason */
 };
 
 /*
@@ -58,7 +58,7 @@ static inline uint32_t ring_capacity(size_t mapped_bytes)
 }
 
 /* Ends the recorder's sleep, if it sleeps. */
-void board_wake_recorder(struct board *board);
+void shared_control_wake_recorder(struct shared_control *control);
 
 /* Returns when *word is not `value`, on a wake-up or signal, or after the timeout; false if refused. May set errno. */
 bool futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us);
@@ -68,7 +68,7 @@ void futex_wake(_Atomic uint32_t *word);
  * Maps a file's rings one after another without its descriptor. *frontier is a one-page mapping of the next ring's
  * start; it moves on to the following one, or becomes NULL. Returns NULL, and leaves it, if there is no address space.
  */
-struct ring *ring_map_next(void **frontier, size_t stride, size_t bytes);
+struct ring *ring_map_next(void **next_ring_page, size_t stride, size_t bytes);
 
 /* Returns the ring's new address, or NULL if it stays as it is. */
 struct ring *ring_remap(struct ring *ring, size_t old_bytes, size_t new_bytes);

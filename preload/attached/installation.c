@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/protocol/older_systems.h"
-#include "preload/attached/gates.h"
-#include "preload/attached/stand_ins.h"
+#include "preload/attached/dispatch.h"
+#include "preload/attached/libc_replacements.h"
 #include "preload/attached/unwind_tables.h"
 #include "preload/producer.h"
 #include "preload/session.h"
@@ -34,16 +34,17 @@ static bool replace_from_file(const struct code_move *move)
 	if (attach_setup.has_locked_memory)
 		return false;
 
-	long twin = syscall(SYS_mremap, move->address, move->size, move->size, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL);
+	long second =
+		syscall(SYS_mremap, move->address, move->size, move->size, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL);
 
-	if (twin == -1)
+	if (second == -1)
 		return false;
-	if (syscall(SYS_mprotect, twin, move->size, PROT_READ | PROT_WRITE) == 0) {
-		memcpy((void *)twin, (const void *)move->copy, move->size);
-		if (syscall(SYS_mprotect, twin, move->size, PROT_READ | PROT_EXEC) == 0 && move_over(twin, move))
+	if (syscall(SYS_mprotect, second, move->size, PROT_READ | PROT_WRITE) == 0) {
+		memcpy((void *)second, (const void *)move->copy, move->size);
+		if (syscall(SYS_mprotect, second, move->size, PROT_READ | PROT_EXEC) == 0 && move_over(second, move))
 			return true;
 	}
-	syscall(SYS_munmap, twin, move->size);
+	syscall(SYS_munmap, second, move->size);
 	return false;
 }
 
@@ -62,28 +63,28 @@ static void prepare(void)
 {
 	/* Most of the table of threads is never touched, and a huge page would make it resident. */
 	syscall(SYS_madvise, attach_setup.trampolines, attach_setup.end - attach_setup.trampolines, MADV_NOHUGEPAGE);
-	stand_ins_prepare();
+	libc_replacements_prepare();
 	unwind_tables_prepare();
-	gates_prepare();
+	dispatch_prepare();
 	session_start();
 }
 
-enum attach_state installation_complete(struct attach_orders *orders)
+enum attach_state installation_complete(struct attach_arguments *arguments)
 {
-	struct attach_setup *_Atomic *anchor = (struct attach_setup * _Atomic *)attach_setup.anchor;
+	struct attach_setup *_Atomic *setup_pointer = (struct attach_setup * _Atomic *)attach_setup.setup_pointer;
 
-	if (*anchor != &attach_setup) {
+	if (*setup_pointer != &attach_setup) {
 		prepare();
-		if (!atomic_compare_exchange_strong(anchor, &(struct attach_setup *){ NULL }, &attach_setup)) {
-			orders->mapping_bytes += orders->mapping - attach_setup.start;
-			orders->mapping = attach_setup.start;
+		if (!atomic_compare_exchange_strong(setup_pointer, &(struct attach_setup *){ NULL }, &attach_setup)) {
+			arguments->mapping_bytes += arguments->mapping - attach_setup.start;
+			arguments->mapping = attach_setup.start;
 			return ATTACH_BUSY;
 		}
 	}
 	/* Each time, since the process may have been forked half way through this. */
 	for (uint32_t i = 0; i < attach_setup.move_count; i++) {
 		if (!replace_code(&attach_setup.moves[i])) {
-			orders->error = errno;
+			arguments->error = errno;
 			return ATTACH_CANNOT_PATCH;
 		}
 	}

@@ -1,6 +1,6 @@
 /* Puts to work a shim that the recorder has mapped. A preloaded one needs none of this. */
 #pragma once
-#include "common/protocol/attach_orders.h"
+#include "common/protocol/attach_arguments.h"
 #include "common/protocol/attach_setup.h"
 #include "preload/shim.h"
 
@@ -16,13 +16,13 @@ void installation_bind_imports(void);
  * Claims the process and patches its code, unless that is done. Returns ATTACH_RUNNING if the attach may go on.
  * If another shim came first, the orders are changed so that this one is unmapped.
  */
-enum attach_state installation_complete(struct attach_orders *orders);
+enum attach_state installation_complete(struct attach_arguments *arguments);
 
 /* Tells the recorder which memory is the shim's, and which calls are missed. */
 void installation_describe(struct caller caller);
 #else
 #define installation_bind_imports() ((void)0)
-#define installation_complete(orders) ATTACH_RUNNING
+#define installation_complete(arguments) ATTACH_RUNNING
 #define installation_describe(caller) ((void)0)
 #endif
 

@@ -38,7 +38,7 @@ static bool has_ended(uint64_t key)
  * Slots are never emptied, so that a search can stop at an empty one. A signal handler that comes while one is
  * reserved takes another.
  */
-static struct thread_slot *take_slot(uintptr_t pointer, uint64_t key, bool from_the_dead)
+static struct thread_slot *take_slot(uintptr_t pointer, uint64_t key, bool reuses_ended)
 {
 	for (size_t probe = 0; probe < MAX_PROBES; probe++) {
 		struct thread_slot *slot = slot_at(pointer, probe);
@@ -48,7 +48,7 @@ static struct thread_slot *take_slot(uintptr_t pointer, uint64_t key, bool from_
 			return slot;
 
 		bool is_free = held == 0 || has_same_pointer(held, key) ||
-		               (from_the_dead && held != RESERVED && has_ended(held));
+		               (reuses_ended && held != RESERVED && has_ended(held));
 
 		if (!is_free || !atomic_compare_exchange_strong(&slot->key, &held, RESERVED))
 			continue;

@@ -18,18 +18,6 @@ struct thread_slot {
 extern struct thread_slot thread_slots[THREAD_SLOTS];
 extern struct attach_setup attach_setup;
 
-ALWAYS_INLINE uintptr_t thread_pointer(void)
-{
-#ifdef __x86_64__
-	uintptr_t pointer;
-
-	__asm__("mov %%fs:0, %0" : "=r"(pointer));
-	return pointer;
-#else
-	return (uintptr_t)__builtin_thread_pointer();
-#endif
-}
-
 ALWAYS_INLINE size_t thread_table_home(uintptr_t pointer)
 {
 	return pointer * UINT64_C(0x9e3779b97f4a7c15) >> (64 - THREAD_SLOT_BITS);
@@ -40,7 +28,7 @@ struct thread_state *thread_table_search(uintptr_t pointer, uint64_t key);
 
 ALWAYS_INLINE struct thread_state *thread_table_own_state(void)
 {
-	uintptr_t pointer = thread_pointer();
+	uintptr_t pointer = cpu_thread_pointer();
 	uint64_t key = pointer << (THREAD_ID_BITS - THREAD_POINTER_ZERO_BITS) |
 	               *(const uint32_t *)(pointer + attach_setup.tid_offset);
 	struct thread_slot *slot = &thread_slots[thread_table_home(pointer)];

@@ -15,7 +15,15 @@ struct injection {
 };
 
 /*
- * Maps the shim unless it is there, then has one thread run it (see common/protocol/attach_orders.h).
+ * Maps the shim unless it is there, then has one thread run it (see common/protocol/attach_arguments.h).
  * On failure the target runs on unharmed, and the message gives the cause and the way out.
  */
+#ifndef XTRACK_PORTABLE
 bool inject_shim(struct injection *injection, struct xt_error *err);
+#else
+static inline bool inject_shim(struct injection *injection, struct xt_error *err)
+{
+	return failure(err, "cannot attach to process %d: --pid needs x86-64; start the program under xtrack instead",
+	               injection->pid);
+}
+#endif

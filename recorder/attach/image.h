@@ -2,21 +2,11 @@
 #pragma once
 #include <elf.h>
 
+#include "recorder/address_range.h"
 #include "recorder/attach/target.h"
 
-struct span {
-	uint64_t start, end;
-};
-
-typedef VEC(struct span) spans;
-
-static inline bool span_holds(struct span span, uint64_t address)
-{
-	return address >= span.start && address < span.end;
-}
-
 struct image {
-	struct span code; /* first, as the key of a sorted list */
+	struct address_range code; /* first, as the key of a sorted list */
 	const struct target *target;
 	uint64_t bias, dynamic;
 	uint64_t symbols, strings, versions, gnu_hash, sysv_hash;

@@ -4,15 +4,14 @@
  * All calls come from one thread, which a signal must wake now and then so that waits see their deadline.
  */
 #pragma once
-#include <sys/user.h>
-
-#include "recorder/attach/atlas.h"
+#include "recorder/attach/arch/cpu.h"
+#include "recorder/attach/target_map.h"
 
 enum { MAX_VECTOR_STATE_BYTES = 32 << 10 };
 
 /* Where a thread's state can be put. */
 struct frame_room {
-	struct span span;
+	struct address_range range;
 	bool is_zeroed; /* and is to be left so */
 };
 

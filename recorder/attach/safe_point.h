@@ -7,4 +7,4 @@ struct verdict {
 	struct frame_room room; /* if it may */
 };
 
-struct verdict safe_point_judge(const struct ptracee *tracee, const struct atlas *atlas);
+struct verdict safe_point_judge(const struct ptracee *tracee, const struct target_map *map);

@@ -54,12 +54,12 @@ static bool find_tables(struct shim_file *shim)
 			continue;
 		if (strcmp(name, SETUP_SECTION) == 0 && header->sh_size == sizeof(*shim->setup))
 			shim->setup = (struct attach_setup *)(shim->bytes + header->sh_addr);
-		if (strcmp(name, GATES_SECTION) == 0) {
-			shim->gates = (struct gate *)(shim->bytes + header->sh_addr);
-			shim->gate_count = header->sh_size / sizeof(*shim->gates);
+		if (strcmp(name, DISPATCH_SECTION) == 0) {
+			shim->dispatches = (struct hook_dispatch *)(shim->bytes + header->sh_addr);
+			shim->dispatch_count = header->sh_size / sizeof(*shim->dispatches);
 		}
 	}
-	return shim->setup && shim->gates;
+	return shim->setup && shim->dispatches;
 }
 
 bool shim_file_open(struct shim_file *shim, const char *preloaded_path, struct xt_error *err)
@@ -110,20 +110,20 @@ static uint64_t *slot_at(const struct shim_file *shim, uint64_t offset)
 
 /* Functions come from glibc itself, since another library's version may lock or allocate. */
 static bool bind_import(struct shim_file *shim, const Elf64_Shdr *relocations, const Elf64_Rela *entry,
-                        uint64_t address, const struct atlas *atlas, struct xt_error *err)
+                        uint64_t address, const struct target_map *map, struct xt_error *err)
 {
 	const Elf64_Shdr *symbols = elf64_getshdr(elf_getscn(shim->elf, relocations->sh_link));
 	const Elf64_Sym *wanted = (const Elf64_Sym *)(shim->bytes + symbols->sh_addr) + ELF64_R_SYM(entry->r_info);
 	const char *name = elf_strptr(shim->elf, symbols->sh_link, wanted->st_name);
-	Elf64_Sym found = image_symbol(atlas_libc(atlas), name);
+	Elf64_Sym found = image_symbol(target_map_libc(map), name);
 	struct attach_setup *setup = shim->setup;
 
 	if (!found.st_value)
-		found = image_symbol(&atlas->loader, name);
+		found = image_symbol(&map->loader, name);
 	if (!found.st_value)
 		return ELF64_ST_BIND(wanted->st_info) == STB_WEAK || failure(err, "its C library lacks %s", name);
 	if (ELF64_ST_TYPE(found.st_info) == STT_OBJECT)
-		found.st_value = atlas_variable(atlas, name);
+		found.st_value = target_map_variable(map, name);
 	*slot_at(shim, entry->r_offset) = found.st_value + entry->r_addend;
 	if (ELF64_ST_TYPE(found.st_info) != STT_GNU_IFUNC)
 		return true;
@@ -135,14 +135,14 @@ static bool bind_import(struct shim_file *shim, const Elf64_Shdr *relocations, c
 }
 
 /* The shim has no TLS and no indirect function of its own, so each relocation stores one address. */
-static bool relocate(struct shim_file *shim, const Elf64_Shdr *section, uint64_t address, const struct atlas *atlas,
+static bool relocate(struct shim_file *shim, const Elf64_Shdr *section, uint64_t address, const struct target_map *map,
                      struct xt_error *err)
 {
 	const Elf64_Rela *entries = (const Elf64_Rela *)(shim->bytes + section->sh_addr);
 
 	for (const Elf64_Rela *entry = entries; entry < entries + section->sh_size / sizeof(*entry); entry++) {
 		if (ELF64_R_SYM(entry->r_info) != 0) {
-			if (!bind_import(shim, section, entry, address, atlas, err))
+			if (!bind_import(shim, section, entry, address, map, err))
 				return false;
 		} else if (ELF64_R_TYPE(entry->r_info) != 0) {
 			*slot_at(shim, entry->r_offset) = address + entry->r_addend;
@@ -169,7 +169,7 @@ static void relocate_packed(struct shim_file *shim, const Elf64_Shdr *section, u
 	}
 }
 
-bool shim_file_relocate(struct shim_file *shim, uint64_t address, const struct atlas *atlas, struct xt_error *err)
+bool shim_file_relocate(struct shim_file *shim, uint64_t address, const struct target_map *map, struct xt_error *err)
 {
 	copy_segments(shim);
 	for_each_section(section, shim)
@@ -179,7 +179,7 @@ bool shim_file_relocate(struct shim_file *shim, uint64_t address, const struct a
 		if (header->sh_type == SHT_RELR)
 			relocate_packed(shim, header, address);
 		if (header->sh_type == SHT_RELA && header->sh_flags & SHF_ALLOC &&
-		    !relocate(shim, header, address, atlas, err))
+		    !relocate(shim, header, address, map, err))
 			return false;
 	}
 	return true;

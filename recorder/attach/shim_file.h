@@ -3,7 +3,7 @@
 #include <libelf.h>
 
 #include "common/protocol/attach_setup.h"
-#include "recorder/attach/atlas.h"
+#include "recorder/attach/target_map.h"
 
 struct shim_file {
 	char *path;
@@ -14,8 +14,8 @@ struct shim_file {
 	/* These point into `bytes`, and hold the target's addresses once it is relocated. */
 	uint8_t *bytes;
 	struct attach_setup *setup;
-	struct gate *gates;
-	size_t gate_count;
+	struct hook_dispatch *dispatches;
+	size_t dispatch_count;
 };
 
 /* Opens the one that lies beside the preloaded shim. Close it either way. */
@@ -23,4 +23,4 @@ bool shim_file_open(struct shim_file *shim, const char *preloaded_path, struct x
 void shim_file_close(struct shim_file *shim);
 
 /* Fills `bytes` afresh, to run at `address` with the target's own libc. */
-bool shim_file_relocate(struct shim_file *shim, uint64_t address, const struct atlas *atlas, struct xt_error *err);
+bool shim_file_relocate(struct shim_file *shim, uint64_t address, const struct target_map *map, struct xt_error *err);

@@ -3,118 +3,120 @@
 #include "common/protocol/limits.h"
 
 /* A realloc that a signal handler jumped out of leaves its block parked for good. */
-enum { MAX_PARKED_BLOCKS = 64 };
+enum { MAX_PENDING_FREES = 64 };
 
-__attribute__((noinline)) static uint32_t allocate_new_kind(struct source *source, struct book *book,
-                                                            const struct block_event_record *event)
+NOINLINE static uint32_t allocate_new_kind(struct process_stream *stream, struct event_sink *sink,
+                                           const struct block_event_record *event)
 {
 	uint32_t stack;
 
-	if (event->size > LIMIT_BLOCK_BYTES || event->lane->thread == NO_THREAD)
-		source_reject(source, "an allocation is impossible");
-	else if (source_stack_of(source, event->stack_hash, &stack))
-		return book_allocate_new(book, event->key, event->lane->thread, stack, event->size);
+	if (event->size > LIMIT_BLOCK_BYTES || event->ring->thread == NO_THREAD)
+		process_stream_reject(stream, "an allocation is impossible");
+	else if (process_stream_find_stack(stream, event->stack_hash, &stack))
+		return event_sink_allocate_new(sink, event->key, event->ring->thread, stack, event->size);
 	return NO_KIND;
 }
 
 /* The address is in use again, so its block was freed in a way that the shim did not see. */
-COLD static void close_missed(struct source *source, struct book *book, const struct block *block)
+COLD static void close_missed(struct process_stream *stream, struct event_sink *sink, const struct block *block)
 {
-	source->recording->catalog.missed_frees++;
-	book_free(book, block->kind, block->tick, false);
+	stream->recording->catalog.missed_frees++;
+	event_sink_free(sink, block->kind, block->tick, false);
 }
 
-ALWAYS_INLINE bool allocate(struct source *source, struct book *book, const struct block_event_record *event)
+ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *sink,
+                            const struct block_event_record *event)
 {
-	struct block *slot = block_table_slot(&source->blocks, event->address);
+	struct block *slot = block_table_slot(&stream->blocks, event->address);
 
 	if (unlikely(slot->address != 0)) {
-		close_missed(source, book, slot);
-		block_table_remove(&source->blocks, slot);
-		slot = block_table_slot(&source->blocks, event->address);
+		close_missed(stream, sink, slot);
+		block_table_remove(&stream->blocks, slot);
+		slot = block_table_slot(&stream->blocks, event->address);
 	}
 
-	uint32_t kind = book_allocate(book, event->key);
+	uint32_t kind = event_sink_allocate(sink, event->key);
 
-	if (unlikely(kind == NO_KIND) && (kind = allocate_new_kind(source, book, event)) == NO_KIND)
+	if (unlikely(kind == NO_KIND) && (kind = allocate_new_kind(stream, sink, event)) == NO_KIND)
 		return false;
 	if (event->is_freed_at_once)
-		book_free(book, kind, book->tally.tick, book->tally.sample_bytes == 0);
+		event_sink_free(sink, kind, sink->tally.tick, sink->tally.sample_bytes == 0);
 	else
-		block_table_put(&source->blocks, slot, (struct block){ event->address, kind, book->tally.tick });
-	event->lane->first->last_block = event->address;
+		block_table_put(&stream->blocks, slot, (struct block){ event->address, kind, sink->tally.tick });
+	event->ring->first->last_block = event->address;
 	return true;
 }
 
-ALWAYS_INLINE void release(struct book *book, struct lane *lane, const struct block *block)
+ALWAYS_INLINE void release(struct event_sink *sink, struct ring_state *ring, const struct block *block)
 {
 	/* Another thread may have freed this thread's last block and been given its address. */
-	bool temporary = lane->first->last_block == block->address &&
-	                 book->tally.kinds.items[block->kind].thread == lane->thread && book->tally.sample_bytes == 0;
+	bool temporary = ring->first->last_block == block->address &&
+	                 sink->tally.kinds.items[block->kind].thread == ring->thread && sink->tally.sample_bytes == 0;
 
-	book_free(book, block->kind, block->tick, temporary);
+	event_sink_free(sink, block->kind, block->tick, temporary);
 }
 
-static void settle_parked(struct source *source, struct book *book, const struct block_event_record *event)
+static void end_pending_free(struct process_stream *stream, struct event_sink *sink,
+                             const struct block_event_record *event)
 {
-	struct lane *lane = event->lane;
-	size_t index = lane->parked_blocks.count;
+	struct ring_state *ring = event->ring;
+	size_t index = ring->pending_frees.count;
 
-	while (index > 0 && lane->parked_blocks.items[index - 1].address != event->address)
+	while (index > 0 && ring->pending_frees.items[index - 1].address != event->address)
 		index--;
 	if (index == 0)
 		return;
 
-	struct block block = lane->parked_blocks.items[index - 1];
+	struct block block = ring->pending_frees.items[index - 1];
 
-	lane->parked_blocks.items[index - 1] = lane->parked_blocks.items[--lane->parked_blocks.count];
-	if (event->tag == RECORD_COMMIT)
-		release(book, lane, &block);
+	ring->pending_frees.items[index - 1] = ring->pending_frees.items[--ring->pending_frees.count];
+	if (event->tag == RECORD_FREE_COMMIT)
+		release(sink, ring, &block);
 	else
-		block_table_put(&source->blocks, block_table_slot(&source->blocks, block.address), block);
+		block_table_put(&stream->blocks, block_table_slot(&stream->blocks, block.address), block);
 }
 
-ALWAYS_INLINE bool apply(struct source *source, struct book *book, const struct block_event_record *event)
+ALWAYS_INLINE bool apply(struct process_stream *stream, struct event_sink *sink, const struct block_event_record *event)
 {
 	if (unlikely(event->address == 0))
-		return source_reject(source, "a record is malformed");
+		return process_stream_reject(stream, "a record is malformed");
 	if (event->tag == RECORD_ALLOCATE)
-		return allocate(source, book, event);
-	if (likely(event->tag == RECORD_FREE) || event->tag == RECORD_PARK) {
-		struct block *slot = block_table_slot(&source->blocks, event->address);
+		return allocate(stream, sink, event);
+	if (likely(event->tag == RECORD_FREE) || event->tag == RECORD_FREE_BEGIN) {
+		struct block *slot = block_table_slot(&stream->blocks, event->address);
 
 		/* A block from before the recording, or a parent's, is nobody's loss. */
 		if (slot->address == 0)
 			return true;
 		if (likely(event->tag == RECORD_FREE))
-			release(book, event->lane, slot);
-		else if (event->lane->parked_blocks.count < MAX_PARKED_BLOCKS)
-			vec_push(&event->lane->parked_blocks, *slot);
+			release(sink, event->ring, slot);
+		else if (event->ring->pending_frees.count < MAX_PENDING_FREES)
+			vec_push(&event->ring->pending_frees, *slot);
 		else
-			close_missed(source, book, slot);
-		block_table_remove(&source->blocks, slot);
+			close_missed(stream, sink, slot);
+		block_table_remove(&stream->blocks, slot);
 		return true;
 	}
-	if (event->tag != RECORD_COMMIT && event->tag != RECORD_RESTORE)
-		return source_reject(source, "a record is malformed");
-	settle_parked(source, book, event);
+	if (event->tag != RECORD_FREE_COMMIT && event->tag != RECORD_FREE_CANCEL)
+		return process_stream_reject(stream, "a record is malformed");
+	end_pending_free(stream, sink, event);
 	return true;
 }
 
 bool block_batch_apply(struct block_batch *batch)
 {
-	struct source *source = batch->source;
-	struct book *book = &source->recording->books[LEDGER_HEAP];
+	struct process_stream *stream = batch->stream;
+	struct event_sink *sink = &stream->recording->sinks[LEDGER_HEAP];
 	const struct block_event_record *event = batch->events, *end = event + batch->count;
 
 	if (batch->count == 0)
 		return true;
-	source->record_count += batch->count;
+	stream->record_count += batch->count;
 	batch->count = 0;
-	book_catch_up(book, source->recording->tick);
-	while (event < end && apply(source, book, event))
+	event_sink_catch_up(sink, stream->recording->tick);
+	while (event < end && apply(stream, sink, event))
 		event++;
-	recording_flush_if_full(source->recording, book);
-	return event == end && !source->recording->is_at_limit &&
-	       (book->tally.live_bytes < LIMIT_LIVE_BYTES || source_reject(source, "its sizes are impossible"));
+	recording_flush_if_full(stream->recording, sink);
+	return event == end && !stream->recording->is_at_limit &&
+	       (sink->tally.live_bytes < LIMIT_LIVE_BYTES || process_stream_reject(stream, "its sizes are impossible"));
 }

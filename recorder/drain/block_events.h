@@ -1,55 +1,55 @@
 /* Matches frees to allocations. Events wait in a short batch, so that the table lines they need arrive meanwhile. */
 #pragma once
-#include "recorder/drain/source.h"
+#include "recorder/drain/process_stream.h"
 
 enum { BLOCK_BATCH_EVENTS = 64 };
 
 struct block_event_record {
 	enum record_tag tag;
 	bool is_freed_at_once; /* an allocation whose free is the very next event */
-	struct lane *lane;
+	struct ring_state *ring;
 	uint64_t address;
 	uint64_t key, stack_hash, size; /* of an allocation */
 };
 
 struct block_batch {
-	struct source *source;
+	struct process_stream *stream;
 	const struct idmap *kind_of_key;
 	size_t count;
 	struct block_event_record events[BLOCK_BATCH_EVENTS];
 };
 
-static inline void block_batch_init(struct block_batch *batch, struct source *source)
+static inline void block_batch_init(struct block_batch *batch, struct process_stream *stream)
 {
-	batch->source = source;
-	batch->kind_of_key = &source->recording->books[LEDGER_HEAP].kind_of_key;
+	batch->stream = stream;
+	batch->kind_of_key = &stream->recording->sinks[LEDGER_HEAP].kind_of_key;
 	batch->count = 0;
 }
 
 /* Empties the batch. These two return false, with the cause in the source, at an event that cannot be. */
 bool block_batch_apply(struct block_batch *batch);
 
-ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct lane *lane, uint64_t owner,
+ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state *ring, uint64_t owner,
                                    const struct record *record)
 {
 	struct block_event_record *event = &batch->events[batch->count];
-	const struct block_table *blocks = &batch->source->blocks;
+	const struct block_table *blocks = &batch->stream->blocks;
 
 	if (record->tag == RECORD_FREE && batch->count > 0 && event[-1].address == record->operand &&
-	    event[-1].tag == RECORD_ALLOCATE && event[-1].lane == lane) {
+	    event[-1].tag == RECORD_ALLOCATE && event[-1].ring == ring) {
 		event[-1].is_freed_at_once = true;
 		return true;
 	}
 	batch->count++;
 	event->is_freed_at_once = false;
 	event->tag = record->tag;
-	event->lane = lane;
+	event->ring = ring;
 	event->address = record->operand;
 	__builtin_prefetch(&blocks->slots[block_table_home(blocks, event->address)], 1);
 	if (record->tag == RECORD_ALLOCATE) {
 		event->stack_hash = record->body[0];
 		event->size = record->body[1];
-		event->key = book_key(owner, event->stack_hash, event->size);
+		event->key = event_sink_key(owner, event->stack_hash, event->size);
 		idmap_prefetch(batch->kind_of_key, event->key);
 	}
 	return likely(batch->count < BLOCK_BATCH_EVENTS) || block_batch_apply(batch);

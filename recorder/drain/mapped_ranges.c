@@ -80,12 +80,12 @@ void mapped_ranges_destroy(struct mapped_ranges *ranges)
 	*ranges = (struct mapped_ranges){ 0 };
 }
 
-void parked_ranges_destroy(parked_ranges *parked)
+void pending_unmaps_destroy(pending_unmaps *pending)
 {
-	vec_for(list, parked) {
+	vec_for(list, pending) {
 		vec_for(piece, list)
 			piece_drop(piece);
 		vec_free(list);
 	}
-	vec_free(parked);
+	vec_free(pending);
 }

@@ -21,7 +21,7 @@ struct mapped_ranges {
 };
 
 /* The pieces that each unfinished unmap of one thread has taken out, innermost last. */
-typedef VEC(piece_list) parked_ranges;
+typedef VEC(piece_list) pending_unmaps;
 
 /* The range must be free. */
 void mapped_ranges_insert(struct mapped_ranges *ranges, struct piece piece);
@@ -36,4 +36,4 @@ void mapped_ranges_list(const struct mapped_ranges *ranges, piece_list *list);
 bool piece_drop(const struct piece *piece);
 
 void mapped_ranges_destroy(struct mapped_ranges *ranges);
-void parked_ranges_destroy(parked_ranges *parked);
+void pending_unmaps_destroy(pending_unmaps *pending);

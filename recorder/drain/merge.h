@@ -3,10 +3,10 @@
  * that stamp. So it never waits for a thread that is stalled in mid-record: nothing can depend on such a record yet.
  */
 #pragma once
-#include "recorder/drain/source.h"
+#include "recorder/drain/process_stream.h"
 
 /* One round over several processes, whose events are interleaved tick by tick. Time stops at `now_ms`. */
-void merge_round(struct source *const *sources, size_t count, uint64_t now_ms);
+void merge_round(struct process_stream *const *streams, size_t count, uint64_t now_ms);
 
 /* Gives the producers the space back, and so lets go those that wait for their records to be dealt with. */
-void merge_release(struct source *source);
+void merge_release(struct process_stream *stream);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
-#include "recorder/say.h"
+#include "recorder/log.h"
 
 /* The path comes from the process, and opening a device or a pipe could block or do harm. Closes `handle`. */
 static int reopen_if_regular(int handle)
@@ -87,9 +87,9 @@ uint32_t module_files_adopt(struct recording *recording, pid_t pid, const struct
 	id = catalog->modules.count;
 	vec_push(&catalog->modules, module);
 	idmap_put(&recording->stacks.module_of_salt, record->salt, id);
-	if (recording->board)
-		recording->board->known_modules[record->salt % KNOWN_MODULE_SLOTS] = record->salt;
-	say_debug("module %s%s", catalog_text(catalog, module.path), fd < 0 ? ": its file cannot be opened" : "");
+	if (recording->control)
+		recording->control->known_modules[record->salt % KNOWN_MODULE_SLOTS] = record->salt;
+	log_debug("module %s%s", catalog_text(catalog, module.path), fd < 0 ? ": its file cannot be opened" : "");
 	*needs_exports = fd < 0 && recording->symboliser;
 	if (fd >= 0 && recording->symboliser)
 		symboliser_give_file(recording->symboliser, id, fd, procfs_open(pid, "root", O_PATH | O_DIRECTORY));

@@ -2,124 +2,125 @@
 
 #include "common/protocol/limits.h"
 
-enum { MAX_PARKED_UNMAPS = 64 };
+enum { MAX_PENDING_UNMAPS = 64 };
 
-static struct book *book_of(struct source *source)
+static struct event_sink *sink_of(struct process_stream *stream)
 {
-	struct book *book = &source->recording->books[LEDGER_MAPPED];
+	struct event_sink *sink = &stream->recording->sinks[LEDGER_MAPPED];
 
-	book_catch_up(book, source->recording->tick);
-	return book;
+	event_sink_catch_up(sink, stream->recording->tick);
+	return sink;
 }
 
-static void release(struct source *source, struct lane *lane, piece_list *pieces)
+static void release(struct process_stream *stream, struct ring_state *ring, piece_list *pieces)
 {
 	vec_for(piece, pieces) {
-		struct book *book = book_of(source);
+		struct event_sink *sink = sink_of(stream);
 		struct mapping mapping = *piece->mapping;
-		const struct kind *kind = &book->tally.kinds.items[mapping.kind];
+		const struct kind *kind = &sink->tally.kinds.items[mapping.kind];
 		uint64_t bytes = piece->end - piece->start;
 		bool ends_mapping = piece_drop(piece);
 
 		if (bytes == kind->size)
-			book_free(book, mapping.kind, mapping.tick,
-			          lane->first->last_mapping == piece->start && kind->thread == lane->thread);
+			event_sink_free(sink, mapping.kind, mapping.tick,
+			                ring->first->last_mapping == piece->start && kind->thread == ring->thread);
 		else
-			book_release(book, mapping.kind, mapping.tick, bytes, ends_mapping);
-		recording_flush_if_full(source->recording, book);
+			event_sink_release(sink, mapping.kind, mapping.tick, bytes, ends_mapping);
+		recording_flush_if_full(stream->recording, sink);
 	}
 	vec_free(pieces);
 }
 
 /* Whatever is still there was unmapped or replaced without the shim's knowing. */
-static void place(struct source *source, struct lane *lane, struct piece piece)
+static void place(struct process_stream *stream, struct ring_state *ring, struct piece piece)
 {
 	piece_list covered = { 0 };
 
-	mapped_ranges_take(&source->ranges, piece.start, piece.end, &covered);
-	release(source, lane, &covered);
+	mapped_ranges_take(&stream->ranges, piece.start, piece.end, &covered);
+	release(stream, ring, &covered);
 	if (piece.mapping)
-		mapped_ranges_insert(&source->ranges, piece);
+		mapped_ranges_insert(&stream->ranges, piece);
 }
 
-static bool map(struct source *source, struct lane *lane, const struct range_record *record)
+static bool map(struct process_stream *stream, struct ring_state *ring, const struct range_record *record)
 {
 	struct piece piece = { record->start, record->start + record->size, NULL };
-	uint64_t key = book_key(lane_owner(lane, source->recording), record->stack_hash, record->size);
+	uint64_t key = event_sink_key(ring_state_owner(ring, stream->recording), record->stack_hash, record->size);
 	uint32_t stack;
 
-	if (record->size == 0 || !source_stack_of(source, record->stack_hash, &stack))
-		return source_reject(source, "a mapping is impossible");
-	place(source, lane, piece);
+	if (record->size == 0 || !process_stream_find_stack(stream, record->stack_hash, &stack))
+		return process_stream_reject(stream, "a mapping is impossible");
+	place(stream, ring, piece);
 
-	struct book *book = book_of(source);
-	uint32_t kind = book_allocate(book, key);
+	struct event_sink *sink = sink_of(stream);
+	uint32_t kind = event_sink_allocate(sink, key);
 
 	piece.mapping = xcalloc(1, sizeof(*piece.mapping));
-	piece.mapping->kind = kind != NO_KIND ? kind : book_allocate_new(book, key, lane->thread, stack, record->size);
-	piece.mapping->tick = book->tally.tick;
+	piece.mapping->kind =
+		kind != NO_KIND ? kind : event_sink_allocate_new(sink, key, ring->thread, stack, record->size);
+	piece.mapping->tick = sink->tally.tick;
 	piece.mapping->pieces = 1;
-	mapped_ranges_insert(&source->ranges, piece);
-	lane->first->last_mapping = piece.start;
-	recording_flush_if_full(source->recording, book);
-	return book->tally.live_bytes < LIMIT_LIVE_BYTES || source_reject(source, "its sizes are impossible");
+	mapped_ranges_insert(&stream->ranges, piece);
+	ring->first->last_mapping = piece.start;
+	recording_flush_if_full(stream->recording, sink);
+	return sink->tally.live_bytes < LIMIT_LIVE_BYTES || process_stream_reject(stream, "its sizes are impossible");
 }
 
 /* Ends the thread's innermost unmap. Returns whether it had taken anything. */
-static bool settle(struct source *source, struct lane *lane, bool commits)
+static bool end_unmap(struct process_stream *stream, struct ring_state *ring, bool commits)
 {
-	if (lane->parked_ranges.count == 0)
+	if (ring->pending_unmaps.count == 0)
 		return false;
 
-	piece_list pieces = lane->parked_ranges.items[--lane->parked_ranges.count];
+	piece_list pieces = ring->pending_unmaps.items[--ring->pending_unmaps.count];
 	bool had_pieces = pieces.count > 0;
 
 	if (commits)
-		release(source, lane, &pieces);
+		release(stream, ring, &pieces);
 	vec_for(piece, &pieces)
-		place(source, lane, *piece);
+		place(stream, ring, *piece);
 	vec_free(&pieces);
 	return had_pieces;
 }
 
-static void park(struct source *source, struct lane *lane, const struct range_record *record)
+static void begin_unmap(struct process_stream *stream, struct ring_state *ring, const struct range_record *record)
 {
 	uint64_t end;
 
-	if (lane->parked_ranges.count == MAX_PARKED_UNMAPS)
-		settle(source, lane, true);
-	vec_push(&lane->parked_ranges, (piece_list){ 0 });
+	if (ring->pending_unmaps.count == MAX_PENDING_UNMAPS)
+		end_unmap(stream, ring, true);
+	vec_push(&ring->pending_unmaps, (piece_list){ 0 });
 	/* The arguments are the program's, and the call may be about to fail for them. */
 	if (!__builtin_add_overflow(record->start, record->size, &end))
-		mapped_ranges_take(&source->ranges, record->start, end, vec_last(&lane->parked_ranges));
+		mapped_ranges_take(&stream->ranges, record->start, end, vec_last(&ring->pending_unmaps));
 }
 
-bool range_event_apply(struct source *source, struct lane *lane, const struct range_record *record)
+bool range_event_apply(struct process_stream *stream, struct ring_state *ring, const struct range_record *record)
 {
 	bool is_possible = record->size <= LIMIT_BLOCK_BYTES && record->start <= UINT64_MAX - record->size;
 
 	switch (record->action) {
-	case RANGE_PARK:
-		park(source, lane, record);
+	case RANGE_UNMAP_BEGIN:
+		begin_unmap(stream, ring, record);
 		return true;
-	case RANGE_COMMIT:
-	case RANGE_RESTORE:
-		settle(source, lane, record->action == RANGE_COMMIT);
+	case RANGE_UNMAP_COMMIT:
+	case RANGE_UNMAP_CANCEL:
+		end_unmap(stream, ring, record->action == RANGE_UNMAP_COMMIT);
 		return true;
 	case RANGE_MAP:
 		if (is_possible)
-			return map(source, lane, record);
+			return map(stream, ring, record);
 		break;
 	case RANGE_MOVE:
 	case RANGE_COPY:
 		if (!is_possible)
 			break;
-		if (settle(source, lane, record->action == RANGE_MOVE))
-			return map(source, lane, record);
-		place(source, lane, (struct piece){ record->start, record->start + record->size, NULL });
+		if (end_unmap(stream, ring, record->action == RANGE_MOVE))
+			return map(stream, ring, record);
+		place(stream, ring, (struct piece){ record->start, record->start + record->size, NULL });
 		return true;
 	default:
 		break;
 	}
-	return source_reject(source, "a mapping is impossible");
+	return process_stream_reject(stream, "a mapping is impossible");
 }

@@ -1,6 +1,6 @@
 /* Keeps the mapped ledger from a process's maps and unmaps. */
 #pragma once
-#include "recorder/drain/source.h"
+#include "recorder/drain/process_stream.h"
 
 /* False, with the cause in the source, for an event that cannot be. */
-bool range_event_apply(struct source *source, struct lane *lane, const struct range_record *record);
+bool range_event_apply(struct process_stream *stream, struct ring_state *ring, const struct range_record *record);

@@ -22,156 +22,157 @@ struct payload {
 	};
 };
 
-static struct catalog *catalog_of(struct source *source)
+static struct catalog *catalog_of(struct process_stream *stream)
 {
-	return &source->recording->catalog;
+	return &stream->recording->catalog;
 }
 
-static name_id intern_text(struct source *source, const struct payload *payload)
+static name_id intern_text(struct process_stream *stream, const struct payload *payload)
 {
-	return names_intern_bytes(&catalog_of(source)->names, payload->text, MIN(payload->size, LIMIT_NAME_BYTES));
+	return names_intern_bytes(&catalog_of(stream)->names, payload->text, MIN(payload->size, LIMIT_NAME_BYTES));
 }
 
-static bool on_thread(struct source *source, struct lane *lane, const struct payload *payload)
+static bool on_thread(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
 {
-	struct catalog *catalog = catalog_of(source);
+	struct catalog *catalog = catalog_of(stream);
 
-	if (payload->thread.first_ring >= source->lanes.count || payload->thread.tid >= INT32_MAX ||
+	if (payload->thread.first_ring >= stream->rings.count || payload->thread.tid >= INT32_MAX ||
 	    catalog->threads.count >= LIMIT_TABLE_ENTRIES)
 		return false;
-	lane->first = source->lanes.items[payload->thread.first_ring];
-	if (lane->first != lane && lane->first->thread != NO_THREAD &&
-	    catalog->threads.items[lane->first->thread].tid == payload->thread.tid) {
-		lane->thread = lane->first->thread;
+	ring->first = stream->rings.items[payload->thread.first_ring];
+	if (ring->first != ring && ring->first->thread != NO_THREAD &&
+	    catalog->threads.items[ring->first->thread].tid == payload->thread.tid) {
+		ring->thread = ring->first->thread;
 		return true;
 	}
-	lane->first = lane;
-	lane->thread = catalog->threads.count;
-	lane->last_block = lane->last_mapping = 0;
-	lane->stack_address = payload->thread.stack_address;
-	vec_push(&catalog->threads, (struct thread){ .process = source->process, .tid = payload->thread.tid });
+	ring->first = ring;
+	ring->thread = catalog->threads.count;
+	ring->last_block = ring->last_mapping = 0;
+	ring->stack_address = payload->thread.stack_address;
+	vec_push(&catalog->threads, (struct thread){ .process = stream->process, .tid = payload->thread.tid });
 	return true;
 }
 
-static bool on_thread_name(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_thread_name(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
-	struct catalog *catalog = catalog_of(source);
+	struct catalog *catalog = catalog_of(stream);
 	uint32_t thread =
-		payload->name.ring < source->lanes.count ? source->lanes.items[payload->name.ring]->thread : NO_THREAD;
+		payload->name.ring < stream->rings.count ? stream->rings.items[payload->name.ring]->thread : NO_THREAD;
 
 	if (thread != NO_THREAD) {
 		catalog->threads.items[thread].name =
 			names_intern_bytes(&catalog->names, payload->name.name, THREAD_NAME_BYTES);
-		vec_push(&source->recording->catalog_writer.changed_threads, thread);
+		vec_push(&stream->recording->catalog_writer.changed_threads, thread);
 	}
 	return true;
 }
 
-static bool on_module(struct source *source, struct lane *lane, const struct payload *payload)
+static bool on_module(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
 {
 	const struct module_record *record = &payload->module;
 	bool needs_exports = false;
 
 	if (record->id == 0 || record->id >= MAX_MODULES || record->build_id_bytes > sizeof(record->build_id))
 		return false;
-	vec_extend(&source->modules, record->id + 1);
-	source->modules.items[record->id] = (struct source_module){
+	vec_extend(&stream->modules, record->id + 1);
+	stream->modules.items[record->id] = (struct stream_module){
 		.key_offset = record->salt - record->bias,
 		.bias = record->bias,
 		.module = record->is_shim ? 0
-		                          : module_files_adopt(source->recording, source->pid, record, &needs_exports),
+		                          : module_files_adopt(stream->recording, stream->pid, record, &needs_exports),
 		.announced = true,
 		.is_shim = record->is_shim,
 	};
 	if (needs_exports)
-		atomic_store(&lane->reader.ring->exports_wanted, record->id);
+		atomic_store(&ring->reader.ring->exports_wanted, record->id);
 	return true;
 }
 
-static bool on_export(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_export(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
 	const struct export_record *record = &payload->export;
-	uint32_t module = record->module < source->modules.count ? source->modules.items[record->module].module : 0;
+	uint32_t module = record->module < stream->modules.count ? stream->modules.items[record->module].module : 0;
 
-	if (module != 0 && source->recording->symboliser)
-		symboliser_give_export(source->recording->symboliser, module, record->offset, record->size,
+	if (module != 0 && stream->recording->symboliser)
+		symboliser_give_export(stream->recording->symboliser, module, record->offset, record->size,
 		                       record->name);
 	return module != 0;
 }
 
-static bool on_range(struct source *source, struct lane *lane, const struct payload *payload)
+static bool on_range(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
 {
-	return lane->thread != NO_THREAD && range_event_apply(source, lane, &payload->range);
+	return ring->thread != NO_THREAD && range_event_apply(stream, ring, &payload->range);
 }
 
-static bool on_kernel(struct source *source, struct lane *lane, const struct payload *payload)
+static bool on_kernel(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
 {
 	const struct kernel_record *record = &payload->kernel;
-	struct kernel_sample sample = { .thread = lane->thread, .call = record->call, .count = 1 };
+	struct kernel_sample sample = { .thread = ring->thread, .call = record->call, .count = 1 };
 
-	if (lane->thread == NO_THREAD || record->call >= KERNEL_CALL_COUNT ||
-	    !source_stack_of(source, record->stack_hash, &sample.stack))
+	if (ring->thread == NO_THREAD || record->call >= KERNEL_CALL_COUNT ||
+	    !process_stream_find_stack(stream, record->stack_hash, &sample.stack))
 		return false;
 	sample.bytes = MIN(record->bytes, LIMIT_BLOCK_BYTES);
-	sample.tick = source->recording->tick;
-	sample.marks = catalog_of(source)->marks.count;
-	samples_writer_add_kernel(&source->recording->samples, sample);
+	sample.tick = stream->recording->tick;
+	sample.marks = catalog_of(stream)->marks.count;
+	samples_writer_add_kernel(&stream->recording->samples, sample);
 	return true;
 }
 
-static bool on_own_memory(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_own_memory(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
-	if (payload->words[0] < payload->words[1] && source->own_memory.count < RING_MAX_COUNT)
-		vec_push(&source->own_memory, (struct address_range){ payload->words[0], payload->words[1] });
+	if (payload->words[0] < payload->words[1] && stream->own_memory.count < RING_MAX_COUNT)
+		vec_push(&stream->own_memory, (struct address_range){ payload->words[0], payload->words[1] });
 	return true;
 }
 
-static bool on_exit_status(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_exit_status(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
-	source->announced_exit = true;
-	source->exit_status = (uint8_t)payload->words[0];
+	stream->announced_exit = true;
+	stream->exit_status = (uint8_t)payload->words[0];
 	return true;
 }
 
-static bool on_stop(struct source *source, struct lane *lane UNUSED, const struct payload *payload UNUSED)
+static bool on_stop(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload UNUSED)
 {
-	source->stopped = true;
+	stream->stopped = true;
 	return true;
 }
 
-static bool on_unwinders_differ(struct source *source, struct lane *lane UNUSED, const struct payload *payload UNUSED)
+static bool on_unwinders_differ(struct process_stream *stream, struct ring_state *ring UNUSED,
+                                const struct payload *payload UNUSED)
 {
-	source->recording->unwinder_differences++;
+	stream->recording->unwinder_differences++;
 	return true;
 }
 
-static bool on_tunables(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_tunables(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
-	tunable_report_update(&source->recording->tunables, catalog_of(source), source->process, payload->text,
+	tunable_report_update(&stream->recording->tunables, catalog_of(stream), stream->process, payload->text,
 	                      payload->size);
 	return true;
 }
 
-static bool on_allocator(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_allocator(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
-	recording_edit_process(source->recording, source->process)->allocator =
-		payload->size ? intern_text(source, payload)
-			      : names_intern(&catalog_of(source)->names, "the executable");
+	recording_edit_process(stream->recording, stream->process)->allocator =
+		payload->size ? intern_text(stream, payload)
+			      : names_intern(&catalog_of(stream)->names, "the executable");
 	return true;
 }
 
-static bool on_bypassed(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_bypassed(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
 	const char *command =
-		catalog_text(catalog_of(source), catalog_of(source)->processes.items[source->process].command);
+		catalog_text(catalog_of(stream), catalog_of(stream)->processes.items[stream->process].command);
 
 	if (payload->size > 0)
-		recording_note(source->recording, NOTE_INCOMPLETE,
+		recording_note(stream->recording, NOTE_INCOMPLETE,
 		               "%.200s comes before xtrack's library in LD_PRELOAD, so its allocations cannot be "
 		               "traced. Put it after.",
 		               payload->text);
 	else
-		recording_note(source->recording, source->process == 0 ? NOTE_INCOMPLETE : NOTE_WARNING,
+		recording_note(stream->recording, stream->process == 0 ? NOTE_INCOMPLETE : NOTE_WARNING,
 		               "%.*s defines its own malloc, whose allocations cannot be traced. Link the allocator as "
 		               "a shared "
 		               "library, or report its blocks through xtrack.h.",
@@ -179,55 +180,58 @@ static bool on_bypassed(struct source *source, struct lane *lane UNUSED, const s
 	return true;
 }
 
-static bool on_unpatched(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_unpatched(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
-	recording_note(source->recording, NOTE_INCOMPLETE,
+	recording_note(stream->recording, NOTE_INCOMPLETE,
 	               "Calls to %.300s are missing, since that code could not be patched safely. Blocks that they "
 	               "freed look leaked. Start the program under xtrack instead.",
 	               payload->text);
 	return true;
 }
 
-static bool on_mark(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_mark(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
-	recording_mark(source->recording, source->process, intern_text(source, payload));
+	recording_mark(stream->recording, stream->process, intern_text(stream, payload));
 	return true;
 }
 
-static bool on_paused(struct source *source, struct lane *lane UNUSED, const struct payload *payload UNUSED)
+static bool on_paused(struct process_stream *stream, struct ring_state *ring UNUSED,
+                      const struct payload *payload UNUSED)
 {
-	if (!source->has_paused)
-		recording_note(source->recording, NOTE_INFO,
+	if (!stream->has_paused)
+		recording_note(stream->recording, NOTE_INFO,
 		               "The program paused the recording: what it allocated meanwhile is left out.");
-	source->has_paused = true;
+	stream->has_paused = true;
 	return true;
 }
 
-static bool on_suppressions(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_suppressions(struct process_stream *stream, struct ring_state *ring UNUSED,
+                            const struct payload *payload)
 {
-	struct catalog *catalog = catalog_of(source);
+	struct catalog *catalog = catalog_of(stream);
 	size_t known_names = names_count(&catalog->names);
-	name_id text = intern_text(source, payload);
+	name_id text = intern_text(stream, payload);
 
 	if (text >= known_names)
 		vec_push(&catalog->suppressions, text);
 	if (payload->size > LIMIT_NAME_BYTES)
-		recording_note(source->recording, NOTE_WARNING, "The program's own suppressions were cut at 16 KiB.");
+		recording_note(stream->recording, NOTE_WARNING, "The program's own suppressions were cut at 16 KiB.");
 	return true;
 }
 
-static bool on_unwinder_problem(struct source *source, struct lane *lane UNUSED, const struct payload *payload)
+static bool on_unwinder_problem(struct process_stream *stream, struct ring_state *ring UNUSED,
+                                const struct payload *payload)
 {
-	recording_note(source->recording, HAVE_CACHED_UNWINDER ? NOTE_WARNING : NOTE_INCOMPLETE, "%.200s, so %s.",
+	recording_note(stream->recording, HAVE_CACHED_UNWINDER ? NOTE_WARNING : NOTE_INCOMPLETE, "%.200s, so %s.",
 	               payload->text,
 	               HAVE_CACHED_UNWINDER ? "the cached unwinder was used alone" : "stacks have one frame");
-	source->recording->libunwind_failed = true;
+	stream->recording->libunwind_failed = true;
 	return true;
 }
 
 static const struct {
 	size_t min_size;
-	bool (*apply)(struct source *source, struct lane *lane, const struct payload *payload);
+	bool (*apply)(struct process_stream *stream, struct ring_state *ring, const struct payload *payload);
 } handlers[RECORD_TAG_COUNT] = {
 	[RECORD_THREAD] = { sizeof(struct thread_record), on_thread },
 	[RECORD_THREAD_NAME] = { sizeof(struct thread_name_record), on_thread_name },
@@ -249,13 +253,13 @@ static const struct {
 	[RECORD_UNWINDER_PROBLEM] = { 0, on_unwinder_problem },
 };
 
-bool sized_record_apply(struct source *source, struct lane *lane, struct record record)
+bool sized_record_apply(struct process_stream *stream, struct ring_state *ring, struct record record)
 {
 	if (record.tag == RECORD_STACK)
-		return stack_table_define(source, record.body, record.operand / sizeof(uint64_t));
+		return stack_table_define(stream, record.body, record.operand / sizeof(uint64_t));
 	if (record.tag >= RECORD_TAG_COUNT || !handlers[record.tag].apply ||
 	    record.operand > RECORD_MAX_PAYLOAD_BYTES || record.operand < handlers[record.tag].min_size)
-		return source_reject(source, "a record is malformed");
+		return process_stream_reject(stream, "a record is malformed");
 
 	struct payload payload;
 
@@ -263,6 +267,7 @@ bool sized_record_apply(struct source *source, struct lane *lane, struct record 
 	for (size_t word = 0; word * sizeof(uint64_t) < payload.size; word++)
 		payload.words[word] = record.body[word];
 	payload.text[payload.size] = '\0';
-	source->record_count++;
-	return handlers[record.tag].apply(source, lane, &payload) || source_reject(source, "a record is malformed");
+	stream->record_count++;
+	return handlers[record.tag].apply(stream, ring, &payload) ||
+	       process_stream_reject(stream, "a record is malformed");
 }

@@ -1,6 +1,6 @@
 /* Deals with the records that carry a payload. */
 #pragma once
-#include "recorder/drain/source.h"
+#include "recorder/drain/process_stream.h"
 
 /* False, with the cause in the source, if the record makes no sense. */
-bool sized_record_apply(struct source *source, struct lane *lane, struct record record);
+bool sized_record_apply(struct process_stream *stream, struct ring_state *ring, struct record record);

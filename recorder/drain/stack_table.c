@@ -1,7 +1,7 @@
 #include "recorder/drain/stack_table.h"
 
 #include "common/protocol/limits.h"
-#include "recorder/drain/source.h"
+#include "recorder/drain/process_stream.h"
 
 #define CUT_FRAME_NAME "[stack cut]"
 
@@ -22,7 +22,7 @@ void stack_table_destroy(struct stack_table *table)
 	vec_free(&table->depths);
 }
 
-static uint32_t frame_of(struct recording *recording, const struct source_module *module, uint64_t address)
+static uint32_t frame_of(struct recording *recording, const struct stream_module *module, uint64_t address)
 {
 	struct catalog *catalog = &recording->catalog;
 	uint32_t frame = idmap_get(&recording->stacks.frame_of_key, address + module->key_offset);
@@ -38,30 +38,30 @@ static uint32_t frame_of(struct recording *recording, const struct source_module
 	return frame;
 }
 
-static const struct source_module *module_of(const struct source *source, uint64_t word)
+static const struct stream_module *module_of(const struct process_stream *stream, uint64_t word)
 {
-	static const struct source_module none = { .announced = true };
+	static const struct stream_module none = { .announced = true };
 	size_t id = word >> FRAME_MODULE_SHIFT;
 
 	if (id == 0)
 		return &none;
-	return id < source->modules.count && source->modules.items[id].announced ? &source->modules.items[id] : NULL;
+	return id < stream->modules.count && stream->modules.items[id].announced ? &stream->modules.items[id] : NULL;
 }
 
-static bool add_frames(struct source *source, uint32_t stack, const uint64_t *frames, const uint64_t *hashes,
+static bool add_frames(struct process_stream *stream, uint32_t stack, const uint64_t *frames, const uint64_t *hashes,
                        size_t count)
 {
-	struct stack_table *table = &source->recording->stacks;
-	struct catalog *catalog = &source->recording->catalog;
+	struct stack_table *table = &stream->recording->stacks;
+	struct catalog *catalog = &stream->recording->catalog;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct source_module *module = module_of(source, frames[i]);
+		const struct stream_module *module = module_of(stream, frames[i]);
 
 		if (table->depths.items[stack] > LIMIT_STACK_FRAMES || catalog->stacks.count >= LIMIT_TABLE_ENTRIES)
-			return source_reject(source, "its stacks are too deep or too many");
+			return process_stream_reject(stream, "its stacks are too deep or too many");
 		/* A hook such as system() is on the stack of what the real function allocates. */
 		if (!module->is_shim) {
-			uint32_t frame = frame_of(source->recording, module, frames[i] & FRAME_ADDRESS_MASK);
+			uint32_t frame = frame_of(stream->recording, module, frames[i] & FRAME_ADDRESS_MASK);
 
 			vec_push(&table->depths, table->depths.items[stack] + 1);
 			vec_push(&catalog->stacks, (struct stack_node){ stack, frame });
@@ -72,19 +72,19 @@ static bool add_frames(struct source *source, uint32_t stack, const uint64_t *fr
 	return true;
 }
 
-bool stack_table_define(struct source *source, const volatile uint64_t *words, size_t count)
+bool stack_table_define(struct process_stream *stream, const volatile uint64_t *words, size_t count)
 {
-	const struct idmap *stack_of_hash = &source->recording->stacks.stack_of_hash;
+	const struct idmap *stack_of_hash = &stream->recording->stacks.stack_of_hash;
 	uint64_t frames[LIMIT_STACK_FRAMES + 2], hashes[LIMIT_STACK_FRAMES + 2];
 
 	if (count == 0 || count > LENGTH(frames))
-		return source_reject(source, "a stack is malformed");
+		return process_stream_reject(stream, "a stack is malformed");
 	hashes[0] = words[0];
 	for (size_t i = 1; i < count; i++) {
-		const struct source_module *module = module_of(source, frames[i] = words[i]);
+		const struct stream_module *module = module_of(stream, frames[i] = words[i]);
 
 		if (!module)
-			return source_reject(source, "a stack names an unknown module");
+			return process_stream_reject(stream, "a stack names an unknown module");
 		hashes[i] = stack_hash_extend(hashes[i - 1], frames[i] & FRAME_ADDRESS_MASK, module->key_offset);
 		if (count - i <= PREFETCHED_FRAMES)
 			idmap_prefetch(stack_of_hash, hashes[i]);
@@ -96,6 +96,6 @@ bool stack_table_define(struct source *source, const volatile uint64_t *words, s
 
 	while ((found = idmap_get(stack_of_hash, hashes[known - 1])) == 0)
 		if (--known == 0)
-			return source_reject(source, "a stack extends an unknown one");
-	return add_frames(source, found - 1, frames + known, hashes + known, count - known);
+			return process_stream_reject(stream, "a stack extends an unknown one");
+	return add_frames(stream, found - 1, frames + known, hashes + known, count - known);
 }

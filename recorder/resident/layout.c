@@ -20,9 +20,9 @@ struct claim {
 	enum owner owner;
 };
 
-struct survey {
+struct layout_reader {
 	const struct resident_subject *subject;
-	struct layout *layout;
+	struct memory_layout *layout;
 	struct resident_snapshot *snapshot;
 	struct names *names;
 
@@ -47,42 +47,42 @@ static int by_address(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static void add_claims(struct survey *survey, const struct address_range *ranges, size_t count, enum owner owner)
+static void add_claims(struct layout_reader *state, const struct address_range *ranges, size_t count, enum owner owner)
 {
 	uint64_t page = getpagesize();
 
 	for (size_t i = 0; i < count; i++)
-		vec_push(&survey->claims,
+		vec_push(&state->claims,
 		         (struct claim){ round_up(ranges[i].start, page), round_up(ranges[i].end, page), owner });
 }
 
-static void gather_claims(struct survey *survey)
+static void gather_claims(struct layout_reader *state)
 {
-	const struct resident_subject *subject = survey->subject;
+	const struct resident_subject *subject = state->subject;
 
-	add_claims(survey, subject->mapped, subject->mapped_count, OWNER_MAPPED);
-	add_claims(survey, subject->tracer, subject->tracer_count, OWNER_TRACER);
-	vec_sort(&survey->claims, by_address);
+	add_claims(state, subject->mapped, subject->mapped_count, OWNER_MAPPED);
+	add_claims(state, subject->tracer, subject->tracer_count, OWNER_TRACER);
+	vec_sort(&state->claims, by_address);
 	for (size_t i = 0; i < subject->stack_address_count; i++)
-		vec_push(&survey->stack_addresses, subject->stack_addresses[i]);
-	vec_sort(&survey->stack_addresses, by_address);
+		vec_push(&state->stack_addresses, subject->stack_addresses[i]);
+	vec_sort(&state->stack_addresses, by_address);
 }
 
 /* Whether a thread heap starts at span->start. If so, says which arena it is part of. */
-static bool read_thread_heap(struct survey *survey, struct span *span)
+static bool read_thread_heap(struct layout_reader *state, struct owned_range *span)
 {
 	struct {
 		uintptr_t arena, previous, size, writable_size;
 	} header;
 
-	if (!survey->tried_memory)
-		survey->memory_fd = procfs_open(survey->subject->pid, "mem", O_RDONLY);
-	survey->tried_memory = true;
-	if (survey->memory_fd < 0) { /* ptrace is restricted: go by the alignment, and take each heap for an arena */
+	if (!state->tried_memory)
+		state->memory_fd = procfs_open(state->subject->pid, "mem", O_RDONLY);
+	state->tried_memory = true;
+	if (state->memory_fd < 0) { /* ptrace is restricted: go by the alignment, and take each heap for an arena */
 		span->arena = span->start;
 		return true;
 	}
-	if (pread(survey->memory_fd, &header, sizeof(header), (off_t)span->start) != sizeof(header) ||
+	if (pread(state->memory_fd, &header, sizeof(header), (off_t)span->start) != sizeof(header) ||
 	    header.arena == 0 || header.arena % THREAD_HEAP_BYTES > MAX_HEAP_HEADER_BYTES ||
 	    header.previous % THREAD_HEAP_BYTES != 0 || header.size == 0 || header.size > header.writable_size ||
 	    header.writable_size > THREAD_HEAP_BYTES)
@@ -92,37 +92,39 @@ static bool read_thread_heap(struct survey *survey, struct span *span)
 	return true;
 }
 
-static void add_span(struct survey *survey, struct span span)
+static void add_span(struct layout_reader *state, struct owned_range span)
 {
 	if (span.start < span.end)
-		vec_push(&survey->layout->spans, span);
+		vec_push(&state->layout->spans, span);
 }
 
 /* Thread heaps are mapped with flags of their own, so they merge only with each other, at the start of a mapping. */
-static void add_unclaimed(struct survey *survey, uint64_t start, uint64_t end, enum owner owner)
+static void add_unclaimed(struct layout_reader *state, uint64_t start, uint64_t end, enum owner owner)
 {
-	while (survey->subject->glibc_malloc && start < end && start % THREAD_HEAP_BYTES == 0) {
-		struct span heap = { .start = start, .end = MIN(end, start + THREAD_HEAP_BYTES), .owner = OWNER_HEAP };
+	while (state->subject->glibc_malloc && start < end && start % THREAD_HEAP_BYTES == 0) {
+		struct owned_range heap = { .start = start,
+			                    .end = MIN(end, start + THREAD_HEAP_BYTES),
+			                    .owner = OWNER_HEAP };
 
-		if (!read_thread_heap(survey, &heap))
+		if (!read_thread_heap(state, &heap))
 			break;
-		add_span(survey, heap);
+		add_span(state, heap);
 		start = heap.end;
 	}
-	add_span(survey, (struct span){ .start = start, .end = end, .owner = owner });
+	add_span(state, (struct owned_range){ .start = start, .end = end, .owner = owner });
 }
 
-static void divide_region(struct survey *survey, const struct region *region, enum owner owner)
+static void divide_region(struct layout_reader *state, const struct region *region, enum owner owner)
 {
 	uint64_t next = region->start;
 
-	for (; survey->next_claim < survey->claims.count; survey->next_claim++) {
-		const struct claim *claim = &survey->claims.items[survey->next_claim];
+	for (; state->next_claim < state->claims.count; state->next_claim++) {
+		const struct claim *claim = &state->claims.items[state->next_claim];
 		uint64_t start = MAX(claim->start, next), end = MIN(claim->end, region->end);
 
 		if (start < end) {
-			add_unclaimed(survey, next, start, owner);
-			add_span(survey, (struct span){ .start = start, .end = end, .owner = claim->owner });
+			add_unclaimed(state, next, start, owner);
+			add_span(state, (struct owned_range){ .start = start, .end = end, .owner = claim->owner });
 			next = end;
 			if (owner == OWNER_STATIC_DATA ||
 			    owner == OWNER_TRACER_DATA) /* it cannot go on beyond another's memory */
@@ -131,16 +133,16 @@ static void divide_region(struct survey *survey, const struct region *region, en
 		if (claim->end > region->end)
 			break;
 	}
-	add_unclaimed(survey, next, region->end, owner);
+	add_unclaimed(state, next, region->end, owner);
 }
 
-static bool holds_stack_address(struct survey *survey, const struct region *region)
+static bool holds_stack_address(struct layout_reader *state, const struct region *region)
 {
-	const uint64_t *addresses = survey->stack_addresses.items;
+	const uint64_t *addresses = state->stack_addresses.items;
 
-	while (survey->next_stack < survey->stack_addresses.count && addresses[survey->next_stack] < region->start)
-		survey->next_stack++;
-	return survey->next_stack < survey->stack_addresses.count && addresses[survey->next_stack] < region->end;
+	while (state->next_stack < state->stack_addresses.count && addresses[state->next_stack] < region->start)
+		state->next_stack++;
+	return state->next_stack < state->stack_addresses.count && addresses[state->next_stack] < region->end;
 }
 
 /*
@@ -153,91 +155,92 @@ static bool is_guard_marker(uint64_t entry, const struct procfs_mapping *mapping
 }
 
 /* Returns how many entries it has read. */
-static size_t read_pagemap(const struct survey *survey, uint64_t address, uint64_t *entries, size_t count)
+static size_t read_pagemap(const struct layout_reader *state, uint64_t address, uint64_t *entries, size_t count)
 {
-	ssize_t size = pread(survey->pagemap_fd, entries, count * sizeof(*entries),
+	ssize_t size = pread(state->pagemap_fd, entries, count * sizeof(*entries),
 	                     (off_t)(address / getpagesize() * sizeof(*entries)));
 
 	return MAX(size, 0) / sizeof(*entries);
 }
 
-static bool starts_with_guard_marker(struct survey *survey, const struct procfs_mapping *mapping)
+static bool starts_with_guard_marker(struct layout_reader *state, const struct procfs_mapping *mapping)
 {
 	uint64_t entry;
 
-	return read_pagemap(survey, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
+	return read_pagemap(state, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
 }
 
 /* Such stacks merge with their neighbours, so the last span is cut wherever a guard begins. */
-static void separate_stacks(struct survey *survey, const struct procfs_mapping *mapping)
+static void separate_stacks(struct layout_reader *state, const struct procfs_mapping *mapping)
 {
-	struct span whole = *vec_last(&survey->layout->spans);
+	struct owned_range whole = *vec_last(&state->layout->spans);
 	uint64_t entries[PAGEMAP_BATCH], page_bytes = getpagesize();
 	bool in_guard = true;
 	size_t count;
 
 	for (uint64_t at = whole.start;
-	     (count = read_pagemap(survey, at, entries, MIN((whole.end - at) / page_bytes, PAGEMAP_BATCH))) > 0;) {
+	     (count = read_pagemap(state, at, entries, MIN((whole.end - at) / page_bytes, PAGEMAP_BATCH))) > 0;) {
 		for (size_t i = 0; i < count; i++, at += page_bytes) {
 			bool is_guard = is_guard_marker(entries[i], mapping);
 
 			if (is_guard && !in_guard) {
-				vec_last(&survey->layout->spans)->end = at;
-				add_span(survey, (struct span){ .start = at, .end = whole.end, .owner = OWNER_STACK });
+				vec_last(&state->layout->spans)->end = at;
+				add_span(state,
+				         (struct owned_range){ .start = at, .end = whole.end, .owner = OWNER_STACK });
 			}
 			in_guard = is_guard;
 		}
 	}
 }
 
-static enum owner default_owner(struct survey *survey, const struct region *region,
+static enum owner default_owner(struct layout_reader *state, const struct region *region,
                                 const struct procfs_mapping *mapping)
 {
 	if (strcmp(mapping->path, "[heap]") == 0)
 		return OWNER_HEAP;
-	if (strcmp(mapping->path, "[stack]") == 0 || holds_stack_address(survey, region) ||
-	    starts_with_guard_marker(survey, mapping))
+	if (strcmp(mapping->path, "[stack]") == 0 || holds_stack_address(state, region) ||
+	    starts_with_guard_marker(state, mapping))
 		return OWNER_STACK;
-	return survey->follower;
+	return state->follower;
 }
 
-static void add_anonymous(struct survey *survey, const struct procfs_mapping *mapping)
+static void add_anonymous(struct layout_reader *state, const struct procfs_mapping *mapping)
 {
-	struct layout *layout = survey->layout;
+	struct memory_layout *layout = state->layout;
 	struct region region = {
-		.start = MAX(mapping->start, survey->previous_end),
+		.start = MAX(mapping->start, state->previous_end),
 		.end = mapping->end,
 		.rss_bytes = mapping->bytes[SMAPS_RSS],
 		.shared_bytes = mapping->bytes[SMAPS_SHARED_CLEAN] + mapping->bytes[SMAPS_SHARED_DIRTY],
 		.first_span = layout->spans.count,
 	};
 
-	divide_region(survey, &region, default_owner(survey, &region, mapping));
+	divide_region(state, &region, default_owner(state, &region, mapping));
 	if (layout->spans.count > region.first_span && vec_last(&layout->spans)->owner == OWNER_STACK &&
-	    starts_with_guard_marker(survey, mapping))
-		separate_stacks(survey, mapping);
+	    starts_with_guard_marker(state, mapping))
+		separate_stacks(state, mapping);
 	region.span_count = layout->spans.count - region.first_span;
 
 	enum owner sole = region.span_count == 1 ? vec_last(&layout->spans)->owner : OWNER_UNKNOWN;
 
-	if (sole == OWNER_TRACER || (sole == OWNER_MAPPED && survey->subject->glibc_malloc)) {
-		survey->snapshot->part_bytes[sole == OWNER_TRACER ? PART_TRACER : PART_MAPPED] += region.rss_bytes;
+	if (sole == OWNER_TRACER || (sole == OWNER_MAPPED && state->subject->glibc_malloc)) {
+		state->snapshot->part_bytes[sole == OWNER_TRACER ? PART_TRACER : PART_MAPPED] += region.rss_bytes;
 		layout->spans.count--;
 	} else {
 		vec_push(&layout->regions, region);
 	}
 }
 
-static void add_file(struct survey *survey, const struct procfs_mapping *mapping)
+static void add_file(struct layout_reader *state, const struct procfs_mapping *mapping)
 {
-	struct resident_snapshot *snapshot = survey->snapshot;
-	name_id path = names_intern(survey->names, mapping->path);
-	uint32_t row = idmap_get(&survey->library_of_path, path);
+	struct resident_snapshot *snapshot = state->snapshot;
+	name_id path = names_intern(state->names, mapping->path);
+	uint32_t row = idmap_get(&state->library_of_path, path);
 
 	if (!row) {
 		vec_push(&snapshot->libraries, (struct resident_library){ .path = path });
 		row = snapshot->libraries.count;
-		idmap_put(&survey->library_of_path, path, row);
+		idmap_put(&state->library_of_path, path, row);
 	}
 	snapshot->libraries.items[row - 1].resident_bytes += mapping->bytes[SMAPS_RSS];
 	snapshot->part_bytes[PART_FILE] += mapping->bytes[SMAPS_RSS];
@@ -262,18 +265,18 @@ static bool is_shared_anonymous(const struct procfs_mapping *mapping)
 	return strcmp(mapping->path, "/dev/zero") == 0 || starts_with(mapping->path, "[anon_shmem:");
 }
 
-static void add_resident(struct survey *survey, const struct procfs_mapping *mapping)
+static void add_resident(struct layout_reader *state, const struct procfs_mapping *mapping)
 {
-	uint64_t *parts = survey->snapshot->part_bytes;
+	uint64_t *parts = state->snapshot->part_bytes;
 
 	if (is_tracer_file(mapping->path))
 		parts[PART_TRACER] += mapping->bytes[SMAPS_RSS];
 	else if (is_shared_anonymous(mapping))
 		parts[PART_MAPPED] += mapping->bytes[SMAPS_RSS];
 	else if (mapping->path[0] != '\0' && mapping->path[0] != '[')
-		add_file(survey, mapping);
+		add_file(state, mapping);
 	else
-		add_anonymous(survey, mapping);
+		add_anonymous(state, mapping);
 }
 
 /* A guard page also gives away the stack of a thread that never allocated, or that has ended. */
@@ -287,51 +290,51 @@ static enum owner follower_of(const struct procfs_mapping *mapping)
 	return OWNER_UNKNOWN;
 }
 
-static void add_mapping(struct survey *survey, const struct procfs_mapping *mapping)
+static void add_mapping(struct layout_reader *state, const struct procfs_mapping *mapping)
 {
-	uint64_t *facts = survey->snapshot->facts.items;
+	uint64_t *facts = state->snapshot->facts.items;
 
-	if (mapping->end <= survey->previous_end)
+	if (mapping->end <= state->previous_end)
 		return;
-	if (mapping->start != survey->previous_end)
-		survey->follower = OWNER_UNKNOWN;
+	if (mapping->start != state->previous_end)
+		state->follower = OWNER_UNKNOWN;
 	if (mapping->bytes[SMAPS_RSS] > 0)
-		add_resident(survey, mapping);
+		add_resident(state, mapping);
 	facts[FACT_HUGE_PAGE_BYTES] += mapping->bytes[SMAPS_ANONYMOUS_HUGE];
 	facts[FACT_LAZY_FREE_BYTES] += mapping->bytes[SMAPS_LAZY_FREE];
 	facts[FACT_SWAPPED_BYTES] += mapping->bytes[SMAPS_SWAP];
-	survey->saw_ring |= is_ring(mapping->path);
-	survey->follower = follower_of(mapping);
-	survey->previous_end = mapping->end;
+	state->saw_ring |= is_ring(mapping->path);
+	state->follower = follower_of(mapping);
+	state->previous_end = mapping->end;
 }
 
-bool layout_read(struct layout *layout, const struct resident_subject *subject, struct resident_snapshot *snapshot,
-                 struct names *names)
+bool layout_read(struct memory_layout *layout, const struct resident_subject *subject,
+                 struct resident_snapshot *snapshot, struct names *names)
 {
-	struct survey survey = {
+	struct layout_reader state = {
 		.subject = subject, .layout = layout, .snapshot = snapshot, .names = names, .memory_fd = -1
 	};
 	struct procfs_mapping mapping;
 	struct maps_reader reader;
 
-	*layout = (struct layout){ 0 };
+	*layout = (struct memory_layout){ 0 };
 	if (!maps_open(&reader, subject->pid, "smaps"))
 		return false;
-	survey.pagemap_fd = procfs_open(subject->pid, "pagemap", O_RDONLY);
-	gather_claims(&survey);
+	state.pagemap_fd = procfs_open(subject->pid, "pagemap", O_RDONLY);
+	gather_claims(&state);
 	while (maps_next(&reader, &mapping))
-		add_mapping(&survey, &mapping);
-	if (survey.memory_fd >= 0)
-		close(survey.memory_fd);
-	if (survey.pagemap_fd >= 0)
-		close(survey.pagemap_fd);
-	idmap_destroy(&survey.library_of_path);
-	vec_free(&survey.stack_addresses);
-	vec_free(&survey.claims);
-	return maps_close(&reader) && survey.saw_ring;
+		add_mapping(&state, &mapping);
+	if (state.memory_fd >= 0)
+		close(state.memory_fd);
+	if (state.pagemap_fd >= 0)
+		close(state.pagemap_fd);
+	idmap_destroy(&state.library_of_path);
+	vec_free(&state.stack_addresses);
+	vec_free(&state.claims);
+	return maps_close(&reader) && state.saw_ring;
 }
 
-void layout_destroy(struct layout *layout)
+void layout_destroy(struct memory_layout *layout)
 {
 	vec_free(&layout->regions);
 	vec_free(&layout->spans);

@@ -111,7 +111,8 @@ static bool read_region(struct page_table *table, int fd, struct region *rest)
 	return rest->start == rest->end || rest->rss_bytes == 0;
 }
 
-uint64_t page_table_read(struct page_table *table, pid_t pid, const struct layout *layout, enum page_source source)
+uint64_t page_table_read(struct page_table *table, pid_t pid, const struct memory_layout *layout,
+                         enum page_source source)
 {
 	int fd = source == PAGES_BY_GUESS ? -1 : procfs_open(pid, "pagemap", O_RDONLY);
 	uint64_t guessed_bytes = 0;

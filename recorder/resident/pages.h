@@ -50,7 +50,8 @@ enum page_source {
 };
 
 /* Fills a zeroed table from the first source that works, starting at `source`. Returns the bytes that were guessed. */
-uint64_t page_table_read(struct page_table *table, pid_t pid, const struct layout *layout, enum page_source source);
+uint64_t page_table_read(struct page_table *table, pid_t pid, const struct memory_layout *layout,
+                         enum page_source source);
 
 /* Enters the subject's live blocks, and adds their number and size to the facts. */
 void page_table_add_blocks(struct page_table *table, const struct resident_subject *subject, uint64_t *facts);

@@ -6,14 +6,14 @@ enum { MAX_PINNING_STACKS = 1000, STACK_CACHE_BYTES = 40 << 20 };
 
 /* One stretch of an arena, in which free space lies below the next live block. */
 struct heap {
-	const struct span *span;
+	const struct owned_range *span;
 	const struct page *lowest_used; /* NULL if it is all free */
 	uint64_t free_bytes;
 	uint64_t top_bytes; /* in free pages above its last live block */
 	bool continued;     /* by another heap of its arena, which has been looked at */
 };
 
-struct census {
+struct page_counter {
 	const struct resident_subject *subject;
 	const struct page_table *table;
 	struct resident_snapshot *snapshot;
@@ -33,24 +33,24 @@ static struct page_range pages_between(const struct page_table *table, uint64_t 
 }
 
 /* A block that is larger than the free space that it holds is no cause of it. */
-static void charge(struct census *census, const struct page *holder, uint64_t free_bytes)
+static void charge(struct page_counter *counter, const struct page *holder, uint64_t free_bytes)
 {
-	struct resident_snapshot *snapshot = census->snapshot;
+	struct resident_snapshot *snapshot = counter->snapshot;
 
 	if (free_bytes <= page_lowest_size(holder))
 		return;
 
-	uint32_t row = idmap_get(&census->pin_of_stack, page_lowest_stack(holder));
+	uint32_t row = idmap_get(&counter->pin_of_stack, page_lowest_stack(holder));
 
 	if (!row) {
 		vec_push(&snapshot->pinning, (struct pinning_stack){ .stack = page_lowest_stack(holder) });
 		row = snapshot->pinning.count;
-		idmap_put(&census->pin_of_stack, page_lowest_stack(holder), row);
+		idmap_put(&counter->pin_of_stack, page_lowest_stack(holder), row);
 	}
 	snapshot->pinning.items[row - 1].pinned_bytes += free_bytes;
 }
 
-static void count_heap(struct census *census, const struct span *span, struct page_range pages)
+static void count_heap(struct page_counter *counter, const struct owned_range *span, struct page_range pages)
 {
 	struct heap heap = { .span = span };
 
@@ -60,26 +60,26 @@ static void count_heap(struct census *census, const struct span *span, struct pa
 		heap.free_bytes += free_bytes;
 		if (page->used_bytes == 0) {
 			heap.top_bytes += free_bytes;
-			census->facts[FACT_FREE_PAGE_BYTES] += free_bytes;
+			counter->facts[FACT_FREE_PAGE_BYTES] += free_bytes;
 			continue;
 		}
 		/* Only glibc's arenas are held up by a block above; other allocators give back any free page. */
-		charge(census, page, free_bytes + (census->subject->glibc_malloc ? heap.top_bytes : 0));
+		charge(counter, page, free_bytes + (counter->subject->glibc_malloc ? heap.top_bytes : 0));
 		heap.top_bytes = 0;
 		heap.lowest_used = heap.lowest_used ? heap.lowest_used : page;
 		if (!page->resident)
 			continue;
-		census->parts[PART_HEAP_LIVE] += page->live_bytes;
-		census->parts[PART_HEAP_OVERHEAD] += page->used_bytes - page->live_bytes;
+		counter->parts[PART_HEAP_LIVE] += page->live_bytes;
+		counter->parts[PART_HEAP_OVERHEAD] += page->used_bytes - page->live_bytes;
 		if (page_lowest_size(page) >= LARGE_BLOCK_BYTES)
-			census->facts[FACT_LARGE_IN_ARENA_BYTES] += page->live_bytes;
+			counter->facts[FACT_LARGE_IN_ARENA_BYTES] += page->live_bytes;
 	}
-	census->parts[PART_HEAP_FREE] += heap.free_bytes;
-	vec_push(&census->heaps, heap);
+	counter->parts[PART_HEAP_FREE] += heap.free_bytes;
+	vec_push(&counter->heaps, heap);
 }
 
 /* Outside the arenas, a block has its pages to itself. */
-static void count_outside_heap(struct census *census, const struct span *span, struct page_range pages)
+static void count_outside_heap(struct page_counter *counter, const struct owned_range *span, struct page_range pages)
 {
 	static const enum resident_part part_of_owner[] = {
 		[OWNER_UNKNOWN] = PART_OTHER, [OWNER_STATIC_DATA] = PART_OTHER, [OWNER_TRACER_DATA] = PART_TRACER,
@@ -92,17 +92,17 @@ static void count_outside_heap(struct census *census, const struct span *span, s
 		if (!page->resident)
 			continue;
 		if (page->used_bytes > 0 && takes_blocks) {
-			census->parts[PART_HEAP_LIVE] += page->live_bytes;
-			census->parts[PART_HEAP_OVERHEAD] += PAGE_BYTES - page->live_bytes;
-			census->facts[FACT_OWN_MAPPING_BYTES] += page->live_bytes;
+			counter->parts[PART_HEAP_LIVE] += page->live_bytes;
+			counter->parts[PART_HEAP_OVERHEAD] += PAGE_BYTES - page->live_bytes;
+			counter->facts[FACT_OWN_MAPPING_BYTES] += page->live_bytes;
 			before_blocks = false;
 			continue;
 		}
-		census->parts[part_of_owner[span->owner]] += PAGE_BYTES;
+		counter->parts[part_of_owner[span->owner]] += PAGE_BYTES;
 		if (span->owner == OWNER_STATIC_DATA && before_blocks)
-			census->facts[FACT_STATIC_DATA_BYTES] += PAGE_BYTES;
+			counter->facts[FACT_STATIC_DATA_BYTES] += PAGE_BYTES;
 	}
-	census->facts[FACT_STACK_COUNT] += span->owner == OWNER_STACK;
+	counter->facts[FACT_STACK_COUNT] += span->owner == OWNER_STACK;
 }
 
 static bool has_blocks(struct page_range pages, bool packed_only)
@@ -114,25 +114,25 @@ static bool has_blocks(struct page_range pages, bool packed_only)
 }
 
 /* When brk fails, glibc's main arena goes on in plain mappings, which only their blocks give away. */
-static bool is_glibc_heap(const struct span *span, struct page_range pages)
+static bool is_glibc_heap(const struct owned_range *span, struct page_range pages)
 {
 	return span->owner == OWNER_HEAP ||
 	       ((span->owner == OWNER_UNKNOWN || span->owner == OWNER_STATIC_DATA) && has_blocks(pages, true));
 }
 
-static void count_region(struct census *census, const struct layout *layout, const struct region *region)
+static void count_region(struct page_counter *counter, const struct memory_layout *layout, const struct region *region)
 {
-	bool glibc = census->subject->glibc_malloc;
-	bool is_other_heap = !glibc && has_blocks(pages_between(census->table, region->start, region->end), false);
+	bool glibc = counter->subject->glibc_malloc;
+	bool is_other_heap = !glibc && has_blocks(pages_between(counter->table, region->start, region->end), false);
 
 	for (size_t i = 0; i < region->span_count; i++) {
-		const struct span *span = &layout->spans.items[region->first_span + i];
-		struct page_range pages = pages_between(census->table, span->start, span->end);
+		const struct owned_range *span = &layout->spans.items[region->first_span + i];
+		struct page_range pages = pages_between(counter->table, span->start, span->end);
 
 		if (glibc ? is_glibc_heap(span, pages) : is_other_heap && span->owner != OWNER_TRACER)
-			count_heap(census, span, pages);
+			count_heap(counter, span, pages);
 		else
-			count_outside_heap(census, span, pages);
+			count_outside_heap(counter, span, pages);
 	}
 }
 
@@ -142,32 +142,32 @@ static int heap_starts_at(const void *address, const void *heap)
 }
 
 /* Thread heaps are chained by their headers. The main arena is split only by the program's own sbrk or madvise. */
-static struct heap *heap_below(struct census *census, struct heap *heap)
+static struct heap *heap_below(struct page_counter *counter, struct heap *heap)
 {
 	if (heap->span->arena == 0)
-		return heap > census->heaps.items && heap[-1].span->arena == 0 &&
+		return heap > counter->heaps.items && heap[-1].span->arena == 0 &&
 		                       heap[-1].span->end == heap->span->start
 		               ? heap - 1
 		               : NULL;
-	return bsearch(&heap->span->previous_heap, census->heaps.items, census->heaps.count, sizeof(*heap),
+	return bsearch(&heap->span->previous_heap, counter->heaps.items, counter->heaps.count, sizeof(*heap),
 	               heap_starts_at);
 }
 
 /* An arena shrinks from its last heap, so one block there holds all the free heaps before it. */
-static void charge_lower_heaps(struct census *census)
+static void charge_lower_heaps(struct page_counter *counter)
 {
-	vec_for(heap, &census->heaps) {
+	vec_for(heap, &counter->heaps) {
 		if (!heap->lowest_used)
 			continue;
 
 		uint64_t held_bytes = 0;
-		struct heap *below = heap_below(census, heap);
+		struct heap *below = heap_below(counter, heap);
 
-		for (; below && !below->continued; below = below->lowest_used ? NULL : heap_below(census, below)) {
+		for (; below && !below->continued; below = below->lowest_used ? NULL : heap_below(counter, below)) {
 			held_bytes += below->top_bytes;
 			below->continued = true;
 		}
-		charge(census, heap->lowest_used, held_bytes);
+		charge(counter, heap->lowest_used, held_bytes);
 	}
 }
 
@@ -176,13 +176,13 @@ static int by_arena(const void *left, const void *right)
 	return COMPARE(((const struct heap *)left)->span->arena, ((const struct heap *)right)->span->arena);
 }
 
-static void count_arenas(struct census *census)
+static void count_arenas(struct page_counter *counter)
 {
-	uint64_t *facts = census->facts, arena = 0, arena_free_bytes = 0;
+	uint64_t *facts = counter->facts, arena = 0, arena_free_bytes = 0;
 
 	facts[FACT_ARENA_COUNT] = 1;
-	vec_sort(&census->heaps, by_arena);
-	vec_for(heap, &census->heaps) {
+	vec_sort(&counter->heaps, by_arena);
+	vec_for(heap, &counter->heaps) {
 		if (heap->span->arena != arena) {
 			arena = heap->span->arena;
 			arena_free_bytes = 0;
@@ -196,23 +196,23 @@ static void count_arenas(struct census *census)
 }
 
 /* What looks free may be blocks that were never recorded. Only the rest is called free. */
-static void discount_unknown_blocks(struct census *census)
+static void discount_unknown_blocks(struct page_counter *counter)
 {
 	static const enum resident_fact shares_of_free[] = { FACT_THREAD_ARENA_FREE_BYTES,
 		                                             FACT_LARGEST_ARENA_FREE_BYTES, FACT_FREE_PAGE_BYTES,
 		                                             FACT_FREE_TOP_BYTES };
-	const struct resident_subject *subject = census->subject;
-	uint64_t *free_bytes = &census->parts[PART_HEAP_FREE];
+	const struct resident_subject *subject = counter->subject;
+	uint64_t *free_bytes = &counter->parts[PART_HEAP_FREE];
 	uint64_t unknown = subject->knows_all_blocks ? MIN(subject->inherited_bytes, *free_bytes) : *free_bytes;
 
-	census->facts[FACT_BLOCKS_UNKNOWN] = !subject->knows_all_blocks || subject->inherited_bytes > 0;
-	census->facts[FACT_UNSPLIT_HEAP_BYTES] = unknown;
-	census->parts[PART_OTHER] += unknown;
+	counter->facts[FACT_BLOCKS_UNKNOWN] = !subject->knows_all_blocks || subject->inherited_bytes > 0;
+	counter->facts[FACT_UNSPLIT_HEAP_BYTES] = unknown;
+	counter->parts[PART_OTHER] += unknown;
 	*free_bytes -= unknown;
 	for (size_t i = 0; i < LENGTH(shares_of_free); i++)
-		census->facts[shares_of_free[i]] = MIN(census->facts[shares_of_free[i]], *free_bytes);
+		counter->facts[shares_of_free[i]] = MIN(counter->facts[shares_of_free[i]], *free_bytes);
 	if (unknown > *free_bytes / 4)
-		vec_free(&census->snapshot->pinning);
+		vec_free(&counter->snapshot->pinning);
 }
 
 static int by_pinned_bytes(const void *left, const void *right)
@@ -222,10 +222,10 @@ static int by_pinned_bytes(const void *left, const void *right)
 	return COMPARE(b->pinned_bytes, a->pinned_bytes) ?: COMPARE(a->stack, b->stack);
 }
 
-static void take_census(struct resident_snapshot *snapshot, const struct resident_subject *subject,
-                        const struct layout *layout, const struct page_table *table)
+static void count_pages(struct resident_snapshot *snapshot, const struct resident_subject *subject,
+                        const struct memory_layout *layout, const struct page_table *table)
 {
-	struct census census = {
+	struct page_counter counter = {
 		.subject = subject,
 		.table = table,
 		.snapshot = snapshot,
@@ -234,17 +234,17 @@ static void take_census(struct resident_snapshot *snapshot, const struct residen
 	};
 
 	for (size_t i = 0; table->pages.count > 0 && i < layout->regions.count; i++)
-		count_region(&census, layout, &layout->regions.items[i]);
+		count_region(&counter, layout, &layout->regions.items[i]);
 	if (subject->glibc_malloc) {
-		charge_lower_heaps(&census);
-		count_arenas(&census);
+		charge_lower_heaps(&counter);
+		count_arenas(&counter);
 	}
-	census.facts[FACT_OTHER_ALLOCATOR] = !subject->glibc_malloc;
-	discount_unknown_blocks(&census);
+	counter.facts[FACT_OTHER_ALLOCATOR] = !subject->glibc_malloc;
+	discount_unknown_blocks(&counter);
 	vec_sort(&snapshot->pinning, by_pinned_bytes);
 	snapshot->pinning.count = MIN(snapshot->pinning.count, MAX_PINNING_STACKS);
-	idmap_destroy(&census.pin_of_stack);
-	vec_free(&census.heaps);
+	idmap_destroy(&counter.pin_of_stack);
+	vec_free(&counter.heaps);
 }
 
 static int by_size(const void *left, const void *right)
@@ -253,7 +253,7 @@ static int by_size(const void *left, const void *right)
 }
 
 /* glibc keeps the stack and data of a joined thread for the next one. Any beyond its cache are of unjoined threads. */
-static void count_threads(uint64_t *facts, pid_t pid, const struct layout *layout)
+static void count_threads(uint64_t *facts, pid_t pid, const struct memory_layout *layout)
 {
 	VEC(uint64_t) sizes = { 0 };
 	uint64_t sum = 0;
@@ -274,7 +274,7 @@ bool split_resident_memory(struct resident_snapshot *snapshot, const struct resi
                            enum page_source source, struct names *names)
 {
 	struct page_table table = { 0 };
-	struct layout layout;
+	struct memory_layout layout;
 
 	*snapshot = (struct resident_snapshot){ .process = subject->process };
 	vec_extend(&snapshot->facts, FACT_COUNT);
@@ -288,7 +288,7 @@ bool split_resident_memory(struct resident_snapshot *snapshot, const struct resi
 	}
 	if (intact) {
 		page_table_add_blocks(&table, subject, snapshot->facts.items);
-		take_census(snapshot, subject, &layout, &table);
+		count_pages(snapshot, subject, &layout, &table);
 	} else {
 		resident_snapshot_destroy(snapshot);
 	}

@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	test_recording_open(&test, size % 4 == 0 ? 64 : 0);
 	test.recording.tunables.warn = NULL;
-	test.recording.books[LEDGER_HEAP].sweep_at = 4;
+	test.recording.sinks[LEDGER_HEAP].sweep_at = 4;
 	test.source.header->ring_count = RINGS;
 	test.source.header->next_stamp = 100;
 	for (size_t i = 0; i < RINGS; i++) {

@@ -10,27 +10,27 @@ void test_recording_open(struct test_recording *test, uint64_t sample_bytes)
 {
 	*test = (struct test_recording){ .trace_fd = memfd_create("trace", 0) };
 	recording_init(&test->recording, test->trace_fd, "imaginary", sample_bytes, false);
-	test->rings_fd = source_open(&test->source, &test->recording, &test->welcome);
+	test->rings_fd = process_stream_open(&test->stream, &test->recording, &test->welcome);
 	if (test->trace_fd < 0 || test->rings_fd < 0)
 		abort();
-	test->source.process = recording_add_process(&test->recording, (struct process){ .pid = 1 });
+	test->stream.process = recording_add_process(&test->recording, (struct process){ .pid = 1 });
 }
 
 void test_recording_drain(struct test_recording *test, uint64_t now_ms)
 {
-	struct source *source = &test->source;
+	struct process_stream *stream = &test->stream;
 
 	test->recording.now_ms = now_ms;
-	merge_round(&source, 1, now_ms);
-	merge_release(source);
+	merge_round(&stream, 1, now_ms);
+	merge_release(stream);
 }
 
 buffer test_recording_finish(struct test_recording *test)
 {
 	buffer trace = { 0 };
 
-	recording_end_process(&test->recording, test->source.process, ENDED_EXIT, 0);
-	source_close(&test->source);
+	recording_end_process(&test->recording, test->stream.process, ENDED_EXIT, 0);
+	process_stream_close(&test->stream);
 	recording_finish(&test->recording);
 	vec_extend(&trace, lseek(test->trace_fd, 0, SEEK_END));
 	if (pread(test->trace_fd, trace.items, trace.count, 0) != (ssize_t)trace.count)

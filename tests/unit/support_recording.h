@@ -1,11 +1,11 @@
 /* A recording of one imaginary process, kept in memory. */
 #pragma once
 #include "analyzer/read/profile.h"
-#include "recorder/drain/source.h"
+#include "recorder/drain/process_stream.h"
 
 struct test_recording {
 	struct recording recording;
-	struct source source;
+	struct process_stream stream;
 	struct welcome welcome;
 	int trace_fd, rings_fd;
 };

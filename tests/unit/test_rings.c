@@ -9,25 +9,25 @@
 
 #include <cmocka.h>
 
-#include "preload/confinement.h"
 #include "preload/ring_writer.h"
+#include "preload/seccomp_filters.h"
 #include "preload/session.h"
 #include "tests/unit/support_recording.h"
 
 enum { THREADS = 4, STACKS = 40, ADDRESSES = 300, FIRST_FRAME = 0x1000 };
 
-struct unforked_state unforked;
+struct wiped_on_fork_state wiped_on_fork;
 struct shim_state shim;
 
 __thread struct thread_state this_thread;
-_Atomic uint32_t system_calls_due;
+_Atomic uint32_t system_calls_pending;
 
-enum call_verdict confinement_verdict(long number UNUSED, const uint64_t arguments[CALL_ARGUMENTS] UNUSED)
+enum call_verdict seccomp_filters_verdict(long number UNUSED, const uint64_t arguments[CALL_ARGUMENTS] UNUSED)
 {
 	return CALL_ALLOWED;
 }
 
-bool confinement_is_held_back(void)
+bool seccomp_filters_install_waits(void)
 {
 	return false;
 }
@@ -51,7 +51,7 @@ void session_lose_event(void)
 static char *rings;
 static _Atomic size_t rings_taken[2];
 
-struct ring *__wrap_ring_map_next(void **frontier UNUSED, size_t stride, size_t bytes UNUSED)
+struct ring *__wrap_ring_map_next(void **next_ring_page UNUSED, size_t stride, size_t bytes UNUSED)
 {
 	bool is_reader = bytes == (size_t)getpagesize();
 
@@ -64,7 +64,7 @@ struct ring *__wrap_ring_remap(struct ring *ring, size_t old_bytes UNUSED, size_
 }
 
 struct model_block {
-	bool live, parked;
+	bool live, pending;
 	int stack, thread;
 	int64_t size;
 };
@@ -136,12 +136,12 @@ static void reallocate(struct actor *actor, int address)
 	struct model_block block = model.blocks[address];
 	bool fails = draw(actor, 4) == 0;
 
-	publish(actor, RECORD_PARK, address);
-	model.blocks[address] = (struct model_block){ .parked = fails };
+	publish(actor, RECORD_FREE_BEGIN, address);
+	model.blocks[address] = (struct model_block){ .pending = fails };
 	pthread_mutex_unlock(&model.lock);
 	sched_yield();
 	pthread_mutex_lock(&model.lock);
-	publish(actor, fails ? RECORD_RESTORE : RECORD_COMMIT, address);
+	publish(actor, fails ? RECORD_FREE_CANCEL : RECORD_FREE_COMMIT, address);
 	if (fails)
 		model.blocks[address] = block;
 	else
@@ -157,7 +157,7 @@ static void act_once(struct actor *actor)
 		model.now_ms += draw(actor, 30);
 		ring_writer_send(&actor->writer, RECORD_TIME, &model.now_ms, sizeof(model.now_ms), NULL);
 	}
-	if (block->parked)
+	if (block->pending)
 		return;
 	if (!block->live) {
 		allocate(actor, address);
@@ -193,20 +193,20 @@ static buffer record_history(uint64_t seed, int steps, uint64_t max_size)
 {
 	enum { END_MS = 10000000, FEW_KINDS = 1000 };
 	static struct test_recording test;
-	static struct board board;
+	static struct shared_control control;
 	struct actor actors[THREADS];
 	pthread_t threads[THREADS];
 
 	test_recording_open(&test, 0);
-	test.recording.books[LEDGER_HEAP].sweep_at = FEW_KINDS;
+	test.recording.sinks[LEDGER_HEAP].sweep_at = FEW_KINDS;
 	test.recording.full_bytes = 5000;
 	model = (struct model){ .lock = PTHREAD_MUTEX_INITIALIZER };
-	test.source.ring_stride = test.welcome.ring_stride = seed % 2 ? RING_MIN_STRIDE : RING_MAX_STRIDE;
-	shim = (struct shim_state){ .welcome = test.welcome, .board = &board };
+	test.stream.ring_stride = test.welcome.ring_stride = seed % 2 ? RING_MIN_STRIDE : RING_MAX_STRIDE;
+	shim = (struct shim_state){ .welcome = test.welcome, .control = &control };
 	rings = mmap(NULL, THREADS * test.welcome.ring_stride, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 	             0);
 	rings_taken[0] = rings_taken[1] = 0;
-	ring_writers_start(rings, test.source.header);
+	ring_writers_start(rings, test.stream.header);
 	actors_left = THREADS;
 	for (int i = 0; i < THREADS; i++) {
 		actors[i] = (struct actor){
@@ -219,7 +219,7 @@ static buffer record_history(uint64_t seed, int steps, uint64_t max_size)
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
 	test_recording_drain(&test, END_MS);
-	assert_null(test.source.corruption);
+	assert_null(test.stream.corruption);
 	return test_recording_finish(&test);
 }
 

@@ -1,0 +1,57 @@
+#pragma once
+#include "common/protocol/base.h"
+
+enum {
+	LARGEST_PAGE_BYTES = 4096,
+	THREAD_DESCRIPTOR_WORDS = 256,         /* this much of glibc's struct pthread is sure to be readable */
+	HAS_RETURN_ADDRESS_ABOVE_FRAME = 1,    /* unchanged, in the word above the saved frame pointer */
+	LIBUNWIND_MARKS_INTERRUPTED_FRAME = 1, /* unw_is_signal_frame() is true of that, not of the kernel's frame */
+};
+
+enum { DWARF_FRAME_POINTER = 6, DWARF_STACK_POINTER = 7, DWARF_RETURN_ADDRESS = 16, DWARF_REGISTERS };
+
+ALWAYS_INLINE uintptr_t cpu_thread_pointer(void)
+{
+	uintptr_t pointer;
+
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+/* Stores the stack pointer and the callee-saved registers by their DWARF numbers. Returns the present address. */
+ALWAYS_INLINE uint64_t cpu_read_registers(uint64_t values[DWARF_REGISTERS])
+{
+	uint64_t ip;
+
+	__asm__ volatile("movq %%rbx, 3*8(%1); movq %%rbp, 6*8(%1); movq %%rsp, 7*8(%1);"
+	                 "movq %%r12, 12*8(%1); movq %%r13, 13*8(%1); movq %%r14, 14*8(%1); movq %%r15, 15*8(%1);"
+	                 "leaq 0(%%rip), %0"
+	                 : "=a"(ip)
+	                 : "D"(values)
+	                 : "memory");
+	return ip;
+}
+
+/* The function that the instruction before `return_address` calls directly, or 0. Reads nothing below `code_start`. */
+static inline uintptr_t cpu_direct_call_target(uintptr_t return_address, uintptr_t code_start)
+{
+	enum { CALL = 0xe8 };
+	const struct __attribute__((packed)) {
+		uint8_t opcode;
+		int32_t distance;
+	} *call = (const void *)(return_address - sizeof(*call));
+
+	return (uintptr_t)call >= code_start && call->opcode == CALL ? return_address + call->distance : 0;
+}
+
+/* The bytes by which the code at `at` lowers the stack pointer, or 0. Reads nothing from `end` on. */
+static inline uint32_t cpu_stack_step(const uint8_t *at, const uint8_t *end)
+{
+	const struct __attribute__((packed)) {
+		uint8_t opcode[3];
+		uint32_t bytes;
+	} *step = (const void *)at;
+
+	/* sub $bytes, %rsp */
+	return at + sizeof(*step) <= end && __builtin_memcmp(step->opcode, "\x48\x81\xec", 3) == 0 ? step->bytes : 0;
+}

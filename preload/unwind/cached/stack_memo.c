@@ -1,0 +1,54 @@
+#include "preload/unwind/cached/stack_memo.h"
+
+#include "preload/system.h"
+
+enum {
+	OFFERS_BEFORE_MEMO = 1024, /* a thread that allocates little is spared the memory */
+	OFFERS_PER_ENTRY = 7,      /* a stack that recurs gets in soon, and the others cost little */
+};
+
+static bool pack_checks(struct memo_entry *entry, const struct stack_memory *memory,
+                        const struct known_frame *innermost)
+{
+	for (uint32_t i = 0; i < innermost->check_count; i++) {
+		const struct stack_check *check = &memory->checks[innermost->check_count - i];
+		uint64_t distance = ((uintptr_t)check->slot - innermost->sp) / sizeof(uint64_t) + 1;
+
+		if (distance == 0 || distance > UINT16_MAX || check->value > FRAME_ADDRESS_MASK ||
+		    innermost->sp % sizeof(uint64_t) != 0)
+			return false;
+		entry->checks[i] = distance << FRAME_MODULE_SHIFT | check->value;
+	}
+	return true;
+}
+
+void stack_memo_take(struct stack_memory *memory)
+{
+	const struct known_frame *innermost = &memory->known[memory->reusable_depth];
+	uint64_t offers = memory->memo_offers;
+	/* By chance, not in turn, which could fall in step with the program's loop. */
+	uint32_t chance = hash_word(0, offers) >> 32;
+
+	memory->next_taken_offer = MAX(offers + 1 + chance % (2 * OFFERS_PER_ENTRY - 1), OFFERS_BEFORE_MEMO);
+	if (offers == OFFERS_BEFORE_MEMO)
+		memory->memo = system_allocate(sizeof(*memory->memo));
+	if (!memory->memo || memory->reusable_depth == 0 || innermost->check_count > MEMO_CHECKS ||
+	    (innermost->needs_bp && innermost->bp == 0))
+		return;
+
+	struct memo_entry *entry = memo_set_of(memory->memo, innermost->ip, innermost->sp);
+
+	entry += entry->sp == 0 ? 0 : (chance >> 16) % MEMO_WAYS;
+	entry->sp = 0;
+	/* A signal handler may jump out of here, and must not leave half an entry. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (!pack_checks(entry, memory, innermost))
+		return;
+	entry->ip = innermost->ip;
+	entry->bp = innermost->needs_bp ? innermost->bp : 0;
+	entry->hash = innermost->hash;
+	entry->generation = memory->memo_generation;
+	entry->checks[innermost->check_count] = 0;
+	atomic_signal_fence(memory_order_seq_cst);
+	entry->sp = innermost->sp;
+}

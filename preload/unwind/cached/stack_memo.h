@@ -1,0 +1,70 @@
+/*
+ * A busy thread's recurring stacks, each as the list of stack slots that prove it. Checking such a list takes about a
+ * cycle per frame, since no load waits for another, where walking takes some thirty.
+ */
+#pragma once
+#include "preload/unwind/stack.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { MEMO_SETS = 256, MEMO_WAYS = 2, MEMO_CHECKS = 50 };
+
+struct memo_entry {
+	uint64_t ip, sp, bp; /* bp is 0 if it does not matter */
+	uint64_t hash;
+	uint64_t generation;
+	/*
+	 * Innermost first: the slot's distance in words from the hook's return address, above the value that it must
+	 * hold. A 0 ends the list by failing, since that return address is never 0.
+	 */
+	uint64_t checks[MEMO_CHECKS + 1];
+};
+
+struct stack_memo {
+	struct memo_entry sets[MEMO_SETS][MEMO_WAYS];
+};
+
+ALWAYS_INLINE struct memo_entry *memo_set_of(struct stack_memo *memo, uint64_t ip, uint64_t sp)
+{
+	return memo->sets[((ip + (sp << 20)) * 0x9e3779b97f4a7c15u >> 48) % MEMO_SETS];
+}
+
+/* In order, and no further than the first mismatch: only the slots before it prove that the next is still mapped. */
+ALWAYS_INLINE bool memo_checks_hold(const struct memo_entry *entry, const uint64_t *return_slot)
+{
+	const uint64_t *check = entry->checks;
+
+#pragma GCC unroll 4
+	while (return_slot[*check >> FRAME_MODULE_SHIFT] == (*check & FRAME_ADDRESS_MASK))
+		check++;
+	return *check == 0;
+}
+
+/* The entry for the caller's stack, or NULL. */
+ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory *memory, struct caller caller)
+{
+	const uint64_t *sp = caller.frame + 2;
+
+	if (unlikely(!memory->memo))
+		return NULL;
+
+	const struct memo_entry *set = memo_set_of(memory->memo, caller.return_address, (uintptr_t)sp);
+
+	for (const struct memo_entry *entry = set; entry < set + MEMO_WAYS; entry++)
+		if (entry->sp == (uintptr_t)sp && entry->ip == caller.return_address &&
+		    entry->generation == memory->memo_generation && (entry->bp == 0 || entry->bp == *caller.frame) &&
+		    memo_checks_hold(entry, sp - 1))
+			return entry;
+	return NULL;
+}
+
+void stack_memo_take(struct stack_memory *memory);
+
+/* Offers the stack that the cached unwinder has just walked, and that the recorder knows. Keeps errno. */
+ALWAYS_INLINE void stack_memo_offer(struct stack_memory *memory)
+{
+	if (unlikely(++memory->memo_offers >= memory->next_taken_offer))
+		stack_memo_take(memory);
+}
+
+#pragma GCC visibility pop

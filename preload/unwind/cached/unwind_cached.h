@@ -1,0 +1,160 @@
+/* The usual unwinder. It walks by cached rules until it meets the thread's last stack, and checks the rest. */
+#pragma once
+#include "preload/unwind/cached/rule_cache.h"
+#include "preload/unwind/cached/unwind_complex.h"
+#include "preload/unwind/stack.h"
+
+/*
+ * Off the thread's own stack: takes a live frame's pages for live too. False if the rule may lead out of the running
+ * stack. A frame pointer can, when code switches stacks, and a guess can lead anywhere.
+ */
+ALWAYS_INLINE bool extend_live_part(struct stack_memory *memory, const struct walked_frame *frame,
+                                    union frame_rule rule)
+{
+	enum { NEAR_BYTES = 2048 };
+	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset;
+
+	if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_BP)
+		return false;
+	if (rule.kind == RULE_FROM_BP && cfa - frame->sp > NEAR_BYTES &&
+	    cfa - frame->sp > NEAR_BYTES + unwind_prologue_bytes(frame->ip))
+		return false;
+	if (cfa > memory->live_end)
+		stack_extend_live(memory, cfa);
+	return cfa <= memory->live_end;
+}
+
+/* Moves a frame on to its caller. False if it has none; the frame's sp is then 0 unless a null return address was read.
+ */
+ALWAYS_INLINE bool step_outwards(struct stack_memory *memory, struct walked_frame *frame, union frame_rule rule)
+{
+	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset, sp = frame->sp;
+	uint64_t bp_slot = cfa + rule.bp_slot * sizeof(uint64_t);
+	bool saves_bp = rule.bp_slot != 0;
+
+	frame->sp = 0;
+	if (unlikely(rule.kind > RULE_FROM_BP)) {
+		if (rule.kind == RULE_OUTERMOST || (rule.kind == RULE_GUESSED && !stack_may_follow(memory, sp, cfa)))
+			return false;
+		if (rule.kind == RULE_REALIGNED) {
+			if (!stack_can_read(memory, cfa))
+				return false;
+			cfa = *(const uint64_t *)cfa;
+			bp_slot = frame->bp;
+			saves_bp = true;
+		}
+	}
+	/* Reading some slot either way spares a branch that is hard to predict. */
+	bp_slot = saves_bp ? bp_slot : cfa - sizeof(uint64_t);
+	if (unlikely(cfa <= sp || !stack_can_read(memory, cfa - sizeof(uint64_t)) || !stack_can_read(memory, bp_slot)))
+		return false;
+
+	uint64_t saved_bp = *(const uint64_t *)bp_slot;
+
+	frame->bp = saves_bp ? saved_bp : frame->bp;
+	frame->sp = cfa;
+	frame->ip = ((const uint64_t *)cfa)[-1];
+	return is_code_address(frame->ip);
+}
+
+/* Remembers a frame, and what was read to get from it to `outer`. Checks run from the last, so a slot's address comes
+ * after it. */
+ALWAYS_INLINE void remember_frame(struct stack_memory *memory, struct known_frame *known,
+                                  const struct known_frame *outer, const struct walked_frame *frame)
+{
+	union frame_rule rule = { .word = frame->rule };
+	const uint64_t *cfa = (const uint64_t *)outer->sp, *bp_slot = cfa + rule.bp_slot;
+	uint32_t count = outer->check_count;
+	bool saves_bp = rule.bp_slot != 0;
+
+	if (likely(cfa)) {
+		memory->checks[++count] = (struct stack_check){ cfa - 1, outer->ip };
+		if (unlikely(rule.kind == RULE_REALIGNED)) {
+			if (outer->needs_bp)
+				memory->checks[++count] =
+					(struct stack_check){ (const uint64_t *)frame->bp, outer->bp };
+			memory->checks[++count] =
+				(struct stack_check){ (const uint64_t *)(frame->bp + rule.cfa_offset), outer->sp };
+		} else {
+			memory->checks[count + 1] = (struct stack_check){ bp_slot, outer->bp };
+			count += saves_bp & outer->needs_bp;
+		}
+	}
+
+	bool uses_bp = (rule.kind != RULE_FROM_SP) & (rule.kind != RULE_OUTERMOST);
+
+	*known = (struct known_frame){
+		.sp = frame->sp,
+		.ip = frame->ip,
+		.bp = frame->bp,
+		.hash = stack_hash_extend(outer->hash, frame->ip - 1, module_key_offsets[rule.module]),
+		.module = rule.module,
+		.check_count = count,
+		.needs_bp = uses_bp | (outer->needs_bp & !saves_bp),
+	};
+}
+
+/* Returns the number of the first check that fails, innermost first; check 0 always does. */
+ALWAYS_INLINE uint32_t first_failing_check(const struct stack_memory *memory, uint32_t count)
+{
+	const struct stack_check *check = &memory->checks[count];
+
+	while (*check->slot == check->value)
+		check--;
+	return check - memory->checks;
+}
+
+ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, struct caller caller,
+                                                bool is_off_own_stack)
+{
+	struct walked_frame frame = { .sp = (uintptr_t)(caller.frame + 2),
+		                      .ip = caller.return_address,
+		                      .bp = *caller.frame };
+	struct known_frame *known = &memory->known[memory->reusable_depth], beyond;
+	const struct known_frame *outer;
+	const struct rule_table *shared_table = rule_table;
+	const struct rule_table table = { .entries = shared_table->entries, .mask = shared_table->mask };
+	uint32_t count = 0, stale_check = UINT32_MAX;
+	bool extends = is_off_own_stack;
+
+	if (unlikely(memory->reusable_depth == 0)) {
+		memory->known[0] = (struct known_frame){ .sp = UINT64_MAX, .hash = EMPTY_STACK_HASH };
+		memory->checks[0] = (struct stack_check){ &memory->known[0].sp, 0 };
+	}
+	for (;;) {
+		while (known->sp < frame.sp)
+			known--;
+		/* The same place in the same frame proves nothing about the callers: the checks do. */
+		if (known->ip == frame.ip && known->sp == frame.sp && known->check_count < stale_check &&
+		    (known->bp == frame.bp || !known->needs_bp) &&
+		    count + (known - memory->known) <= LIMIT_STACK_FRAMES) {
+			stale_check = first_failing_check(memory, known->check_count);
+			outer = known;
+			if (stale_check == 0)
+				break;
+		}
+
+		union frame_rule rule = rule_cache_get(&table, frame.ip);
+
+		if (unlikely(rule.kind == RULE_COMPLEX))
+			return stack_adopt_list(memory, unwind_complex(memory, caller));
+		if (unlikely(count == LIMIT_STACK_FRAMES))
+			return stack_adopt_list(memory, (struct frame_list){ .count = count, .cut = true });
+		frame.rule = rule.word;
+		memory->walked[count++] = frame;
+		extends = extends && extend_live_part(memory, &frame, rule);
+		if (unlikely(!step_outwards(memory, &frame, rule))) {
+			beyond = (struct known_frame){ .sp = frame.sp, .ip = frame.ip, .hash = EMPTY_STACK_HASH };
+			outer = &beyond;
+			known = memory->known;
+			break;
+		}
+	}
+
+	struct stack_extent extent = { .kept = known - memory->known, .depth = known - memory->known + count };
+
+	for (; count > 0; outer = known)
+		remember_frame(memory, ++known, outer, &memory->walked[--count]);
+	memory->reusable_depth = extent.depth;
+	return extent;
+}

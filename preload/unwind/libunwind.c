@@ -1,0 +1,279 @@
+/*
+ * libunwind's local mode is unsafe in a guest: it keeps a pipe open, calls dl_iterate_phdr, and in the global scope
+ * takes over C++ exceptions. So it is loaded privately, and its remote interface is pointed at this very process.
+ *
+ * dwarf_search_unwind_table is exported but has no manual page. Every documented way to an .eh_frame takes the loader's
+ * lock or calls malloc. If a version lacks it, the trace says that libunwind cannot be loaded.
+ */
+#include "preload/unwind/libunwind.h"
+
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <libunwind.h>
+#include <signal.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "preload/glibc.h"
+#include "preload/linkage.h"
+#include "preload/system.h"
+
+#define TEXT(word) #word
+#define EXPANDED_TEXT(word) TEXT(word)
+#define LIBRARY_NAME "libunwind-" EXPANDED_TEXT(UNW_TARGET) ".so.8"
+#define FIND(handle, field, function) (library.field = glibc.dlsym(handle, EXPANDED_TEXT(function)))
+
+enum { MAX_SHIM_FRAMES = 16, CACHED_RULES = 1 << 14 };
+
+static struct {
+	__typeof__(unw_create_addr_space) *create_space;
+	__typeof__(unw_set_caching_policy) *set_caching_policy;
+	__typeof__(unw_set_cache_size) *set_cache_size;
+	__typeof__(unw_flush_cache) *flush_cache;
+	__typeof__(unw_init_local) *init_local;
+	__typeof__(unw_init_remote) *init_remote;
+	__typeof__(unw_step) *step;
+	__typeof__(unw_get_reg) *get_register;
+	__typeof__(unw_is_signal_frame) *is_signal_frame;
+	int (*get_context)(ucontext_t *context);
+	int (*search_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
+} library;
+
+static _Atomic bool tried;
+static const char *problem;
+static unw_addr_space_t _Atomic space;
+
+/* One walk at a time, which keeps all this off the program's stacks. */
+static struct {
+	_Atomic uint32_t lock;
+	pid_t holder_pid;
+	uint64_t signals_at_fork;
+	uint32_t seen_unloads;
+	ucontext_t context;
+	unw_cursor_t origin, cursor;
+	struct stack_memory *memory;
+	bool lacked_rules;
+} walk;
+
+static int find_procedure(unw_addr_space_t in, unw_word_t ip, unw_proc_info_t *info, int need_rules, void *argument)
+{
+	const uint8_t *header = link_map_unwind_table_at(ip);
+	enum { COUNT_AT = 8, TABLE_AT = 12, ENTRY_BYTES = 8 };
+
+	if (header && header[2] == DW_EH_PE_udata4 && header[3] == (DW_EH_PE_datarel | DW_EH_PE_sdata4)) {
+		unw_dyn_info_t table = {
+			.start_ip = ip,
+			.end_ip = ip + 1,
+			.format = UNW_INFO_FORMAT_REMOTE_TABLE,
+			.u.rti.segbase = (uintptr_t)header,
+			.u.rti.table_data = (uintptr_t)header + TABLE_AT,
+			.u.rti.table_len = *(const uint32_t *)(header + COUNT_AT) * ENTRY_BYTES / sizeof(unw_word_t),
+		};
+
+		if (library.search_table(in, ip, &table, info, need_rules, argument) == 0)
+			return 0;
+	}
+	/* Any other answer sets libunwind guessing. */
+	walk.lacked_rules = true;
+	return -UNW_ESTOPUNWIND;
+}
+
+static void release_procedure(unw_addr_space_t in UNUSED, unw_proc_info_t *info UNUSED, void *argument UNUSED)
+{
+}
+
+static int find_dynamic_list(unw_addr_space_t in UNUSED, unw_word_t *list UNUSED, void *argument UNUSED)
+{
+	return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t in UNUSED, unw_word_t address, unw_word_t *value, int write,
+                         void *argument UNUSED)
+{
+	uint64_t first = address & -sizeof(*value), last = (address + sizeof(*value) - 1) & -sizeof(*value);
+
+	if (write || !stack_can_read(walk.memory, first) || !stack_can_read(walk.memory, last))
+		return -UNW_EINVAL;
+	memcpy(value, (const void *)address, sizeof(*value));
+	return 0;
+}
+
+static int access_register(unw_addr_space_t in UNUSED, unw_regnum_t number, unw_word_t *value, int write,
+                           void *argument UNUSED)
+{
+	return write ? -UNW_EREADONLYREG : library.get_register(&walk.origin, number, value);
+}
+
+/* Only for speed: a walk runs with signals blocked already, and libunwind would block them again for every frame. */
+static int keep_signal_mask(int how UNUSED, const sigset_t *set UNUSED, sigset_t *previous UNUSED)
+{
+	return 0;
+}
+
+static int open_no_pipe(int fds[2] UNUSED, int flags UNUSED)
+{
+	errno = EMFILE;
+	return -1;
+}
+
+static void divert_system_calls(void *handle)
+{
+	struct elf_image image;
+
+	if (!elf_image_at(&image, (void *)library.step))
+		return;
+	linkage_divert(&image, linkage_find("sigprocmask"), (void *)keep_signal_mask);
+	linkage_divert(&image, glibc.dlsym(handle, "pthread_sigmask"), (void *)keep_signal_mask);
+	linkage_divert(&image, linkage_find("pipe2"), (void *)open_no_pipe);
+}
+
+static const char *load(void)
+{
+	/* Later versions have more accessors under the same soname, and copy them all. */
+	static struct {
+		unw_accessors_t known;
+		void *later[16];
+	} accessors = { .known = {
+				.find_proc_info = find_procedure,
+				.put_unwind_info = release_procedure,
+				.get_dyn_info_list_addr = find_dynamic_list,
+				.access_mem = access_memory,
+				.access_reg = access_register,
+			} };
+	void *programs_own = glibc.dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+	void *handle = programs_own ? programs_own : glibc.dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL);
+
+	if (!handle || !FIND(handle, create_space, unw_create_addr_space) ||
+	    !FIND(handle, set_caching_policy, unw_set_caching_policy) ||
+	    !FIND(handle, set_cache_size, unw_set_cache_size) || !FIND(handle, flush_cache, unw_flush_cache) ||
+	    !FIND(handle, init_local, unw_init_local) || !FIND(handle, init_remote, unw_init_remote) ||
+	    !FIND(handle, step, unw_step) || !FIND(handle, get_register, unw_get_reg) ||
+	    !FIND(handle, is_signal_frame, unw_is_signal_frame) ||
+	    !FIND(handle, search_table, UNW_OBJ(dwarf_search_unwind_table))) {
+		if (glibc.dlerror)
+			glibc.dlerror();
+		return LIBRARY_NAME " cannot be loaded";
+	}
+	/* Unlike libc's, libunwind's makes no system call. On some CPUs it is a macro. */
+	library.get_context = glibc.dlsym(handle, EXPANDED_TEXT(UNW_ARCH_OBJ(getcontext))) ?: (void *)getcontext;
+	if (!programs_own)
+		divert_system_calls(handle);
+
+	unw_addr_space_t created = library.create_space(&accessors.known, 0);
+
+	if (!created)
+		return "libunwind is out of memory";
+	library.set_caching_policy(created, UNW_CACHE_GLOBAL);
+	library.set_cache_size(created, CACHED_RULES, 0);
+	space = created;
+	return NULL;
+}
+
+void libunwind_load(void)
+{
+	KEEP_ERRNO;
+
+	if (atomic_exchange(&tried, true))
+		return;
+
+	uint64_t signals = system_block_signals();
+
+	this_thread.unrecorded = true;
+	problem = load();
+	this_thread.unrecorded = false;
+	system_restore_signals(signals);
+}
+
+const char *libunwind_problem(void)
+{
+	return problem;
+}
+
+/* Steps to the caller, and gives one past an address in its current instruction. */
+static bool step(uint64_t *ip)
+{
+	unw_word_t value;
+
+	if (library.step(&walk.cursor) <= 0 || walk.lacked_rules ||
+	    library.get_register(&walk.cursor, UNW_REG_IP, &value) != 0)
+		return false;
+	/* The instruction that a signal interrupted is yet to run. */
+	value += LIBUNWIND_MARKS_INTERRUPTED_FRAME && library.is_signal_frame(&walk.cursor) > 0;
+	*ip = value;
+	return value > (unw_word_t)getpagesize() && value < FRAME_ADDRESS_MASK;
+}
+
+NOINLINE static bool list_frames(struct caller caller, struct frame_list *list)
+{
+	uint64_t ip = 0;
+
+	if (library.get_context(&walk.context) != 0 ||
+	    library.init_local(&walk.origin, (unw_context_t *)&walk.context) != 0 ||
+	    library.init_remote(&walk.cursor, space, &walk) != 0)
+		return false;
+	for (int skipped = 0; ip != caller.return_address; skipped++)
+		if (skipped == MAX_SHIM_FRAMES || !step(&ip))
+			return false;
+	do {
+		list->cut = list->count == LIMIT_STACK_FRAMES;
+		if (!list->cut)
+			walk.memory->walked[list->count++].ip = ip;
+	} while (!list->cut && step(&ip));
+	list->lacked_rules = walk.lacked_rules;
+	return true;
+}
+
+bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct frame_list *list)
+{
+	if (!tried && !code_range_holds(linkage.loader, caller.return_address) && !this_thread.allocator_call &&
+	    !code_range_holds(linkage.allocator, caller.return_address))
+		libunwind_load();
+	/* A raw fork can leave the lock with a thread that the child does not have. */
+	if (walk.lock && walk.holder_pid != 0 && walk.holder_pid != shim.pid)
+		problem = "libunwind was in use when the process forked without fork()";
+	if (!space || problem)
+		return false;
+
+	int cancel_type;
+
+	/* Setting the signal mask through libc lets the cancellation signal in, and the lock would go with the thread.
+	 */
+	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
+
+	uint64_t signals = this_thread.holds_unwinder_for_fork ? 0 : system_lock(&walk.lock);
+
+	walk.holder_pid = shim.pid;
+	walk.memory = memory;
+	walk.lacked_rules = false;
+	if (walk.seen_unloads != shim.unloads) {
+		walk.seen_unloads = shim.unloads;
+		library.flush_cache(space, 0, 0);
+	}
+
+	bool listed = list_frames(caller, list);
+
+	if (!this_thread.holds_unwinder_for_fork) {
+		walk.holder_pid = 0;
+		system_unlock(&walk.lock, signals);
+	}
+	pthread_setcanceltype(cancel_type, NULL);
+	return listed;
+}
+
+void libunwind_before_fork(void)
+{
+	if (!space || problem)
+		return;
+	walk.signals_at_fork = system_lock(&walk.lock);
+	this_thread.holds_unwinder_for_fork = true;
+}
+
+void libunwind_after_fork(void)
+{
+	if (!this_thread.holds_unwinder_for_fork)
+		return;
+	this_thread.holds_unwinder_for_fork = false;
+	walk.holder_pid = 0;
+	system_unlock(&walk.lock, walk.signals_at_fork);
+}

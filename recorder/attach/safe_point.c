@@ -1,0 +1,83 @@
+#include "recorder/attach/safe_point.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum { DESCRIPTOR_WORDS = 256, MAX_DESCRIPTOR_BYTES = 8 << 10, SPARE_BYTES = 16 << 10 };
+enum { MAX_GROWTH_BYTES = 64 << 20 };
+
+/*
+ * The stack that glibc gave the thread, or nothing. The descriptor lies at its top and holds its start, its size and
+ * that of its guard. They are known by that, wherever a release keeps them.
+ */
+static struct address_range stack_of_thread(const struct ptracee *tracee, uint64_t self)
+{
+	uint64_t words[DESCRIPTOR_WORDS];
+
+	if (!target_read(tracee->target, self, words, sizeof(words)))
+		return (struct address_range){ 0 };
+	for (size_t i = DESCRIPTOR_WORDS - 2; i > 0; i--) {
+		uint64_t start = words[i - 1], size = words[i], guard = words[i + 1];
+
+		if (start >= MAX_DESCRIPTOR_BYTES && start < self && size >= MAX_DESCRIPTOR_BYTES &&
+		    size - (self - start) < MAX_DESCRIPTOR_BYTES)
+			return (struct address_range){ start + guard, self };
+	}
+	return (struct address_range){ 0 };
+}
+
+/* Wherever the shim must not be entered again, it blocks even the two signals that glibc keeps a program from blocking.
+ */
+static bool is_in_shim(const struct ptracee *tracee, const struct target_map *map)
+{
+	const uint64_t glibcs_signals = UINT64_C(3) << (__SIGRTMIN - 1);
+
+	return map->shim_entry && (address_range_holds(map->shim_code, registers_position(&tracee->registers).ip) ||
+	                           (tracee->signal_mask & glibcs_signals) == glibcs_signals);
+}
+
+/*
+ * A coroutine's stack may lie in the heap, where nothing tells how far down it goes. So the far end of the thread's own
+ * stack is used, if that has never been reached.
+ */
+static struct verdict use_bottom_of(const struct ptracee *tracee, struct address_range stack)
+{
+	static const char zeroes[SPARE_BYTES];
+	char bottom[SPARE_BYTES];
+
+	if (stack.start + SPARE_BYTES > stack.end || !target_read(tracee->target, stack.start, bottom, SPARE_BYTES) ||
+	    memcmp(bottom, zeroes, SPARE_BYTES) != 0)
+		return (struct verdict){ .obstacle = "is on a stack of unknown size, such as a coroutine's" };
+	return (struct verdict){ .room = { { stack.start, stack.start + SPARE_BYTES }, .is_zeroed = true } };
+}
+
+struct verdict safe_point_judge(const struct ptracee *tracee, const struct target_map *map)
+{
+	struct thread_position position = registers_position(&tracee->registers);
+	uint64_t descriptor = libc_thread_descriptor(tracee->target, position.thread_pointer);
+
+	if (ptracee_in_restartable_sequence(tracee))
+		return (struct verdict){ .obstacle = "is in a restartable sequence" };
+	if (is_in_shim(tracee, map))
+		return (struct verdict){ .obstacle = "is in xtrack's library" };
+	if (!descriptor)
+		return (struct verdict){ .obstacle = "was not started by the C library" };
+	/* The kernel grows the main stack as far as it may, and then refuses our write. */
+	if (address_range_holds(map->main_stack, position.sp))
+		return (struct verdict){ .room.range = { 0, position.lowest_used } };
+
+	struct address_range stack = stack_of_thread(tracee, descriptor);
+
+	if (address_range_holds(stack, position.sp))
+		return (struct verdict){ .room.range = { stack.start, position.lowest_used } };
+	if (stack.end || tracee->tid != tracee->target->pid)
+		return use_bottom_of(tracee, stack);
+	/* The main stack may have grown since the atlas was read, and then its old end is in use. */
+	if (map->main_stack.start - position.sp < MAX_GROWTH_BYTES)
+		return (struct verdict){ .obstacle = "has a stack that is growing" };
+
+	struct verdict verdict = use_bottom_of(tracee, map->main_stack);
+
+	stack = (struct address_range){ map->main_stack.start - SPARE_BYTES, map->main_stack.end };
+	return verdict.obstacle ? use_bottom_of(tracee, stack) : verdict;
+}

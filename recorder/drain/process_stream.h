@@ -1,0 +1,78 @@
+/* One process as a source of events: its shared memory, and what the recorder remembers between its records. */
+#pragma once
+#include "common/protocol/protocol.h"
+#include "recorder/drain/block_table.h"
+#include "recorder/drain/mapped_ranges.h"
+#include "recorder/drain/ring_reader.h"
+#include "recorder/recording.h"
+#include "recorder/resident/watch.h"
+
+#define NO_THREAD UINT32_MAX
+
+/* A ring, and the thread that has it now. */
+struct ring_state {
+	struct ring_reader reader;
+	struct ring_state *first; /* the thread's first lane, which keeps the last allocations for all of them */
+	uint32_t thread;
+	uint64_t last_block, last_mapping; /* addresses; 0 once freed */
+	uint64_t stack_address;
+	uint64_t next_stamp;
+	uint64_t deferred_stamp; /* of a record that was too new for the last round */
+	VEC(struct block) pending_frees;
+	pending_unmaps pending_unmaps;
+};
+
+struct stream_module {
+	uint64_t key_offset, bias;
+	uint32_t module; /* in the catalog */
+	bool announced, is_shim;
+};
+
+struct process_stream {
+	struct recording *recording;
+	uint32_t process;
+	pid_t pid;
+
+	struct process_header *header;
+	void *next_ring_page;
+	size_t ring_stride, max_rings;
+	bool use_counter;
+	VEC(struct ring_state *) rings;
+	VEC(struct ring_state *) due; /* those with records in this round, as a heap by stamp */
+	uint64_t round_limit;
+
+	struct block_table blocks;
+	struct mapped_ranges ranges;
+	VEC(struct stream_module) modules;
+	VEC(struct address_range) own_memory;
+
+	uint64_t record_count;
+	const char *corruption; /* why it can be read no further, or NULL */
+	bool announced_exit, stopped, has_paused;
+	int exit_status;
+};
+
+/*
+ * Creates the rings file and returns its descriptor, for the welcome, whose fields about the rings it fills in.
+ * Returns -1 with errno set on failure. Close the source either way.
+ */
+int process_stream_open(struct process_stream *stream, struct recording *recording, struct welcome *welcome);
+void process_stream_close(struct process_stream *stream);
+
+/* Maps the rings that the process has taken since the last call. */
+bool process_stream_map_rings(struct process_stream *stream);
+
+/* In the heap ledger. */
+uint64_t process_stream_live_bytes(const struct process_stream *stream);
+
+/* Notes the cause and returns false. */
+bool process_stream_reject(struct process_stream *stream, const char *cause);
+
+/* The catalog's id of a stack that the process has sent. */
+bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, uint32_t *stack);
+
+/* Marks change the owner, so that blocks allocated before and after one are of different kinds. */
+static inline uint64_t ring_state_owner(const struct ring_state *ring, const struct recording *recording)
+{
+	return hash_word(recording->catalog.marks.count << 32, ring->thread);
+}

@@ -1,9 +1,0 @@
-/* The options of xtrack that hand a trace over to another program. Each returns only on failure. */
-#pragma once
-#include "common/base/error.h"
-
-/* Whether a lone argument is a trace rather than a program. */
-bool handover_is_trace(char *const *words);
-
-bool handover_analyze(char **words, struct xt_error *err);
-bool handover_interpret(char **words, struct xt_error *err);

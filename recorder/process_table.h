@@ -1,0 +1,45 @@
+/* The processes that are being recorded: admitting them, draining them in rounds, and seeing them off. */
+#pragma once
+#include "recorder/listener.h"
+#include "recorder/tracee.h"
+
+struct process_table {
+	struct recording *recording;
+	struct wakeup *wakeup;
+	struct welcome welcome; /* what all welcomes have in common */
+	enum recording_state state;
+	uint64_t started_ns;
+	size_t max_with_descriptors;
+
+	VEC(struct tracee *) tracees;
+	VEC(struct process_stream *) streams; /* beside `tracees` */
+	struct resident_budget budget;
+	uint64_t announced_tick, next_sample_ms;
+	uint32_t new_processes; /* that were not an exec of a traced process */
+};
+
+/* Reads the clock into the recording. */
+void process_table_read_clock(struct process_table *table);
+
+/* Sends the welcome. The caller keeps the socket. */
+bool process_table_add(struct process_table *table, int socket, pid_t pid, const char *command, struct xt_error *err);
+
+/* Deals with a hello of any kind, and closes its socket. */
+void process_table_receive(struct process_table *table, const struct connection *connection);
+
+struct tracee *process_table_find(const struct process_table *table, pid_t pid);
+
+/* Takes in what the processes have published, and ends those that have died. They wait until process_table_release().
+ */
+void process_table_drain(struct process_table *table, bool expects_new_process);
+void process_table_release(struct process_table *table);
+
+void process_table_set_state(struct process_table *table, enum recording_state state);
+
+/* Whether every process has said that it is exiting. */
+bool process_table_is_exiting(const struct process_table *table);
+
+/* Ends them all; those that live run on untraced. Each waits in its exit hook, if it is there, until
+ * process_table_close(). */
+void process_table_end_all(struct process_table *table);
+void process_table_close(struct process_table *table);
