@@ -7,7 +7,7 @@
 #include "common/trace/summary.h"
 #include "recorder/log.h"
 
-enum { FLUSH_INTERVAL_MS = 500, FULL_FRAME_BYTES = 2 << 20, MAX_NOTES = 200 };
+enum { FLUSH_INTERVAL_MS = 500, FULL_PACKET_BYTES = 2 << 20, MAX_NOTES = 200 };
 
 static void warn_of_tunable(void *context UNUSED, const char *warning)
 {
@@ -31,7 +31,7 @@ void recording_init(struct recording *recording, int fd, const char *command, ui
 		.tunables.warn = warn_of_tunable,
 		.search.debuginfod = debuginfod && debuginfod[0] == '1',
 		.writer = trace_writer_open(fd, 0),
-		.full_bytes = FULL_FRAME_BYTES,
+		.full_bytes = FULL_PACKET_BYTES,
 	};
 	catalog_init(catalog);
 	catalog->command = names_intern(&catalog->names, command);
@@ -39,7 +39,7 @@ void recording_init(struct recording *recording, int fd, const char *command, ui
 	catalog->sample_bytes = sample_bytes;
 	catalog->tick_ms = TICK_MS;
 	catalog_writer_init(&recording->catalog_writer, catalog, recording->writer);
-	recording->samples.frame = (struct frame_builder){ .writer = recording->writer, .type = FRAME_SAMPLES };
+	recording->samples.packet = (struct packet_builder){ .writer = recording->writer, .type = PACKET_SAMPLES };
 	stack_table_init(&recording->stacks);
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
 		event_sink_init(&recording->sinks[ledger], ledger, catalog, recording->writer);
@@ -120,7 +120,7 @@ void recording_flush(struct recording *recording)
 void recording_maintain(struct recording *recording)
 {
 	if (recording->now_ms - recording->flushed_ms >= FLUSH_INTERVAL_MS ||
-	    frame_builder_size(&recording->samples.frame) > FULL_FRAME_BYTES)
+	    packet_builder_size(&recording->samples.packet) > FULL_PACKET_BYTES)
 		recording_flush(recording);
 	else
 		collect_symbols(recording);
@@ -130,34 +130,34 @@ void recording_maintain(struct recording *recording)
 static uint64_t projected_size(struct recording *recording)
 {
 	/* Generous guesses at what the parts that are still to come take once they are compressed. */
-	enum { BYTES_PER_NEW_STACK = 2, BYTES_PER_FRAME = 24, SUMMARY_BYTES_PER_KIND = 5, FIXED_BYTES = 2048 };
+	enum { BYTES_PER_NEW_STACK = 2, BYTES_PER_FRAME = 24, SUMMARY_BYTES_PER_CLASS = 5, FIXED_BYTES = 2048 };
 	const struct catalog *catalog = &recording->catalog;
 	const struct event_sink *heap = &recording->sinks[LEDGER_HEAP];
 
 	return trace_writer_size(recording->writer) + event_writer_size(&heap->events) / 2 +
 	       (catalog->stacks.count - recording->catalog_writer.written.stacks) * BYTES_PER_NEW_STACK +
 	       (catalog->frames.count - recording->catalog_writer.written.named_frames) * BYTES_PER_FRAME +
-	       MIN(heap->tally.kinds.count, catalog->stacks.count) * SUMMARY_BYTES_PER_KIND + FIXED_BYTES;
+	       MIN(heap->counter.classes.count, catalog->stacks.count) * SUMMARY_BYTES_PER_CLASS + FIXED_BYTES;
 }
 
 void recording_limit_size(struct recording *recording, uint64_t max_bytes)
 {
-	enum { FRAMES_PER_LIMIT = 32 };
+	enum { PACKETS_PER_LIMIT = 32 };
 
 	recording->max_bytes = max_bytes;
-	recording->full_bytes = MIN(recording->full_bytes, max_bytes / FRAMES_PER_LIMIT);
+	recording->full_bytes = MIN(recording->full_bytes, max_bytes / PACKETS_PER_LIMIT);
 }
 
 bool recording_check_limit(struct recording *recording)
 {
-	enum { FRAMES_OF_MARGIN = 3, FRAMES_IN_FLIGHT = 32 };
+	enum { PACKETS_OF_MARGIN = 3, PACKETS_IN_FLIGHT = 32 };
 
 	if (recording->max_bytes == 0 ||
-	    projected_size(recording) + FRAMES_IN_FLIGHT * recording->full_bytes < recording->max_bytes)
+	    projected_size(recording) + PACKETS_IN_FLIGHT * recording->full_bytes < recording->max_bytes)
 		return recording->is_at_limit;
 	trace_writer_sync(recording->writer);
 	recording->is_at_limit |=
-		projected_size(recording) + FRAMES_OF_MARGIN * recording->full_bytes >= recording->max_bytes;
+		projected_size(recording) + PACKETS_OF_MARGIN * recording->full_bytes >= recording->max_bytes;
 	return recording->is_at_limit;
 }
 

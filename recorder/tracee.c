@@ -52,15 +52,15 @@ void tracee_set_state(struct tracee *tracee, enum recording_state state)
 static size_t next_blocks(const void *context, size_t *position, struct resident_block *blocks, size_t capacity)
 {
 	const struct process_stream *stream = context;
-	const struct kind *kinds = stream->recording->sinks[LEDGER_HEAP].tally.kinds.items;
+	const struct allocation_class *classes = stream->recording->sinks[LEDGER_HEAP].counter.classes.items;
 	size_t count = 0, index = *position;
 
 	for (; index <= stream->blocks.mask && count < capacity; index++) {
 		const struct block *block = &stream->blocks.slots[index];
 
 		if (block->address != 0 && !(block->address & POOL_ADDRESS_BIT))
-			blocks[count++] = (struct resident_block){ block->address, kinds[block->kind].size,
-				                                   kinds[block->kind].stack };
+			blocks[count++] = (struct resident_block){ block->address, classes[block->class_id].size,
+				                                   classes[block->class_id].stack };
 	}
 	*position = index;
 	return count;

@@ -104,8 +104,8 @@ static uint32_t write_stack(struct heaptrack_writer *writer, const struct catalo
 	return writer->nodes.items[stack];
 }
 
-static uint32_t write_kind(struct heaptrack_writer *writer, const struct catalog *catalog,
-                           const struct block_event *event)
+static uint32_t write_class(struct heaptrack_writer *writer, const struct catalog *catalog,
+                            const struct block_event *event)
 {
 	uint32_t size_id = idmap_get(&writer->size_ids, event->size);
 
@@ -115,15 +115,15 @@ static uint32_t write_kind(struct heaptrack_writer *writer, const struct catalog
 	}
 
 	uint64_t key = (uint64_t)event->stack << 32 | size_id;
-	uint32_t kind = idmap_get(&writer->kind_ids, key);
+	uint32_t class_id = idmap_get(&writer->class_ids, key);
 
-	if (kind == 0) {
+	if (class_id == 0) {
 		sink_print(writer->sink, "a %" PRIx64 " %x\n", event->size, write_stack(writer, catalog, event->stack));
-		vec_push(&writer->kinds, (struct exported_kind){ .stack = event->stack });
-		kind = writer->kinds.count;
-		idmap_put(&writer->kind_ids, key, kind);
+		vec_push(&writer->classes, (struct exported_class){ .stack = event->stack });
+		class_id = writer->classes.count;
+		idmap_put(&writer->class_ids, key, class_id);
 	}
-	return kind - 1;
+	return class_id - 1;
 }
 
 void heaptrack_writer_add(struct heaptrack_writer *writer, const struct catalog *catalog,
@@ -138,18 +138,18 @@ void heaptrack_writer_add(struct heaptrack_writer *writer, const struct catalog 
 		print_event(writer, 'c', writer->time_ms);
 	}
 
-	uint32_t kind = write_kind(writer, catalog, event);
+	uint32_t class_id = write_class(writer, catalog, event);
 	int sign = event->is_free ? -1 : 1;
 
-	if (event->is_free && writer->kinds.items[kind].live_blocks == 0) {
+	if (event->is_free && writer->classes.items[class_id].live_blocks == 0) {
 		writer->refusal = "heaptrack's format cannot hold a mapping that is unmapped in parts";
 		return;
 	}
-	writer->kinds.items[kind].live_blocks += sign;
+	writer->classes.items[class_id].live_blocks += sign;
 	if (__builtin_add_overflow(writer->live_bytes, sign * (int64_t)event->size, &writer->live_bytes))
 		writer->refusal = "heaptrack's format cannot hold the sum of these processes' leaks";
 	writer->peak_bytes = MAX(writer->peak_bytes, writer->live_bytes);
-	print_event(writer, event->is_free ? '-' : '+', kind);
+	print_event(writer, event->is_free ? '-' : '+', class_id);
 }
 
 /* heaptrack's patterns cannot express the built-in suppressions. It too has the runtimes free their blocks at exit. */
@@ -159,9 +159,9 @@ static void free_suppressed_leaks(struct heaptrack_writer *writer, const struct 
 
 	vec_for(row, &report->ledger->stacks)
 		leaks[row->stack] = row->costs.leaked_allocations != 0;
-	vec_for(kind, &writer->kinds)
-		for (; !leaks[kind->stack] && kind->live_blocks > 0; kind->live_blocks--)
-			print_event(writer, '-', kind - writer->kinds.items);
+	vec_for(exported, &writer->classes)
+		for (; !leaks[exported->stack] && exported->live_blocks > 0; exported->live_blocks--)
+			print_event(writer, '-', exported - writer->classes.items);
 	free(leaks);
 }
 
@@ -193,7 +193,7 @@ void heaptrack_writer_destroy(struct heaptrack_writer *writer)
 	vec_free(&writer->locations);
 	vec_free(&writer->nodes);
 	vec_free(&writer->unwritten_nodes);
-	vec_free(&writer->kinds);
+	vec_free(&writer->classes);
 	idmap_destroy(&writer->size_ids);
-	idmap_destroy(&writer->kind_ids);
+	idmap_destroy(&writer->class_ids);
 }

@@ -4,7 +4,7 @@
 
 typedef VEC(uint32_t) numbering; /* from a catalog's id to its number in the file; 0: not written yet */
 
-struct exported_kind {
+struct exported_class {
 	uint32_t stack;
 	uint64_t live_blocks;
 };
@@ -19,8 +19,8 @@ struct heaptrack_writer {
 	numbering strings, locations, nodes;
 	uint32_t string_count, location_count, node_count;
 	VEC(uint32_t) unwritten_nodes;
-	VEC(struct exported_kind) kinds;
-	struct idmap size_ids, kind_ids; /* kinds are keyed by stack and size id, and stored plus 1 */
+	VEC(struct exported_class) classes;
+	struct idmap size_ids, class_ids; /* classes are keyed by stack and size id, and stored plus 1 */
 };
 
 /* The writer starts zeroed but for its sink. */

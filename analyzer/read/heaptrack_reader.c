@@ -82,7 +82,7 @@ static enum verdict skip_unknown_line(struct import *import, struct fields *fiel
 static enum verdict (*const line_readers[UINT8_MAX + 1])(struct import *, struct fields *) = {
 	['v'] = import_version,     ['X'] = import_command, ['I'] = import_system,   ['A'] = import_attached,
 	['S'] = import_suppression, ['s'] = import_string,  ['i'] = import_location, ['t'] = import_stack,
-	['a'] = import_kind,        ['+'] = import_events,  ['-'] = import_events,   ['c'] = import_time,
+	['a'] = import_class,       ['+'] = import_events,  ['-'] = import_events,   ['c'] = import_time,
 	['R'] = import_rss,         ['#'] = read_comment,   ['x'] = refuse_raw_file, ['m'] = refuse_raw_file,
 };
 

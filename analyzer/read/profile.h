@@ -56,7 +56,7 @@ struct profile {
 	struct ledger ledgers[LEDGER_COUNT];
 	uint64_t duration_ms;
 	bool from_heaptrack, from_summary;
-	bool unfinished; /* it has no closing frame: still being recorded, or cut */
+	bool unfinished; /* it has no closing packet: still being recorded, or cut */
 
 	VEC(bool) selected_processes; /* one per catalog process: whether the process filter keeps it */
 	VEC(struct kernel_traffic) kernel;

@@ -1,10 +1,10 @@
 /* Turns one ledger's events into costs, under the request's filters. Both readers feed it. */
 #pragma once
 #include "analyzer/read/selection.h"
-#include "common/trace/tally.h"
+#include "common/trace/cost_counter.h"
 
 struct replay {
-	struct tally tally;
+	struct cost_counter counter;
 	struct selection *selection;
 	const struct load_request *request;
 	bool observed;
@@ -16,17 +16,17 @@ void replay_init(struct replay *replay, enum ledger_id ledger, struct selection 
                  const struct load_request *request);
 
 /*
- * A kind is a thread, a stack and a size. `kind` is the number of kinds so far, or an earlier one with no live block.
- * The caller checks `thread` and `stack`. These three return false for an event that cannot happen.
+ * A class is a thread, a stack and a size. `class` is the number of classes so far, or an earlier one with no live
+ * block. The caller checks `thread` and `stack`. These three return false for an event that cannot happen.
  */
-bool replay_define_kind(struct replay *replay, uint32_t kind, uint32_t thread, uint32_t stack, uint64_t size);
-bool replay_allocate(struct replay *replay, uint32_t kind);
-bool replay_free(struct replay *replay, uint32_t kind, uint32_t age_ticks, bool temporary);
+bool replay_define_class(struct replay *replay, uint32_t class_id, uint32_t thread, uint32_t stack, uint64_t size);
+bool replay_allocate(struct replay *replay, uint32_t class_id);
+bool replay_free(struct replay *replay, uint32_t class_id, uint32_t age_ticks, bool temporary);
 
 /* Part of a mapping goes while the rest stays; when its last part goes, `ends_block` is set. */
-bool replay_release(struct replay *replay, uint32_t kind, uint32_t age_ticks, uint64_t bytes, bool ends_block);
+bool replay_release(struct replay *replay, uint32_t class_id, uint32_t age_ticks, uint64_t bytes, bool ends_block);
 
-/* Time moves on with tally_advance(), and processes end with tally_end_process(). */
+/* Time moves on with cost_counter_advance(), and processes end with cost_counter_end_process(). */
 
 /* Ends the processes that are left, fills the ledger and destroys the replay. */
 void replay_finish(struct replay *replay, struct ledger *ledger);

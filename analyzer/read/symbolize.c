@@ -13,33 +13,33 @@
 
 enum { COPY_BYTES = 1 << 20 };
 
-/* The output is the input's intact frames, one more catalog frame, and what closed the input. */
+/* The output is the input's intact packets, one more catalog packet, and what closed the input. */
 struct job {
 	const char *input_path, *output_path;
 	struct mapped_file input;
 	struct catalog catalog;
 	uint64_t elapsed_ms;
-	uint64_t kept_bytes; /* up to the closing frame, or to the first that is cut or damaged */
-	bool is_closed;      /* the closing frame is there */
+	uint64_t kept_bytes; /* up to the closing packet, or to the first that is cut or damaged */
+	bool is_closed;      /* the closing packet is there */
 	bool has_more;       /* and something follows it */
 	struct staged_file output;
 	bool output_is_new;
 };
 
-/* Reads the frames before job->kept_bytes. Returns false if it met a wrong entry, which has spoilt the catalog. */
-static bool read_frames(struct job *job, struct trace_scanner *scanner, bool *has_run)
+/* Reads the packets before job->kept_bytes. Returns false if it met a wrong entry, which has spoilt the catalog. */
+static bool read_packets(struct job *job, struct trace_scanner *scanner, bool *has_run)
 {
 	struct catalog_reader reader = { .catalog = &job->catalog };
 	bool is_valid = true;
 
-	while (is_valid && trace_scanner_next(scanner) == SCAN_FRAME && scanner->frame_at < job->kept_bytes) {
-		job->is_closed = scanner->type == FRAME_END;
+	while (is_valid && trace_scanner_next(scanner) == SCAN_PACKET && scanner->packet_at < job->kept_bytes) {
+		job->is_closed = scanner->type == PACKET_END;
 		if (job->is_closed)
 			break;
-		if (scanner->type == FRAME_CATALOG)
+		if (scanner->type == PACKET_CATALOG)
 			is_valid = trace_scanner_unpack(scanner) && !catalog_reader_read(&reader, scanner->sections);
 	}
-	job->kept_bytes = scanner->frame_at;
+	job->kept_bytes = scanner->packet_at;
 	job->has_more = job->is_closed && scanner->next_at < job->input.size;
 	job->elapsed_ms = reader.elapsed_ms;
 	*has_run = reader.has_run;
@@ -60,7 +60,7 @@ static bool read_input(struct job *job, struct xt_error *err)
 
 	bool is_readable = trace_scanner_init(&scanner, &job->input, job->input_path, err);
 
-	while (is_readable && !read_frames(job, &scanner, &has_run)) {
+	while (is_readable && !read_packets(job, &scanner, &has_run)) {
 		catalog_destroy(&job->catalog);
 		catalog_init(&job->catalog);
 		trace_scanner_rewind(&scanner);

@@ -1,7 +1,7 @@
-/* Decodes the event frames of an xtrack trace. */
+/* Decodes the event packets of an xtrack trace. */
 #pragma once
 #include "analyzer/read/replay.h"
 #include "common/base/bytes.h"
 
-/* Feeds one frame to the replay. Stops and returns false at an event that is invalid. */
+/* Feeds one packet to the replay. Stops and returns false at an event that is invalid. */
 bool trace_events_replay(struct replay *replay, struct cursor *sections);

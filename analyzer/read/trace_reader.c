@@ -13,14 +13,14 @@ struct trace_reader {
 	const struct load_request *request;
 	struct trace_scanner scanner;
 	struct selection selection;
-	uint64_t intact_bytes; /* reading stops at the first frame that is cut or damaged */
-	const char *damage;    /* what is wrong with that frame; NULL if it is only cut */
+	uint64_t intact_bytes; /* reading stops at the first packet that is cut or damaged */
+	const char *damage;    /* what is wrong with that packet; NULL if it is only cut */
 	bool has_summary[LEDGER_COUNT];
 };
 
 static void stop_at_damage(struct trace_reader *reader, const char *problem)
 {
-	reader->intact_bytes = reader->scanner.frame_at;
+	reader->intact_bytes = reader->scanner.packet_at;
 	reader->damage = problem;
 }
 
@@ -32,15 +32,15 @@ static bool read_catalog(struct trace_reader *reader)
 	enum scan_result result;
 	const char *problem = NULL;
 
-	while (!problem && (result = trace_scanner_next(scanner)) == SCAN_FRAME && scanner->type != FRAME_END) {
-		if (scanner->type == FRAME_CATALOG)
+	while (!problem && (result = trace_scanner_next(scanner)) == SCAN_PACKET && scanner->type != PACKET_END) {
+		if (scanner->type == PACKET_CATALOG)
 			problem = trace_scanner_unpack(scanner) ? catalog_reader_read(&catalog, scanner->sections)
 			                                        : scanner->problem;
-		else if (scanner->type - FRAME_SUMMARY < LEDGER_COUNT)
-			reader->has_summary[scanner->type - FRAME_SUMMARY] = true;
+		else if (scanner->type - PACKET_SUMMARY < LEDGER_COUNT)
+			reader->has_summary[scanner->type - PACKET_SUMMARY] = true;
 	}
 	stop_at_damage(reader, result == SCAN_DAMAGED ? scanner->problem : problem);
-	reader->profile->unfinished = result != SCAN_FRAME || problem;
+	reader->profile->unfinished = result != SCAN_PACKET || problem;
 	reader->profile->duration_ms = catalog.elapsed_ms;
 	if (!reader->profile->unfinished && scanner->next_at < scanner->file->size)
 		catalog_note(catalog.catalog, NOTE_INCOMPLETE,
@@ -52,13 +52,13 @@ static bool read_catalog(struct trace_reader *reader)
 	return catalog.has_run;
 }
 
-static bool next_intact_frame(struct trace_reader *reader)
+static bool next_intact_packet(struct trace_reader *reader)
 {
 	struct trace_scanner *scanner = &reader->scanner;
 
 	if (scanner->next_at >= reader->intact_bytes)
 		return false;
-	if (trace_scanner_next(scanner) == SCAN_FRAME)
+	if (trace_scanner_next(scanner) == SCAN_PACKET)
 		return true;
 	stop_at_damage(reader, "the file changed while it was read");
 	return false;
@@ -90,11 +90,11 @@ static bool read_samples_and_summary(struct trace_reader *reader, bool with_summ
 	struct samples_reader samples = { .profile = profile, .selection = &reader->selection };
 
 	trace_scanner_rewind(scanner);
-	scanner->skipped_types = ~(1u << FRAME_SAMPLES | (with_summary ? 3u << FRAME_SUMMARY : 0));
-	while (next_intact_frame(reader)) {
-		unsigned ledger = scanner->type - FRAME_SUMMARY;
+	scanner->skipped_types = ~(1u << PACKET_SAMPLES | (with_summary ? 3u << PACKET_SUMMARY : 0));
+	while (next_intact_packet(reader)) {
+		unsigned ledger = scanner->type - PACKET_SUMMARY;
 
-		if (scanner->type == FRAME_SAMPLES && unpack(reader) &&
+		if (scanner->type == PACKET_SAMPLES && unpack(reader) &&
 		    !samples_reader_read(&samples, scanner->sections))
 			stop_at_damage(reader, "a sample is invalid");
 		if (ledger < LEDGER_COUNT && with_summary)
@@ -123,9 +123,9 @@ static void replay_events(struct trace_reader *reader)
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
 		replay_init(&replays[ledger], ledger, &reader->selection, request);
 	trace_scanner_rewind(scanner);
-	scanner->skipped_types = ~(3u << FRAME_EVENTS);
-	while (next_intact_frame(reader)) {
-		unsigned ledger = scanner->type - FRAME_EVENTS;
+	scanner->skipped_types = ~(3u << PACKET_EVENTS);
+	while (next_intact_packet(reader)) {
+		unsigned ledger = scanner->type - PACKET_EVENTS;
 
 		if (ledger < LEDGER_COUNT && unpack(reader) &&
 		    !trace_events_replay(&replays[ledger], scanner->sections))
@@ -135,8 +135,8 @@ static void replay_events(struct trace_reader *reader)
 	}
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++) {
 		if (reader->profile->unfinished)
-			tally_advance(&replays[ledger].tally,
-			              reader->profile->duration_ms / reader->profile->catalog.tick_ms);
+			cost_counter_advance(&replays[ledger].counter,
+			                     reader->profile->duration_ms / reader->profile->catalog.tick_ms);
 		replay_finish(&replays[ledger], &reader->profile->ledgers[ledger]);
 	}
 }
@@ -159,7 +159,7 @@ static void note_what_is_missing(const struct trace_reader *reader)
 			format_duration(profile->duration_ms).text);
 }
 
-static bool read_frames(struct trace_reader *reader, const char *path, struct xt_error *err)
+static bool read_packets(struct trace_reader *reader, const char *path, struct xt_error *err)
 {
 	struct profile *profile = reader->profile;
 
@@ -181,7 +181,7 @@ bool trace_read(struct profile *profile, const char *path, const struct mapped_f
                 const struct load_request *request, struct xt_error *err)
 {
 	struct trace_reader reader = { .profile = profile, .request = request };
-	bool read = trace_scanner_init(&reader.scanner, file, path, err) && read_frames(&reader, path, err);
+	bool read = trace_scanner_init(&reader.scanner, file, path, err) && read_packets(&reader, path, err);
 
 	selection_destroy(&reader.selection);
 	trace_scanner_destroy(&reader.scanner);

@@ -1,4 +1,4 @@
-/* Decodes the sample frames of an xtrack trace, RSS and malloc's kernel calls, into a profile. */
+/* Decodes the sample packets of an xtrack trace, RSS and malloc's kernel calls, into a profile. */
 #pragma once
 #include "analyzer/read/selection.h"
 #include "common/base/bytes.h"

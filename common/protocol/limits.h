@@ -5,8 +5,8 @@ enum {
 	LIMIT_STACK_FRAMES = 2048,     /* a deeper stack keeps its innermost frames, under a marker frame */
 	LIMIT_INLINED_FRAMES = 255,    /* symbols at one address */
 	LIMIT_NAME_BYTES = 16384,      /* a longer name is shortened */
-	LIMIT_FRAME_BYTES = 16 << 20,  /* one zstd frame, decompressed */
-	LIMIT_TABLE_ENTRIES = 1 << 28, /* names, code addresses, stacks, processes, threads, live kinds: each */
+	LIMIT_PACKET_BYTES = 16 << 20, /* one zstd frame, decompressed */
+	LIMIT_TABLE_ENTRIES = 1 << 28, /* names, code addresses, stacks, processes, threads, live classes: each */
 	LIMIT_SNAPSHOT_ROWS = 2000,    /* pinning stacks, and libraries, in one snapshot of resident memory */
 	LIMIT_SAMPLE_BYTES = 1 << 30,  /* the mean distance between samples */
 };

@@ -6,8 +6,7 @@
 #pragma once
 #include "common/base/names.h"
 #include "common/base/units.h"
-
-#define NO_PROCESS UINT32_MAX
+#include "common/trace/ids.h"
 
 enum module_detail {
 	MODULE_NO_NAMES,     /* stripped, unreadable, or not looked at */
@@ -54,13 +53,14 @@ struct process {
 };
 
 struct thread {
-	uint32_t process, tid;
+	enum process_id process;
+	uint32_t tid;
 	name_id name;
 };
 
 struct mark {
 	name_id name;
-	uint32_t process;
+	enum process_id process;
 	uint64_t time_ms;
 };
 
@@ -82,7 +82,7 @@ struct note {
  * the processes without an entry of that name. A value that is not a number follows the name after '='.
  */
 struct tunable_setting {
-	uint32_t process;
+	enum process_id process;
 	name_id name, source;
 	name_id warning; /* 0 if there is nothing to say */
 	uint64_t value;
@@ -101,7 +101,7 @@ enum resident_part {
 };
 
 struct pinning_stack {
-	uint32_t stack;
+	enum stack_id stack;
 	uint64_t pinned_bytes;
 };
 
@@ -114,7 +114,7 @@ enum resident_moment { MOMENT_PEAK, MOMENT_END, MOMENT_COUNT };
 
 /* A later snapshot of the same process and moment replaces an earlier one. */
 struct resident_snapshot {
-	uint32_t process;
+	enum process_id process;
 	enum resident_moment moment;
 	uint64_t time_ms;
 	uint64_t part_bytes[PART_COUNT]; /* they add up to the RSS */
@@ -153,7 +153,7 @@ static inline const char *catalog_text(const struct catalog *catalog, name_id id
 	return names_text(&catalog->names, id);
 }
 
-static inline const struct frame *catalog_frame_of(const struct catalog *catalog, uint32_t stack)
+static inline const struct frame *catalog_frame_of(const struct catalog *catalog, enum stack_id stack)
 {
 	return &catalog->frames.items[catalog->stacks.items[stack].frame];
 }

@@ -1,4 +1,4 @@
-/* Reads catalog frames, checking every id and limit. */
+/* Reads catalog packets, checking every id and limit. */
 #pragma once
 #include "common/trace/catalog.h"
 

@@ -13,13 +13,13 @@ static void put_array(buffer *out, const uint64_t *numbers, size_t count)
 		buffer_varint(out, numbers[i]);
 }
 
-/* Starts an entry. Differences start from 0 in each frame. */
+/* Starts an entry. Differences start from 0 in each packet. */
 static buffer *entry_in(struct catalog_writer *writer, enum catalog_section tag)
 {
-	frame_builder_next_entry(&writer->frame);
-	if (writer->frame.entries == 0)
+	packet_builder_next_entry(&writer->packet);
+	if (writer->packet.entries == 0)
 		writer->last = (struct catalog_deltas){ 0 };
-	return &writer->frame.sections[tag];
+	return &writer->packet.sections[tag];
 }
 
 static void put_difference(buffer *out, uint64_t *last, uint64_t value)
@@ -32,7 +32,7 @@ void catalog_writer_init(struct catalog_writer *writer, const struct catalog *ca
 {
 	*writer = (struct catalog_writer){
 		.catalog = catalog,
-		.frame = { .writer = trace, .type = FRAME_CATALOG },
+		.packet = { .writer = trace, .type = PACKET_CATALOG },
 		.written = { .names = 1, .frames = 1, .named_frames = 1, .stacks = 1 },
 	};
 	vec_extend(&writer->written_modules, 1);
@@ -86,7 +86,7 @@ static void write_symbols(struct catalog_writer *writer, size_t id)
 {
 	const struct frame *frame = &writer->catalog->frames.items[id];
 	size_t count = MIN(frame->symbol_count, LIMIT_INLINED_FRAMES);
-	buffer *frames = entry_in(writer, CATALOG_SYMBOL_FRAMES), *sections = writer->frame.sections;
+	buffer *frames = entry_in(writer, CATALOG_SYMBOL_FRAMES), *sections = writer->packet.sections;
 
 	put_difference(frames, &writer->last.symbol_frame, id);
 	buffer_varint(frames, count);
@@ -107,7 +107,7 @@ static void write_code(struct catalog_writer *writer, size_t named_frames)
 		const struct frame *frame = &catalog->frames.items[writer->written.frames];
 
 		buffer_varint(entry_in(writer, CATALOG_FRAME_MODULES), frame->module);
-		put_difference(&writer->frame.sections[CATALOG_FRAME_OFFSETS], &writer->last.offset, frame->offset);
+		put_difference(&writer->packet.sections[CATALOG_FRAME_OFFSETS], &writer->last.offset, frame->offset);
 	}
 	for (; writer->written.named_frames < named_frames; writer->written.named_frames++)
 		if (catalog->frames.items[writer->written.named_frames].symbol_count > 0)
@@ -116,7 +116,7 @@ static void write_code(struct catalog_writer *writer, size_t named_frames)
 		struct stack_node node = catalog->stacks.items[writer->written.stacks];
 
 		buffer_varint(entry_in(writer, CATALOG_STACK_PARENTS), writer->written.stacks - 1 - node.parent);
-		buffer_varint(&writer->frame.sections[CATALOG_STACK_FRAMES], node.frame);
+		buffer_varint(&writer->packet.sections[CATALOG_STACK_FRAMES], node.frame);
 	}
 }
 
@@ -200,7 +200,7 @@ void catalog_writer_write(struct catalog_writer *writer, size_t named_frames, ui
 {
 	const struct catalog *catalog = writer->catalog;
 
-	/* Each entry comes after those that it names, so a frame may end anywhere. */
+	/* Each entry comes after those that it names, so a packet may end anywhere. */
 	writer->last = (struct catalog_deltas){ 0 };
 	write_names(writer);
 	put_numbers(entry_in(writer, CATALOG_RUN), catalog->command, catalog->started_unix_ms, catalog->sample_bytes,
@@ -209,7 +209,7 @@ void catalog_writer_write(struct catalog_writer *writer, size_t named_frames, ui
 	write_code(writer, named_frames);
 	write_processes_and_threads(writer);
 	write_remarks(writer);
-	frame_builder_submit(&writer->frame);
+	packet_builder_submit(&writer->packet);
 }
 
 void catalog_writer_destroy(struct catalog_writer *writer)

@@ -5,7 +5,7 @@
 
 struct catalog_writer {
 	const struct catalog *catalog;
-	struct frame_builder frame;
+	struct packet_builder packet;
 	struct {
 		size_t names, frames, named_frames, stacks, processes, threads;
 		size_t marks, notes, suppressions, tunables, snapshots;

@@ -5,22 +5,22 @@
 #define TRACE_MAGIC "xtrack trace\n"
 enum { TRACE_VERSION = 1 };
 
-/* Before each frame but the first stands a label, which zstd skips: magic, length, CRC-32, frame size, frame type. */
+/* A packet is a zstd frame after a label, which zstd skips: magic, length, CRC-32, packet size, packet type. */
 #define LABEL_MAGIC 0x184d2a58u
 enum { LABEL_LENGTH_AT = 4, LABEL_CRC_AT = 8, LABEL_SIZE_AT = 12, LABEL_TYPE_AT = 16, LABEL_BYTES = 17 };
 
 /* Sections that make a reader allocate hold, in all, at most this much. A writer pads its labels to comply. */
 enum { FREE_DEFINING_BYTES = 1 << 20, DEFINING_BYTES_PER_FILE_BYTE = 16 };
 
-enum frame_type {
-	FRAME_CATALOG = 1,
-	FRAME_SAMPLES = 2,
-	FRAME_EVENTS = 3,  /* plus the ledger's id */
-	FRAME_SUMMARY = 5, /* plus the ledger's id */
-	FRAME_END = 7,
+enum packet_type {
+	PACKET_CATALOG = 1,
+	PACKET_SAMPLES = 2,
+	PACKET_EVENTS = 3,  /* plus the ledger's id */
+	PACKET_SUMMARY = 5, /* plus the ledger's id */
+	PACKET_END = 7,
 };
 
-/* A frame's content is a list of sections: tag, size, entries. Tags are per frame type. */
+/* A packet's content is a list of sections: tag, size, entries. Tags are per packet type. */
 enum { MAX_SECTIONS = 24 };
 
 enum catalog_section {
@@ -46,23 +46,23 @@ enum catalog_section {
 enum samples_section { SAMPLES_RSS, SAMPLES_KERNEL };
 
 enum events_section {
-	EVENTS_KIND_OWNERS,
-	EVENTS_KIND_STACKS,
-	EVENTS_KIND_SIZES,
+	EVENTS_CLASS_OWNERS,
+	EVENTS_CLASS_STACKS,
+	EVENTS_CLASS_SIZES,
 	EVENTS_OPERATIONS, /* from here on, sections define nothing */
 	EVENTS_AGES,
 	EVENTS_ARGUMENTS,
 };
 
 enum event_operation {
-	OP_FREE_LAST, /* temporary, in the tick that allocated it, and of the last allocation's kind */
-	OP_NEW_KIND,  /* defines a kind and allocates one block of it */
+	OP_FREE_LAST, /* temporary, in the tick that allocated it, and of the last allocation's class */
+	OP_NEW_CLASS, /* defines a class and allocates one block of it */
 	OP_TEMPORARY, /* the free that follows is of a temporary block */
 	OP_TICKS,
 	OP_END_PROCESS,
 	OP_MARK,
 	OP_RELEASE,
-	OP_FIRST_KIND = 8, /* plus twice the kind; plus 1 for a free */
+	OP_FIRST_CLASS = 8, /* plus twice the class; plus 1 for a free */
 };
 
 enum summary_section {
@@ -79,9 +79,9 @@ enum summary_section {
 	SUMMARY_CHANGE_BYTES,
 };
 
-static inline bool section_defines(unsigned frame_type, unsigned tag)
+static inline bool section_defines(unsigned packet_type, unsigned tag)
 {
-	bool is_events = frame_type >= FRAME_EVENTS && frame_type < FRAME_SUMMARY;
+	bool is_events = packet_type >= PACKET_EVENTS && packet_type < PACKET_SUMMARY;
 
-	return is_events ? tag < EVENTS_OPERATIONS : frame_type != FRAME_SAMPLES;
+	return is_events ? tag < EVENTS_OPERATIONS : packet_type != PACKET_SAMPLES;
 }

@@ -1,6 +1,8 @@
-/* The costs of one run in one ledger: what a tally produces and a trace's summary stores. Ids are the catalog's. */
+/* The costs of one run in one ledger: what a cost counter produces and a trace's summary stores. Ids are the catalog's.
+ */
 #pragma once
 #include "common/base/memory.h"
+#include "common/trace/ids.h"
 #include "common/trace/metrics.h"
 
 enum ledger_id { LEDGER_HEAP, LEDGER_MAPPED, LEDGER_COUNT };
@@ -12,13 +14,14 @@ struct variances {
 };
 
 struct stack_costs {
-	uint32_t stack;
+	enum stack_id stack;
 	struct costs costs; /* peak_bytes is its share of the ledger's peak */
 };
 
 /* Whose a leak is, so that suppressing a stack can also correct its threads and processes. */
 struct leak {
-	uint32_t stack, thread;
+	enum stack_id stack;
+	enum thread_id thread;
 	int64_t bytes, allocations;
 };
 
@@ -32,7 +35,7 @@ static inline unsigned histogram_bucket(uint64_t value)
 
 /* What one stack did since the point before. Stacks that did nothing are left out. */
 struct stack_change {
-	uint32_t stack;
+	enum stack_id stack;
 	int64_t live_bytes;
 	int64_t allocations, temporary; /* 0 unless the timeline is detailed */
 };

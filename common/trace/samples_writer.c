@@ -2,7 +2,7 @@
 
 void samples_writer_add_rss(struct samples_writer *writer, uint64_t time_ms, uint32_t process, uint64_t bytes)
 {
-	buffer *out = &writer->frame.sections[SAMPLES_RSS];
+	buffer *out = &writer->packet.sections[SAMPLES_RSS];
 
 	buffer_varint(out, time_ms - writer->last_ms);
 	buffer_varint(out, process);
@@ -16,7 +16,7 @@ static void write_kernel(struct samples_writer *writer, struct kernel_sample *sa
 		                    sample->call, sample->count, sample->bytes };
 
 	for (size_t i = 0; sample->count > 0 && i < LENGTH(fields); i++)
-		buffer_varint(&writer->frame.sections[SAMPLES_KERNEL], fields[i]);
+		buffer_varint(&writer->packet.sections[SAMPLES_KERNEL], fields[i]);
 	sample->count = 0;
 }
 
@@ -44,6 +44,6 @@ void samples_writer_submit(struct samples_writer *writer)
 {
 	for (size_t i = 0; i < LENGTH(writer->recent); i++)
 		write_kernel(writer, &writer->recent[i]);
-	frame_builder_submit(&writer->frame);
+	packet_builder_submit(&writer->packet);
 	writer->last_ms = 0;
 }

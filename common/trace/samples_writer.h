@@ -1,4 +1,4 @@
-/* Encodes RSS samples and malloc's kernel calls. Zeroed but for `frame`, it is ready. */
+/* Encodes RSS samples and malloc's kernel calls. Zeroed but for `packet`, it is ready. */
 #pragma once
 #include "common/trace/writer.h"
 
@@ -9,7 +9,7 @@ struct kernel_sample {
 };
 
 struct samples_writer {
-	struct frame_builder frame;
+	struct packet_builder packet;
 	uint64_t last_ms;
 	struct kernel_sample recent[16]; /* a loop's calls within one tick are added up here */
 	size_t next_recent;

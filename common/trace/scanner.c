@@ -7,7 +7,7 @@
 
 #include "common/protocol/limits.h"
 
-enum { MAX_HEADER_BYTES = 4096, MAX_STORED_BYTES = 2 * LIMIT_FRAME_BYTES };
+enum { MAX_HEADER_BYTES = 4096, MAX_STORED_BYTES = 2 * LIMIT_PACKET_BYTES };
 
 /* Returns the header frame's stored size, or 0 if there is none. */
 static size_t read_header(const uint8_t *data, size_t size, uint64_t *version)
@@ -31,7 +31,7 @@ bool trace_recognise(const uint8_t *data, size_t size)
 	enum { STORED_HEADER_BYTES = 32 };
 	uint64_t version;
 
-	/* The header is too short to be compressed, so the magic shows even if the frame is cut or damaged. */
+	/* The header is too short to be compressed, so the magic shows even if the packet is cut or damaged. */
 	return read_header(data, size, &version) != 0 ||
 	       (size >= 4 && memcmp(data, "\x28\xb5\x2f\xfd", 4) == 0 &&
 	        memmem(data, MIN(size, STORED_HEADER_BYTES), TRACE_MAGIC, strlen("xtrack")));
@@ -43,10 +43,10 @@ bool trace_scanner_init(struct trace_scanner *scanner, const struct mapped_file 
 	uint64_t version = 0;
 
 	*scanner = (struct trace_scanner){ .file = file, .zstd = ZSTD_createDCtx() };
-	scanner->first_frame_at = scanner->next_at = read_header(file->data, file->size, &version);
+	scanner->first_packet_at = scanner->next_at = read_header(file->data, file->size, &version);
 	if (!scanner->zstd)
 		return failure(err, "%s: out of memory", path);
-	if (scanner->first_frame_at == 0 || version == 0)
+	if (scanner->first_packet_at == 0 || version == 0)
 		return failure(err, "%s: the trace's header is cut short or damaged, so nothing in it can be read",
 		               path);
 	if (version > TRACE_VERSION)
@@ -79,11 +79,11 @@ static enum scan_result damaged(struct trace_scanner *scanner, const char *probl
 
 enum scan_result trace_scanner_next(struct trace_scanner *scanner)
 {
-	scanner->frame_at = scanner->next_at;
-	if (scanner->frame_at == scanner->file->size)
+	scanner->packet_at = scanner->next_at;
+	if (scanner->packet_at == scanner->file->size)
 		return SCAN_NO_MORE;
 
-	const uint8_t *label = mapped_file_read(scanner->file, scanner->frame_at, LABEL_BYTES, &scanner->read);
+	const uint8_t *label = mapped_file_read(scanner->file, scanner->packet_at, LABEL_BYTES, &scanner->read);
 
 	if (!label)
 		return SCAN_CUT;
@@ -98,9 +98,9 @@ enum scan_result trace_scanner_next(struct trace_scanner *scanner)
 	scanner->type = label[LABEL_TYPE_AT];
 	if (scanner->type < 32 && scanner->skipped_types >> scanner->type & 1) {
 		scanner->next_at += total;
-		return SCAN_FRAME;
+		return SCAN_PACKET;
 	}
-	label = mapped_file_read(scanner->file, scanner->frame_at, total, &scanner->read);
+	label = mapped_file_read(scanner->file, scanner->packet_at, total, &scanner->read);
 	if (!label)
 		return SCAN_CUT;
 	if (crc32_z(0, label + LABEL_SIZE_AT, total - LABEL_SIZE_AT) != word_at(label + LABEL_CRC_AT))
@@ -108,7 +108,7 @@ enum scan_result trace_scanner_next(struct trace_scanner *scanner)
 	scanner->stored = label + label_size;
 	scanner->stored_size = total - label_size;
 	scanner->next_at += total;
-	return SCAN_FRAME;
+	return SCAN_PACKET;
 }
 
 static bool refuse(struct trace_scanner *scanner, const char *problem)
@@ -121,7 +121,7 @@ bool trace_scanner_unpack(struct trace_scanner *scanner)
 {
 	unsigned long long size = ZSTD_getFrameContentSize(scanner->stored, scanner->stored_size);
 
-	if (size > LIMIT_FRAME_BYTES)
+	if (size > LIMIT_PACKET_BYTES)
 		return refuse(scanner, "a frame is larger than the limit of 16 MiB, or does not state its size");
 	vec_reserve(&scanner->content, size);
 	if (ZSTD_decompressDCtx(scanner->zstd, scanner->content.items, size, scanner->stored, scanner->stored_size) !=
@@ -149,7 +149,7 @@ bool trace_scanner_unpack(struct trace_scanner *scanner)
 
 void trace_scanner_rewind(struct trace_scanner *scanner)
 {
-	/* Each pass over the file unpacks other frames, and each may use the allowance. */
-	scanner->next_at = scanner->first_frame_at;
+	/* Each pass over the file unpacks other packets, and each may use the allowance. */
+	scanner->next_at = scanner->first_packet_at;
 	scanner->defining_bytes = 0;
 }

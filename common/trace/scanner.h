@@ -1,24 +1,24 @@
-/* Walks the frames of a trace file, checking each. It holds one frame in memory, however long the file is. */
+/* Walks the packets of a trace file, checking each. It holds one packet in memory, however long the file is. */
 #pragma once
 #include "common/base/bytes.h"
 #include "common/base/mapped_file.h"
 #include "common/trace/format.h"
 
 enum scan_result {
-	SCAN_FRAME,
-	SCAN_NO_MORE, /* the file ends between frames */
+	SCAN_PACKET,
+	SCAN_NO_MORE, /* the file ends between packets */
 	SCAN_CUT,     /* it ends inside one */
 	SCAN_DAMAGED,
 };
 
 struct trace_scanner {
 	const struct mapped_file *file;
-	uint64_t first_frame_at;
-	uint64_t frame_at, next_at; /* file offsets of the current frame's label and of the next one's */
+	uint64_t first_packet_at;
+	uint64_t packet_at, next_at; /* file offsets of the current packet's label and of the next one's */
 	unsigned type;
 	uint32_t skipped_types; /* a bit for each type that this pass does not unpack, and so need not read or check */
 	struct cursor sections[MAX_SECTIONS]; /* after trace_scanner_unpack(); an absent one is empty */
-	const char *problem;                  /* why a frame was refused */
+	const char *problem;                  /* why a packet was refused */
 
 	const uint8_t *stored;
 	size_t stored_size;
@@ -35,10 +35,10 @@ bool trace_scanner_init(struct trace_scanner *scanner, const struct mapped_file 
                         struct xt_error *err);
 void trace_scanner_destroy(struct trace_scanner *scanner);
 
-/* Steps to the next frame and checks its CRC, without decompressing it. */
+/* Steps to the next packet and checks its CRC, without decompressing it. */
 enum scan_result trace_scanner_next(struct trace_scanner *scanner);
 
-/* Decompresses the current frame into `sections`. */
+/* Decompresses the current packet into `sections`. */
 bool trace_scanner_unpack(struct trace_scanner *scanner);
 
 void trace_scanner_rewind(struct trace_scanner *scanner);

@@ -10,7 +10,7 @@ static const enum metric summary_metrics[] = { METRIC_ALLOCATIONS, METRIC_TEMPOR
 
 void summary_write(struct trace_writer *writer, enum ledger_id id, const struct ledger *ledger);
 
-/* Adds one frame's entries to the ledger. Returns false if one is invalid; the ledger is then of no use. */
+/* Adds one packet's entries to the ledger. Returns false if one is invalid; the ledger is then of no use. */
 bool summary_read(struct ledger *ledger, const struct catalog *catalog, struct cursor *sections);
 
 /* Whether a ledger that was read to its end has all its parts, and they add up. */

@@ -37,10 +37,10 @@ static void put_variances(buffer *out, const struct variances *variances)
 	put_double(out, variances->allocated_bytes);
 }
 
-static buffer *entry_in(struct frame_builder *frame, enum summary_section tag)
+static buffer *entry_in(struct packet_builder *packet, enum summary_section tag)
 {
-	frame_builder_next_entry(frame);
-	return &frame->sections[tag];
+	packet_builder_next_entry(packet);
+	return &packet->sections[tag];
 }
 
 static void write_totals(buffer *out, const struct ledger *ledger)
@@ -55,28 +55,28 @@ static void write_totals(buffer *out, const struct ledger *ledger)
 	}
 }
 
-static void write_rows(struct frame_builder *frame, const struct ledger *ledger)
+static void write_rows(struct packet_builder *packet, const struct ledger *ledger)
 {
 	uint32_t next_stack = 0;
 
 	for (size_t row = 0; row < ledger->stacks.count; row++) {
 		const struct stack_costs *entry = &ledger->stacks.items[row];
 
-		buffer_varint(entry_in(frame, SUMMARY_ROW_STACKS), entry->stack - next_stack);
+		buffer_varint(entry_in(packet, SUMMARY_ROW_STACKS), entry->stack - next_stack);
 		next_stack = entry->stack + 1;
-		put_counts(&frame->sections[SUMMARY_ROW_COUNTS], &entry->costs);
-		put_bytes(&frame->sections[SUMMARY_ROW_BYTES], &entry->costs);
+		put_counts(&packet->sections[SUMMARY_ROW_COUNTS], &entry->costs);
+		put_bytes(&packet->sections[SUMMARY_ROW_BYTES], &entry->costs);
 		if (row < ledger->stack_variances.count)
-			put_variances(&frame->sections[SUMMARY_ROW_VARIANCES], &ledger->stack_variances.items[row]);
+			put_variances(&packet->sections[SUMMARY_ROW_VARIANCES], &ledger->stack_variances.items[row]);
 	}
 }
 
-static void write_leaks(struct frame_builder *frame, const struct ledger *ledger)
+static void write_leaks(struct packet_builder *packet, const struct ledger *ledger)
 {
 	struct leak last = { 0 };
 
 	vec_for(leak, &ledger->leaks) {
-		buffer *out = entry_in(frame, SUMMARY_LEAKS);
+		buffer *out = entry_in(packet, SUMMARY_LEAKS);
 
 		buffer_signed(out, (int64_t)leak->stack - last.stack);
 		buffer_signed(out, (int64_t)leak->thread - last.thread);
@@ -86,10 +86,10 @@ static void write_leaks(struct frame_builder *frame, const struct ledger *ledger
 	}
 }
 
-static void write_timeline(struct frame_builder *frame, const struct ledger *ledger)
+static void write_timeline(struct packet_builder *packet, const struct ledger *ledger)
 {
 	vec_for(point, &ledger->timeline) {
-		buffer *out = entry_in(frame, SUMMARY_POINTS);
+		buffer *out = entry_in(packet, SUMMARY_POINTS);
 
 		buffer_varint(out, point->time_ms);
 		buffer_varint(out, point->live_bytes);
@@ -101,27 +101,27 @@ static void write_timeline(struct frame_builder *frame, const struct ledger *led
 		uint32_t next_stack = 0;
 
 		vec_for(change, &point->changes) {
-			buffer *out = entry_in(frame, SUMMARY_CHANGE_STACKS);
+			buffer *out = entry_in(packet, SUMMARY_CHANGE_STACKS);
 
 			buffer_varint(out, point - ledger->timeline.items);
 			buffer_varint(out, change->stack - next_stack);
 			next_stack = change->stack + 1;
-			buffer_signed(&frame->sections[SUMMARY_CHANGE_BYTES], change->live_bytes);
+			buffer_signed(&packet->sections[SUMMARY_CHANGE_BYTES], change->live_bytes);
 		}
 	}
 }
 
 void summary_write(struct trace_writer *writer, enum ledger_id id, const struct ledger *ledger)
 {
-	struct frame_builder frame = { .writer = writer, .type = FRAME_SUMMARY + id };
+	struct packet_builder packet = { .writer = writer, .type = PACKET_SUMMARY + id };
 
-	write_totals(entry_in(&frame, SUMMARY_TOTALS), ledger);
+	write_totals(entry_in(&packet, SUMMARY_TOTALS), ledger);
 	vec_for(costs, &ledger->processes)
-		put_costs(entry_in(&frame, SUMMARY_PROCESSES), costs);
+		put_costs(entry_in(&packet, SUMMARY_PROCESSES), costs);
 	vec_for(costs, &ledger->threads)
-		put_costs(entry_in(&frame, SUMMARY_THREADS), costs);
-	write_rows(&frame, ledger);
-	write_leaks(&frame, ledger);
-	write_timeline(&frame, ledger);
-	frame_builder_submit(&frame);
+		put_costs(entry_in(&packet, SUMMARY_THREADS), costs);
+	write_rows(&packet, ledger);
+	write_leaks(&packet, ledger);
+	write_timeline(&packet, ledger);
+	packet_builder_submit(&packet);
 }

@@ -1,7 +1,10 @@
 #include "common/trace/timeline.h"
 
+#include <assert.h>
+
 void timeline_init(struct timeline *timeline, size_t max_points)
 {
+	assert(max_points % 2 == 0); /* points merge in pairs */
 	*timeline = (struct timeline){ .max_points = max_points, .interval_ticks = 1 };
 }
 
@@ -49,6 +52,7 @@ static struct timeline_point seal(struct timeline *timeline, struct timeline_poi
 
 static void merge_neighbours(struct timeline *timeline)
 {
+	assert(timeline->open.changes.count == 0);
 	timeline->points.count /= 2;
 	timeline->interval_ticks *= 2;
 	for (size_t i = 0; i < timeline->points.count; i++) {

@@ -30,7 +30,7 @@ struct trace_writer {
 	bool has_thread;
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
-	struct frame_builder queue[QUEUE_LENGTH];
+	struct packet_builder queue[QUEUE_LENGTH];
 	size_t submitted, done;
 	bool closing;
 	uint64_t size;
@@ -81,27 +81,27 @@ static bool compress_part(struct trace_writer *writer, const void *data, size_t 
 	return true;
 }
 
-static bool compress_sections(struct trace_writer *writer, const struct frame_builder *frame)
+static bool compress_sections(struct trace_writer *writer, const struct packet_builder *packet)
 {
 	buffer heads = { 0 };
 	size_t head_ends[MAX_SECTIONS], head_start = 0;
 
 	vec_reserve(&heads, MAX_SECTIONS * 2 * VARINT_MAX_BYTES);
 	for (unsigned tag = 0; tag < MAX_SECTIONS; tag++) {
-		if (frame->sections[tag].count > 0) {
+		if (packet->sections[tag].count > 0) {
 			buffer_varint(&heads, tag);
-			buffer_varint(&heads, frame->sections[tag].count);
+			buffer_varint(&heads, packet->sections[tag].count);
 		}
 		head_ends[tag] = heads.count;
 	}
-	ZSTD_CCtx_setPledgedSrcSize(writer->zstd, heads.count + frame_builder_size(frame));
+	ZSTD_CCtx_setPledgedSrcSize(writer->zstd, heads.count + packet_builder_size(packet));
 
 	bool ok = true;
 
 	for (unsigned tag = 0; ok && tag < MAX_SECTIONS; head_start = head_ends[tag++]) {
-		const buffer *section = &frame->sections[tag];
+		const buffer *section = &packet->sections[tag];
 
-		if (section_defines(frame->type, tag))
+		if (section_defines(packet->type, tag))
 			writer->defining_bytes += section->count;
 		ok = section->count == 0 ||
 		     (compress_part(writer, heads.items + head_start, head_ends[tag] - head_start, ZSTD_e_continue) &&
@@ -118,46 +118,46 @@ static void put_word(uint8_t *at, uint32_t value)
 	memcpy(at, &value, sizeof(value));
 }
 
-/* writer->out holds room for the label, then the compressed frame. */
+/* writer->out holds room for the label, then the compressed packet. */
 static void fill_label(struct trace_writer *writer, unsigned type, uint64_t file_size)
 {
 	uint64_t owed = writer->defining_bytes > FREE_DEFINING_BYTES ? writer->defining_bytes - FREE_DEFINING_BYTES : 0;
 	uint64_t needed = owed / DEFINING_BYTES_PER_FILE_BYTE + 1, reached = file_size + writer->out.count;
-	size_t frame_size = writer->out.count - LABEL_BYTES, padding = needed > reached ? needed - reached : 0;
+	size_t packet_size = writer->out.count - LABEL_BYTES, padding = needed > reached ? needed - reached : 0;
 
 	vec_extend(&writer->out, writer->out.count + padding);
 
 	uint8_t *label = writer->out.items;
 
 	if (padding > 0) {
-		memmove(label + LABEL_BYTES + padding, label + LABEL_BYTES, frame_size);
+		memmove(label + LABEL_BYTES + padding, label + LABEL_BYTES, packet_size);
 		memset(label + LABEL_BYTES, 0, padding);
 	}
 	put_word(label, LABEL_MAGIC);
 	put_word(label + LABEL_LENGTH_AT, LABEL_BYTES - LABEL_CRC_AT + padding);
-	put_word(label + LABEL_SIZE_AT, frame_size);
+	put_word(label + LABEL_SIZE_AT, packet_size);
 	label[LABEL_TYPE_AT] = type;
 	put_word(label + LABEL_CRC_AT, crc32_z(0, label + LABEL_SIZE_AT, writer->out.count - LABEL_SIZE_AT));
 }
 
 /* Called with the lock held, which it drops meanwhile. */
-static void write_next_frame(struct trace_writer *writer)
+static void write_next_packet(struct trace_writer *writer)
 {
-	struct frame_builder *frame = &writer->queue[writer->done % QUEUE_LENGTH];
+	struct packet_builder *packet = &writer->queue[writer->done % QUEUE_LENGTH];
 	uint64_t size = writer->size;
 	int error = writer->error;
 
 	pthread_mutex_unlock(&writer->lock);
 	writer->out.count = 0;
 	vec_extend(&writer->out, LABEL_BYTES);
-	if (error == 0 && !compress_sections(writer, frame))
+	if (error == 0 && !compress_sections(writer, packet))
 		error = ENOMEM;
 	if (error == 0) {
-		fill_label(writer, frame->type, size);
+		fill_label(writer, packet->type, size);
 		error = write_all(writer->fd, writer->out.items, writer->out.count);
 	}
 	for (unsigned tag = 0; tag < MAX_SECTIONS; tag++)
-		vec_free(&frame->sections[tag]);
+		vec_free(&packet->sections[tag]);
 	pthread_mutex_lock(&writer->lock);
 	writer->size += error ? 0 : writer->out.count;
 	writer->error = error;
@@ -165,14 +165,14 @@ static void write_next_frame(struct trace_writer *writer)
 	pthread_cond_broadcast(&writer->changed);
 }
 
-static void *write_frames(void *argument)
+static void *write_packets(void *argument)
 {
 	struct trace_writer *writer = argument;
 
 	pthread_mutex_lock(&writer->lock);
 	while (writer->done < writer->submitted || !writer->closing) {
 		if (writer->done < writer->submitted)
-			write_next_frame(writer);
+			write_next_packet(writer);
 		else
 			pthread_cond_wait(&writer->changed, &writer->lock);
 	}
@@ -213,7 +213,7 @@ struct trace_writer *trace_writer_open(int fd, uint64_t written_bytes)
 	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	if (written_bytes == 0)
 		writer->error = write_header(writer);
-	writer->has_thread = thread_start(&writer->thread, write_frames, writer);
+	writer->has_thread = thread_start(&writer->thread, write_packets, writer);
 	return writer;
 }
 
@@ -223,7 +223,7 @@ static void wait_for_backlog(struct trace_writer *writer, size_t at_most)
 		pthread_cond_wait(&writer->changed, &writer->lock);
 }
 
-static void enqueue(struct frame_builder *builder)
+static void enqueue(struct packet_builder *builder)
 {
 	struct trace_writer *writer = builder->writer;
 
@@ -231,10 +231,10 @@ static void enqueue(struct frame_builder *builder)
 	wait_for_backlog(writer, QUEUE_LENGTH - 1);
 	writer->queue[writer->submitted++ % QUEUE_LENGTH] = *builder;
 	if (!writer->has_thread)
-		write_next_frame(writer);
+		write_next_packet(writer);
 	pthread_cond_broadcast(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
-	*builder = (struct frame_builder){ .writer = writer, .type = builder->type };
+	*builder = (struct packet_builder){ .writer = writer, .type = builder->type };
 }
 
 void trace_writer_sync(struct trace_writer *writer)
@@ -267,7 +267,7 @@ int trace_writer_error(struct trace_writer *writer)
 int trace_writer_close(struct trace_writer *writer, bool finished)
 {
 	if (finished)
-		enqueue(&(struct frame_builder){ .writer = writer, .type = FRAME_END });
+		enqueue(&(struct packet_builder){ .writer = writer, .type = PACKET_END });
 	pthread_mutex_lock(&writer->lock);
 	writer->closing = true;
 	pthread_cond_broadcast(&writer->changed);
@@ -285,7 +285,7 @@ int trace_writer_close(struct trace_writer *writer, bool finished)
 	return error;
 }
 
-size_t frame_builder_size(const struct frame_builder *builder)
+size_t packet_builder_size(const struct packet_builder *builder)
 {
 	size_t size = 0;
 
@@ -294,14 +294,14 @@ size_t frame_builder_size(const struct frame_builder *builder)
 	return size;
 }
 
-void frame_builder_submit(struct frame_builder *builder)
+void packet_builder_submit(struct packet_builder *builder)
 {
-	if (frame_builder_size(builder) > 0)
+	if (packet_builder_size(builder) > 0)
 		enqueue(builder);
 }
 
-void frame_builder_next_entry(struct frame_builder *builder)
+void packet_builder_next_entry(struct packet_builder *builder)
 {
-	if (++builder->entries % ENTRIES_PER_SIZE_CHECK == 0 && frame_builder_size(builder) > LIMIT_FRAME_BYTES / 4)
+	if (++builder->entries % ENTRIES_PER_SIZE_CHECK == 0 && packet_builder_size(builder) > LIMIT_PACKET_BYTES / 4)
 		enqueue(builder);
 }

@@ -1,4 +1,4 @@
-/* Writes a trace file frame by frame. A thread of its own compresses and writes, so a caller rarely waits. */
+/* Writes a trace file packet by packet. A thread of its own compresses and writes, so a caller rarely waits. */
 #pragma once
 #include "common/base/bytes.h"
 #include "common/base/error.h"
@@ -14,27 +14,27 @@ void trace_writer_sync(struct trace_writer *writer);
 
 uint64_t trace_writer_size(struct trace_writer *writer);
 
-/* The errno of the first write that failed, or 0. Later frames are dropped. */
+/* The errno of the first write that failed, or 0. Later packets are dropped. */
 int trace_writer_error(struct trace_writer *writer);
 
-/* Adds the closing frame if `finished`, waits for the writes, and frees the writer. Returns trace_writer_error(). */
+/* Adds the closing packet if `finished`, waits for the writes, and frees the writer. Returns trace_writer_error(). */
 int trace_writer_close(struct trace_writer *writer, bool finished);
 
 /* From now on, a write fails with ETIMEDOUT if a non-blocking pipe takes nothing for a second. For any thread. */
 void trace_writers_stop_waiting(void);
 
-/* The sections of the next frame of one type. */
-struct frame_builder {
+/* The sections of the next packet of one type. */
+struct packet_builder {
 	struct trace_writer *writer;
 	unsigned type;
 	unsigned entries;
 	buffer sections[MAX_SECTIONS];
 };
 
-size_t frame_builder_size(const struct frame_builder *builder);
+size_t packet_builder_size(const struct packet_builder *builder);
 
-/* Hands the sections over as one frame, if there are any. The builder is then empty and holds no memory. */
-void frame_builder_submit(struct frame_builder *builder);
+/* Hands the sections over as one packet, if there are any. The builder is then empty and holds no memory. */
+void packet_builder_submit(struct packet_builder *builder);
 
-/* Call between entries of at most 64 KB: submits the frame before it can outgrow the limit. */
-void frame_builder_next_entry(struct frame_builder *builder);
+/* Call between entries of at most 64 KB: submits the packet before it can outgrow the limit. */
+void packet_builder_next_entry(struct packet_builder *builder);

@@ -5,8 +5,8 @@
 /* A realloc that a signal handler jumped out of leaves its block parked for good. */
 enum { MAX_PENDING_FREES = 64 };
 
-NOINLINE static uint32_t allocate_new_kind(struct process_stream *stream, struct event_sink *sink,
-                                           const struct block_event_record *event)
+NOINLINE static uint32_t allocate_new_class(struct process_stream *stream, struct event_sink *sink,
+                                            const struct block_event_record *event)
 {
 	uint32_t stack;
 
@@ -14,14 +14,14 @@ NOINLINE static uint32_t allocate_new_kind(struct process_stream *stream, struct
 		process_stream_reject(stream, "an allocation is impossible");
 	else if (process_stream_find_stack(stream, event->stack_hash, &stack))
 		return event_sink_allocate_new(sink, event->key, event->ring->thread, stack, event->size);
-	return NO_KIND;
+	return NO_CLASS;
 }
 
 /* The address is in use again, so its block was freed in a way that the shim did not see. */
 COLD static void close_missed(struct process_stream *stream, struct event_sink *sink, const struct block *block)
 {
 	stream->recording->catalog.missed_frees++;
-	event_sink_free(sink, block->kind, block->tick, false);
+	event_sink_free(sink, block->class_id, block->tick, false);
 }
 
 ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *sink,
@@ -35,14 +35,14 @@ ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *si
 		slot = block_table_slot(&stream->blocks, event->address);
 	}
 
-	uint32_t kind = event_sink_allocate(sink, event->key);
+	uint32_t class_id = event_sink_allocate(sink, event->key);
 
-	if (unlikely(kind == NO_KIND) && (kind = allocate_new_kind(stream, sink, event)) == NO_KIND)
+	if (unlikely(class_id == NO_CLASS) && (class_id = allocate_new_class(stream, sink, event)) == NO_CLASS)
 		return false;
 	if (event->is_freed_at_once)
-		event_sink_free(sink, kind, sink->tally.tick, sink->tally.sample_bytes == 0);
+		event_sink_free(sink, class_id, sink->counter.tick, sink->counter.sample_bytes == 0);
 	else
-		block_table_put(&stream->blocks, slot, (struct block){ event->address, kind, sink->tally.tick });
+		block_table_put(&stream->blocks, slot, (struct block){ event->address, class_id, sink->counter.tick });
 	event->ring->first->last_block = event->address;
 	return true;
 }
@@ -51,9 +51,10 @@ ALWAYS_INLINE void release(struct event_sink *sink, struct ring_state *ring, con
 {
 	/* Another thread may have freed this thread's last block and been given its address. */
 	bool temporary = ring->first->last_block == block->address &&
-	                 sink->tally.kinds.items[block->kind].thread == ring->thread && sink->tally.sample_bytes == 0;
+	                 sink->counter.classes.items[block->class_id].thread == ring->thread &&
+	                 sink->counter.sample_bytes == 0;
 
-	event_sink_free(sink, block->kind, block->tick, temporary);
+	event_sink_free(sink, block->class_id, block->tick, temporary);
 }
 
 static void end_pending_free(struct process_stream *stream, struct event_sink *sink,
@@ -118,5 +119,6 @@ bool block_batch_apply(struct block_batch *batch)
 		event++;
 	recording_flush_if_full(stream->recording, sink);
 	return event == end && !stream->recording->is_at_limit &&
-	       (sink->tally.live_bytes < LIMIT_LIVE_BYTES || process_stream_reject(stream, "its sizes are impossible"));
+	       (sink->counter.live_bytes < LIMIT_LIVE_BYTES ||
+	        process_stream_reject(stream, "its sizes are impossible"));
 }

@@ -14,7 +14,7 @@ struct block_event_record {
 
 struct block_batch {
 	struct process_stream *stream;
-	const struct idmap *kind_of_key;
+	const struct idmap *class_of_key;
 	size_t count;
 	struct block_event_record events[BLOCK_BATCH_EVENTS];
 };
@@ -22,7 +22,7 @@ struct block_batch {
 static inline void block_batch_init(struct block_batch *batch, struct process_stream *stream)
 {
 	batch->stream = stream;
-	batch->kind_of_key = &stream->recording->sinks[LEDGER_HEAP].kind_of_key;
+	batch->class_of_key = &stream->recording->sinks[LEDGER_HEAP].class_of_key;
 	batch->count = 0;
 }
 
@@ -50,7 +50,7 @@ ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state 
 		event->stack_hash = record->body[0];
 		event->size = record->body[1];
 		event->key = event_sink_key(owner, event->stack_hash, event->size);
-		idmap_prefetch(batch->kind_of_key, event->key);
+		idmap_prefetch(batch->class_of_key, event->key);
 	}
 	return likely(batch->count < BLOCK_BATCH_EVENTS) || block_batch_apply(batch);
 }

@@ -4,7 +4,7 @@
 
 struct block {
 	uint64_t address; /* 0: the slot is empty */
-	uint32_t kind, tick;
+	uint32_t class_id, tick;
 };
 
 struct block_table {

@@ -1,14 +1,14 @@
 /* One ledger as the recorder keeps it: each event is counted and encoded for the trace. */
 #pragma once
+#include "common/trace/cost_counter.h"
 #include "common/trace/event_writer.h"
-#include "common/trace/tally.h"
 
 struct event_sink {
-	struct tally tally;
+	struct cost_counter counter;
 	struct event_writer events;
-	struct idmap kind_of_key; /* to the kind plus 1 */
-	VEC(uint32_t) spare_kinds;
-	size_t sweep_at; /* with this many kinds, those without a live block become spare */
+	struct idmap class_of_key; /* to the class plus 1 */
+	VEC(uint32_t) spare_classes;
+	size_t sweep_at; /* with this many classes, those without a live block become spare */
 };
 
 void event_sink_init(struct event_sink *sink, enum ledger_id id, const struct catalog *catalog,
@@ -26,29 +26,30 @@ static inline uint64_t event_sink_key(uint64_t owner, uint64_t stack_hash, uint6
 	return hash_word(stack_hash ^ owner, size);
 }
 
-/* These two allocate a block and return its kind. The first returns NO_KIND, and does nothing, if the key is new. */
-#define NO_KIND UINT32_MAX
+/* These two allocate a block and return its class. The first returns NO_CLASS, and does nothing, if the key is new. */
+#define NO_CLASS UINT32_MAX
 
 ALWAYS_INLINE uint32_t event_sink_allocate(struct event_sink *sink, uint64_t key)
 {
-	uint32_t kind = idmap_get(&sink->kind_of_key, key) - 1;
+	uint32_t class_id = idmap_get(&sink->class_of_key, key) - 1;
 
-	if (likely(kind != NO_KIND)) {
-		tally_allocate(&sink->tally, &sink->tally.kinds.items[kind]);
-		event_write_allocation(&sink->events, kind);
+	if (likely(class_id != NO_CLASS)) {
+		cost_counter_allocate(&sink->counter, &sink->counter.classes.items[class_id]);
+		event_write_allocation(&sink->events, class_id);
 	}
-	return kind;
+	return class_id;
 }
 
 uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, uint32_t thread, uint32_t stack, uint64_t size);
 
-ALWAYS_INLINE void event_sink_free(struct event_sink *sink, uint32_t kind, uint32_t born_tick, bool temporary)
+ALWAYS_INLINE void event_sink_free(struct event_sink *sink, uint32_t class_id, uint32_t born_tick, bool temporary)
 {
-	uint32_t age_ticks = sink->tally.tick - born_tick;
+	uint32_t age_ticks = sink->counter.tick - born_tick;
 
-	tally_free(&sink->tally, &sink->tally.kinds.items[kind], age_ticks, temporary);
-	event_write_free(&sink->events, kind, age_ticks, temporary);
+	cost_counter_free(&sink->counter, &sink->counter.classes.items[class_id], age_ticks, temporary);
+	event_write_free(&sink->events, class_id, age_ticks, temporary);
 }
 
-void event_sink_release(struct event_sink *sink, uint32_t kind, uint32_t born_tick, uint64_t bytes, bool ends_block);
+void event_sink_release(struct event_sink *sink, uint32_t class_id, uint32_t born_tick, uint64_t bytes,
+                        bool ends_block);
 void event_sink_end_process(struct event_sink *sink, uint32_t process);

@@ -3,7 +3,7 @@
 #include "common/base/memory.h"
 
 struct mapping {
-	uint32_t kind, tick;
+	uint32_t class_id, tick;
 	uint32_t pieces;
 };
 

@@ -86,9 +86,9 @@ void process_stream_close(struct process_stream *stream)
 
 uint64_t process_stream_live_bytes(const struct process_stream *stream)
 {
-	const struct tally *tally = &stream->recording->sinks[LEDGER_HEAP].tally;
+	const struct cost_counter *counter = &stream->recording->sinks[LEDGER_HEAP].counter;
 
-	return stream->process < tally->processes.count ? tally->processes.items[stream->process].live_bytes : 0;
+	return stream->process < counter->processes.count ? counter->processes.items[stream->process].live_bytes : 0;
 }
 
 bool process_stream_reject(struct process_stream *stream, const char *cause)

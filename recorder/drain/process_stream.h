@@ -71,7 +71,7 @@ bool process_stream_reject(struct process_stream *stream, const char *cause);
 /* The catalog's id of a stack that the process has sent. */
 bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, uint32_t *stack);
 
-/* Marks change the owner, so that blocks allocated before and after one are of different kinds. */
+/* Marks change the owner, so that blocks allocated before and after one are of different classes. */
 static inline uint64_t ring_state_owner(const struct ring_state *ring, const struct recording *recording)
 {
 	return hash_word(recording->catalog.marks.count << 32, ring->thread);

@@ -17,15 +17,16 @@ static void release(struct process_stream *stream, struct ring_state *ring, piec
 	vec_for(piece, pieces) {
 		struct event_sink *sink = sink_of(stream);
 		struct mapping mapping = *piece->mapping;
-		const struct kind *kind = &sink->tally.kinds.items[mapping.kind];
+		const struct allocation_class *alloc_class = &sink->counter.classes.items[mapping.class_id];
 		uint64_t bytes = piece->end - piece->start;
 		bool ends_mapping = piece_drop(piece);
 
-		if (bytes == kind->size)
-			event_sink_free(sink, mapping.kind, mapping.tick,
-			                ring->first->last_mapping == piece->start && kind->thread == ring->thread);
+		if (bytes == alloc_class->size)
+			event_sink_free(sink, mapping.class_id, mapping.tick,
+			                ring->first->last_mapping == piece->start &&
+			                        alloc_class->thread == ring->thread);
 		else
-			event_sink_release(sink, mapping.kind, mapping.tick, bytes, ends_mapping);
+			event_sink_release(sink, mapping.class_id, mapping.tick, bytes, ends_mapping);
 		recording_flush_if_full(stream->recording, sink);
 	}
 	vec_free(pieces);
@@ -53,17 +54,17 @@ static bool map(struct process_stream *stream, struct ring_state *ring, const st
 	place(stream, ring, piece);
 
 	struct event_sink *sink = sink_of(stream);
-	uint32_t kind = event_sink_allocate(sink, key);
+	uint32_t class_id = event_sink_allocate(sink, key);
 
 	piece.mapping = xcalloc(1, sizeof(*piece.mapping));
-	piece.mapping->kind =
-		kind != NO_KIND ? kind : event_sink_allocate_new(sink, key, ring->thread, stack, record->size);
-	piece.mapping->tick = sink->tally.tick;
+	piece.mapping->class_id =
+		class_id != NO_CLASS ? class_id : event_sink_allocate_new(sink, key, ring->thread, stack, record->size);
+	piece.mapping->tick = sink->counter.tick;
 	piece.mapping->pieces = 1;
 	mapped_ranges_insert(&stream->ranges, piece);
 	ring->first->last_mapping = piece.start;
 	recording_flush_if_full(stream->recording, sink);
-	return sink->tally.live_bytes < LIMIT_LIVE_BYTES || process_stream_reject(stream, "its sizes are impossible");
+	return sink->counter.live_bytes < LIMIT_LIVE_BYTES || process_stream_reject(stream, "its sizes are impossible");
 }
 
 /* Ends the thread's innermost unmap. Returns whether it had taken anything. */

@@ -47,7 +47,7 @@ static void put_small_catalog(buffer *out)
 	PUT_SECTION(&content, CATALOG_STACK_FRAMES, "\0\0\0");
 	PUT_SECTION(&content, CATALOG_PROCESSES, "\0\1\1\1\0\1\0\0\0\0\1\2\1\2\0\1\0\0\0\0");
 	PUT_SECTION(&content, CATALOG_THREADS, "\0\0\1\1\1\1\2\2");
-	put_frame(out, FRAME_CATALOG, &content);
+	put_frame(out, PACKET_CATALOG, &content);
 	vec_free(&content);
 }
 
@@ -74,7 +74,7 @@ static buffer wrap(struct cursor in, bool with_catalog)
 		buffer_varint(&content, tag % 32);
 		buffer_sized(&content, section.next, cursor_left(&section));
 	}
-	put_frame(&trace, FRAME_END, &content);
+	put_frame(&trace, PACKET_END, &content);
 	vec_free(&content);
 	return trace;
 }

@@ -191,14 +191,14 @@ static void *act(void *argument)
 
 static buffer record_history(uint64_t seed, int steps, uint64_t max_size)
 {
-	enum { END_MS = 10000000, FEW_KINDS = 1000 };
+	enum { END_MS = 10000000, FEW_CLASSES = 1000 };
 	static struct test_recording test;
 	static struct shared_control control;
 	struct actor actors[THREADS];
 	pthread_t threads[THREADS];
 
 	test_recording_open(&test, 0);
-	test.recording.sinks[LEDGER_HEAP].sweep_at = FEW_KINDS;
+	test.recording.sinks[LEDGER_HEAP].sweep_at = FEW_CLASSES;
 	test.recording.full_bytes = 5000;
 	model = (struct model){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	test.stream.ring_stride = test.welcome.ring_stride = seed % 2 ? RING_MIN_STRIDE : RING_MAX_STRIDE;

@@ -1,4 +1,4 @@
-/* The shim's sampler and the tally's estimates, together and over many seeds. */
+/* The shim's sampler and the cost counter's estimates, together and over many seeds. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "common/protocol/sampling.h"
-#include "common/trace/tally.h"
+#include "common/trace/cost_counter.h"
 #include "tests/unit/assert_between.h"
 
 static const struct {
@@ -17,21 +17,21 @@ static void sample_population(uint64_t seed, uint64_t sample_bytes, struct ledge
 {
 	struct sampler sampler = { .random = hash_word(seed, 7) };
 	struct catalog catalog;
-	struct tally tally;
+	struct cost_counter counter;
 
 	catalog_init(&catalog);
 	vec_extend(&catalog.processes, 1);
 	vec_extend(&catalog.threads, 1);
-	tally_init(&tally, &catalog, sample_bytes, false);
-	for (uint32_t kind = 0; kind < LENGTH(population); kind++) {
-		uint64_t size = population[kind].size;
+	cost_counter_init(&counter, &catalog, sample_bytes, false);
+	for (uint32_t class_id = 0; class_id < LENGTH(population); class_id++) {
+		uint64_t size = population[class_id].size;
 
-		tally_define_kind(&tally, kind, 0, 0, size, true);
-		for (uint64_t i = 0; i < population[kind].count; i++)
+		cost_counter_define_class(&counter, class_id, 0, 0, size, true);
+		for (uint64_t i = 0; i < population[class_id].count; i++)
 			if (!sampler_passes(&sampler, size) && sampler_decide(&sampler, size, sample_bytes))
-				tally_allocate(&tally, &tally.kinds.items[kind]);
+				cost_counter_allocate(&counter, &counter.classes.items[class_id]);
 	}
-	tally_finish(&tally, ledger);
+	cost_counter_finish(&counter, ledger);
 	catalog_destroy(&catalog);
 }
 

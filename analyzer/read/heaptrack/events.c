@@ -30,7 +30,7 @@ bool import_resolve_filter(struct import *import)
 	return true;
 }
 
-enum verdict import_kind(struct import *import, struct fields *fields)
+enum verdict import_class(struct import *import, struct fields *fields)
 {
 	uint64_t size = fields_number(fields, LIMIT_BLOCK_BYTES);
 	uint32_t stack = fields_number(fields, import->profile->catalog.stacks.count - 1);
@@ -38,32 +38,32 @@ enum verdict import_kind(struct import *import, struct fields *fields)
 	if (!import_resolve_filter(import))
 		return LINE_REFUSED;
 	if (!fields_complete(fields) ||
-	    !replay_define_kind(&import->replay, import->replay.tally.kinds.count, 0, stack, size))
+	    !replay_define_class(&import->replay, import->replay.counter.classes.count, 0, stack, size))
 		return LINE_DAMAGED;
 	if (import->has_window)
 		vec_push(&import->outside, (struct blocks_outside){ 0 });
 	return import_charge(import, 1);
 }
 
-static bool allocated_outside_window(struct import *import, uint32_t kind)
+static bool allocated_outside_window(struct import *import, uint32_t class_id)
 {
-	uint64_t tick = import->replay.tally.tick;
+	uint64_t tick = import->replay.counter.tick;
 
-	if (kind >= import->outside.count)
+	if (class_id >= import->outside.count)
 		return false;
 	if (tick < import->from_tick)
-		return ++import->outside.items[kind].before;
-	return tick >= import->to_tick && ++import->outside.items[kind].after;
+		return ++import->outside.items[class_id].before;
+	return tick >= import->to_tick && ++import->outside.items[class_id].after;
 }
 
 /* A free names only a stack and a size. It is taken to release the newest such block. */
-static bool freed_outside_window(struct import *import, uint32_t kind)
+static bool freed_outside_window(struct import *import, uint32_t class_id)
 {
-	if (kind >= import->outside.count)
+	if (class_id >= import->outside.count)
 		return false;
 
-	struct blocks_outside *outside = &import->outside.items[kind];
-	bool any_inside = import->replay.tally.kinds.items[kind].live_blocks > 0;
+	struct blocks_outside *outside = &import->outside.items[class_id];
+	bool any_inside = import->replay.counter.classes.items[class_id].live_blocks > 0;
 
 	import->ambiguous_frees += any_inside && (outside->before > 0 || outside->after > 0);
 	if (outside->after > 0)
@@ -71,22 +71,22 @@ static bool freed_outside_window(struct import *import, uint32_t kind)
 	return !any_inside && outside->before > 0 && outside->before--;
 }
 
-static bool allocate(struct import *import, uint32_t kind)
+static bool allocate(struct import *import, uint32_t class_id)
 {
-	if (!allocated_outside_window(import, kind) && !replay_allocate(&import->replay, kind))
+	if (!allocated_outside_window(import, class_id) && !replay_allocate(&import->replay, class_id))
 		return false;
-	import->last_allocated_kind = kind;
+	import->last_allocated_class = class_id;
 	import->last_allocation_line = import->line_number;
 	return true;
 }
 
-/* As in heaptrack, "no allocation" and kind 0 are the same, so that the counts of temporaries agree. */
-static bool release(struct import *import, uint32_t kind)
+/* As in heaptrack, "no allocation" and class 0 are the same, so that the counts of temporaries agree. */
+static bool release(struct import *import, uint32_t class_id)
 {
-	bool temporary = kind == import->last_allocated_kind;
+	bool temporary = class_id == import->last_allocated_class;
 
-	import->last_allocated_kind = 0;
-	return freed_outside_window(import, kind) || replay_free(&import->replay, kind, AGE_UNKNOWN, temporary);
+	import->last_allocated_class = 0;
+	return freed_outside_window(import, class_id) || replay_free(&import->replay, class_id, AGE_UNKNOWN, temporary);
 }
 
 enum verdict import_events(struct import *import, struct fields *fields)
@@ -96,9 +96,9 @@ enum verdict import_events(struct import *import, struct fields *fields)
 
 	for (;; line.next += strlen("\n+"), import->line_number++) {
 		bool is_free = line.next[-1] == '-';
-		uint32_t kind = fields_number(&line, UINT32_MAX);
+		uint32_t class_id = fields_number(&line, UINT32_MAX);
 
-		if (!fields_complete(&line) || !(is_free ? release(import, kind) : allocate(import, kind)))
+		if (!fields_complete(&line) || !(is_free ? release(import, class_id) : allocate(import, class_id)))
 			return LINE_DAMAGED;
 		if (line.next == last_newline || (line.next[1] != '+' && line.next[1] != '-'))
 			break;
@@ -110,7 +110,7 @@ enum verdict import_events(struct import *import, struct fields *fields)
 /* Events that repeat compress to nothing, yet each repeat can add every stack to the timeline. */
 static enum verdict charge_timeline(struct import *import)
 {
-	const struct timeline *timeline = &import->replay.tally.timeline;
+	const struct timeline *timeline = &import->replay.counter.timeline;
 
 	import->timeline_entries = 0;
 	vec_for(point, &timeline->points)
@@ -120,15 +120,15 @@ static enum verdict charge_timeline(struct import *import)
 
 enum verdict import_time(struct import *import, struct fields *fields)
 {
-	struct tally *tally = &import->replay.tally;
-	uint64_t time_ms = fields_number(fields, MAX_TIME_MS), interval_end = timeline_interval_end(&tally->timeline);
+	struct cost_counter *counter = &import->replay.counter;
+	uint64_t time_ms = fields_number(fields, MAX_TIME_MS), interval_end = timeline_interval_end(&counter->timeline);
 
 	if (!fields_complete(fields))
 		return LINE_DAMAGED;
 	import->now_ms = MAX(import->now_ms, time_ms);
 	import->last_time_line = import->line_number;
-	tally_advance(tally, import->now_ms / import->profile->catalog.tick_ms);
-	return tally->tick >= interval_end ? charge_timeline(import) : LINE_ACCEPTED;
+	cost_counter_advance(counter, import->now_ms / import->profile->catalog.tick_ms);
+	return counter->tick >= interval_end ? charge_timeline(import) : LINE_ACCEPTED;
 }
 
 /* Adds the point to the first `count`, merging it into the last if they share an interval. Returns the new count. */

@@ -19,7 +19,7 @@ struct imported_string {
 	uint64_t hash, scope_hash;
 };
 
-/* Live blocks of one kind that --from and --to leave out. */
+/* Live blocks of one class that --from and --to leave out. */
 struct blocks_outside {
 	uint64_t before, after;
 };
@@ -40,7 +40,7 @@ struct import {
 	struct selection selection;
 	struct replay replay;
 	bool filter_resolved;
-	uint64_t last_allocated_kind;
+	uint64_t last_allocated_class;
 	uint64_t now_ms, page_bytes, rss_interval_ms;
 
 	uint64_t last_allocation_line, last_time_line, closing_line;
@@ -48,7 +48,7 @@ struct import {
 
 	bool has_window;
 	uint64_t from_tick, to_tick, ambiguous_frees;
-	VEC(struct blocks_outside) outside; /* per kind; empty without a window */
+	VEC(struct blocks_outside) outside; /* per class; empty without a window */
 };
 
 /* Each of these reads one type of line, from after its first character up to its newline. */
@@ -64,7 +64,7 @@ enum verdict import_location(struct import *import, struct fields *fields);
 enum verdict import_stack(struct import *import, struct fields *fields);
 
 /* events.c */
-enum verdict import_kind(struct import *import, struct fields *fields);
+enum verdict import_class(struct import *import, struct fields *fields);
 enum verdict import_events(struct import *import, struct fields *fields); /* and the events that follow it */
 enum verdict import_time(struct import *import, struct fields *fields);
 enum verdict import_rss(struct import *import, struct fields *fields);

@@ -1,0 +1,318 @@
+#include "common/trace/cost_counter.h"
+
+#include <assert.h>
+
+#include "common/protocol/sampling.h"
+
+void cost_counter_init(struct cost_counter *counter, const struct catalog *catalog, uint64_t sample_bytes,
+                       bool detailed_timeline)
+{
+	*counter = (struct cost_counter){
+		.catalog = catalog,
+		.sample_bytes = sample_bytes,
+		.detailed = detailed_timeline,
+		.lingering_process = NO_PROCESS,
+		.max_leaks = SIZE_MAX,
+	};
+	timeline_init(&counter->timeline, detailed_timeline ? TIMELINE_DETAILED_POINTS : TIMELINE_POINTS);
+}
+
+int64_t cost_counter_estimate(const struct cost_counter *counter, const struct allocation_class *alloc_class,
+                              uint64_t amount)
+{
+	return llround((double)amount * sampling_weight(alloc_class->size, counter->sample_bytes));
+}
+
+/* Carries what rounding cuts off over to the next count: many classes with a weight of 1.4 must not each count as 1. */
+static int64_t estimate_count(struct cost_counter *counter, const struct allocation_class *alloc_class, uint64_t blocks)
+{
+	if (counter->sample_bytes == 0 || blocks == 0)
+		return (int64_t)blocks;
+
+	double exact =
+		(double)blocks * sampling_weight(alloc_class->size, counter->sample_bytes) + counter->rounding_carry;
+	int64_t rounded = llround(exact);
+
+	counter->rounding_carry = exact - (double)rounded;
+	return rounded;
+}
+
+/* A class goes on the timeline as a difference: minus its state when first touched, plus its state at the end. */
+static void enter_on_timeline(struct cost_counter *counter, const struct allocation_class *alloc_class, int sign)
+{
+	struct stack_change change = {
+		.stack = alloc_class->stack,
+		.live_bytes = sign * alloc_class->live_bytes,
+		.allocations = sign * cost_counter_scaled(counter, alloc_class, alloc_class->allocations),
+		.temporary = sign * (int64_t)alloc_class->temporary,
+	};
+
+	counter->so_far.allocations += change.allocations;
+	counter->so_far.temporary += change.temporary;
+	if (!counter->detailed)
+		change.allocations = change.temporary = 0;
+	timeline_add_change(&counter->timeline, change);
+}
+
+void cost_counter_list_as_changed(struct cost_counter *counter, struct allocation_class *alloc_class)
+{
+	alloc_class->listed_as_changed = true;
+	vec_push(&counter->changed_classes, alloc_class - counter->classes.items);
+	enter_on_timeline(counter, alloc_class, -1);
+}
+
+static struct timeline_point settle_interval(struct cost_counter *counter, uint64_t end_tick)
+{
+	vec_for(id, &counter->changed_classes) {
+		enter_on_timeline(counter, &counter->classes.items[*id], 1);
+		counter->classes.items[*id].listed_as_changed = false;
+	}
+	counter->changed_classes.count = 0;
+	counter->so_far.time_ms = end_tick * counter->catalog->tick_ms;
+	counter->so_far.live_bytes = counter->live_bytes;
+	counter->so_far.highest_bytes = counter->highest_bytes;
+	counter->highest_bytes = counter->live_bytes;
+	return counter->so_far;
+}
+
+static size_t row_of(struct cost_counter *counter, enum stack_id stack)
+{
+	vec_extend(&counter->row_of_stack, (size_t)stack + 1);
+	if (counter->row_of_stack.items[stack] == 0) {
+		vec_push(&counter->ledger.stacks, (struct stack_costs){ .stack = stack });
+		vec_push(&counter->row_epochs, counter->peak_epoch);
+		if (counter->sample_bytes)
+			vec_push(&counter->ledger.stack_variances, (struct variances){ 0 });
+		counter->row_of_stack.items[stack] = counter->ledger.stacks.count;
+	}
+	return counter->row_of_stack.items[stack] - 1;
+}
+
+/* A share of a peak that has since been passed is void. */
+static void renew_row(struct cost_counter *counter, size_t row)
+{
+	if (counter->row_epochs.items[row] == counter->peak_epoch)
+		return;
+	counter->row_epochs.items[row] = counter->peak_epoch;
+	counter->ledger.stacks.items[row].costs.peak_bytes = 0;
+	if (counter->sample_bytes)
+		counter->ledger.stack_variances.items[row].metric[METRIC_PEAK] = 0;
+}
+
+static struct costs *renewed_thread(struct cost_counter *counter, enum thread_id thread)
+{
+	vec_extend(&counter->ledger.threads, (size_t)thread + 1);
+	vec_extend(&counter->thread_epochs, (size_t)thread + 1);
+	if (counter->thread_epochs.items[thread] != counter->peak_epoch)
+		counter->ledger.threads.items[thread].peak_bytes = 0;
+	counter->thread_epochs.items[thread] = counter->peak_epoch;
+	return &counter->ledger.threads.items[thread];
+}
+
+/* Each sampled block of weight w adds w(w - 1) times its value squared (Horvitz and Thompson's estimator). */
+static struct variances variances_of(const struct cost_counter *counter, const struct allocation_class *alloc_class,
+                                     const struct costs *costs)
+{
+	double weight = sampling_weight(alloc_class->size, counter->sample_bytes);
+	double per_estimated_byte = (weight - 1) * (double)alloc_class->size;
+	struct variances variances = { .allocated_bytes = (double)costs->allocated_bytes * per_estimated_byte };
+
+	variances.metric[METRIC_ALLOCATIONS] = (double)alloc_class->allocations * weight * (weight - 1);
+	variances.metric[METRIC_PEAK] = (double)costs->peak_bytes * per_estimated_byte;
+	variances.metric[METRIC_LEAKED] = (double)costs->leaked_bytes * per_estimated_byte;
+	return variances;
+}
+
+static void add_leak(struct cost_counter *counter, struct leak leak)
+{
+	struct leak *last = counter->ledger.leaks.count ? vec_last(&counter->ledger.leaks) : NULL;
+
+	if (last && last->stack == leak.stack && last->thread == leak.thread) {
+		last->bytes += leak.bytes;
+		last->allocations += leak.allocations;
+	} else if (counter->ledger.leaks.count >= counter->max_leaks) {
+		counter->leaks_dropped = true;
+		vec_free(&counter->ledger.leaks);
+	} else if (!counter->leaks_dropped) {
+		vec_push(&counter->ledger.leaks, leak);
+	}
+}
+
+static void fold_into_ledger(struct cost_counter *counter, const struct allocation_class *alloc_class)
+{
+	struct costs costs = {
+		.allocations = estimate_count(counter, alloc_class, alloc_class->allocations),
+		.temporary = (int64_t)alloc_class->temporary,
+		.peak_bytes = alloc_class->peak_epoch == counter->peak_epoch ? alloc_class->bytes_at_peak
+		                                                             : alloc_class->live_bytes,
+		.leaked_bytes = alloc_class->live_bytes,
+		.leaked_allocations = estimate_count(counter, alloc_class, alloc_class->live_blocks),
+		.allocated_bytes = (int64_t)(alloc_class->allocations *
+		                             (uint64_t)cost_counter_scaled(counter, alloc_class, alloc_class->size)),
+	};
+	size_t row = row_of(counter, alloc_class->stack);
+	unsigned bucket = histogram_bucket(alloc_class->size);
+
+	renew_row(counter, row);
+	costs_add(&counter->ledger.stacks.items[row].costs, &costs, 1);
+	costs_add(renewed_thread(counter, alloc_class->thread), &costs, 1);
+	counter->ledger.allocations_by_size[bucket] += costs.allocations;
+	__builtin_add_overflow(counter->ledger.bytes_by_size[bucket], costs.allocated_bytes,
+	                       &counter->ledger.bytes_by_size[bucket]);
+	if (alloc_class->live_blocks > 0)
+		add_leak(counter, (struct leak){ alloc_class->stack, alloc_class->thread, costs.leaked_bytes,
+		                                 costs.leaked_allocations });
+	if (counter->sample_bytes) {
+		struct variances variances = variances_of(counter, alloc_class, &costs);
+
+		variances_add(&counter->ledger.stack_variances.items[row], &variances);
+	}
+}
+
+static void retire(struct cost_counter *counter, struct allocation_class *alloc_class)
+{
+	if (alloc_class->allocations > 0)
+		fold_into_ledger(counter, alloc_class);
+	if (alloc_class->listed_as_changed)
+		enter_on_timeline(counter, alloc_class, 1);
+	timeline_add_change(&counter->timeline, (struct stack_change){ .stack = alloc_class->stack,
+	                                                               .live_bytes = -alloc_class->live_bytes });
+	counter->live_bytes -= alloc_class->live_bytes;
+	*alloc_class =
+		(struct allocation_class){ .listed_as_changed = alloc_class->listed_as_changed, .process = NO_PROCESS };
+}
+
+static void retire_process(struct cost_counter *counter, enum process_id id)
+{
+	struct process_counter *process = &counter->processes.items[id];
+
+	vec_for(class_id, &process->classes)
+		if (counter->classes.items[*class_id].process == id)
+			retire(counter, &counter->classes.items[*class_id]);
+	vec_free(&process->classes);
+	process->live_bytes = 0;
+}
+
+static void stop_lingering(struct cost_counter *counter)
+{
+	if (counter->lingering_process != NO_PROCESS)
+		retire_process(counter, counter->lingering_process);
+	counter->lingering_process = NO_PROCESS;
+}
+
+void cost_counter_end_process(struct cost_counter *counter, enum process_id process)
+{
+	if (process >= counter->processes.count || !counter->processes.items[process].running)
+		return;
+	counter->processes.items[process].running = false;
+	assert(counter->running_processes > 0);
+	if (--counter->running_processes == 0)
+		counter->lingering_process = process;
+	else
+		retire_process(counter, process);
+}
+
+void cost_counter_define_class(struct cost_counter *counter, uint32_t id, enum thread_id thread, enum stack_id stack,
+                               uint64_t size, bool counted)
+{
+	assert(id <= counter->classes.count);
+	stop_lingering(counter);
+	if (id == counter->classes.count)
+		vec_push(&counter->classes, (struct allocation_class){ .process = NO_PROCESS });
+
+	struct allocation_class *alloc_class = &counter->classes.items[id];
+	enum process_id previous_process = alloc_class->process;
+
+	if (previous_process != NO_PROCESS)
+		retire(counter, alloc_class);
+	if (!counted)
+		return;
+	alloc_class->size = size;
+	alloc_class->stack = stack;
+	alloc_class->thread = thread;
+	alloc_class->process = counter->catalog->threads.items[thread].process;
+	vec_extend(&counter->processes, (size_t)alloc_class->process + 1);
+
+	struct process_counter *process = &counter->processes.items[alloc_class->process];
+
+	counter->running_processes += !process->running;
+	process->running = true;
+	if (alloc_class->process != previous_process)
+		vec_push(&process->classes, id);
+}
+
+void cost_counter_advance(struct cost_counter *counter, uint64_t tick)
+{
+	if (tick <= counter->tick)
+		return;
+	stop_lingering(counter);
+	counter->tick = tick;
+	for (uint64_t end; (end = timeline_interval_end(&counter->timeline)) <= tick;)
+		timeline_close_interval(&counter->timeline, settle_interval(counter, end));
+}
+
+static void order_rows_by_stack(struct cost_counter *counter)
+{
+	struct ledger *ledger = &counter->ledger, ordered = { 0 };
+
+	vec_reserve(&ordered.stacks, ledger->stacks.count);
+	vec_for(row, &counter->row_of_stack) {
+		if (*row == 0)
+			continue;
+		renew_row(counter, *row - 1);
+		vec_push(&ordered.stacks, ledger->stacks.items[*row - 1]);
+		if (counter->sample_bytes)
+			vec_push(&ordered.stack_variances, ledger->stack_variances.items[*row - 1]);
+	}
+	assert(ordered.stacks.count == ledger->stacks.count);
+	vec_free(&ledger->stacks);
+	vec_free(&ledger->stack_variances);
+	ledger->stacks = ordered.stacks;
+	ledger->stack_variances = ordered.stack_variances;
+}
+
+static void add_up(struct cost_counter *counter)
+{
+	struct ledger *ledger = &counter->ledger;
+
+	ledger->totals = (struct costs){ 0 };
+	ledger->peak_at_ms = counter->peak_tick * counter->catalog->tick_ms;
+	vec_extend(&ledger->processes, counter->catalog->processes.count);
+	for (size_t thread = 0; thread < counter->catalog->threads.count; thread++) {
+		const struct costs *costs = renewed_thread(counter, thread);
+
+		costs_add(&ledger->totals, costs, 1);
+		costs_add(&ledger->processes.items[counter->catalog->threads.items[thread].process], costs, 1);
+	}
+	for (size_t process = 0; process < counter->processes.count; process++)
+		ledger->processes.items[process].peak_bytes = counter->processes.items[process].peak_bytes;
+	vec_for(variances, &ledger->stack_variances)
+		variances_add(&ledger->variances, variances);
+}
+
+/* Nothing is left of the timeline by now, so the classes need only be counted. */
+static void fold_remaining_classes(struct cost_counter *counter)
+{
+	vec_for(class_id, &counter->classes)
+		if (class_id->allocations > 0)
+			fold_into_ledger(counter, class_id);
+	vec_free(&counter->classes);
+}
+
+void cost_counter_finish(struct cost_counter *counter, struct ledger *ledger)
+{
+	timeline_finish(&counter->timeline, settle_interval(counter, counter->tick + 1), &counter->ledger);
+	fold_remaining_classes(counter);
+	assert(counter->row_epochs.count == counter->ledger.stacks.count);
+	order_rows_by_stack(counter);
+	add_up(counter);
+	*ledger = counter->ledger;
+
+	vec_for(process, &counter->processes)
+		vec_free(&process->classes);
+	vec_free(&counter->processes);
+	vec_free(&counter->changed_classes);
+	vec_free(&counter->row_of_stack);
+	vec_free(&counter->row_epochs);
+	vec_free(&counter->thread_epochs);
+}
