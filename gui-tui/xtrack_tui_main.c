@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "analyzer/cli/report_flags.h"
+#include "common/base/complain.h"
 #include "common/base/escape.h"
 #include "gui-tui/tui/app.h"
 #include "gui-tui/tui/terminal.h"
@@ -20,11 +21,9 @@ static const struct flag own_flags[] = {
 	{ "version", 'v', &flag_switch, offsetof(struct own_options, version), NULL, "show the version" },
 };
 
-static int complain(const char *text, const char *advice)
+static int fail(const struct xt_error *err, const char *advice)
 {
-	fputs("xtrack_tui: ", stderr);
-	put_escaped(stderr, text);
-	fprintf(stderr, "\n%s", advice);
+	complain("%s%s", err->text, advice);
 	return STATUS_TROUBLE;
 }
 
@@ -53,7 +52,7 @@ static int print_about(const struct own_options *own, const struct flag_group *g
 	} else {
 		puts("xtrack_tui " XTRACK_VERSION);
 	}
-	return fflush(stdout) == 0 && !ferror(stdout) ? 0 : complain("cannot write to standard output", "");
+	return finish_stdout() ? 0 : STATUS_TROUBLE;
 }
 
 static int run(int argc, char **argv, struct report_options *options, struct own_options *own)
@@ -65,10 +64,10 @@ static int run(int argc, char **argv, struct report_options *options, struct own
 	if (parsed && (own->help || own->version))
 		return print_about(own, groups, LENGTH(groups));
 	if (!parsed || !report_options_check(options, &err))
-		return complain(err.text, "Try 'xtrack_tui --help'.\n");
+		return fail(&err, "; see xtrack_tui --help");
 	if (!terminal_is_there())
 		return point_to_print(options);
-	return app_run(options, own->source_folders, &err) ? 0 : complain(err.text, "");
+	return app_run(options, own->source_folders, &err) ? 0 : fail(&err, "");
 }
 
 int main(int argc, char **argv)

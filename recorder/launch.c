@@ -84,16 +84,16 @@ static int report_exec_failure(const char *program, int error)
 	if (error == EACCES && !strchr(program, '/') && !is_on_path(program))
 		error = ENOENT;
 	if (error == ENOENT && exists)
-		log_error("cannot run %s: its interpreter or loader is missing", program);
+		complain("cannot run %s: its interpreter or loader is missing", program);
 	else if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
-		log_error("cannot run %s: it is not on PATH; for the file here, say ./%s", program, program);
+		complain("cannot run %s: it is not on PATH; for the file here, say ./%s", program, program);
 	else if (error == ENOENT)
-		log_error("cannot run %s: no such program; check the path, or PATH", program);
+		complain("cannot run %s: no such program; check the path, or PATH", program);
 	else if (exists && S_ISDIR(status.st_mode))
-		log_error("cannot run %s: it is a folder", program);
+		complain("cannot run %s: it is a folder", program);
 	else
-		log_error("cannot run %s: %s%s", program, strerror(error),
-		          error == EACCES ? "; is it executable (chmod +x)?" : "");
+		complain("cannot run %s: %s%s", program, strerror(error),
+		         error == EACCES ? "; is it executable (chmod +x)?" : "");
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
@@ -104,9 +104,8 @@ int launch_check(const struct options *options, const char *shim_path)
 	enum obstacle obstacle = path ? obstacle_of_program(path) : OBSTACLE_NONE;
 
 	if (obstacle != OBSTACLE_NONE)
-		log_error("%s cannot be traced: it %s. %s.%s", name, obstacle_cause(obstacle),
-		          obstacle_remedy(obstacle),
-		          obstacle == OBSTACLE_SANITIZER ? " It runs now, and no trace is written." : "");
+		complain("%s cannot be traced: it %s. %s.%s", name, obstacle_cause(obstacle), obstacle_remedy(obstacle),
+		         obstacle == OBSTACLE_SANITIZER ? " It runs now, and no trace is written." : "");
 	/* With no path this fails, and tells exactly why. */
 	if (!path || obstacle == OBSTACLE_SANITIZER) {
 		apply_tunables(&options->tunables);
@@ -116,8 +115,8 @@ int launch_check(const struct options *options, const char *shim_path)
 	if (obstacle != OBSTACLE_NONE)
 		return EXIT_OWN_FAILURE;
 	if (strpbrk(shim_path, ":;$")) {
-		log_error("%s: the loader cannot preload from a path with ':', ';' or '$' in it; move xtrack",
-		          shim_path);
+		complain("%s: the loader cannot preload from a path with ':', ';' or '$' in it; move xtrack",
+		         shim_path);
 		return EXIT_OWN_FAILURE;
 	}
 	return 0;

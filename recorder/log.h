@@ -1,13 +1,13 @@
 /* xtrack's own words. They go to stderr, and whatever came from the traced program is escaped. */
 #pragma once
-#include "common/protocol/base.h"
+#include "common/base/complain.h"
 
 enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 void log_set_quiet(bool quiet);
 bool log_is_quiet(void);
+bool log_wants_debug(void);
 
-/* Each prints "xtrack: " and one line. Errors show even with -q; debug lines only with XTRACK_DEBUG=1. */
-void log_error(const char *format, ...) PRINTF_LIKE(1);
-void log_info(const char *format, ...) PRINTF_LIKE(1);
-void log_debug(const char *format, ...) PRINTF_LIKE(1);
+/* Errors go through complain(), and so show even with -q. Debug lines show only with XTRACK_DEBUG=1. */
+#define log_info(...) (log_is_quiet() ? (void)0 : complain(__VA_ARGS__))
+#define log_debug(...) (log_wants_debug() ? complain("debug: " __VA_ARGS__) : (void)0)

@@ -3,179 +3,125 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/complain.h"
+#include "common/base/flags.h"
+#include "common/base/procfs.h"
 #include "common/base/units.h"
 #include "common/protocol/limits.h"
-#include "recorder/log.h"
 
 enum { DEFAULT_SAMPLE_BYTES = 512 << 10, SMALLEST_TRACE_BYTES = 10000 };
 
-struct option;
-
-/* `value` is NULL for an option that takes none, or whose value is optional and absent. */
-typedef bool option_handler(struct options *options, const struct option *option, const char *value,
-                            struct xt_error *err);
-
-struct option {
-	const char *short_name, *name;
-	const char *value_name; /* in brackets if it is optional, and then only given after '=' */
-	option_handler *handle;
-	size_t operand;   /* the offset of a field, or an action */
-	const char *help; /* NULL: not listed */
+/* The options, and the flags that are dealt with once all have been read. */
+struct command_line {
+	struct options options;
+	word_list tunables;
+	bool debug, asan, use_inject, record_only;
 };
 
-#define FIELD(name) offsetof(struct options, name)
+#define ACTION_TYPE(name, value, chosen)                                                                               \
+	static bool choose_##name(const char *text UNUSED, void *field)                                                \
+	{                                                                                                              \
+		*(enum action *)field = chosen;                                                                        \
+		return true;                                                                                           \
+	}                                                                                                              \
+	static const struct flag_type name##_type = { value, choose_##name, NULL }
 
-static void *field_of(struct options *options, const struct option *option)
+ACTION_TYPE(serve, VALUE_NONE, ACTION_SERVE);
+ACTION_TYPE(analyze, VALUE_ENDS_FLAGS, ACTION_ANALYZE);
+ACTION_TYPE(interpret, VALUE_ENDS_FLAGS, ACTION_INTERPRET);
+ACTION_TYPE(list, VALUE_NONE, ACTION_LIST_TUNABLES);
+ACTION_TYPE(help, VALUE_NONE, ACTION_HELP);
+ACTION_TYPE(version, VALUE_NONE, ACTION_VERSION);
+
+static bool parse_pid(const char *text, void *field)
 {
-	return (char *)options + option->operand;
-}
+	struct options *options = field;
+	pid_t earlier = options->pid;
 
-static bool set_flag(struct options *options, const struct option *option, const char *value UNUSED,
-                     struct xt_error *err UNUSED)
-{
-	*(bool *)field_of(options, option) = true;
-	return true;
-}
-
-static bool set_action(struct options *options, const struct option *option, const char *value UNUSED,
-                       struct xt_error *err UNUSED)
-{
-	options->action = option->operand;
-	return true;
-}
-
-static bool set_output(struct options *options, const struct option *option, const char *value, struct xt_error *err)
-{
-	options->output = value;
-	return *value || failure(err, "%s needs a name", option->name);
-}
-
-static bool set_pid(struct options *options, const struct option *option, const char *value, struct xt_error *err)
-{
-	char *end;
-	long pid = strtol(value, &end, 10);
-
-	if (options->pid != 0 && options->pid != pid)
-		return failure(err, "%s is given for both %d and %s; run one xtrack for each process", option->name,
-		               options->pid, value);
 	options->action = ACTION_ATTACH;
-	options->pid = (pid_t)pid;
-	return (*end == '\0' && pid > 0 && pid <= INT32_MAX) ||
-	       failure(err, "%s: '%s' is not a process id", option->name, value);
+	options->pid = procfs_parse_pid(text);
+	return options->pid && (!earlier || earlier == options->pid);
 }
 
-static bool set_time(struct options *options, const struct option *option, const char *value, struct xt_error *err)
+static bool parse_delay(const char *text, void *field)
 {
-	uint64_t *ms = field_of(options, option);
-
-	return (parse_duration(value, ms) && (*ms > 0 || ms == &options->delay_ms)) ||
-	       failure(err, "%s: '%s' is not a duration such as 30s, 500ms, 10m or 2h", option->name, value);
+	return parse_duration(text, field);
 }
 
-static bool set_trace_size(struct options *options, const struct option *option, const char *value,
-                           struct xt_error *err)
+static bool parse_trace_size(const char *text, void *field)
 {
-	return (parse_bytes(value, &options->max_trace_bytes) && options->max_trace_bytes >= SMALLEST_TRACE_BYTES) ||
-	       failure(err, "%s: '%s' is not a size of at least 10K, such as 200M or 1GiB", option->name, value);
+	return parse_bytes(text, field) && *(uint64_t *)field >= SMALLEST_TRACE_BYTES;
 }
 
-static bool set_sample(struct options *options, const struct option *option, const char *value, struct xt_error *err)
+static bool parse_sample(const char *text, void *field)
 {
-	options->sample_bytes = DEFAULT_SAMPLE_BYTES;
-	return !value ||
-	       (parse_bytes(value, &options->sample_bytes) && options->sample_bytes > 0 &&
-	        options->sample_bytes <= LIMIT_SAMPLE_BYTES) ||
-	       failure(err, "%s: '%s' is not a size from 1 to 1GiB, such as 512KiB", option->name, value);
+	uint64_t *bytes = field;
+
+	*bytes = DEFAULT_SAMPLE_BYTES;
+	return !text || (parse_bytes(text, bytes) && *bytes > 0 && *bytes <= LIMIT_SAMPLE_BYTES);
 }
 
-static bool set_unwinder(struct options *options, const struct option *option, const char *value, struct xt_error *err)
+static bool parse_unwinder(const char *text, void *field)
 {
 	static const char *const names[] = { "cached", "libunwind", "verify" };
 
 	for (size_t i = 0; i < LENGTH(names); i++) {
-		if (strcmp(value, names[i]) == 0) {
-			options->unwinder = i;
-			return HAVE_CACHED_UNWINDER || i == UNWINDER_LIBUNWIND ||
-			       failure(err, "%s %s: this build has only libunwind", option->name, value);
+		if (strcmp(text, names[i]) == 0) {
+			*(enum unwinder *)field = i;
+			return HAVE_CACHED_UNWINDER || i == UNWINDER_LIBUNWIND;
 		}
 	}
-	return failure(err, "%s: '%s' is not cached, libunwind or verify", option->name, value);
+	return false;
 }
 
-static bool add_tunable(struct options *options, const struct option *option UNUSED, const char *value,
-                        struct xt_error *err)
-{
-	return tunable_set_add(&options->tunables, value, err);
-}
+static const struct flag_type pid_type = { VALUE_REQUIRED, parse_pid, "the id of a single process" };
+static const struct flag_type delay_type = { VALUE_REQUIRED, parse_delay, "a time such as 500ms, 30s, 10m or 2h" };
+static const struct flag_type size_type = { VALUE_REQUIRED, parse_trace_size, "a size of at least 10K, such as 200M" };
+static const struct flag_type sample_type = { VALUE_ATTACHED, parse_sample, "a size from 1 to 1GiB, such as 512KiB" };
+static const struct flag_type unwinder_type = { VALUE_REQUIRED, parse_unwinder,
+	                                        HAVE_CACHED_UNWINDER ? "cached, libunwind or verify"
+	                                                             : "libunwind, which is all that this build has" };
 
-static bool accept_silently(struct options *options UNUSED, const struct option *option UNUSED,
-                            const char *value UNUSED, struct xt_error *err UNUSED)
-{
-	return true;
-}
+#define FIELD(name) offsetof(struct command_line, name)
+#define OPTION(name) FIELD(options.name)
 
-static bool accept_with_remark(struct options *options, const struct option *option, const char *value UNUSED,
-                               struct xt_error *err UNUSED)
-{
-	if (!options->quiet)
-		log_info("%s has no effect: %s", option->name,
-		         strcmp(option->name, "--asan") == 0
-		                 ? "a program that is built with a sanitizer runs, but is not traced"
-		                 : "xtrack redirects calls wherever a preload would miss them");
-	return true;
-}
-
-static bool refuse_debug(struct options *options UNUSED, const struct option *option, const char *value UNUSED,
-                         struct xt_error *err)
-{
-	return failure(
-		err, "%s has no meaning here: children are followed, so run `xtrack gdb --args PROGRAM`, or attach gdb",
-		option->name);
-}
-
-static const struct option table[] = {
-	{ "-o", "--output", "NAME", set_output, 0, "write NAME.zst; %h is the host's name and %p the pid" },
-	{ NULL, "--output-file", "NAME", set_output, 0, NULL },
-	{ "-p", "--pid", "PID", set_pid, 0, "attach to a running process" },
-	{ NULL, "--no-follow", NULL, set_flag, FIELD(no_follow), "leave child processes alone" },
-	{ NULL, "--delay", "TIME", set_time, FIELD(delay_ms), "start recording after this long" },
-	{ NULL, "--duration", "TIME", set_time, FIELD(duration_ms), "record for this long; the program runs on" },
-	{ NULL, "--max-trace-size", "BYTES", set_trace_size, 0, "end the recording before the trace is this large" },
-	{ NULL, "--sample", "[=BYTES]", set_sample, 0, "estimate from one allocation in every BYTES (512KiB)" },
-	{ NULL, "--tunable", "NAME=VALUE", add_tunable, 0, "set a glibc tunable; can be repeated" },
-	{ NULL, "--list-tunables", NULL, set_action, ACTION_LIST_TUNABLES, "list this glibc's tunables" },
-	{ NULL, "--unwinder", "NAME", set_unwinder, 0,
+static const struct flag flags[] = {
+	{ "output", 'o', &flag_text, OPTION(output), "NAME", "write NAME.zst; %h is the host's name and %p the pid" },
+	{ "pid", 'p', &pid_type, FIELD(options), "PID", "attach to a running process" },
+	{ "no-follow", 0, &flag_switch, OPTION(no_follow), NULL, "leave child processes alone" },
+	{ "delay", 0, &delay_type, OPTION(delay_ms), "TIME", "start recording after this long" },
+	{ "duration", 0, &flag_duration, OPTION(duration_ms), "TIME", "record for this long; the program runs on" },
+	{ "max-trace-size", 0, &size_type, OPTION(max_trace_bytes), "BYTES",
+	  "end the recording before the trace is this large" },
+	{ "sample", 0, &sample_type, OPTION(sample_bytes), "BYTES",
+	  "estimate from one allocation in every BYTES (512KiB)" },
+	{ "tunable", 0, &flag_list, FIELD(tunables), "NAME=VALUE", "set a glibc tunable; can be repeated" },
+	{ "list-tunables", 0, &list_type, OPTION(action), NULL, "list this glibc's tunables" },
+	{ "unwinder", 0, &unwinder_type, OPTION(unwinder), "NAME",
 	  "cached (the default), libunwind, or verify to compare the two" },
-	{ "-r", "--raw", NULL, set_flag, FIELD(raw), "leave out symbols, to add them later with --interpret" },
-	{ "-i", "--interpret", NULL, set_action, ACTION_INTERPRET, "followed by a trace: add symbols to it" },
-	{ "-a", "--analyze", NULL, set_action, ACTION_ANALYZE, "followed by a trace: open it in xtrack_tui" },
-	{ "-q", "--quiet", NULL, set_flag, FIELD(quiet), "print only errors" },
-	{ "-h", "--help", NULL, set_action, ACTION_HELP, "show this help" },
-	{ "-v", "--version", NULL, set_action, ACTION_VERSION, "show the version" },
-	{ NULL, "--record-only", NULL, accept_silently, 0, NULL },
-	{ NULL, "--use-inject", NULL, accept_with_remark, 0, NULL },
-	{ NULL, "--asan", NULL, accept_with_remark, 0, NULL },
-	{ "-d", "--debug", NULL, refuse_debug, 0, NULL },
-	{ NULL, SERVE_OPTION, NULL, set_action, ACTION_SERVE, NULL },
+	{ "raw", 'r', &flag_switch, OPTION(raw), NULL, "leave out symbols, to add them later with --interpret" },
+	{ "interpret", 'i', &interpret_type, OPTION(action), NULL, "followed by a trace: add symbols to it" },
+	{ "analyze", 'a', &analyze_type, OPTION(action), NULL, "followed by a trace: open it in xtrack_tui" },
+	{ "quiet", 'q', &flag_switch, OPTION(quiet), NULL, "print only errors" },
+	{ "help", 'h', &help_type, OPTION(action), NULL, "show this help" },
+	{ "version", 'v', &version_type, OPTION(action), NULL, "show the version" },
+	{ &SERVE_OPTION[sizeof("--") - 1], 0, &serve_type, OPTION(action), NULL, NULL },
+	/* heaptrack's, for scripts that were written for it. */
+	{ "output-file", 0, &flag_text, OPTION(output), "NAME", NULL },
+	{ "record-only", 0, &flag_switch, FIELD(record_only), NULL, NULL },
+	{ "use-inject", 0, &flag_switch, FIELD(use_inject), NULL, NULL },
+	{ "asan", 0, &flag_switch, FIELD(asan), NULL, NULL },
+	{ "debug", 'd', &flag_switch, FIELD(debug), NULL, NULL },
 };
 
-/* Sets *value if it is part of the word. */
-static const struct option *find_option(const char *word, const char **value)
+static bool answer_heaptrack_flags(const struct command_line *line, struct xt_error *err)
 {
-	size_t length = strcspn(word, "=");
-
-	for (const struct option *option = table; option < table + LENGTH(table); option++) {
-		if (strlen(option->name) == length && strncmp(word, option->name, length) == 0) {
-			*value = word[length] ? word + length + 1 : NULL;
-			return option;
-		}
-		if (option->short_name && strncmp(word, option->short_name, 2) == 0 &&
-		    (!word[2] || option->value_name)) {
-			*value = word[2] ? word + 2 : NULL;
-			return option;
-		}
-	}
-	return NULL;
+	if (line->asan && !line->options.quiet)
+		complain("--asan has no effect: a program that is built with a sanitizer runs, but is not traced");
+	if (line->use_inject && !line->options.quiet)
+		complain("--use-inject has no effect: xtrack redirects calls wherever a preload would miss them");
+	return !line->debug || failure(err, "--debug has no meaning here: children are followed, so run "
+	                                    "`xtrack gdb --args PROGRAM`, or attach gdb");
 }
 
 static bool check_words(const struct options *options, struct xt_error *err)
@@ -184,6 +130,9 @@ static bool check_words(const struct options *options, struct xt_error *err)
 
 	if (options->action == ACTION_LAUNCH && !*options->words)
 		return failure(err, "no program to run; see xtrack --help");
+	if (options->action == ACTION_LAUNCH && strcmp(*options->words, "-") == 0 &&
+	    strcmp(options->words[-1], "--") != 0)
+		return failure(err, "unknown option -; see xtrack --help");
 	if (options->action == ACTION_LAUNCH && options->sample_bytes && parse_bytes(*options->words, &(uint64_t){ 0 }))
 		return failure(err, "'%s' would be the program to run; say --sample=%s", *options->words,
 		               *options->words);
@@ -194,48 +143,29 @@ static bool check_words(const struct options *options, struct xt_error *err)
 	return true;
 }
 
-bool options_parse(struct options *options, char **words, struct xt_error *err)
+bool options_parse(struct options *options, char **argv, struct xt_error *err)
 {
-	while (*words && (*words)[0] == '-' && options->action != ACTION_ANALYZE &&
-	       options->action != ACTION_INTERPRET) {
-		const char *word = *words++, *value = NULL;
+	struct command_line line = { .options = *options };
+	struct xt_error cause;
 
-		if (strcmp(word, "--") == 0)
-			break;
+	line.options.words =
+		flags_parse_leading(&(struct flag_group){ NULL, flags, LENGTH(flags), &line }, 1, argv, &cause);
+	*options = line.options;
 
-		const struct option *option = find_option(word, &value);
+	bool parsed = options->words || failure(err, "%s; see xtrack --help", cause.text);
 
-		if (!option)
-			return failure(err, "unknown option '%s'; see xtrack --help", word);
-		if (value && !option->value_name)
-			return failure(err, "%s takes no value", option->name);
-		if (!value && option->value_name && option->value_name[0] != '[' && !(value = *words++))
-			return failure(err, "%s needs a value: %s", word, option->value_name);
-		if (!option->handle(options, option, value, err))
-			return false;
-	}
-	options->words = words;
-	return check_words(options, err);
+	vec_for(tunable, &line.tunables)
+		parsed = parsed && tunable_set_add(&options->tunables, *tunable, err);
+	vec_free(&line.tunables);
+	return parsed && answer_heaptrack_flags(&line, err) && check_words(options, err);
 }
 
 void options_print_help(void)
 {
-	enum { HELP_COLUMN = 30 };
-
 	puts("Usage: xtrack [OPTIONS] PROGRAM [ARGUMENTS...]\n"
 	     "       xtrack [OPTIONS] --pid PID\n\n"
 	     "Records every heap allocation of a program and its children, with call stacks, into one trace.\n"
-	     "Read the trace with xtrack_print or xtrack_tui.\n");
-	for (const struct option *option = table; option < table + LENGTH(table); option++) {
-		const char *value = option->value_name ? option->value_name : "";
-
-		if (!option->help)
-			continue;
-
-		int width = printf("  %2s%s %s%s%s", option->short_name ? option->short_name : "",
-		                   option->short_name ? "," : " ", option->name, value[0] == '[' ? "" : " ", value);
-
-		printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
-	}
+	     "Read the trace with xtrack_print or xtrack_tui.");
+	flags_print_help(stdout, &(struct flag_group){ "Options", flags, LENGTH(flags), NULL }, 1);
 	puts("\nSizes are like 200M or 1GiB, and times like 500ms, 30s or 10m. See also: man xtrack");
 }

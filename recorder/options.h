@@ -27,7 +27,7 @@ struct options {
 	tunable_set tunables;
 };
 
-/* Adds to `options`, which starts zeroed. `words` ends in NULL and does not include the command's own name. */
-bool options_parse(struct options *options, char **words, struct xt_error *err);
+/* Adds to `options`, which starts zeroed. `argv` is as main() gets it. */
+bool options_parse(struct options *options, char **argv, struct xt_error *err);
 
 void options_print_help(void);

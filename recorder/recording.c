@@ -96,8 +96,9 @@ void recording_note(struct recording *recording, enum note_level level, const ch
 	const char *kept =
 		recording->catalog.notes.count < MAX_NOTES ? text : "There were more remarks than a trace keeps.";
 
-	if (catalog_note(&recording->catalog, level, "%s", kept) && level != NOTE_INFO)
-		(level == NOTE_INCOMPLETE ? log_error : log_info)("warning: %s", kept);
+	if (catalog_note(&recording->catalog, level, "%s", kept) && level != NOTE_INFO &&
+	    (level == NOTE_INCOMPLETE || !log_is_quiet()))
+		complain("warning: %s", kept);
 }
 
 static void collect_symbols(struct recording *recording)

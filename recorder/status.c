@@ -78,13 +78,13 @@ void status_print_end(const char *path, const struct recording_result *result, b
 	const struct costs *totals = &result->totals;
 
 	if (result->lost_events > 0)
-		log_error("warning: %" PRIu64 " events were lost; unless a warning above gives the cause, "
-		          "check ulimit -v and ulimit -f",
-		          result->lost_events);
+		complain("warning: %" PRIu64 " events were lost; unless a warning above gives the cause, "
+		         "check ulimit -v and ulimit -f",
+		         result->lost_events);
 	if (result->write_error != 0)
-		log_error("cannot write %s: %s. The trace holds what came before, and the program was not disturbed.",
-		          path,
-		          result->write_error == ETIMEDOUT ? "it takes no more data" : strerror(result->write_error));
+		complain("cannot write %s: %s. The trace holds what came before, and the program was not disturbed.",
+		         path,
+		         result->write_error == ETIMEDOUT ? "it takes no more data" : strerror(result->write_error));
 	if (log_is_quiet() || result->write_error != 0)
 		return;
 	fprintf(stderr, "xtrack stats%s:\n", sampled ? " (estimated from samples)" : "");

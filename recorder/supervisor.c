@@ -300,13 +300,13 @@ static void complete_trace(struct supervisor *supervisor)
 	output_close(&supervisor->output);
 	result.write_error = result.write_error ?: supervisor->output.error;
 	if (is_empty) {
-		log_error("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
-		          "tell why");
+		complain("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
+		         "tell why");
 		if (supervisor->output.held_data)
-			log_error("%s is still that of an earlier run", supervisor->output.path);
+			complain("%s is still that of an earlier run", supervisor->output.path);
 	} else if (could_not_begin) {
-		log_error("cannot replace %s: %s. This run is not recorded, and the program was not disturbed.",
-		          supervisor->output.path, strerror(supervisor->output.error));
+		complain("cannot replace %s: %s. This run is not recorded, and the program was not disturbed.",
+		         supervisor->output.path, strerror(supervisor->output.error));
 	} else {
 		status_print_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
 	}

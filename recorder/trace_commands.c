@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/install_paths.h"
 #include "common/base/memory.h"
 #include "common/protocol/affix.h"
-#include "common/protocol/install_paths.h"
 
 typedef VEC(char *) argument_list;
 

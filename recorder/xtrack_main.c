@@ -7,7 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/protocol/install_paths.h"
+#include "common/base/install_paths.h"
+#include "common/protocol/preload_env.h"
 #include "common/tunables/listing.h"
 #include "recorder/attach/attach.h"
 #include "recorder/group_signal_probe.h"
@@ -39,7 +40,7 @@ static void give_up_for_lack_of_memory(void)
 
 static int fail_with(const struct xt_error *err)
 {
-	log_error("%s", err->text);
+	complain("%s", err->text);
 	return EXIT_OWN_FAILURE;
 }
 
@@ -146,7 +147,7 @@ static int attach(void)
 	     list[sizeof(supervisor.processes.welcome.tunables)] = "";
 
 	if (kill(options.pid, 0) != 0 && errno == ESRCH) {
-		log_error("cannot attach to process %d: no such process", options.pid);
+		complain("cannot attach to process %d: no such process", options.pid);
 		return EXIT_OWN_FAILURE;
 	}
 	if (!tunable_set_for_attach(&options.tunables, list, sizeof(list), &err) || !take_over(&err) ||
@@ -172,21 +173,22 @@ static int serve(void)
 	char *text = xstrdup(getenv("XTRACK_OPTIONS") ?: "");
 	static VEC(char *) words;
 
+	vec_push(&words, "xtrack");
 	for (char *word = strtok(text, " \t\n"); word; word = strtok(NULL, " \t\n"))
 		vec_push(&words, word);
 	vec_push(&words, NULL);
 	options.output = getenv(OUTPUT_VARIABLE);
 	if (!options_parse(&options, words.items, &err) || options.action != ACTION_SERVE ||
 	    options.tunables.count > 0) {
-		log_error("not recording: XTRACK_OPTIONS: %s",
-		          options.tunables.count > 0       ? "use XTRACK_TUNABLES for tunables"
-		          : options.action != ACTION_SERVE ? "only options for recording belong here"
-		                                           : err.text);
+		complain("not recording: XTRACK_OPTIONS: %s",
+		         options.tunables.count > 0       ? "use XTRACK_TUNABLES for tunables"
+		         : options.action != ACTION_SERVE ? "only options for recording belong here"
+		                                          : err.text);
 		return EXIT_OWN_FAILURE;
 	}
 	log_set_quiet(options.quiet);
 	if (getsockopt(SERVE_SOCKET_FD, SOL_SOCKET, SO_PEERCRED, &program, &(socklen_t){ sizeof(program) }) != 0) {
-		log_error(SERVE_OPTION " is for xtrack's library alone");
+		complain(SERVE_OPTION " is for xtrack's library alone");
 		return EXIT_OWN_FAILURE;
 	}
 	fcntl(SERVE_SOCKET_FD, F_SETFD, FD_CLOEXEC);
@@ -202,7 +204,7 @@ static int record(void)
 {
 	shim_path = installed_path("lib/xtrack/" SHIM_FILE_NAME);
 	if (access(shim_path, R_OK) != 0) {
-		log_error("%s: %m; xtrack is not fully installed", shim_path);
+		complain("%s: %m; xtrack is not fully installed", shim_path);
 		return EXIT_OWN_FAILURE;
 	}
 	if (options.tunables.count > 0) {
@@ -219,7 +221,7 @@ int main(int count UNUSED, char **arguments)
 	struct xt_error err;
 
 	setvbuf(stderr, NULL, _IOLBF, 0);
-	if (!options_parse(&options, arguments + 1, &err))
+	if (!options_parse(&options, arguments, &err))
 		return fail_with(&err);
 	log_set_quiet(options.quiet);
 	if (options.action == ACTION_LAUNCH && trace_commands_has_trace(options.words))
@@ -227,10 +229,10 @@ int main(int count UNUSED, char **arguments)
 	switch (options.action) {
 	case ACTION_HELP:
 		options_print_help();
-		return 0;
+		return finish_stdout() ? 0 : EXIT_OWN_FAILURE;
 	case ACTION_VERSION:
 		puts("xtrack " XTRACK_VERSION);
-		return 0;
+		return finish_stdout() ? 0 : EXIT_OWN_FAILURE;
 	case ACTION_LIST_TUNABLES:
 		return tunables_print_listing(stdout, &err) ? 0 : fail_with(&err);
 	case ACTION_ANALYZE:

@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/install_paths.h"
 #include "common/base/signal_name.h"
 #include "common/base/thread.h"
-#include "common/protocol/install_paths.h"
 #include "symbols/wire.h"
 
 enum {

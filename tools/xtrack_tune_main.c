@@ -1,27 +1,17 @@
 /* xtrack_tune: finds the allocator settings under which a program is smallest or fastest. */
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/base/complain.h"
 #include "common/base/escape.h"
+#include "common/base/flags.h"
 #include "common/base/units.h"
 #include "tools/tune/results.h"
 
 enum { EXIT_PROGRAM_FAILS = 1, EXIT_TROUBLE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
-
-static const char usage[] = "Usage: xtrack_tune [OPTIONS] PROGRAM [ARGS]\n"
-			    "Runs PROGRAM many times, under glibc tunables and other allocators, and names the best.\n"
-			    "\n"
-			    "  --goal memory|time  what to save (default: memory, or time if no memory can be saved)\n"
-			    "  --runs N            runs of each finalist, 5 to 50 (default: 5)\n"
-			    "  --timeout TIME      end a run after this long (default: 4 times the usual, plus 3s)\n"
-			    "  --json              print the results as JSON\n"
-			    "  -q, --quiet         show no progress\n"
-			    "  -h, --help          show this help\n"
-			    "  -v, --version       show the version\n";
 
 struct options {
 	bool goals[GOAL_COUNT];
@@ -36,64 +26,39 @@ struct session {
 	bool quiet, on_terminal;
 };
 
-static bool parse_goal(const char *text, struct options *options, struct xt_error *err)
+static bool parse_goal(const char *text, void *field)
 {
+	bool *goals = field;
+
 	for (enum goal goal = 0; goal < GOAL_COUNT; goal++)
-		options->goals[goal] = strcmp(text, goal_names[goal]) == 0;
-	return options->goals[GOAL_MEMORY] || options->goals[GOAL_TIME] ||
-	       failure(err, "--goal: expected memory or time, not \"%s\"", text);
+		goals[goal] = strcmp(text, goal_names[goal]) == 0;
+	return goals[GOAL_MEMORY] || goals[GOAL_TIME];
 }
 
-static bool parse_runs(const char *text, struct options *options, struct xt_error *err)
+static bool parse_runs(const char *text, void *field)
 {
 	char *end;
+	size_t runs = *(size_t *)field = strtoul(text, &end, 10);
 
-	options->runs = strtoul(text, &end, 10);
-	return (*end == '\0' && options->runs >= LEAST_DECIDING_RUNS && options->runs <= MOST_DECIDING_RUNS) ||
-	       failure(err, "--runs: expected %d to %d, not \"%s\"", LEAST_DECIDING_RUNS, MOST_DECIDING_RUNS, text);
+	return *end == '\0' && runs >= LEAST_DECIDING_RUNS && runs <= MOST_DECIDING_RUNS;
 }
 
-static bool take_option(int code, const char *word, struct options *options, struct xt_error *err)
-{
-	switch (code) {
-	case 'g':
-		return parse_goal(optarg, options, err);
-	case 'r':
-		return parse_runs(optarg, options, err);
-	case 't':
-		return (parse_duration(optarg, &options->timeout_ms) && options->timeout_ms > 0) ||
-		       failure(err, "--timeout: expected a time such as 30s or 500ms, not \"%s\"", optarg);
-	case 'j':
-		return options->json = true;
-	case 'q':
-		return options->quiet = true;
-	case 'h':
-		return options->help = true;
-	case 'v':
-		return options->version = true;
-	case ':':
-		return failure(err, "%s needs a value", word);
-	default:
-		return failure(err, "unknown option %s; try --help", word);
-	}
-}
+static const struct flag_type goal_type = { VALUE_REQUIRED, parse_goal, "memory or time" };
+static const struct flag_type runs_type = { VALUE_REQUIRED, parse_runs, "5 to 50" };
 
-static bool parse_options(int argc, char **argv, struct options *options, struct xt_error *err)
-{
-	static const struct option known[] = {
-		{ "goal", required_argument, NULL, 'g' },    { "runs", required_argument, NULL, 'r' },
-		{ "timeout", required_argument, NULL, 't' }, { "json", no_argument, NULL, 'j' },
-		{ "quiet", no_argument, NULL, 'q' },         { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'v' },       { 0 },
-	};
+#define FIELD(name) offsetof(struct options, name)
 
-	*options = (struct options){ .goals = { true, true }, .runs = LEAST_DECIDING_RUNS };
-	for (int word = optind, code; (code = getopt_long(argc, argv, "+:qhv", known, NULL)) != -1; word = optind)
-		if (!take_option(code, argv[word], options, err))
-			return false;
-	options->command = argv + optind;
-	return *options->command || options->help || options->version || failure(err, "no program to run; try --help");
-}
+static const struct flag flags[] = {
+	{ "goal", 0, &goal_type, FIELD(goals), "memory|time",
+	  "what to save (default: memory, or time if no memory can be saved)" },
+	{ "runs", 0, &runs_type, FIELD(runs), "N", "runs of each finalist, 5 to 50 (default: 5)" },
+	{ "timeout", 0, &flag_duration, FIELD(timeout_ms), "TIME",
+	  "end a run after this long (default: 4 times the usual, plus 3s)" },
+	{ "json", 0, &flag_switch, FIELD(json), NULL, "print the results as JSON" },
+	{ "quiet", 'q', &flag_switch, FIELD(quiet), NULL, "show no progress" },
+	{ "help", 'h', &flag_switch, FIELD(help), NULL, "show this help" },
+	{ "version", 'v', &flag_switch, FIELD(version), NULL, "show the version" },
+};
 
 static void erase_progress(const struct session *session)
 {
@@ -110,7 +75,7 @@ static void show_progress(const struct session *session, const struct search_ste
 	if (session->quiet || (!session->on_terminal && step->place > 1))
 		return;
 	if (!session->on_terminal) {
-		fprintf(stderr, "xtrack_tune: %s, round %zu of %zu\n", step->stage, step->round, step->round_count);
+		complain("%s, round %zu of %zu", step->stage, step->round, step->round_count);
 		return;
 	}
 	snprintf(line, sizeof(line), "%s, run %zu of %zu: %s", step->stage,
@@ -130,36 +95,18 @@ static bool run_step(void *context, const struct search_step *step, double limit
 	return runner_run(&session->runner, step->candidate->assignment, limit_s, run, err);
 }
 
-static int complain(const struct xt_error *err, int status)
-{
-	fputs("xtrack_tune: ", stderr);
-	put_escaped(stderr, err->text);
-	fputc('\n', stderr);
-	return status;
-}
-
 static int explain_failure(struct runner *runner, const struct search *search, const struct xt_error *err)
 {
+	complain("%s", err->text);
 	if (runner->exec_errno)
-		return complain(err, runner->exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+		return runner->exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	if (search->candidates.items[0].verdict != VERDICT_FAILED)
-		return complain(err, EXIT_TROUBLE);
-	complain(err, EXIT_PROGRAM_FAILS);
+		return EXIT_TROUBLE;
 	for (char *rest = runner->last_errors; rest && *rest; fputc('\n', stderr)) {
 		fputs("  | ", stderr);
 		put_escaped(stderr, strsep(&rest, "\n"));
 	}
 	return EXIT_PROGRAM_FAILS;
-}
-
-static int finish_output(void)
-{
-	struct xt_error err;
-
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return EXIT_SUCCESS;
-	error_set(&err, "standard output: %m");
-	return complain(&err, EXIT_TROUBLE);
 }
 
 static int tune(const struct options *options, struct session *session)
@@ -185,7 +132,7 @@ static int tune(const struct options *options, struct session *session)
 			results_print_json(stdout, &search, options->command, complete);
 		else
 			results_print(stdout, &search, complete);
-		status = finish_output();
+		status = finish_stdout() ? EXIT_SUCCESS : EXIT_TROUBLE;
 	}
 	candidates_destroy(&search.candidates);
 	return status;
@@ -203,17 +150,31 @@ static void fill_standard_descriptors(void)
 		close(fd);
 }
 
-int main(int argc, char **argv)
+static int print_about(const struct options *options, const struct flag_group *group)
 {
-	struct options options;
-	struct xt_error err;
+	if (options->help) {
+		puts("Usage: xtrack_tune [OPTIONS] PROGRAM [ARGS]\n"
+		     "Runs PROGRAM many times, under glibc tunables and other allocators, and names the best.");
+		flags_print_help(stdout, group, 1);
+	} else {
+		puts("xtrack_tune " XTRACK_VERSION);
+	}
+	return finish_stdout() ? EXIT_SUCCESS : EXIT_TROUBLE;
+}
+
+int main(int argc UNUSED, char **argv)
+{
+	struct options options = { .goals = { true, true }, .runs = LEAST_DECIDING_RUNS };
+	const struct flag_group group = { "Options", flags, LENGTH(flags), &options };
+	struct xt_error err = { "no program to run" };
 
 	fill_standard_descriptors();
-	if (!parse_options(argc, argv, &options, &err))
-		return complain(&err, EXIT_TROUBLE);
-	if (options.help || options.version) {
-		fputs(options.help ? usage : "xtrack_tune " XTRACK_VERSION "\n", stdout);
-		return finish_output();
+	options.command = flags_parse_leading(&group, 1, argv, &err);
+	if (options.command && (options.help || options.version))
+		return print_about(&options, &group);
+	if (!options.command || !*options.command) {
+		complain("%s; see xtrack_tune --help", err.text);
+		return EXIT_TROUBLE;
 	}
 
 	struct session session = { .quiet = options.quiet,

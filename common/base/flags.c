@@ -1,5 +1,6 @@
 #include "common/base/flags.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <string.h>
 #include <strings.h>
@@ -7,7 +8,7 @@
 #include "common/base/memory.h"
 #include "common/base/units.h"
 
-enum { POSITIONAL_CODE = 1, FIRST_LONG_CODE = 256, HELP_COLUMN = 36 };
+enum { POSITIONAL_CODE = 1, FIRST_LONG_CODE = 256, MAX_HELP_COLUMN = 36 };
 
 static bool parse_bool(const char *text, void *field)
 {
@@ -61,6 +62,11 @@ static bool parse_size(const char *text, void *field)
 	return parse_bytes(text, field);
 }
 
+static bool parse_time(const char *text, void *field)
+{
+	return parse_duration(text, field) && *(uint64_t *)field > 0;
+}
+
 #define BOOL_WORDS "1, 0, true, false, yes, no, on or off"
 
 const struct flag_type flag_switch = { VALUE_NONE, parse_bool, "no value" };
@@ -70,6 +76,7 @@ const struct flag_type flag_text = { VALUE_REQUIRED, parse_text, "a value that i
 const struct flag_type flag_list = { VALUE_REQUIRED, parse_list, "a value that is not empty" };
 const struct flag_type flag_count = { VALUE_OPTIONAL, parse_count, "a whole number" };
 const struct flag_type flag_bytes = { VALUE_REQUIRED, parse_size, "a size such as 512, 64K or 1MiB" };
+const struct flag_type flag_duration = { VALUE_REQUIRED, parse_time, "a time such as 500ms, 30s, 10m or 2h" };
 
 struct bound_flag {
 	const struct flag *flag;
@@ -84,23 +91,6 @@ struct parser {
 	VEC(char) letters;
 };
 
-static void add_flag(struct parser *parser, const struct flag *flag, void *target, const char *positional)
-{
-	static const int arguments[] = { no_argument, required_argument, optional_argument };
-	int code = flag->letter ? flag->letter : FIRST_LONG_CODE + (int)parser->flags.count;
-	void *field = (char *)target + flag->offset;
-
-	vec_push(&parser->flags, (struct bound_flag){ flag, field, code });
-	if (strcmp(flag->name, positional) == 0)
-		vec_push(&parser->flags, (struct bound_flag){ flag, field, POSITIONAL_CODE });
-	vec_push(&parser->long_options, (struct option){ flag->name, arguments[flag->type->value], NULL, code });
-	if (!flag->letter)
-		return;
-	vec_push(&parser->letters, flag->letter);
-	for (unsigned colons = 0; colons < flag->type->value; colons++)
-		vec_push(&parser->letters, ':');
-}
-
 static const struct bound_flag *find_flag(const struct parser *parser, int code)
 {
 	vec_for(bound, &parser->flags)
@@ -109,13 +99,41 @@ static const struct bound_flag *find_flag(const struct parser *parser, int code)
 	return NULL;
 }
 
+static int argument_of(const struct flag *flag)
+{
+	if (flag->type->value == VALUE_NONE || flag->type->value == VALUE_ENDS_FLAGS)
+		return no_argument;
+	return flag->type->value == VALUE_REQUIRED ? required_argument : optional_argument;
+}
+
+static void add_flag(struct parser *parser, const struct flag *flag, void *target, const char *positional)
+{
+	int code = flag->letter ? flag->letter : FIRST_LONG_CODE + (int)parser->flags.count;
+	void *field = (char *)target + flag->offset;
+
+	assert(!find_flag(parser, code));
+	vec_push(&parser->flags, (struct bound_flag){ flag, field, code });
+	if (positional && strcmp(flag->name, positional) == 0) {
+		vec_push(&parser->flags, (struct bound_flag){ flag, field, POSITIONAL_CODE });
+		if (!flag->help)
+			return;
+	}
+	vec_push(&parser->long_options, (struct option){ flag->name, argument_of(flag), NULL, code });
+	if (!flag->letter)
+		return;
+	vec_push(&parser->letters, flag->letter);
+	for (int colons = 0; colons < argument_of(flag); colons++)
+		vec_push(&parser->letters, ':');
+}
+
 static bool explain_refusal(const struct parser *parser, const char *word, struct xt_error *err)
 {
 	const struct bound_flag *bound = find_flag(parser, optopt);
 
+	if (bound && argument_of(bound->flag) == no_argument)
+		return failure(err, "--%s takes no value", bound->flag->name);
 	if (bound)
-		return failure(err, "--%s %s", bound->flag->name,
-		               bound->flag->type->value == VALUE_NONE ? "takes no value" : "needs a value");
+		return failure(err, "%s needs a value: %s", word, bound->flag->value_name);
 	if (optopt)
 		return failure(err, "unknown option -%c", optopt);
 
@@ -140,17 +158,22 @@ static bool store(const struct bound_flag *bound, const char *value, struct xt_e
 	return failure(err, "--%s: expected %s, not \"%s\"", bound->flag->name, bound->flag->type->expected, value);
 }
 
+/* Leaves optind at the first word that it has not read. */
 static bool read_words(const struct parser *parser, int argc, char **argv, struct xt_error *err)
 {
+	const struct bound_flag *positional = find_flag(parser, POSITIONAL_CODE);
+	bool ends_flags = false;
 	int code;
 
 	optind = 0;
 	opterr = 0;
-	while ((code = getopt_long(argc, argv, parser->letters.items, parser->long_options.items, NULL)) != -1) {
+	for (int word = 1;
+	     (code = getopt_long(argc, argv, parser->letters.items, parser->long_options.items, NULL)) != -1;
+	     word = optind) {
 		const struct bound_flag *bound = find_flag(parser, code);
 
 		if (!bound)
-			return explain_refusal(parser, argv[optind - 1], err);
+			return explain_refusal(parser, argv[word], err);
 
 		const struct flag_type *type = bound->flag->type;
 
@@ -159,9 +182,12 @@ static bool read_words(const struct parser *parser, int argc, char **argv, struc
 			optind++;
 		else if (!store(bound, optarg, err))
 			return false;
+		ends_flags |= type->value == VALUE_ENDS_FLAGS;
+		if (ends_flags && optind > word)
+			return true;
 	}
-	for (; optind < argc; optind++)
-		if (!store(find_flag(parser, POSITIONAL_CODE), argv[optind], err))
+	for (; positional && optind < argc; optind++)
+		if (!store(positional, argv[optind], err))
 			return false;
 	return true;
 }
@@ -171,12 +197,14 @@ bool flags_parse(const struct flag_group *groups, size_t group_count, const char
 {
 	struct parser parser = { 0 };
 
-	vec_push(&parser.letters, '-'); /* words come in order, so that the one after a flag is still there to take */
+	/* With '-', getopt_long() hands over the other words in their order. With '+', it stops at the first. */
+	vec_push(&parser.letters, positional ? '-' : '+');
 	for (const struct flag_group *group = groups; group < groups + group_count; group++)
 		for (size_t i = 0; i < group->count; i++)
 			add_flag(&parser, &group->flags[i], group->target, positional);
 	vec_push(&parser.letters, '\0');
 	vec_push(&parser.long_options, (struct option){ 0 });
+	assert(!positional || find_flag(&parser, POSITIONAL_CODE));
 
 	bool parsed = read_words(&parser, argc, argv, err);
 
@@ -186,25 +214,58 @@ bool flags_parse(const struct flag_group *groups, size_t group_count, const char
 	return parsed;
 }
 
-static void print_flag(FILE *out, const struct flag *flag)
+char **flags_parse_leading(const struct flag_group *groups, size_t group_count, char **argv, struct xt_error *err)
 {
-	int column = flag->letter ? fprintf(out, "  -%c, ", flag->letter) : fprintf(out, "      ");
+	int argc = 0;
 
-	column += fprintf(out, "--%s", flag->name);
-	if (flag->value_name)
-		column += fprintf(out, flag->type->value == VALUE_OPTIONAL ? " [%s]" : " %s", flag->value_name);
-	if (column >= HELP_COLUMN) {
-		putc('\n', out);
-		column = 0;
+	while (argv[argc])
+		argc++;
+	return flags_parse(groups, group_count, NULL, argc, argv, err) ? argv + MIN(optind, argc) : NULL;
+}
+
+/* "  -f, --file TRACE". The caller frees it. */
+static char *synopsis_of(const struct flag *flag)
+{
+	const char letter[] = { '-', flag->letter, ',', '\0' };
+	const char *before = " ", *after = "";
+
+	if (argument_of(flag) == optional_argument) {
+		before = flag->type->value == VALUE_ATTACHED ? "[=" : " [";
+		after = "]";
 	}
-	fprintf(out, "%*s%s\n", HELP_COLUMN - column, "", flag->help);
+	return xasprintf("  %3s --%s%s%s%s", flag->letter ? letter : "", flag->name, flag->value_name ? before : "",
+	                 flag->value_name ?: "", flag->value_name ? after : "");
+}
+
+static int help_column(const struct flag_group *groups, size_t group_count)
+{
+	size_t widest = 0;
+
+	for (const struct flag_group *group = groups; group < groups + group_count; group++) {
+		for (size_t i = 0; i < group->count; i++) {
+			char *synopsis = synopsis_of(&group->flags[i]);
+
+			widest = MAX(widest, strlen(synopsis));
+			free(synopsis);
+		}
+	}
+	return (int)MIN(widest + 2, MAX_HELP_COLUMN);
 }
 
 void flags_print_help(FILE *out, const struct flag_group *groups, size_t group_count)
 {
+	int column = help_column(groups, group_count);
+
 	for (const struct flag_group *group = groups; group < groups + group_count; group++) {
 		fprintf(out, "\n%s:\n", group->title);
-		for (size_t i = 0; i < group->count; i++)
-			print_flag(out, &group->flags[i]);
+		for (const struct flag *flag = group->flags; flag < group->flags + group->count; flag++) {
+			char *synopsis = synopsis_of(flag);
+
+			if (flag->help && strlen(synopsis) < (size_t)column)
+				fprintf(out, "%-*s%s\n", column, synopsis, flag->help);
+			else if (flag->help)
+				fprintf(out, "%s\n%*s%s\n", synopsis, column, "", flag->help);
+			free(synopsis);
+		}
 	}
 }

@@ -1,4 +1,4 @@
-#include "common/protocol/install_paths.h"
+#include "common/base/install_paths.h"
 
 #include <string.h>
 #include <sys/auxv.h>

@@ -14,6 +14,14 @@
 
 enum { READ_STEP_BYTES = 4096, STATM_BYTES = 160, MAX_REOPENINGS = 4 };
 
+pid_t procfs_parse_pid(const char *text)
+{
+	char *end;
+	long long pid = strtoll(text, &end, 10);
+
+	return *end == '\0' && pid > 0 && pid <= INT32_MAX ? (pid_t)pid : 0;
+}
+
 static int open_in_task(pid_t pid, pid_t tid, const char *name, int flags)
 {
 	char path[PATH_MAX];

@@ -8,6 +8,9 @@
 
 #include "common/protocol/base.h"
 
+/* A process id as a user types it, or 0. */
+pid_t procfs_parse_pid(const char *text);
+
 /* The pid itself while its main thread lives, else another of its threads; 0 if none is left. */
 pid_t procfs_live_task(pid_t pid);
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/protocol/install_paths.h"
 #include "common/protocol/protocol.h"
 
 #define PRELOAD "LD_PRELOAD"

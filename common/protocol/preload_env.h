@@ -2,6 +2,8 @@
 #pragma once
 #include "common/protocol/base.h"
 
+#define SHIM_FILE_NAME "libxtrack_preload.so"
+
 /* The value of a variable, or NULL. `environment` may be NULL. */
 const char *environment_value(char *const *environment, const char *name);
 

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "common/protocol/handshake.h"
-#include "common/protocol/install_paths.h"
 #include "common/protocol/preload_env.h"
 #include "preload/linkage.h"
 #include "preload/seccomp_filters.h"

@@ -90,9 +90,9 @@ class CommandLine(Launching):
     def test_wrong_usage_names_the_word(self):
         for words, hint in (([], "no program"), (["--bogus", "true"], "--bogus"), (["-o"], "-o needs"),
                             (["--duration", "soon", "true"], "soon"), (["--sample=0", "true"], "--sample"),
-                            (["-p", "x"], "'x'"), (["-d", "true"], "gdb"), (["--quiet=1", "true"], "no value"),
+                            (["-p", "x"], '"x"'), (["-d", "true"], "gdb"), (["--quiet=1", "true"], "no value"),
                             (["--max-trace-size", "1", "true"], "10K"), (["-a"], "no trace"),
-                            (["-p", "11", "--pid=12"], "both 11 and 12")):
+                            (["-p", "11", "--pid=12"], "a single process")):
             self.assertIn(hint, self.call(XTRACK, *words, status=125).stderr)
         self.assertIn("--sample=64K", self.call(XTRACK, "--sample", "64K", "true", status=125).stderr)
 
