@@ -15,7 +15,7 @@ static const struct link_map *last_searched;
 
 static struct code_range range_of(const struct elf_image *image)
 {
-	return (struct code_range){ image->start, image->end - image->start };
+	return (struct code_range){ image->elf.start, image->elf.end - image->elf.start };
 }
 
 static void *address_of(const struct elf_image *image, const ElfW(Sym) *symbol)
@@ -161,9 +161,11 @@ static void map_relocated_slots(const struct elf_image *image, slot_mapper *map,
 		const ElfW(Rela) *entries;
 		size_t first, count;
 	} tables[] = {
-		{ elf_image_table(image, DT_JMPREL), 0, elf_image_number(image, DT_PLTRELSZ) / sizeof(ElfW(Rela)) },
-		{ elf_image_table(image, DT_RELA), elf_image_number(image, DT_RELACOUNT),
-		  elf_image_number(image, DT_RELASZ) / sizeof(ElfW(Rela)) },
+		{ (const void *)(uintptr_t)elf_object_table(&image->elf, DT_JMPREL), 0,
+		  elf_object_number(&image->elf, DT_PLTRELSZ) / sizeof(ElfW(Rela)) },
+		{ (const void *)(uintptr_t)elf_object_table(&image->elf, DT_RELA),
+		  elf_object_number(&image->elf, DT_RELACOUNT),
+		  elf_object_number(&image->elf, DT_RELASZ) / sizeof(ElfW(Rela)) },
 	};
 
 	for (size_t table = 0; table < LENGTH(tables); table++) {

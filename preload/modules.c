@@ -30,24 +30,24 @@ static bool is_executable(const struct link_map *map)
 static uint64_t salt_of(const struct link_map *map)
 {
 	uint64_t salt = hash_bytes(EMPTY_STACK_HASH, map->l_name, strlen(map->l_name));
-	const uint8_t *build_id = NULL;
+	uint64_t build_id = 0;
 	struct elf_image image;
 	struct stat file = { 0 };
 
 	if (!elf_image_open(&image, map))
 		return hash_word(salt, system_now_ns());
 
-	size_t build_id_bytes = elf_image_build_id(&image, &build_id);
+	size_t build_id_bytes = elf_object_build_id(&image.elf, &build_id);
 
 	if (build_id_bytes > 0)
-		return hash_bytes(salt, build_id, build_id_bytes);
+		return hash_bytes(salt, (const void *)(uintptr_t)build_id, build_id_bytes);
 	if (syscall(SYS_newfstatat, AT_FDCWD, is_executable(map) ? "/proc/self/exe" : map->l_name, &file, 0) != 0)
 		return hash_word(salt, system_now_ns());
 
 	uint64_t identity[] = { file.st_dev, file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec };
 
-	return hash_bytes(hash_bytes(salt, identity, sizeof(identity)), image.segments,
-	                  image.segment_count * sizeof(*image.segments));
+	return hash_bytes(hash_bytes(salt, identity, sizeof(identity)), (const void *)(uintptr_t)image.elf.segments,
+	                  image.elf.segment_count * sizeof(ElfW(Phdr)));
 }
 
 static uint32_t find(const void *map)
@@ -87,13 +87,13 @@ uint16_t modules_id_at(uintptr_t address)
 
 static void send_exports(const struct elf_image *image, uint16_t id, struct ring_writer *writer)
 {
-	for (size_t index = 1, count = elf_image_symbol_count(image); index < count; index++) {
-		const ElfW(Sym) *symbol = &image->symbols[index];
+	for (size_t index = 1, count = elf_object_symbol_count(&image->elf); index < count; index++) {
+		const ElfW(Sym) *symbol = (const ElfW(Sym) *)(uintptr_t)image->elf.symbols + index;
 		struct export_record record = { symbol->st_value, symbol->st_size, id };
 
 		if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
 			ring_writer_send(writer, RECORD_EXPORT, &record, sizeof(record),
-			                 image->strings + symbol->st_name);
+			                 (const char *)(uintptr_t)image->elf.strings + symbol->st_name);
 	}
 }
 
@@ -109,8 +109,8 @@ COLD void modules_announce(uint16_t id, struct ring_writer *writer)
 	}
 
 	bool opened = elf_image_open(&image, map);
-	const uint8_t *build_id = NULL;
-	size_t build_id_bytes = opened ? elf_image_build_id(&image, &build_id) : 0;
+	uint64_t build_id = 0;
+	size_t build_id_bytes = opened ? elf_object_build_id(&image.elf, &build_id) : 0;
 	struct module_record record = {
 		.salt = module_key_offsets[id] + map->l_addr,
 		.bias = map->l_addr,
@@ -122,7 +122,7 @@ COLD void modules_announce(uint16_t id, struct ring_writer *writer)
 	};
 
 	if (record.build_id_bytes > 0)
-		memcpy(record.build_id, build_id, record.build_id_bytes);
+		memcpy(record.build_id, (const void *)(uintptr_t)build_id, record.build_id_bytes);
 
 	bool known = record.is_shim || shim.control->known_modules[record.salt % KNOWN_MODULE_SLOTS] == record.salt;
 	const char *path = record.is_executable ? (const char *)getauxval(AT_EXECFN) : map->l_name;

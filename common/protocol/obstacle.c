@@ -1,7 +1,6 @@
 #include "common/protocol/obstacle.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -10,24 +9,32 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/protocol/elf_hash.h"
+#include "common/protocol/elf_object.h"
 #include "common/protocol/preload_env.h"
 
-enum { MAX_INTERPRETER_LEVELS = 5, MAX_LOADS = 8, MAX_DYNAMIC_ENTRIES = 2048, MAX_CHAIN = 256, NAME_BYTES = 256 };
+enum { MAX_INTERPRETER_LEVELS = 5, NAME_BYTES = 256 };
 
-extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
-
-struct elf_file {
+/* An ELF file is read in many small pieces, which mostly lie close together. */
+struct buffered_file {
 	int fd;
-	ElfW(Phdr) loads[MAX_LOADS], dynamic, interpreter;
-	size_t load_count;
-	uint64_t strings, symbols, hashes; /* file offsets; 0 if absent */
-	bool has_soname;
+	uint64_t offset, size;
+	char bytes[1024];
 };
 
-static bool read_at(int fd, void *out, size_t size, uint64_t offset)
+static bool read_buffered(void *source, uint64_t offset, void *out, size_t size)
 {
-	return syscall(SYS_pread64, fd, out, size, offset) == (long)size;
+	struct buffered_file *file = source;
+
+	if (offset < file->offset || size > file->size || offset - file->offset > file->size - size) {
+		long count = syscall(SYS_pread64, file->fd, file->bytes, sizeof(file->bytes), offset);
+
+		file->offset = offset;
+		file->size = MAX(count, 0);
+	}
+	if (size > file->size)
+		return false;
+	memcpy(out, file->bytes + (offset - file->offset), size);
+	return true;
 }
 
 static void read_text(int fd, char *out, size_t size, uint64_t offset)
@@ -44,91 +51,6 @@ static int open_regular(const char *path, struct stat *status)
 	return (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-static uint64_t offset_of(const struct elf_file *elf, uint64_t address)
-{
-	for (const ElfW(Phdr) *load = elf->loads; load < elf->loads + elf->load_count; load++)
-		if (address - load->p_vaddr < load->p_filesz)
-			return address - load->p_vaddr + load->p_offset;
-	return 0;
-}
-
-/* Calls visit() for each entry of the dynamic section, until it returns true. */
-static bool any_dynamic_entry(struct elf_file *elf, bool (*visit)(struct elf_file *elf, const ElfW(Dyn) *entry))
-{
-	ElfW(Dyn) batch[32];
-	size_t count = MIN(elf->dynamic.p_filesz / sizeof(*batch), MAX_DYNAMIC_ENTRIES);
-
-	for (size_t first = 0; first < count; first += LENGTH(batch)) {
-		size_t size = MIN(count - first, LENGTH(batch));
-
-		if (!read_at(elf->fd, batch, size * sizeof(*batch), elf->dynamic.p_offset + first * sizeof(*batch)))
-			break;
-		for (size_t i = 0; i < size; i++)
-			if (visit(elf, &batch[i]))
-				return true;
-	}
-	return false;
-}
-
-static bool note_table(struct elf_file *elf, const ElfW(Dyn) *entry)
-{
-	if (entry->d_tag == DT_STRTAB)
-		elf->strings = offset_of(elf, entry->d_un.d_ptr);
-	else if (entry->d_tag == DT_SYMTAB)
-		elf->symbols = offset_of(elf, entry->d_un.d_ptr);
-	else if (entry->d_tag == DT_GNU_HASH)
-		elf->hashes = offset_of(elf, entry->d_un.d_ptr);
-	elf->has_soname |= entry->d_tag == DT_SONAME;
-	return false;
-}
-
-static void read_layout(struct elf_file *elf, const ElfW(Ehdr) *header)
-{
-	ElfW(Phdr) segment;
-
-	for (size_t i = 0; i < header->e_phnum; i++) {
-		if (!read_at(elf->fd, &segment, sizeof(segment), header->e_phoff + i * sizeof(segment)))
-			break;
-		if (segment.p_type == PT_LOAD && elf->load_count < MAX_LOADS)
-			elf->loads[elf->load_count++] = segment;
-		else if (segment.p_type == PT_DYNAMIC)
-			elf->dynamic = segment;
-		else if (segment.p_type == PT_INTERP)
-			elf->interpreter = segment;
-	}
-	any_dynamic_entry(elf, note_table);
-}
-
-static bool defines(const struct elf_file *elf, const char *name)
-{
-	struct gnu_hash_header table;
-	uint32_t hash = gnu_hash(name), index, link = 0;
-
-	if (!elf->hashes || !read_at(elf->fd, &table, sizeof(table), elf->hashes) || table.bucket_count == 0)
-		return false;
-
-	uint64_t buckets = elf->hashes + sizeof(table) + table.bloom_words * sizeof(ElfW(Addr));
-	uint64_t chains = buckets + table.bucket_count * sizeof(index);
-
-	if (!read_at(elf->fd, &index, sizeof(index), buckets + hash % table.bucket_count * sizeof(index)) ||
-	    index < table.first_symbol)
-		return false;
-	for (int step = 0; step < MAX_CHAIN && !(link & 1); step++, index++) {
-		ElfW(Sym) symbol;
-		char found[32];
-
-		if (!read_at(elf->fd, &link, sizeof(link), chains + (index - table.first_symbol) * sizeof(link)))
-			return false;
-		if ((link | 1) != (hash | 1) ||
-		    !read_at(elf->fd, &symbol, sizeof(symbol), elf->symbols + index * sizeof(symbol)))
-			continue;
-		read_text(elf->fd, found, sizeof(found), elf->strings + symbol.st_name);
-		if (strcmp(found, name) == 0)
-			return symbol.st_shndx != SHN_UNDEF;
-	}
-	return false;
-}
-
 static bool is_sanitizer_runtime(const char *file_name)
 {
 	static const char *const runtimes[] = { "libasan.",   "libtsan.",         "liblsan.",
@@ -140,14 +62,19 @@ static bool is_sanitizer_runtime(const char *file_name)
 	return false;
 }
 
-static bool needs_sanitizer(struct elf_file *elf, const ElfW(Dyn) *entry)
+static bool needs_sanitizer(const struct elf_object *elf, int fd)
 {
+	ElfW(Dyn) entry;
 	char needed[32];
 
-	if (entry->d_tag != DT_NEEDED)
-		return false;
-	read_text(elf->fd, needed, sizeof(needed), elf->strings + entry->d_un.d_val);
-	return is_sanitizer_runtime(needed);
+	for (size_t i = 0; elf_object_dynamic_entry(elf, i, &entry); i++) {
+		if (entry.d_tag != DT_NEEDED)
+			continue;
+		read_text(fd, needed, sizeof(needed), elf->strings + entry.d_un.d_val);
+		if (is_sanitizer_runtime(needed))
+			return true;
+	}
+	return false;
 }
 
 /* Every tool preloads the core's library. Those that replace malloc, in the shim too, add one of their own. */
@@ -173,38 +100,37 @@ static bool preloads(char *const *environment, bool (*matches)(const char *file_
 static bool is_other_loader(const char *path)
 {
 	struct stat status;
-	struct elf_file elf = { .fd = open_regular(path, &status) };
-	ElfW(Ehdr) header;
+	struct buffered_file file = { .fd = open_regular(path, &status) };
+	struct elf_object elf = { .read = read_buffered, .source = &file, .is_file = true };
 
-	if (elf.fd < 0)
+	if (file.fd < 0)
 		return false;
-	if (read_at(elf.fd, &header, sizeof(header), 0))
-		read_layout(&elf, &header);
 
-	bool is_other = !defines(&elf, "_rtld_global_ro");
+	bool is_other = elf_object_open(&elf, 0) != ELF_HEADER_OK || !elf_object_find_symbol(&elf, "_rtld_global_ro");
 
-	syscall(SYS_close, elf.fd);
+	syscall(SYS_close, file.fd);
 	return is_other;
 }
 
 /* Leaves the loader's path in `loader`, if there is one. */
 static enum obstacle obstacle_of_elf(int fd, char loader[NAME_BYTES])
 {
-	struct elf_file elf = { .fd = fd };
-	ElfW(Ehdr) header;
+	struct buffered_file file = { .fd = fd };
+	struct elf_object elf = { .read = read_buffered, .source = &file, .is_file = true };
+	enum elf_header_check header = elf_object_open(&elf, 0);
 
-	if (!read_at(fd, &header, sizeof(header), 0) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-		return OBSTACLE_NONE;
-	if (header.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] || header.e_machine != __ehdr_start.e_machine)
-		return OBSTACLE_OTHER_MACHINE;
-	read_layout(&elf, &header);
+	if (header != ELF_HEADER_OK)
+		return header == ELF_HEADER_OTHER_MACHINE ? OBSTACLE_OTHER_MACHINE : OBSTACLE_NONE;
+
+	ElfW(Phdr) interpreter = elf_object_find_segment(&elf, PT_INTERP);
+
 	/* The loader itself, run as a program, has a name but no interpreter. */
-	if (elf.interpreter.p_filesz == 0)
-		return elf.has_soname || elf.load_count == 0 ? OBSTACLE_NONE : OBSTACLE_STATIC;
+	if (interpreter.p_filesz == 0)
+		return elf.end == 0 || elf_object_number(&elf, DT_SONAME) ? OBSTACLE_NONE : OBSTACLE_STATIC;
 	/* This function is in every sanitizer that replaces malloc, and in no other. */
-	if (defines(&elf, "__sanitizer_get_heap_size") || any_dynamic_entry(&elf, needs_sanitizer))
+	if (elf_object_find_symbol(&elf, "__sanitizer_get_heap_size") || needs_sanitizer(&elf, fd))
 		return OBSTACLE_SANITIZER;
-	read_text(fd, loader, NAME_BYTES, elf.interpreter.p_offset);
+	read_text(fd, loader, NAME_BYTES, interpreter.p_offset);
 	return OBSTACLE_NONE;
 }
 

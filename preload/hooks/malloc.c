@@ -139,7 +139,7 @@ static bool share_module(const void *one, const void *other)
 {
 	struct elf_image image;
 
-	return elf_image_at(&image, one) && (uintptr_t)other - image.start < image.end - image.start;
+	return elf_image_at(&image, one) && (uintptr_t)other - image.elf.start < image.elf.end - image.elf.start;
 }
 
 /*
@@ -234,7 +234,7 @@ void malloc_hooks_find_wrapper(void)
 
 	for (size_t i = 0; i < LENGTH(others) && shim.preloaded && linkage.allocator.size == 0; i++)
 		if (!share_module(next_malloc, others[i]) && elf_image_at(&image, others[i]))
-			linkage.allocator = (struct code_range){ image.start, image.end - image.start };
+			linkage.allocator = (struct code_range){ image.elf.start, image.elf.end - image.elf.start };
 }
 
 HOOK(HOOK_PROCESS, int, malloc_trim, size_t padding)

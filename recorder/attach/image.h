@@ -1,15 +1,13 @@
 /* An ELF object, read from the target's memory: its file may be replaced, deleted or out of our reach. */
 #pragma once
-#include <elf.h>
-
+#include "common/protocol/elf_object.h"
 #include "recorder/address_range.h"
 #include "recorder/attach/target.h"
 
 struct image {
 	struct address_range code; /* first, as the key of a sorted list */
 	const struct target *target;
-	uint64_t bias, dynamic;
-	uint64_t symbols, strings, versions, gnu_hash, sysv_hash;
+	struct elf_object elf;
 	uint64_t frame_header, function_rows; /* 0 without unwind tables */
 	uint32_t function_count;
 };

@@ -59,12 +59,12 @@ static bool find_image(const struct target_map *map, const image_list *images, c
                        struct image *found)
 {
 	vec_for(image, images) {
-		if (image->dynamic == (uint64_t)link->l_ld) {
+		if (image->elf.dynamic == (uint64_t)link->l_ld) {
 			*found = *image;
 			return true;
 		}
 	}
-	return image_read(found, map->target, link->l_addr) && found->dynamic == (uint64_t)link->l_ld &&
+	return image_read(found, map->target, link->l_addr) && found->elf.dynamic == (uint64_t)link->l_ld &&
 	       image_symbol(found, "malloc").st_value;
 }
 
