@@ -29,7 +29,7 @@ static struct {
 	char strings[TUNABLE_DESCRIPTION_BYTES - sizeof(struct tunable_description)];
 } known;
 
-static void keep_string(const char *prefix, struct span text)
+static void keep_string(const char *prefix, struct slice text)
 {
 	size_t prefix_length = strlen(prefix), size = prefix_length + text.length + 1;
 
@@ -87,7 +87,7 @@ static void inspect_environment(void)
 	known.inspected = true;
 	for (char **variable = environ; *variable; variable++)
 		if (starts_with(*variable, TUNABLES_VARIABLE "=") || starts_with(*variable, "MALLOC_"))
-			keep_string("", span_of(*variable));
+			keep_string("", slice_of(*variable));
 	if (getauxval(AT_SECURE))
 		known.flags |= DESCRIBED_SECURE;
 	inspect_libraries();

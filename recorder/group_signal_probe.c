@@ -1,10 +1,8 @@
 #include "recorder/group_signal_probe.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -32,8 +30,7 @@ static int channel = -1;
 
 /* The witness is cloned from a process with threads, so its own code, from here to serve(), must not allocate. */
 
-static pid_t recorder;
-static char program_stat_path[32], recorder_stat_path[32];
+static pid_t recorder, traced_program;
 
 /* Real-time signals queue, so one from another sender may be waiting for a later question. */
 static struct {
@@ -67,25 +64,17 @@ static bool has_got(const struct request *request)
 	return false;
 }
 
-/* The letter in a stat file; 0 if /proc does not show it, as for a main thread that has exited alone. */
-static char read_state(const char *path)
+/* As ps shows it; 0 if /proc does not tell, as for a main thread that has exited alone. */
+static char read_state(pid_t pid)
 {
-	enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
-	char text[512] = "";
-	int fd = open(path, O_RDONLY);
-	const char *field = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	struct procfs_stat fields = procfs_read_stat(pid, pid);
 
-	close(fd);
-	if (!field || field[2] != 'Z')
-		return field ? field[2] : 0;
-	for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_THREADS; i++)
-		field = strchr(field + 1, ' ');
-	return field && strtol(field, NULL, 10) <= 1 ? 'Z' : 0;
+	return fields.state == 'Z' && fields.threads > 1 ? 0 : fields.state;
 }
 
 static bool recorder_is_needed(enum group_signal_probe_watch watch, const struct shared_control *control)
 {
-	char state = read_state(program_stat_path);
+	char state = read_state(traced_program);
 
 	return (state != 0 && state != 'T') ||
 	       (watch == WATCH_PROGRAM_AND_OTHERS &&
@@ -95,7 +84,7 @@ static bool recorder_is_needed(enum group_signal_probe_watch watch, const struct
 /* A needless SIGCONT would cancel a stop signal that the recorder has yet to read. */
 static bool recorder_may_be_stopped(void)
 {
-	char state = read_state(recorder_stat_path);
+	char state = read_state(recorder);
 
 	return state == 0 || state == 'T';
 }
@@ -144,8 +133,7 @@ void group_signal_probe_start(pid_t program, const struct wakeup *wakeup)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
 		return;
 	recorder = getpid();
-	snprintf(program_stat_path, sizeof(program_stat_path), "/proc/%d/stat", program);
-	snprintf(recorder_stat_path, sizeof(recorder_stat_path), "/proc/%d/stat", recorder);
+	traced_program = program;
 	free(procfs_read(recorder, "cmdline", &command_line_bytes));
 	/* With no exit signal, it is not among the children that xtrack waits for. */
 	probe = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);

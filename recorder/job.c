@@ -280,7 +280,7 @@ pid_t job_reap(struct job *job, int *wait_status)
 		return 0;
 	pthread_mutex_lock(&job->lock);
 
-	/* The symboliser's helper is the child of another thread, and none of our business here. */
+	/* The symbolizer's helper is the child of another thread, and none of our business here. */
 	pid_t pid = waitpid(-1, wait_status, WNOHANG | __WNOTHREAD);
 
 	if (pid == job->program && !job->has_ended) {

@@ -1,6 +1,5 @@
 #include "recorder/launch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -13,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/procfs.h"
 #include "common/protocol/older_systems.h"
 #include "common/protocol/preload_env.h"
 #include "recorder/log.h"
@@ -210,7 +210,7 @@ int launch_start(struct launch *launch, struct job *job, const char *program, bo
 void launch_drop_descriptors(void)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	DIR *folder = opendir("/proc/self/fd");
+	descriptor_list fds = { 0 };
 
 	if (null >= 0) {
 		dup2(null, STDIN_FILENO);
@@ -218,14 +218,11 @@ void launch_drop_descriptors(void)
 		close(null);
 	}
 	/* All of ours are close-on-exec, and none that came through exec is. */
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
-			close(fd);
-	}
-	if (folder)
-		closedir(folder);
+	procfs_list_own_descriptors(&fds);
+	vec_for(fd, &fds)
+		if (*fd > STDERR_FILENO && fcntl(*fd, F_GETFD) == 0)
+			close(*fd);
+	vec_free(&fds);
 }
 
 void launch_close_all_but(int kept, int also_kept)

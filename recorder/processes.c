@@ -1,41 +1,16 @@
 #include "recorder/processes.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/base/procfs.h"
-
-/* As numbered in proc(5). */
-enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };
-
-struct stat_fields {
-	char state; /* 0 if the file cannot be read */
-	long threads, wait_channel, exit_code;
-};
-
-static long field_after(const char *state, int number)
+static struct procfs_stat read_stat(pid_t pid)
 {
-	for (int field = STAT_STATE; state && field < number; field++)
-		state = strchr(state + 1, ' ');
-	return state ? strtol(state, NULL, 10) : 0;
+	return procfs_read_stat(pid, procfs_live_task(pid) ?: pid);
 }
 
-static struct stat_fields read_stat(pid_t pid)
-{
-	char *text = procfs_read(pid, "stat", NULL), *name_end = text ? strrchr(text, ')') : NULL;
-	const char *state = name_end && name_end[1] && name_end[2] ? name_end + 2 : NULL;
-	struct stat_fields fields = { state ? *state : 0, field_after(state, STAT_THREADS),
-		                      field_after(state, STAT_WAIT_CHANNEL), field_after(state, STAT_EXIT_CODE) };
-
-	free(text);
-	return fields;
-}
-
-static bool is_zombie(struct stat_fields fields)
+static bool is_zombie(struct procfs_stat fields)
 {
 	return (fields.state == 'Z' || fields.state == 'X') && fields.threads <= 1;
 }
@@ -47,7 +22,7 @@ bool process_has_died(pid_t pid)
 
 bool process_zombie_status(pid_t pid, int *wait_status)
 {
-	struct stat_fields fields = read_stat(pid);
+	struct procfs_stat fields = read_stat(pid);
 
 	*wait_status = (int)fields.exit_code;
 	/* A zombie of another user shows 0 whatever happened, in both fields. */
@@ -56,17 +31,13 @@ bool process_zombie_status(pid_t pid, int *wait_status)
 
 static pid_list list_where(bool (*matches)(pid_t pid, pid_t operand), pid_t operand)
 {
-	pid_list found = { 0 };
-	DIR *folder = opendir("/proc");
+	pid_list all = { 0 }, found = { 0 };
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && matches(pid, operand))
-			vec_push(&found, pid);
-	}
-	if (folder)
-		closedir(folder);
+	procfs_list_processes(&all);
+	vec_for(pid, &all)
+		if (matches(*pid, operand))
+			vec_push(&found, *pid);
+	vec_free(&all);
 	return found;
 }
 

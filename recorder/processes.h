@@ -1,10 +1,6 @@
 /* Questions about any process, answered in ways that every supported kernel has. */
 #pragma once
-#include <sys/types.h>
-
-#include "common/base/memory.h"
-
-typedef VEC(pid_t) pid_list;
+#include "common/base/procfs.h"
 
 /* Whether it is gone, or a zombie with no thread left. False if that cannot be told. */
 bool process_has_died(pid_t pid);

@@ -44,7 +44,7 @@ void recording_init(struct recording *recording, int fd, const char *command, ui
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
 		event_sink_init(&recording->sinks[ledger], ledger, catalog, recording->writer);
 	if (with_symbols)
-		recording->symboliser = symboliser_create(catalog, &recording->search);
+		recording->symbolizer = symbolizer_create(catalog, &recording->search);
 }
 
 uint32_t recording_add_process(struct recording *recording, struct process process)
@@ -104,7 +104,7 @@ void recording_note(struct recording *recording, enum note_level level, const ch
 static void collect_symbols(struct recording *recording)
 {
 	recording->named_frames =
-		recording->symboliser ? symboliser_pump(recording->symboliser) : recording->catalog.frames.count;
+		recording->symbolizer ? symbolizer_pump(recording->symbolizer) : recording->catalog.frames.count;
 }
 
 void recording_flush(struct recording *recording)
@@ -187,10 +187,10 @@ struct recording_result recording_finish(struct recording *recording)
 	struct recording_result result = { .totals = write_summary(recording),
 		                           .lost_events = recording->catalog.lost_events };
 
-	if (recording->symboliser)
-		symboliser_finish(recording->symboliser);
+	if (recording->symbolizer)
+		symbolizer_finish(recording->symbolizer);
 	catalog_writer_write(&recording->catalog_writer, recording->catalog.frames.count, recording->now_ms);
-	symboliser_destroy(recording->symboliser);
+	symbolizer_destroy(recording->symbolizer);
 	result.write_error = trace_writer_close(recording->writer, true);
 	catalog_writer_destroy(&recording->catalog_writer);
 	tunable_report_destroy(&recording->tunables);

@@ -6,7 +6,7 @@
 #include "recorder/drain/event_sink.h"
 #include "recorder/drain/stack_table.h"
 #include "recorder/tunable_report.h"
-#include "symbols/symboliser.h"
+#include "symbols/symbolizer.h"
 
 enum { TICK_MS = 10 };
 
@@ -21,7 +21,7 @@ struct recording {
 	bool libunwind_failed;
 
 	struct shared_control *control; /* optional */
-	struct symboliser *symboliser;  /* optional */
+	struct symbolizer *symbolizer;  /* optional */
 	struct symbol_search search;
 	size_t named_frames;
 

@@ -103,9 +103,7 @@ void signal_pass_on(const struct signalfd_siginfo *signal, pid_t target)
 
 static bool is_in_set(const char *status, const char *field, int number)
 {
-	const char *line = status ? strstr(status, field) : NULL;
-
-	return line && strtoull(line + strlen(field), NULL, 16) >> (number - 1) & 1;
+	return strtoull(procfs_field(status, field), NULL, 16) >> (number - 1) & 1;
 }
 
 bool signal_was_ignored(int number)
@@ -118,9 +116,9 @@ bool signal_was_ignored(int number)
 bool signal_interrupt_is_ignored_by(pid_t pid)
 {
 	char *status = procfs_read(pid, "status", NULL);
-	bool ignores = is_in_set(status, "\nSigIgn:", SIGINT);
-	bool is_in_system = !signal_was_ignored(SIGINT) && is_in_set(status, "\nSigIgn:", SIGQUIT) &&
-	                    is_in_set(status, "\nSigBlk:", SIGCHLD);
+	bool ignores = is_in_set(status, "SigIgn", SIGINT);
+	bool is_in_system = !signal_was_ignored(SIGINT) && is_in_set(status, "SigIgn", SIGQUIT) &&
+	                    is_in_set(status, "SigBlk", SIGCHLD);
 
 	free(status);
 	return ignores && !is_in_system;

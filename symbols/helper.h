@@ -1,7 +1,7 @@
-/* The helper process, as the symboliser sees it: starting it, passing it files, and ending it. */
+/* The helper process, as the symbolizer sees it: starting it, passing it files, and ending it. */
 #pragma once
 #include "common/base/error.h"
-#include "symbols/symboliser.h"
+#include "symbols/symbolizer.h"
 
 struct helper;
 

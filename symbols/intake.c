@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/base/procfs.h"
 #include "common/base/thread.h"
 
 enum { KEPT_ROOTS = 16 };
@@ -28,25 +29,6 @@ static struct {
 	size_t roots_seen;
 } intake = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-/* 0 without /proc. statx() tells it only from Linux 5.8 on. */
-static uint64_t mount_of(int fd)
-{
-	static const char label[] = "mnt_id:";
-	char path[sizeof("/proc/self/fdinfo/2147483647")], text[256] = "";
-
-	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
-
-	int info = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (info < 0)
-		return 0;
-
-	const char *field = read(info, text, sizeof(text) - 1) > 0 ? strstr(text, label) : NULL;
-
-	close(info);
-	return field ? strtoull(field + strlen(label), NULL, 10) : 0;
-}
-
 /* The mount counts, since the same folder has other things mounted below it in another namespace. */
 static uint64_t folder_identity(int fd)
 {
@@ -55,7 +37,7 @@ static uint64_t folder_identity(int fd)
 	if (fstat(fd, &status) != 0)
 		return 0;
 
-	const uint64_t facts[] = { status.st_dev, status.st_ino, mount_of(fd) };
+	const uint64_t facts[] = { status.st_dev, status.st_ino, procfs_mount_id(fd) };
 
 	return hash_bytes(0, facts, sizeof(facts)) | 1;
 }

@@ -1,5 +1,5 @@
 /*
- * Takes the descriptors that the symboliser sends. A thread does so at once, however long a lookup takes, and turns
+ * Takes the descriptors that the symbolizer sends. A thread does so at once, however long a lookup takes, and turns
  * them into pins, so that any number of modules fits a low RLIMIT_NOFILE. It ends the process when the socket closes.
  */
 #pragma once

@@ -8,9 +8,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "common/base/safe_open.h"
 #include "symbols/debuginfod.h"
 #include "symbols/dwarf/encoding.h"
-#include "symbols/safe_open.h"
 #include "symbols/wire.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"

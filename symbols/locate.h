@@ -1,7 +1,7 @@
 /* Finds the files that describe a module. It opens only regular files, and accepts only those that prove to match. */
 #pragma once
 #include "symbols/elf_file.h"
-#include "symbols/symboliser.h"
+#include "symbols/symbolizer.h"
 
 /* What is known of a module before any file is read. */
 struct module_origin {

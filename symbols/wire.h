@@ -1,5 +1,5 @@
 /*
- * What the symboliser and its helper say to each other.
+ * What the symbolizer and its helper say to each other.
  *
  * The helper's arguments are enum helper_argument. Its stdin is a packet socket that brings a module's number
  * (uint32_t) with one or two descriptors: the file, and the root folder of the process. Its stdout is a stream socket

@@ -1,4 +1,4 @@
-/* The symboliser's helper process. symbols/wire.h describes what it is told and what it answers. */
+/* The symbolizer's helper process. symbols/wire.h describes what it is told and what it answers. */
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
@@ -139,7 +139,7 @@ static bool look_up(struct cursor *in)
 	return true;
 }
 
-/* Every answer leaves at once, so that after a crash the symboliser knows which module was at fault. */
+/* Every answer leaves at once, so that after a crash the symbolizer knows which module was at fault. */
 static bool flush(void)
 {
 	for (size_t done = 0; done < outgoing.count;) {

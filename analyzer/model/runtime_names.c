@@ -1,7 +1,7 @@
 #include "analyzer/model/runtime_names.h"
 
 #include "analyzer/model/known_code.h"
-#include "symbols/symboliser.h"
+#include "symbols/symbolizer.h"
 
 void runtime_names_note_trace(struct runtime_names *names, const struct profile *profile)
 {
@@ -42,10 +42,10 @@ void runtime_names_look_up(struct runtime_names *names, const struct catalog *ca
 	}
 
 	struct symbol_search search = { .needs_build_id = true };
-	struct symboliser *symboliser = symboliser_create(files, &search);
+	struct symbolizer *symbolizer = symbolizer_create(files, &search);
 
-	symboliser_finish(symboliser);
-	symboliser_destroy(symboliser);
+	symbolizer_finish(symbolizer);
+	symbolizer_destroy(symbolizer);
 	free(is_runtime);
 }
 

@@ -124,10 +124,10 @@ static void add_names(struct catalog *catalog, const struct symbol_search *searc
 	memset(&catalog->notes, 0, sizeof(catalog->notes));
 	strict.needs_build_id = true;
 
-	struct symboliser *symboliser = symboliser_create(catalog, &strict);
+	struct symbolizer *symbolizer = symbolizer_create(catalog, &strict);
 
-	symboliser_finish(symboliser);
-	symboliser_destroy(symboliser);
+	symbolizer_finish(symbolizer);
+	symbolizer_destroy(symbolizer);
 	vec_for(note, &catalog->notes)
 		vec_push(&result->remarks, xstrdup(catalog_text(catalog, note->text)));
 	vec_free(&catalog->notes);

@@ -1,7 +1,7 @@
 /* `xtrack_print --symbolize`: adds names to a trace that was recorded on stripped binaries. */
 #pragma once
 #include "common/base/error.h"
-#include "symbols/symboliser.h"
+#include "symbols/symbolizer.h"
 
 struct symbolize_result {
 	size_t frames;          /* code addresses that lie in a module */

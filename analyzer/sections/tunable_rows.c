@@ -86,8 +86,8 @@ static tunable_rows ungrouped_rows(const struct catalog *catalog, const setting_
 
 int tunable_rows_compare_names(const struct tunable_row *left, const struct tunable_row *right)
 {
-	enum malloc_tunable_id left_id = malloc_tunable_find((struct span){ left->name, left->name_length });
-	enum malloc_tunable_id right_id = malloc_tunable_find((struct span){ right->name, right->name_length });
+	enum malloc_tunable_id left_id = malloc_tunable_find((struct slice){ left->name, left->name_length });
+	enum malloc_tunable_id right_id = malloc_tunable_find((struct slice){ right->name, right->name_length });
 
 	return COMPARE(left_id, right_id)
 	               ?: memcmp(left->name, right->name, MIN(left->name_length, right->name_length))

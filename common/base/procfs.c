@@ -10,9 +10,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
-
-enum { READ_STEP_BYTES = 4096, STATM_BYTES = 160, MAX_REOPENINGS = 4 };
+enum { READ_STEP_BYTES = 4096, STATM_BYTES = 160, STAT_BYTES = 1280, MAX_REOPENINGS = 4 };
 
 pid_t procfs_parse_pid(const char *text)
 {
@@ -66,27 +64,52 @@ static bool task_has_memory(pid_t pid, pid_t tid)
 	return has_memory;
 }
 
+/* Adds the entries of a folder whose names are numbers. Closes `fd`, which may be -1. */
+static bool list_numbers(int fd, pid_list *numbers)
+{
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!folder) {
+		if (fd >= 0)
+			close(fd);
+		return false;
+	}
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+			vec_push(numbers, (pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(folder);
+	return true;
+}
+
+void procfs_list_processes(pid_list *pids)
+{
+	list_numbers(open("/proc", O_DIRECTORY | O_CLOEXEC), pids);
+}
+
+bool procfs_list_threads(pid_t pid, pid_list *tids)
+{
+	return list_numbers(open_in_task(pid, pid, "task", O_DIRECTORY), tids);
+}
+
+void procfs_list_own_descriptors(descriptor_list *fds)
+{
+	list_numbers(open("/proc/self/fd", O_DIRECTORY | O_CLOEXEC), fds);
+}
+
 pid_t procfs_live_task(pid_t pid)
 {
 	if (task_has_memory(pid, pid))
 		return pid;
 
-	char path[32];
+	pid_list tids = { 0 };
 	pid_t found = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-
-	DIR *tasks = opendir(path);
-
-	if (!tasks)
+	if (!procfs_list_threads(pid, &tids))
 		return 0;
-	for (const struct dirent *entry; !found && (entry = readdir(tasks));) {
-		pid_t tid = strtol(entry->d_name, NULL, 10);
-
-		if (tid > 0 && tid != pid && task_has_memory(pid, tid))
-			found = tid;
-	}
-	closedir(tasks);
+	vec_for(tid, &tids)
+		if (!found && *tid != pid && task_has_memory(pid, *tid))
+			found = *tid;
+	vec_free(&tids);
 	errno = ESRCH;
 	return found;
 }
@@ -99,10 +122,10 @@ int procfs_open(pid_t pid, const char *name, int flags)
 	return open_in_task(pid, tid ? tid : pid, name, flags);
 }
 
-char *procfs_read(pid_t pid, const char *name, size_t *size)
+/* Closes `fd`, which may be -1. */
+static char *read_whole(int fd, size_t *size)
 {
 	VEC(char) text = { 0 };
-	int fd = procfs_open(pid, name, O_RDONLY);
 	ssize_t got;
 
 	if (fd < 0)
@@ -127,33 +150,125 @@ char *procfs_read(pid_t pid, const char *name, size_t *size)
 	return text.items;
 }
 
-/* Parses "FIELD:  123 kB". */
-static bool parse_field(const char *line, const char *field, uint64_t *value)
+char *procfs_read(pid_t pid, const char *name, size_t *size)
+{
+	return read_whole(procfs_open(pid, name, O_RDONLY), size);
+}
+
+char *procfs_read_thread(pid_t pid, pid_t tid, const char *name)
+{
+	char path[NAME_MAX];
+
+	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
+	return procfs_read(pid, path, NULL);
+}
+
+void procfs_list_children(pid_t pid, pid_list *children)
+{
+	pid_list tids = { 0 };
+
+	procfs_list_threads(pid, &tids);
+	vec_for(tid, &tids) {
+		char *text = procfs_read_thread(pid, *tid, "children"), *next = text;
+
+		for (pid_t child; next && (child = (pid_t)strtol(next, &next, 10)) > 0;)
+			vec_push(children, child);
+		free(text);
+	}
+	vec_free(&tids);
+}
+
+const char *procfs_field(const char *text, const char *field)
 {
 	size_t length = strlen(field);
-	char *unit;
 
-	if (strncmp(line, field, length) != 0 || line[length] != ':')
-		return false;
-	*value = strtoull(line + length + 1, &unit, 10);
-	if (strncmp(unit, " kB", strlen(" kB")) == 0)
-		*value *= 1024;
-	return unit != line + length + 1;
+	for (const char *line = text ?: ""; *line; line = strchrnul(line, '\n'), line += *line != '\0')
+		if (strncmp(line, field, length) == 0 && line[length] == ':')
+			return line + length + 1 + strspn(line + length + 1, " \t");
+	return "";
+}
+
+/* Parses "123" or "123 kB". */
+static bool parse_amount(const char *text, uint64_t *value)
+{
+	char *unit;
+	uint64_t number = strtoull(text, &unit, 10);
+
+	if (unit != text)
+		*value = strncmp(unit, " kB", strlen(" kB")) == 0 ? number * 1024 : number;
+	return unit != text;
 }
 
 bool procfs_status_number(pid_t pid, const char *field, uint64_t *value)
 {
 	char *status = procfs_read(pid, "status", NULL);
-	bool found = false;
 
 	if (!status)
 		return false;
-	for (char *rest = status; rest && !found;)
-		found = parse_field(strsep(&rest, "\n"), field, value);
+
+	bool found = parse_amount(procfs_field(status, field), value);
+
 	free(status);
 	if (!found)
 		errno = ENODATA;
 	return found;
+}
+
+/* As numbered in proc(5). */
+enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };
+
+static long stat_number(const char *state, int wanted)
+{
+	for (int field = STAT_STATE; state && field < wanted; field++)
+		state = strchr(state + 1, ' ');
+	return state ? strtol(state, NULL, 10) : 0;
+}
+
+struct procfs_stat procfs_read_stat(pid_t pid, pid_t tid)
+{
+	char text[STAT_BYTES] = "";
+	int fd = open_in_task(pid, tid, "stat", O_RDONLY);
+	const char *name_end = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	const char *state = name_end && name_end[1] && name_end[2] ? name_end + 2 : NULL;
+
+	if (fd >= 0)
+		close(fd);
+	return (struct procfs_stat){ state ? *state : 0, stat_number(state, STAT_THREADS),
+		                     stat_number(state, STAT_WAIT_CHANNEL), stat_number(state, STAT_EXIT_CODE) };
+}
+
+long procfs_blocking_call(pid_t pid, pid_t tid, uint64_t arguments[6])
+{
+	char *text = procfs_read_thread(pid, tid, "syscall"), *next = text;
+	long call = text && text[0] >= '0' && text[0] <= '9' ? strtol(text, &next, 10) : -1;
+
+	for (size_t i = 0; call >= 0 && i < 6; i++)
+		arguments[i] = strtoull(next, &next, 16);
+	free(text);
+	return call;
+}
+
+uint64_t procfs_mount_id(int fd)
+{
+	char path[sizeof("/proc/self/fdinfo/2147483647")];
+	uint64_t id = 0;
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+
+	char *text = read_whole(open(path, O_RDONLY | O_CLOEXEC), NULL);
+
+	parse_amount(procfs_field(text, "mnt_id"), &id);
+	free(text);
+	return id;
+}
+
+int procfs_ptrace_scope(void)
+{
+	char *text = read_whole(open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC), NULL);
+	int scope = text ? text[0] - '0' : 0;
+
+	free(text);
+	return scope;
 }
 
 char *procfs_command_line(pid_t pid)
@@ -232,7 +347,8 @@ static void parse_counter(const char *line, struct procfs_mapping *mapping)
 	};
 
 	for (size_t i = 0; i < LENGTH(names); i++)
-		if (line[0] == names[i][0] && parse_field(line, names[i], &mapping->bytes[i]))
+		if (line[0] == names[i][0] && strncmp(line, names[i], strlen(names[i])) == 0 &&
+		    parse_amount(procfs_field(line, names[i]), &mapping->bytes[i]))
 			return;
 }
 

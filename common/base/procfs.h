@@ -6,7 +6,10 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "common/protocol/base.h"
+#include "common/base/memory.h"
+
+typedef VEC(pid_t) pid_list;
+typedef pid_list descriptor_list; /* both hold ints */
 
 /* A process id as a user types it, or 0. */
 pid_t procfs_parse_pid(const char *text);
@@ -20,8 +23,37 @@ int procfs_open(pid_t pid, const char *name, int flags);
 /* The whole file with a NUL added, or NULL. The caller frees it. `size` is optional. */
 char *procfs_read(pid_t pid, const char *name, size_t *size);
 
+/* The same for a file of one thread. */
+char *procfs_read_thread(pid_t pid, pid_t tid, const char *name);
+
+/* Each adds to its list. */
+void procfs_list_processes(pid_list *pids);
+bool procfs_list_threads(pid_t pid, pid_list *tids);
+void procfs_list_children(pid_t pid, pid_list *children);
+void procfs_list_own_descriptors(descriptor_list *fds);
+
+/* What follows "FIELD:" and its blanks in a text such as `status`; "" if there is no such line, or no text. */
+const char *procfs_field(const char *text, const char *field);
+
 /* The first decimal number of a line of `status`, such as "PPid", "Uid" or "VmHWM". One in kB comes back in bytes. */
 bool procfs_status_number(pid_t pid, const char *field, uint64_t *value);
+
+struct procfs_stat {
+	char state; /* as ps shows it; 0 if the file cannot be read */
+	long threads, wait_channel, exit_code;
+};
+
+/* Of one thread, with no fallback. It does not allocate. */
+struct procfs_stat procfs_read_stat(pid_t pid, pid_t tid);
+
+/* The system call in which a thread is blocked, or -1. */
+long procfs_blocking_call(pid_t pid, pid_t tid, uint64_t arguments[6]);
+
+/* The mount through which one of our descriptors was opened, or 0. statx() tells it only from Linux 5.8 on. */
+uint64_t procfs_mount_id(int fd);
+
+/* kernel.yama.ptrace_scope, or 0 without Yama. */
+int procfs_ptrace_scope(void);
 
 /* The arguments joined by spaces, or NULL. It may hold any byte. The caller frees it. */
 char *procfs_command_line(pid_t pid);

@@ -24,11 +24,11 @@ struct params {
 	} tail;
 };
 
-struct layout {
+struct params_layout {
 	size_t middle, tail, size; /* in bytes */
 };
 
-static struct layout layout_of(unsigned minor)
+static struct params_layout layout_of(unsigned minor)
 {
 	struct params params;
 	size_t huge_page_fields = minor >= 35 ? 2 * sizeof(size_t) + sizeof(int) : 0;
@@ -36,10 +36,10 @@ static struct layout layout_of(unsigned minor)
 	size_t middle = sizeof(params.head) + huge_page_mode + huge_page_fields;
 	size_t tail = (middle + sizeof(params.middle) + sizeof(size_t) - 1) & -sizeof(size_t);
 
-	return (struct layout){ middle, tail, tail + sizeof(params.tail) };
+	return (struct params_layout){ middle, tail, tail + sizeof(params.tail) };
 }
 
-static struct params copy_params(const char *place, struct layout layout)
+static struct params copy_params(const char *place, struct params_layout layout)
 {
 	struct params params;
 
@@ -76,7 +76,7 @@ static bool is_plausible(const struct params *params, unsigned minor)
 
 const void *malloc_params_find(const void *data, size_t size, unsigned glibc_minor)
 {
-	struct layout layout = layout_of(glibc_minor);
+	struct params_layout layout = layout_of(glibc_minor);
 	const char *found = NULL;
 
 	if (glibc_minor < OLDEST_KNOWN_MINOR || glibc_minor > NEWEST_KNOWN_MINOR)

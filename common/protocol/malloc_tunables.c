@@ -73,9 +73,9 @@ bool tunable_next_entry(const char **list, struct tunable_entry *entry)
 	const char *end = strchrnul(start, ':');
 	const char *equals = memchr(start, '=', end - start);
 
-	entry->whole = (struct span){ start, end - start };
-	entry->name = (struct span){ start, (equals ? equals : end) - start };
-	entry->value = equals ? (struct span){ equals + 1, end - equals - 1 } : (struct span){ 0 };
+	entry->whole = (struct slice){ start, end - start };
+	entry->name = (struct slice){ start, (equals ? equals : end) - start };
+	entry->value = equals ? (struct slice){ equals + 1, end - equals - 1 } : (struct slice){ 0 };
 	*list = *end ? end + 1 : NULL;
 	return true;
 }
@@ -87,38 +87,38 @@ char tunable_fold(char letter)
 	return letter == '-' ? '_' : letter;
 }
 
-static struct span after(struct span span, size_t count)
+static struct slice after(struct slice slice, size_t count)
 {
-	return (struct span){ span.text + count, span.length - count };
+	return (struct slice){ slice.text + count, slice.length - count };
 }
 
 /* Steps over the prefix if it is there. */
-static bool skip(struct span *span, const char *prefix)
+static bool skip(struct slice *slice, const char *prefix)
 {
 	size_t length = 0;
 
 	for (; prefix[length]; length++)
-		if (length == span->length || tunable_fold(span->text[length]) != tunable_fold(prefix[length]))
+		if (length == slice->length || tunable_fold(slice->text[length]) != tunable_fold(prefix[length]))
 			return false;
-	*span = after(*span, length);
+	*slice = after(*slice, length);
 	return true;
 }
 
-static struct span trimmed(struct span span)
+static struct slice trimmed(struct slice slice)
 {
-	while (skip(&span, " "))
+	while (skip(&slice, " "))
 		;
-	while (span.length > 0 && span.text[span.length - 1] == ' ')
-		span.length--;
-	return span;
+	while (slice.length > 0 && slice.text[slice.length - 1] == ' ')
+		slice.length--;
+	return slice;
 }
 
-bool tunable_names_match(struct span typed, const char *name)
+bool tunable_names_match(struct slice typed, const char *name)
 {
 	return skip(&typed, name) && typed.length == 0;
 }
 
-struct span tunable_bare_name(struct span name)
+struct slice tunable_bare_name(struct slice name)
 {
 	name = trimmed(name);
 	skip(&name, "glibc.");
@@ -129,9 +129,9 @@ struct span tunable_bare_name(struct span name)
 	return name;
 }
 
-enum malloc_tunable_id malloc_tunable_find(struct span name)
+enum malloc_tunable_id malloc_tunable_find(struct slice name)
 {
-	struct span bare = tunable_bare_name(name);
+	struct slice bare = tunable_bare_name(name);
 	enum malloc_tunable_id id = 0;
 
 	if (tunable_names_match(bare, "check_action"))
@@ -142,7 +142,7 @@ enum malloc_tunable_id malloc_tunable_find(struct span name)
 }
 
 /* Takes digits off the text and appends them to *value. Returns how many, or -1 on overflow. */
-static int take_digits(struct span *text, unsigned base, uint64_t *value)
+static int take_digits(struct slice *text, unsigned base, uint64_t *value)
 {
 	static const char digits[] = "0123456789abcdef";
 	int count = 0;
@@ -160,7 +160,7 @@ static int take_digits(struct span *text, unsigned base, uint64_t *value)
 }
 
 /* Takes "k", "KB", "KiB" and the like off the text, and returns what they multiply by. */
-static uint64_t take_unit(struct span *text)
+static uint64_t take_unit(struct slice *text)
 {
 	static const char *const prefixes[] = { "k", "m", "g", "t" };
 	uint64_t unit = 1;
@@ -175,7 +175,7 @@ static uint64_t take_unit(struct span *text)
 	return unit;
 }
 
-bool tunable_parse_number(struct span text, uint64_t *value)
+bool tunable_parse_number(struct slice text, uint64_t *value)
 {
 	uint64_t number = 0;
 

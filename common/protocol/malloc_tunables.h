@@ -34,24 +34,24 @@ struct malloc_tunable {
 };
 
 /* Text that need not end in a NUL. */
-struct span {
+struct slice {
 	const char *text;
 	size_t length;
 };
 
-static inline struct span span_of(const char *text)
+static inline struct slice slice_of(const char *text)
 {
-	return (struct span){ text, __builtin_strlen(text) };
+	return (struct slice){ text, __builtin_strlen(text) };
 }
 
-static inline bool span_is(struct span span, const char *text)
+static inline bool slice_is(struct slice slice, const char *text)
 {
-	return __builtin_strlen(text) == span.length && __builtin_memcmp(span.text, text, span.length) == 0;
+	return __builtin_strlen(text) == slice.length && __builtin_memcmp(slice.text, text, slice.length) == 0;
 }
 
 /* One item of a list such as "a=1:b=2". Without an equals sign, all of it is the name and value.text is NULL. */
 struct tunable_entry {
-	struct span whole, name, value;
+	struct slice whole, name, value;
 };
 
 /* Why a setting cannot be made through mallopt. */
@@ -69,17 +69,17 @@ bool malloc_tunable_accepts(enum malloc_tunable_id id, unsigned minor, uint64_t 
 bool tunable_next_entry(const char **list, struct tunable_entry *entry);
 
 /* Drops what the spellings add: "glibc.malloc.top_pad", "MALLOC_TOP_PAD_" and "M_TOP_PAD" leave top_pad or TOP_PAD. */
-struct span tunable_bare_name(struct span name);
+struct slice tunable_bare_name(struct slice name);
 
 /* Lower case, with a hyphen as an underscore. */
 char tunable_fold(char letter);
-bool tunable_names_match(struct span typed, const char *name);
+bool tunable_names_match(struct slice typed, const char *name);
 
 /* Takes any spelling. Returns MALLOC_TUNABLE_COUNT if there is no such tunable. */
-enum malloc_tunable_id malloc_tunable_find(struct span name);
+enum malloc_tunable_id malloc_tunable_find(struct slice name);
 
 /* "4096", "0x1000", "4k", "1.5M" and "1MiB", in powers of 1024; "-1" is the largest number. */
-bool tunable_parse_number(struct span text, uint64_t *value);
+bool tunable_parse_number(struct slice text, uint64_t *value);
 
 /* Checks an entry for mallopt. Sets *id unless the name is unknown, and *value if the value is a number. */
 enum live_obstacle tunable_check_live(const struct tunable_entry *entry, unsigned minor, enum malloc_tunable_id *id,

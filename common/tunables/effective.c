@@ -44,7 +44,7 @@ static bool is_set(const struct deduction *d, enum malloc_tunable_id id)
 }
 
 /* The entry of that name; a new one counts as ignored until it is assigned to. */
-static struct tunable_setting *setting_named(struct deduction *d, struct span name)
+static struct tunable_setting *setting_named(struct deduction *d, struct slice name)
 {
 	name_id id = names_intern_bytes(d->names, name.text, MIN(name.length, NAME_BYTES));
 
@@ -59,7 +59,7 @@ static struct tunable_setting *setting_named(struct deduction *d, struct span na
 static void warn_ignored(struct deduction *d, struct tunable_setting *setting, const struct tunable_entry *entry,
                          const char *reason)
 {
-	warn(d, setting, "%.*s had no effect: %s", SPAN_ARGUMENTS(entry->whole), reason);
+	warn(d, setting, "%.*s had no effect: %s", SLICE_ARGUMENTS(entry->whole), reason);
 }
 
 /* Reads a value as that release's loader does. False if it drops the entry. */
@@ -69,7 +69,7 @@ static bool read_as_loader(struct deduction *d, struct tunable_setting *setting,
 	char text[NAME_BYTES], advice[64] = "", *end;
 	uint64_t meant;
 
-	snprintf(text, sizeof(text), "%.*s", SPAN_ARGUMENTS(entry->value));
+	snprintf(text, sizeof(text), "%.*s", SLICE_ARGUMENTS(entry->value));
 	*value = strtoull(text, &end, 0);
 
 	bool is_clean = end > text && *end == '\0', is_size = tunable_parse_number(entry->value, &meant);
@@ -77,12 +77,12 @@ static bool read_as_loader(struct deduction *d, struct tunable_setting *setting,
 	if (is_size)
 		snprintf(advice, sizeof(advice), "; write %" PRIu64, meant);
 	if (!is_clean && d->minor >= STRICT_LOADER_MINOR) {
-		warn(d, setting, "%.*s had no effect: glibc takes plain numbers only%s", SPAN_ARGUMENTS(entry->whole),
+		warn(d, setting, "%.*s had no effect: glibc takes plain numbers only%s", SLICE_ARGUMENTS(entry->whole),
 		     advice);
 		return false;
 	}
 	if (is_size ? meant != *value : !is_clean)
-		warn(d, setting, "%.*s was read as %" PRIu64 " by glibc 2.%u%s", SPAN_ARGUMENTS(entry->whole), *value,
+		warn(d, setting, "%.*s was read as %" PRIu64 " by glibc 2.%u%s", SLICE_ARGUMENTS(entry->whole), *value,
 		     d->minor, advice);
 	return true;
 }
@@ -91,7 +91,7 @@ static void warn_out_of_range(struct deduction *d, struct tunable_setting *setti
                               struct phrase range)
 {
 	setting->warning = 0; /* how the value was read no longer matters */
-	warn(d, setting, "%.*s had no effect: the range is %s", SPAN_ARGUMENTS(entry->whole), range.text);
+	warn(d, setting, "%.*s had no effect: the range is %s", SLICE_ARGUMENTS(entry->whole), range.text);
 }
 
 static void take_malloc_entry(struct deduction *d, enum malloc_tunable_id id, const struct tunable_entry *entry,
@@ -140,7 +140,7 @@ static void take_other_entry(struct deduction *d, const struct tunable_entry *en
 		warn_ignored(d, setting_named(d, entry->whole), entry, describe_unknown(entry->name, d->loader).text);
 	else
 		warn(d, setting_named(d, entry->whole), "%.*s could not be checked: xtrack has no list for glibc 2.%u",
-		     SPAN_ARGUMENTS(entry->whole), d->minor);
+		     SLICE_ARGUMENTS(entry->whole), d->minor);
 }
 
 /* The strict loader passes over an entry without a value, unless that is the last. */
@@ -152,7 +152,7 @@ static bool is_well_formed(const char *list)
 	return true;
 }
 
-static bool sets_again(const char *list, struct span name)
+static bool sets_again(const char *list, struct slice name)
 {
 	for (struct tunable_entry entry; tunable_next_entry(&list, &entry);)
 		if (entry.value.text && entry.name.length == name.length &&
@@ -166,7 +166,7 @@ static void take_tunables_variable(struct deduction *d, const char *list)
 	bool is_strict = d->minor >= STRICT_LOADER_MINOR;
 
 	if (*list && is_strict && !is_well_formed(list)) {
-		warn(d, setting_named(d, span_of(TUNABLES_VARIABLE)),
+		warn(d, setting_named(d, slice_of(TUNABLES_VARIABLE)),
 		     "%s had no effect: glibc 2.%u ignores all of it unless it ends in NAME=VALUE and no value holds a "
 		     "'='",
 		     TUNABLES_VARIABLE, d->minor);
@@ -180,7 +180,7 @@ static void take_tunables_variable(struct deduction *d, const char *list)
 			continue;
 		if (!entry.value.text)
 			warn_ignored(d, setting_named(d, entry.whole), &entry, "it has no value");
-		else if (id != MALLOC_TUNABLE_COUNT && span_is(entry.name, malloc_tunable(id, d->minor).name))
+		else if (id != MALLOC_TUNABLE_COUNT && slice_is(entry.name, malloc_tunable(id, d->minor).name))
 			take_malloc_entry(d, id, &entry, TUNABLES_VARIABLE);
 		else
 			take_other_entry(d, &entry);
@@ -191,20 +191,20 @@ static void take_tunables_variable(struct deduction *d, const char *list)
 static void take_malloc_variable(struct deduction *d, const char *text)
 {
 	const char *equals = strchrnul(text, '=');
-	struct tunable_entry entry = { span_of(text), { text, equals - text }, span_of(equals + (*equals != '\0')) };
+	struct tunable_entry entry = { slice_of(text), { text, equals - text }, slice_of(equals + (*equals != '\0')) };
 	const char *nearest = nearest_tunable(entry.name, NULL);
 
 	if (!nearest)
 		return;
 
-	enum malloc_tunable_id id = malloc_tunable_find(span_of(nearest));
+	enum malloc_tunable_id id = malloc_tunable_find(slice_of(nearest));
 	const char *variable = malloc_tunable(id, d->minor).variable;
 
-	if (variable && span_is(entry.name, variable))
+	if (variable && slice_is(entry.name, variable))
 		take_malloc_entry(d, id, &entry, variable);
 	else
 		warn(d, setting_named(d, entry.whole),
-		     "%.*s had no effect: glibc has no such variable; did you mean %s?", SPAN_ARGUMENTS(entry.whole),
+		     "%.*s had no effect: glibc has no such variable; did you mean %s?", SLICE_ARGUMENTS(entry.whole),
 		     variable ? variable : nearest);
 }
 
@@ -213,7 +213,7 @@ static void take_refused_entry(struct deduction *d, const char *text)
 	struct tunable_entry entry;
 
 	if (tunable_next_entry(&text, &entry) && entry.whole.length > 0)
-		warn(d, setting_named(d, entry.whole), "%.*s in %s had no effect: %s", SPAN_ARGUMENTS(entry.whole),
+		warn(d, setting_named(d, entry.whole), "%.*s in %s had no effect: %s", SLICE_ARGUMENTS(entry.whole),
 		     LIVE_TUNABLES_VARIABLE, describe_live_obstacle(&entry, d->minor).text);
 }
 
@@ -236,7 +236,7 @@ static void take_environment(struct deduction *d, char *const *variables)
 		take_refused_entry(d, after_prefix(*variable, LIVE_TUNABLES_VARIABLE "="));
 	}
 	if (d->facts->flags & DESCRIBED_CUT)
-		warn(d, setting_named(d, span_of("environment")),
+		warn(d, setting_named(d, slice_of("environment")),
 		     TUNABLES_VARIABLE
 		     " or a MALLOC_* variable is too long to record, so sources and values may be wrong");
 }
@@ -327,7 +327,7 @@ tunable_settings tunables_in_effect(const struct tunable_description *facts, cha
 	for (enum malloc_tunable_id id = 0; id < MALLOC_TUNABLE_COUNT; id++) {
 		struct malloc_tunable tunable = malloc_tunable(id, d.minor);
 
-		assign(&d, setting_named(&d, span_of(tunable.name)), tunable.initial, SOURCE_DEFAULT);
+		assign(&d, setting_named(&d, slice_of(tunable.name)), tunable.initial, SOURCE_DEFAULT);
 	}
 	take_environment(&d, variables);
 	for (enum malloc_tunable_id id = 0; id < MALLOC_TUNABLE_COUNT; id++)

@@ -96,7 +96,7 @@ struct phrase describe_malloc_range(enum malloc_tunable_id id, unsigned minor)
 }
 
 /* Letters to insert, delete or replace. Both names are at most LONGEST_NAME long. */
-static size_t edit_distance(struct span from, struct span to)
+static size_t edit_distance(struct slice from, struct slice to)
 {
 	size_t row[LONGEST_NAME + 1] = { 0 };
 
@@ -116,17 +116,17 @@ static size_t edit_distance(struct span from, struct span to)
 }
 
 /* The last part of the name: a wrong namespace is just another typo. */
-static struct span leaf_of(struct span name)
+static struct slice leaf_of(struct slice name)
 {
 	name = tunable_bare_name(name);
 
 	const char *dot = memrchr(name.text, '.', name.length);
 
-	return dot ? (struct span){ dot + 1, name.text + name.length - dot - 1 } : name;
+	return dot ? (struct slice){ dot + 1, name.text + name.length - dot - 1 } : name;
 }
 
 /* The distance, or less if the words are only in another order, as in max_arena. */
-static size_t name_distance(struct span typed, struct span known)
+static size_t name_distance(struct slice typed, struct slice known)
 {
 	if (typed.length > LONGEST_NAME || known.length > LONGEST_NAME)
 		return SIZE_MAX;
@@ -139,19 +139,19 @@ static size_t name_distance(struct span typed, struct span known)
 		return distance;
 	snprintf(swapped, sizeof(swapped), "%.*s_%.*s", (int)(typed.text + typed.length - gap - 1), gap + 1,
 	         (int)(gap - typed.text), typed.text);
-	return MIN(distance, edit_distance(span_of(swapped), known));
+	return MIN(distance, edit_distance(slice_of(swapped), known));
 }
 
-const char *nearest_tunable(struct span name, const struct loader_list *loader)
+const char *nearest_tunable(struct slice name, const struct loader_list *loader)
 {
-	struct span typed = leaf_of(name);
+	struct slice typed = leaf_of(name);
 	size_t least = typed.length / LETTERS_PER_EDIT + 1;
 	const char *nearest = NULL;
 
 	for (size_t i = 0; i < MALLOC_TUNABLE_COUNT + (loader ? loader->tunables.count : 0); i++) {
 		const char *known = i < MALLOC_TUNABLE_COUNT ? malloc_tunable(i, 0).name
 		                                             : loader->tunables.items[i - MALLOC_TUNABLE_COUNT].name;
-		size_t distance = name_distance(typed, leaf_of(span_of(known)));
+		size_t distance = name_distance(typed, leaf_of(slice_of(known)));
 
 		if (distance < least) {
 			least = distance;
@@ -161,7 +161,7 @@ const char *nearest_tunable(struct span name, const struct loader_list *loader)
 	return nearest;
 }
 
-struct phrase describe_unknown(struct span name, const struct loader_list *loader)
+struct phrase describe_unknown(struct slice name, const struct loader_list *loader)
 {
 	const char *nearest = nearest_tunable(name, loader);
 
@@ -175,7 +175,7 @@ struct phrase describe_live_obstacle(const struct tunable_entry *entry, unsigned
 	static const char fixed[] = "cannot be changed in a running process; set it when the program starts";
 	enum malloc_tunable_id id;
 	uint64_t value;
-	struct span bare = tunable_bare_name(entry->name);
+	struct slice bare = tunable_bare_name(entry->name);
 
 	switch (tunable_check_live(entry, minor, &id, &value)) {
 	case LIVE_UNKNOWN:

@@ -21,7 +21,7 @@ static void print_row(FILE *out, const char *name, const char *value, const char
 /* The loader lists malloc's defaults as 0, and knows nothing of malloc's own limits. */
 static void print_tunable(FILE *out, const struct listed_tunable *listed, const tunable_settings *in_effect)
 {
-	enum malloc_tunable_id id = malloc_tunable_find(span_of(listed->name));
+	enum malloc_tunable_id id = malloc_tunable_find(slice_of(listed->name));
 	bool is_malloc = id != MALLOC_TUNABLE_COUNT;
 	const char *meaning = tunable_meaning(listed->name);
 	struct phrase range =

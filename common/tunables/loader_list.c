@@ -59,10 +59,10 @@ bool loader_list_load(struct loader_list *list, struct xt_error *err)
 	return true;
 }
 
-const struct listed_tunable *loader_list_find(const struct loader_list *list, struct span name)
+const struct listed_tunable *loader_list_find(const struct loader_list *list, struct slice name)
 {
 	vec_for(tunable, &list->tunables)
-		if (span_is(name, tunable->name))
+		if (slice_is(name, tunable->name))
 			return tunable;
 	return NULL;
 }

@@ -21,6 +21,6 @@ struct loader_list {
 bool loader_list_load(struct loader_list *list, struct xt_error *err);
 
 /* By its exact, full name. NULL if there is none. */
-const struct listed_tunable *loader_list_find(const struct loader_list *list, struct span name);
+const struct listed_tunable *loader_list_find(const struct loader_list *list, struct slice name);
 
 void loader_list_destroy(struct loader_list *list);

@@ -6,12 +6,12 @@
 
 #include "common/tunables/explain.h"
 
-#define refuse(err, entry, format, ...) failure(err, "%.*s: " format, SPAN_ARGUMENTS((entry)->whole), ##__VA_ARGS__)
+#define refuse(err, entry, format, ...) failure(err, "%.*s: " format, SLICE_ARGUMENTS((entry)->whole), ##__VA_ARGS__)
 
-static struct tunable_choice *find_choice(const tunable_set *set, struct span name)
+static struct tunable_choice *find_choice(const tunable_set *set, struct slice name)
 {
 	vec_for(choice, set)
-		if (span_is(name, choice->name))
+		if (slice_is(name, choice->name))
 			return choice;
 	return NULL;
 }
@@ -19,7 +19,7 @@ static struct tunable_choice *find_choice(const tunable_set *set, struct span na
 /* Takes the value over. */
 static bool choose(tunable_set *set, const char *name, char *value)
 {
-	struct tunable_choice *earlier = find_choice(set, span_of(name));
+	struct tunable_choice *earlier = find_choice(set, slice_of(name));
 
 	if (earlier) {
 		free(earlier->value);
@@ -51,9 +51,9 @@ static bool add_malloc_tunable(tunable_set *set, enum malloc_tunable_id id, cons
 }
 
 /* The name may lack "glibc." or its whole namespace. */
-static const struct listed_tunable *find_listed(const struct loader_list *loader, struct span name)
+static const struct listed_tunable *find_listed(const struct loader_list *loader, struct slice name)
 {
-	struct span bare = tunable_bare_name(name);
+	struct slice bare = tunable_bare_name(name);
 
 	vec_for(listed, &loader->tunables)
 		for (const char *dot = listed->name; (dot = strchr(dot, '.')) != NULL; dot++)
@@ -92,7 +92,7 @@ static bool add_entry(tunable_set *set, const struct tunable_entry *entry, struc
 	enum malloc_tunable_id id = malloc_tunable_find(entry->name);
 
 	if (!entry->value.text)
-		return failure(err, "'%.*s': a tunable is set as NAME=VALUE", SPAN_ARGUMENTS(entry->whole));
+		return failure(err, "'%.*s': a tunable is set as NAME=VALUE", SLICE_ARGUMENTS(entry->whole));
 	if (id != MALLOC_TUNABLE_COUNT)
 		return add_malloc_tunable(set, id, entry, err);
 
@@ -139,7 +139,7 @@ char *tunable_set_merge(const tunable_set *set, const char *inherited)
 
 bool tunable_set_needs_debug_library(const tunable_set *set)
 {
-	const struct tunable_choice *check = find_choice(set, span_of(malloc_tunable(TUNABLE_CHECK, 0).name));
+	const struct tunable_choice *check = find_choice(set, slice_of(malloc_tunable(TUNABLE_CHECK, 0).name));
 
 	/* Before 2.34 the checks were in libc itself. */
 	return check && strcmp(check->value, "0") != 0 && glibc_minor_version() >= 34;

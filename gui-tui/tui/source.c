@@ -1,10 +1,11 @@
 #include "gui-tui/tui/source.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "common/base/safe_open.h"
 
 enum { MAX_SOURCE_BYTES = 32 << 20, TAB_WIDTH = 4, MAX_PATH_DEPTH = 64, NUMBER_WIDTH = 6 };
 
@@ -30,18 +31,17 @@ static void split_lines(struct source *source, size_t size)
 	}
 }
 
-/* Even opening a device or a pipe can have effects, so the kind of file is checked first. */
 static bool read_file(struct source *source, const char *path)
 {
 	struct stat status;
-
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_SOURCE_BYTES)
-		return false;
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	int fd = open_regular_file(-1, path);
 
 	if (fd < 0)
 		return false;
+	if (fstat(fd, &status) != 0 || status.st_size > MAX_SOURCE_BYTES) {
+		close(fd);
+		return false;
+	}
 	source->text = xcalloc(status.st_size + 1, 1);
 
 	ssize_t size = read(fd, source->text, status.st_size);

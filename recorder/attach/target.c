@@ -1,34 +1,21 @@
 #include "recorder/attach/target.h"
 
-#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "common/base/procfs.h"
+#include "common/protocol/affix.h"
 #include "common/protocol/older_systems.h"
 
 enum { PIDFD_OF_THREAD = O_EXCL }; /* PIDFD_THREAD, from Linux 6.9 */
 enum { YAMA_DESCENDANTS_ONLY = 1, YAMA_ADMIN_ONLY, YAMA_NOBODY };
 
-static int yama_scope(void)
-{
-	FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-
-	if (!file)
-		return 0;
-
-	int digit = fgetc(file);
-
-	fclose(file);
-	return digit - '0';
-}
-
 bool target_explain_denial(const struct target *target, struct xt_error *err)
 {
 	uint64_t owner;
-	int scope = yama_scope();
+	int scope = procfs_ptrace_scope();
 
 	if (scope == YAMA_NOBODY)
 		return failure(err,
@@ -116,74 +103,42 @@ bool target_write(const struct target *target, uint64_t address, const void *dat
 	return pwrite(target->memory, data, size, (off_t)address) == (ssize_t)size;
 }
 
-static char *read_thread_file(pid_t pid, pid_t tid, const char *name)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
-	return procfs_read(pid, path, NULL);
-}
-
-static const char *value_after(const char *status, const char *label)
-{
-	const char *line = strstr(status, label);
-
-	return line ? line + strlen(label) : "";
-}
-
-static void read_blocking_call(pid_t pid, struct target_thread *thread)
-{
-	char *text = read_thread_file(pid, thread->tid, "syscall"), *next = text;
-
-	thread->call = -1;
-	if (text && text[0] >= '0' && text[0] <= '9') {
-		thread->call = strtol(text, &next, 10);
-		for (size_t i = 0; i < LENGTH(thread->arguments); i++)
-			thread->arguments[i] = strtoull(next, &next, 16);
-	}
-	free(text);
-}
-
 /* False for a thread that will never run the program's code: a dead one, or a worker of io_uring. */
 static bool read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
 {
-	char *status = read_thread_file(pid, tid, "status");
+	char *status = procfs_read_thread(pid, tid, "status");
 
 	if (!status)
 		return false;
 	*thread = (struct target_thread){
 		.tid = tid,
-		.tracer = atoi(value_after(status, "\nTracerPid:\t")),
-		.state = *value_after(status, "\nState:\t"),
-		.has_shadow_stack = strstr(status, "\nx86_Thread_features:\tshstk"),
-		.caught_signals = strtoull(value_after(status, "\nSigCgt:\t"), NULL, 16),
-		.seccomp_mode = atoi(value_after(status, "\nSeccomp:\t")),
-		.seccomp_filters = atoi(value_after(status, "\nSeccomp_filters:\t")),
+		.tracer = atoi(procfs_field(status, "TracerPid")),
+		.state = *procfs_field(status, "State"),
+		.has_shadow_stack = starts_with(procfs_field(status, "x86_Thread_features"), "shstk"),
+		.caught_signals = strtoull(procfs_field(status, "SigCgt"), NULL, 16),
+		.seccomp_mode = atoi(procfs_field(status, "Seccomp")),
+		.seccomp_filters = atoi(procfs_field(status, "Seccomp_filters")),
 	};
 
-	bool is_io_worker = strstr(status, "Name:\tiou-") == status;
+	bool is_io_worker = starts_with(procfs_field(status, "Name"), "iou-");
 
 	free(status);
-	read_blocking_call(pid, thread);
+	thread->call = procfs_blocking_call(pid, tid, thread->arguments);
 	return !is_io_worker && !strchr("ZX", thread->state);
 }
 
 bool target_list_threads(const struct target *target, target_threads *threads, struct xt_error *err)
 {
-	char path[64];
 	struct target_thread thread;
+	pid_list tids = { 0 };
 
-	snprintf(path, sizeof(path), "/proc/%d/task", target->pid);
 	threads->count = 0;
-
-	DIR *folder = opendir(path);
-
-	if (!folder)
+	if (!procfs_list_threads(target->pid, &tids))
 		return explain_errno(target, "task", err);
-	for (struct dirent *entry; (entry = readdir(folder));)
-		if (entry->d_name[0] != '.' && read_thread(target->pid, atoi(entry->d_name), &thread))
+	vec_for(tid, &tids)
+		if (read_thread(target->pid, *tid, &thread))
 			vec_push(threads, thread);
-	closedir(folder);
+	vec_free(&tids);
 	vec_for(each, threads) {
 		if (each->tracer)
 			return failure(err, "it is already traced by process %d; detach that first", each->tracer);

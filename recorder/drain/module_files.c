@@ -6,28 +6,12 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
+#include "common/base/safe_open.h"
 #include "recorder/log.h"
-
-/* The path comes from the process, and opening a device or a pipe could block or do harm. Closes `handle`. */
-static int reopen_if_regular(int handle)
-{
-	struct stat status;
-	int fd = -1;
-
-	if (handle >= 0 && fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
-		char *link = xasprintf("fd/%d", handle);
-
-		fd = procfs_open(getpid(), link, O_RDONLY);
-		free(link);
-	}
-	if (handle >= 0)
-		close(handle);
-	return fd;
-}
 
 static int open_in_proc(pid_t pid, char *name)
 {
-	int fd = reopen_if_regular(procfs_open(pid, name, O_PATH));
+	int fd = reopen_regular_file(procfs_open(pid, name, O_PATH));
 
 	free(name);
 	return fd;
@@ -65,7 +49,7 @@ static int open_module(struct catalog *catalog, pid_t pid, const struct module_r
 	if (fd >= 0 || is_deleted)
 		return fd;
 	fd = open_in_proc(pid, xasprintf("%s/%s", text[0] == '/' ? "root" : "cwd", text));
-	return fd >= 0 ? fd : reopen_if_regular(open(text, O_PATH | O_CLOEXEC));
+	return fd >= 0 ? fd : reopen_regular_file(open(text, O_PATH | O_CLOEXEC));
 }
 
 uint32_t module_files_adopt(struct recording *recording, pid_t pid, const struct module_record *record,
@@ -90,9 +74,9 @@ uint32_t module_files_adopt(struct recording *recording, pid_t pid, const struct
 	if (recording->control)
 		recording->control->known_modules[record->salt % KNOWN_MODULE_SLOTS] = record->salt;
 	log_debug("module %s%s", catalog_text(catalog, module.path), fd < 0 ? ": its file cannot be opened" : "");
-	*needs_exports = fd < 0 && recording->symboliser;
-	if (fd >= 0 && recording->symboliser)
-		symboliser_give_file(recording->symboliser, id, fd, procfs_open(pid, "root", O_PATH | O_DIRECTORY));
+	*needs_exports = fd < 0 && recording->symbolizer;
+	if (fd >= 0 && recording->symbolizer)
+		symbolizer_give_file(recording->symbolizer, id, fd, procfs_open(pid, "root", O_PATH | O_DIRECTORY));
 	else if (fd >= 0)
 		close(fd);
 	return id;

@@ -93,8 +93,8 @@ static bool on_export(struct process_stream *stream, struct ring_state *ring UNU
 	const struct export_record *record = &payload->export;
 	uint32_t module = record->module < stream->modules.count ? stream->modules.items[record->module].module : 0;
 
-	if (module != 0 && stream->recording->symboliser)
-		symboliser_give_export(stream->recording->symboliser, module, record->offset, record->size,
+	if (module != 0 && stream->recording->symbolizer)
+		symbolizer_give_export(stream->recording->symbolizer, module, record->offset, record->size,
 		                       record->name);
 	return module != 0;
 }

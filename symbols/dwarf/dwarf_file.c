@@ -86,7 +86,7 @@ static bool add_view(struct dwarf_file *file, uint64_t units_end)
 	 */
 	parts[SECTION_LINE] = cursor_over(lines->data, lines->size + 1);
 
-	Dwarf *view = image_view(&file->image, parts);
+	Dwarf *view = dwarf_image_view(&file->image, parts);
 
 	file->reached = units_end;
 	file->dwarf = view ?: file->dwarf;
@@ -134,9 +134,9 @@ bool dwarf_file_open(struct dwarf_file *file, struct elf_file *elf, struct dwarf
 		file->dwarf = dwarf_begin_elf(elf->elf, DWARF_C_READ, NULL);
 		return file->dwarf;
 	}
-	image_create(&file->image, size);
+	dwarf_image_create(&file->image, size);
 	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
-		file->sections[id] = section_start(stored[id], image_take(&file->image, stored[id].size + 1));
+		file->sections[id] = section_start(stored[id], dwarf_image_take(&file->image, stored[id].size + 1));
 	return add_view(file, inflate_units(file, 0));
 }
 
@@ -144,7 +144,7 @@ void dwarf_file_close(struct dwarf_file *file)
 {
 	if (!file->image.memory)
 		dwarf_end(file->dwarf);
-	image_destroy(&file->image);
+	dwarf_image_destroy(&file->image);
 	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
 		section_end(&file->sections[id]);
 }

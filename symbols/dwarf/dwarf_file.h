@@ -12,8 +12,8 @@ struct dwarf_file {
 	struct dwarf_file *shared; /* the dwz file, or NULL */
 	struct section sections[DWARF_SECTION_COUNT];
 
-	struct image image; /* zeroed if libdw reads the file itself */
-	uint64_t reached;   /* where the units in the longest view end */
+	struct dwarf_image image; /* zeroed if libdw reads the file itself */
+	uint64_t reached;         /* where the units in the longest view end */
 };
 
 /* Borrows the others. `shared` may be NULL. Close it even if this fails. */

@@ -11,12 +11,12 @@ struct headers {
 
 static_assert(sizeof(struct headers) + _Alignof(struct headers) <= IMAGE_VIEW_BYTES, "a view must fit its room");
 
-void image_create(struct image *image, size_t size)
+void dwarf_image_create(struct dwarf_image *image, size_t size)
 {
-	*image = (struct image){ .memory = xcalloc(size, 1), .size = size, .room = size };
+	*image = (struct dwarf_image){ .memory = xcalloc(size, 1), .size = size, .room = size };
 }
 
-void image_destroy(struct image *image)
+void dwarf_image_destroy(struct dwarf_image *image)
 {
 	vec_for(view, &image->views) {
 		dwarf_end(view->dwarf);
@@ -24,21 +24,21 @@ void image_destroy(struct image *image)
 	}
 	vec_free(&image->views);
 	free(image->memory);
-	*image = (struct image){ 0 };
+	*image = (struct dwarf_image){ 0 };
 }
 
-uint8_t *image_take(struct image *image, size_t size)
+uint8_t *dwarf_image_take(struct dwarf_image *image, size_t size)
 {
 	assert(size <= image->room);
 	image->room -= size;
 	return image->memory + image->room;
 }
 
-struct cursor image_copy(struct image *image, struct cursor bytes)
+struct cursor dwarf_image_copy(struct dwarf_image *image, struct cursor bytes)
 {
 	size_t size = cursor_left(&bytes);
 
-	return cursor_over(size > 0 ? memcpy(image_take(image, size), bytes.next, size) : NULL, size);
+	return cursor_over(size > 0 ? memcpy(dwarf_image_take(image, size), bytes.next, size) : NULL, size);
 }
 
 static void write_headers(struct headers *headers, const struct cursor parts[DWARF_SECTION_COUNT])
@@ -70,9 +70,9 @@ static void write_headers(struct headers *headers, const struct cursor parts[DWA
 	};
 }
 
-Dwarf *image_view(struct image *image, const struct cursor parts[DWARF_SECTION_COUNT])
+Dwarf *dwarf_image_view(struct dwarf_image *image, const struct cursor parts[DWARF_SECTION_COUNT])
 {
-	void *headers = image_take(image, sizeof(struct headers) + image->room % _Alignof(struct headers));
+	void *headers = dwarf_image_take(image, sizeof(struct headers) + image->room % _Alignof(struct headers));
 
 	write_headers(headers, parts);
 

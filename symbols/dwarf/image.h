@@ -15,18 +15,18 @@ struct view {
 };
 
 /* A zeroed image has no room. */
-struct image {
+struct dwarf_image {
 	uint8_t *memory;
 	size_t size, room; /* it fills from the end, since a header must lie before its sections */
 	VEC(struct view) views;
 };
 
-void image_create(struct image *image, size_t size);
-void image_destroy(struct image *image);
+void dwarf_image_create(struct dwarf_image *image, size_t size);
+void dwarf_image_destroy(struct dwarf_image *image);
 
 /* These three need the room. The bytes that are taken are zero. */
-uint8_t *image_take(struct image *image, size_t size);
-struct cursor image_copy(struct image *image, struct cursor bytes);
+uint8_t *dwarf_image_take(struct dwarf_image *image, size_t size);
+struct cursor dwarf_image_copy(struct dwarf_image *image, struct cursor bytes);
 
 /* The parts lie in the image, and are indexed by enum section_id. NULL if libdw refuses them. */
-Dwarf *image_view(struct image *image, const struct cursor parts[DWARF_SECTION_COUNT]);
+Dwarf *dwarf_image_view(struct dwarf_image *image, const struct cursor parts[DWARF_SECTION_COUNT]);

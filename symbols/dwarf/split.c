@@ -94,22 +94,22 @@ static size_t total_size(const struct cursor parts[DWARF_SECTION_COUNT])
 }
 
 /* A new image has as much room again as the common sections take, which bounds the cost of copying those. */
-static struct image *image_with_room(struct split_source *source, size_t room)
+static struct dwarf_image *dwarf_image_with_room(struct split_source *source, size_t room)
 {
 	if (source->images.count > 0 && vec_last(&source->images)->room >= room)
 		return vec_last(&source->images);
 
 	struct cursor *common = source->common;
-	struct image image;
+	struct dwarf_image image;
 
 	/* Addresses, and before DWARF 5 ranges, stay with the skeletons. */
 	common[SECTION_ADDR] = section_prefix(&source->skeletons->sections[SECTION_ADDR], UINT64_MAX);
 	common[SECTION_RANGES] = section_prefix(&source->skeletons->sections[SECTION_RANGES], UINT64_MAX);
 	if (source->package)
 		common[SECTION_STR] = elf_file_read(source->package, SECTION_STR);
-	image_create(&image, 2 * total_size(common) + room);
+	dwarf_image_create(&image, 2 * total_size(common) + room);
 	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
-		common[id] = image_copy(&image, common[id]);
+		common[id] = dwarf_image_copy(&image, common[id]);
 	vec_push(&source->images, image);
 	return vec_last(&source->images);
 }
@@ -118,19 +118,19 @@ static struct image *image_with_room(struct split_source *source, size_t room)
 static Dwarf *view_unit(const struct wanted *wanted, struct cursor parts[DWARF_SECTION_COUNT], bool is_packaged)
 {
 	struct split_source *source = wanted->source;
-	struct image *image = image_with_room(source, total_size(parts) + IMAGE_VIEW_BYTES);
+	struct dwarf_image *image = dwarf_image_with_room(source, total_size(parts) + IMAGE_VIEW_BYTES);
 	uint64_t addresses =
 		die_number(wanted->skeleton, DW_AT_addr_base) ?: die_number(wanted->skeleton, DW_AT_GNU_addr_base);
 	uint64_t ranges = die_number(wanted->skeleton, DW_AT_GNU_ranges_base);
 
 	for (enum section_id id = 0; id < DWARF_SECTION_COUNT; id++)
-		parts[id] = image_copy(image, parts[id]);
+		parts[id] = dwarf_image_copy(image, parts[id]);
 	/* Cut at the skeleton's bases, these need no further offset. */
 	parts[SECTION_ADDR] = cursor_from(source->common[SECTION_ADDR], addresses);
 	parts[SECTION_RANGES] = cursor_from(source->common[SECTION_RANGES], ranges);
 	if (is_packaged)
 		parts[SECTION_STR] = source->common[SECTION_STR];
-	return image_view(image, parts);
+	return dwarf_image_view(image, parts);
 }
 
 static bool open_in(struct elf_file *file, void *context)
@@ -195,7 +195,7 @@ struct split_unit split_unit_open(struct split_source *source, Dwarf_Die *skelet
 void split_source_destroy(struct split_source *source)
 {
 	vec_for(image, &source->images)
-		image_destroy(image);
+		dwarf_image_destroy(image);
 	vec_free(&source->images);
 	elf_file_close(source->package);
 }

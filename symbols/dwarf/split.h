@@ -17,7 +17,7 @@ struct split_source {
 	struct elf_file *package;
 	bool sought_package, noted_absence;
 
-	VEC(struct image) images;
+	VEC(struct dwarf_image) images;
 	struct cursor common[DWARF_SECTION_COUNT]; /* the last image's copies of the sections that units share */
 };
 

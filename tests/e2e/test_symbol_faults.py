@@ -1,4 +1,4 @@
-"""The symboliser under low limits, with damaged files, and with a helper that dies, stalls or is missing."""
+"""The symbolizer under low limits, with damaged files, and with a helper that dies, stalls or is missing."""
 import os
 import pathlib
 import random

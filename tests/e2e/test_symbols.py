@@ -85,7 +85,7 @@ class Compilers(SymbolCase):
         return calls, self.ask([f"module - {program}", f"give {program}", *calls]).frames
 
     def test_lines_of_real_code_equal_those_of_addr2line(self):
-        sources = [ROOT / "symbols" / name for name in ("locate.c", "dwarf/lines.c", "symboliser.c")]
+        sources = [ROOT / "symbols" / name for name in ("locate.c", "dwarf/lines.c", "symbolizer.c")]
         library = self.build(sources[0], *sources[1:], "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}", "-gdwarf-4", "-gz")
         calls, frames = self.calls_in(library)
         theirs = self.call("addr2line", "-aie", library, *calls).stdout

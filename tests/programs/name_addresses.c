@@ -1,5 +1,5 @@
 /*
- * Drives the symboliser as the recorder does. Commands come from stdin, one a line:
+ * Drives the symbolizer as the recorder does. Commands come from stdin, one a line:
  *   module BUILD-ID|- PATH   a new module, to which the commands that follow refer
  *   root PATH                the root folder to hand over with files from now on
  *   give PATH                hands over that file
@@ -15,10 +15,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "symbols/symboliser.h"
+#include "symbols/symbolizer.h"
 
 static struct catalog catalog;
-static struct symboliser *symboliser;
+static struct symbolizer *symbolizer;
 static char *root;
 
 static const char *option(char **arguments, const char *name)
@@ -35,9 +35,9 @@ static void obey(char *rest)
 	uint32_t module = catalog.modules.count - 1;
 
 	if (!rest && strcmp(command, "wait") == 0) {
-		symboliser_finish(symboliser);
+		symbolizer_finish(symbolizer);
 	} else if (!rest && strcmp(command, "pump") == 0) {
-		symboliser_pump(symboliser);
+		symbolizer_pump(symbolizer);
 	} else if (!rest) {
 		vec_push(&catalog.frames, (struct frame){ .offset = strtoull(command, NULL, 16), .module = module });
 	} else if (strcmp(command, "module") == 0) {
@@ -50,12 +50,12 @@ static void obey(char *rest)
 		free(root);
 		root = xstrdup(rest);
 	} else if (strcmp(command, "give") == 0) {
-		symboliser_give_file(symboliser, module, open(rest, O_RDONLY | O_NONBLOCK),
+		symbolizer_give_file(symbolizer, module, open(rest, O_RDONLY | O_NONBLOCK),
 		                     root ? open(root, O_PATH) : -1);
 	} else if (strcmp(command, "export") == 0) {
 		uint64_t offset = strtoull(rest, &rest, 16), size = strtoull(rest, &rest, 16);
 
-		symboliser_give_export(symboliser, module, offset, size, rest + 1);
+		symbolizer_give_export(symbolizer, module, offset, size, rest + 1);
 	} else if (system(rest) != 0) {
 		exit(1);
 	}
@@ -101,13 +101,13 @@ int main(int argc UNUSED, char **argv)
 	size_t capacity = 0;
 
 	catalog_init(&catalog);
-	symboliser = symboliser_create(&catalog, &search);
+	symbolizer = symbolizer_create(&catalog, &search);
 	while (getline(&line, &capacity, stdin) > 0) {
 		line[strcspn(line, "\n")] = '\0';
 		obey(line);
 	}
-	symboliser_finish(symboliser);
-	symboliser_destroy(symboliser);
+	symbolizer_finish(symbolizer);
+	symbolizer_destroy(symbolizer);
 	print_results();
 	catalog_destroy(&catalog);
 	free(line);

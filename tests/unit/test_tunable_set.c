@@ -58,11 +58,11 @@ static void sizes_are_powers_of_1024(void **state UNUSED)
 	uint64_t value;
 
 	for (size_t i = 0; i < LENGTH(good); i++) {
-		assert_true(tunable_parse_number(span_of(good[i].text), &value));
+		assert_true(tunable_parse_number(slice_of(good[i].text), &value));
 		assert_int_equal(value, good[i].value);
 	}
 	for (size_t i = 0; i < LENGTH(bad); i++)
-		assert_false(tunable_parse_number(span_of(bad[i]), &value));
+		assert_false(tunable_parse_number(slice_of(bad[i]), &value));
 }
 
 static void merging_keeps_the_users_other_entries(void **state UNUSED)

@@ -1,6 +1,5 @@
 #include "tools/tune/family.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -13,38 +12,12 @@
 /* Looking for new processes reads a file for each thread, so it gets only a small share of the time. */
 enum { SEARCH_INTERVAL_NS = 5000000, SEARCH_TIME_SHARE = 30 };
 
-typedef VEC(pid_t) pid_list;
-
 bool family_adopt_orphans(void)
 {
 	siginfo_t child;
 	bool has_children = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 
 	return !has_children && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
-}
-
-static void add_children_of_thread(pid_list *pids, pid_t pid, const char *tid)
-{
-	char *name = xasprintf("task/%s/children", tid);
-	char *children = procfs_read(pid, name, NULL), *next = children;
-
-	for (pid_t child; next && (child = (pid_t)strtol(next, &next, 10)) > 0;)
-		vec_push(pids, child);
-	free(children);
-	free(name);
-}
-
-static void add_children(pid_list *pids, pid_t pid)
-{
-	char *path = xasprintf("/proc/%d/task", pid);
-	DIR *threads = opendir(path);
-
-	for (const struct dirent *thread; threads && (thread = readdir(threads)) != NULL;)
-		if (thread->d_name[0] != '.')
-			add_children_of_thread(pids, pid, thread->d_name);
-	if (threads)
-		closedir(threads);
-	free(path);
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -64,11 +37,11 @@ static void find_members(struct family *family)
 	pid_list pids = { 0 };
 
 	if (family->adopts)
-		add_children(&pids, getpid());
+		procfs_list_children(getpid(), &pids);
 	if (pids.count == 0)
 		vec_push(&pids, family->leader);
 	for (size_t i = 0; i < pids.count; i++)
-		add_children(&pids, pids.items[i]);
+		procfs_list_children(pids.items[i], &pids);
 	vec_sort(&pids, compare_pids);
 	forget_members(family);
 	vec_for(pid, &pids)
@@ -108,7 +81,7 @@ static bool end_orphans(void)
 	pid_list orphans = { 0 };
 	bool ended_one = false;
 
-	add_children(&orphans, getpid());
+	procfs_list_children(getpid(), &orphans);
 	vec_for(orphan, &orphans)
 		if (kill(*orphan, SIGKILL) == 0)
 			ended_one |= waitpid(*orphan, NULL, 0) > 0;

@@ -1,4 +1,4 @@
-#include "symbols/safe_open.h"
+#include "common/base/safe_open.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +22,7 @@ struct open_how {
 #endif
 
 enum { MOST_LINKS = 40 }; /* as in the kernel */
+enum { READING = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC };
 
 /* Stands in for openat2(), which is missing before Linux 5.6 and under some seccomp filters. */
 static int open_in_root(int root_fd, const char *path, int flags)
@@ -55,35 +56,49 @@ static int open_in_root(int root_fd, const char *path, int flags)
 	return openat(root_fd, walked, flags);
 }
 
-static int open_regular(int root_fd, const char *path, int flags)
+static int open_below(int root_fd, const char *path, int flags)
 {
 	struct open_how how = { .flags = flags, .resolve = RESOLVE_IN_ROOT };
-	struct stat status;
 	int fd = root_fd < 0 ? open(path, flags) : syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 
-	if (fd < 0 && root_fd >= 0 && (errno == ENOSYS || errno == EPERM))
-		fd = open_in_root(root_fd, path, flags);
+	return fd < 0 && root_fd >= 0 && (errno == ENOSYS || errno == EPERM) ? open_in_root(root_fd, path, flags) : fd;
+}
+
+static int keep_if_regular(int fd)
+{
+	struct stat status;
+
 	if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)))
 		return fd;
 	close(fd);
 	return -1;
 }
 
-int open_regular_file(int root_fd, const char *path)
+int reopen_regular_file(int handle)
 {
-	const int reading = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-	int handle = open_regular(root_fd, path, O_PATH | O_CLOEXEC);
 	char link[sizeof("/proc/self/fd/2147483647")];
 
-	if (handle < 0)
+	if (keep_if_regular(handle) < 0)
 		return -1;
 	/* Going through the handle leaves no time to swap the file for something else. */
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 
-	int fd = open(link, reading);
+	int fd = open(link, READING), cause = errno;
 
-	if (fd < 0 && errno == ENOENT)
-		fd = open_regular(root_fd, path, reading);
 	close(handle);
+	errno = cause;
 	return fd;
+}
+
+int open_regular_file(int root_fd, const char *path)
+{
+	int handle = keep_if_regular(open_below(root_fd, path, O_PATH | O_CLOEXEC));
+
+	if (handle < 0)
+		return -1;
+
+	int fd = reopen_regular_file(handle);
+
+	/* Without /proc, the path has to be followed again. */
+	return fd < 0 && errno == ENOENT ? keep_if_regular(open_below(root_fd, path, READING)) : fd;
 }

@@ -6,3 +6,6 @@
  * act. With a root_fd other than -1, the path and its symbolic links stay inside that folder.
  */
 int open_regular_file(int root_fd, const char *path);
+
+/* The same for a descriptor from O_PATH, or -1. It closes that descriptor. */
+int reopen_regular_file(int handle);
