@@ -1,11 +1,29 @@
 #include "preload/elf_image.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Starting up opens the same few modules dozens of times. */
+static struct elf_image kept[8];
+static _Atomic size_t kept_count;
+
+void elf_image_keep(const struct link_map *map)
+{
+	/* release: pairs with elf_image_open_with(). */
+	if (map && kept_count < LENGTH(kept) && elf_image_open(&kept[kept_count], map))
+		atomic_fetch_add_explicit(&kept_count, 1, memory_order_release);
+}
+
 bool elf_image_open_with(struct elf_image *image, const struct link_map *map, struct segments segments)
 {
+	for (size_t i = 0, count = atomic_load_explicit(&kept_count, memory_order_acquire); i < count; i++) {
+		if (kept[i].map == map) {
+			*image = kept[i];
+			return true;
+		}
+	}
 	*image = (struct elf_image){
 		map, { .bias = map->l_addr, .segments = (uintptr_t)segments.first, .segment_count = segments.count }
 	};

@@ -14,6 +14,9 @@ bool elf_image_open(struct elf_image *image, const struct link_map *map);
 /* The same, for a module that is known to be loaded. */
 bool elf_image_open_with(struct elf_image *image, const struct link_map *map, struct segments segments);
 
+/* Makes opening quick for a module that is never unloaded. Only the thread that starts the shim may call it. */
+void elf_image_keep(const struct link_map *map);
+
 /* The module that holds an address. */
 bool elf_image_at(struct elf_image *image, const void *address);
 

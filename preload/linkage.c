@@ -84,6 +84,12 @@ static void find_base_modules(void)
 	}
 	for (const struct link_map *map = own_map; map && !shim.preloaded; map = map->l_next)
 		shim.preloaded = map == libc_map;
+	/* These two came with the program, and so did all that is listed before them. */
+	elf_image_keep(libc_map);
+	elf_image_keep(loader_map);
+	for (const struct link_map *map = first_map; map && loader_map && map != libc_map && map != loader_map;
+	     map = map->l_next)
+		elf_image_keep(map);
 }
 
 /* A big program has hundreds of modules before libc, so each is opened once, not once per hook. */

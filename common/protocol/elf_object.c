@@ -13,21 +13,12 @@ enum {
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
-/* Reads an item of an array. Inlined, it is a plain load for this process's memory. */
-ALWAYS_INLINE bool read_item(const struct elf_object *elf, uint64_t array, uint64_t index, void *out, size_t size)
-{
-	if (elf->read)
-		return elf->read(elf->source, array + index * size, out, size);
-	memcpy(out, (const void *)(uintptr_t)(array + index * size), size);
-	return true;
-}
-
 /* 0 if it cannot be read. */
 ALWAYS_INLINE uint32_t read_word(const struct elf_object *elf, uint64_t array, uint64_t index)
 {
 	uint32_t word;
 
-	return read_item(elf, array, index, &word, sizeof(word)) ? word : 0;
+	return elf_object_read(elf, array, index, &word, sizeof(word)) ? word : 0;
 }
 
 static bool has_text_at(const struct elf_object *elf, uint64_t position, const char *text)
@@ -43,11 +34,6 @@ static bool has_text_at(const struct elf_object *elf, uint64_t position, const c
 			return false;
 	}
 	return true;
-}
-
-bool elf_object_segment(const struct elf_object *elf, size_t index, ElfW(Phdr) *segment)
-{
-	return index < elf->segment_count && read_item(elf, elf->segments, index, segment, sizeof(*segment));
 }
 
 ElfW(Phdr) elf_object_find_segment(const struct elf_object *elf, uint32_t type)
@@ -85,12 +71,6 @@ ALWAYS_INLINE uint64_t position_of_table(const struct elf_object *elf, uint64_t 
 	return address >= elf->start ? address : address + elf->bias;
 }
 
-bool elf_object_dynamic_entry(const struct elf_object *elf, size_t index, ElfW(Dyn) *entry)
-{
-	return index < elf->dynamic_count && read_item(elf, elf->dynamic, index, entry, sizeof(*entry)) &&
-	       entry->d_tag != DT_NULL;
-}
-
 uint64_t elf_object_number(const struct elf_object *elf, int64_t tag)
 {
 	ElfW(Dyn) entry;
@@ -106,13 +86,13 @@ uint64_t elf_object_table(const struct elf_object *elf, int64_t tag)
 	return position_of_table(elf, elf_object_number(elf, tag));
 }
 
-ALWAYS_INLINE void scan(struct elf_object *elf)
+void elf_object_scan(struct elf_object *elf)
 {
 	ElfW(Phdr) segment;
 	ElfW(Dyn) entry;
 
 	elf->start = UINT64_MAX;
-	for (size_t i = 0; i < elf->segment_count && read_item(elf, elf->segments, i, &segment, sizeof(segment)); i++) {
+	for (size_t i = 0; elf_object_segment(elf, i, &segment); i++) {
 		if (segment.p_type == PT_LOAD) {
 			elf->start = MIN(elf->start, elf->bias + segment.p_vaddr);
 			elf->end = MAX(elf->end, elf->bias + segment.p_vaddr + segment.p_memsz);
@@ -121,9 +101,7 @@ ALWAYS_INLINE void scan(struct elf_object *elf)
 			elf->dynamic_count = MIN(segment.p_filesz / sizeof(entry), MAX_DYNAMIC_ENTRIES);
 		}
 	}
-	for (size_t i = 0;
-	     i < elf->dynamic_count && read_item(elf, elf->dynamic, i, &entry, sizeof(entry)) && entry.d_tag != DT_NULL;
-	     i++) {
+	for (size_t i = 0; elf_object_dynamic_entry(elf, i, &entry); i++) {
 		if (entry.d_tag == DT_SYMTAB)
 			elf->symbols = entry.d_un.d_ptr;
 		else if (entry.d_tag == DT_STRTAB)
@@ -142,20 +120,11 @@ ALWAYS_INLINE void scan(struct elf_object *elf)
 	elf->sysv_hash = position_of_table(elf, elf->sysv_hash);
 }
 
-/* The shim scans many modules as a program starts. The first copy of scan() is compiled without calls for that. */
-void elf_object_scan(struct elf_object *elf)
-{
-	if (!elf->read) /* NOLINT(bugprone-branch-clone) */
-		scan(elf);
-	else
-		scan(elf);
-}
-
 enum elf_header_check elf_object_open(struct elf_object *elf, uint64_t header_position)
 {
 	ElfW(Ehdr) header;
 
-	if (!read_item(elf, header_position, 0, &header, sizeof(header)) ||
+	if (!elf_object_read(elf, header_position, 0, &header, sizeof(header)) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 		return ELF_HEADER_INVALID;
 	if (header.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] || header.e_machine != __ehdr_start.e_machine)
@@ -179,11 +148,11 @@ static bool take_definition(const struct elf_object *elf, uint32_t index, const 
 	ElfW(Sym) symbol;
 	ElfW(Versym) version;
 
-	if (!read_item(elf, elf->symbols, index, &symbol, sizeof(symbol)) || symbol.st_shndx == SHN_UNDEF ||
+	if (!elf_object_read(elf, elf->symbols, index, &symbol, sizeof(symbol)) || symbol.st_shndx == SHN_UNDEF ||
 	    !has_text_at(elf, elf->strings + symbol.st_name, name))
 		return false;
 	*found = elf->symbols + index * sizeof(symbol);
-	return !elf->versions || !read_item(elf, elf->versions, index, &version, sizeof(version)) ||
+	return !elf->versions || !elf_object_read(elf, elf->versions, index, &version, sizeof(version)) ||
 	       !(version & VERSION_HIDDEN);
 }
 
@@ -199,7 +168,7 @@ ALWAYS_INLINE bool read_gnu_table(const struct elf_object *elf, struct gnu_table
 		uint32_t bucket_count, first_symbol, bloom_words, bloom_shift;
 	} header;
 
-	if (!read_item(elf, elf->gnu_hash, 0, &header, sizeof(header)))
+	if (!elf_object_read(elf, elf->gnu_hash, 0, &header, sizeof(header)))
 		return false;
 	table->bucket_count = header.bucket_count;
 	table->buckets = elf->gnu_hash + sizeof(header) + header.bloom_words * sizeof(ElfW(Addr));
@@ -221,7 +190,7 @@ static uint64_t search_gnu_table(const struct elf_object *elf, const char *name)
 	uint32_t index = read_word(elf, table.buckets, hash % table.bucket_count), link;
 
 	for (size_t step = 0; index && step < MAX_CHAIN; step++, index++)
-		if (!read_item(elf, table.links, index, &link, sizeof(link)) ||
+		if (!elf_object_read(elf, table.links, index, &link, sizeof(link)) ||
 		    ((link | 1) == (hash | 1) && take_definition(elf, index, name, &found)) || link & 1)
 			break;
 	return found;
@@ -268,7 +237,7 @@ size_t elf_object_symbol_count(const struct elf_object *elf)
 		return elf->sysv_hash ? read_word(elf, elf->sysv_hash, SYSV_SYMBOL_COUNT) : 0;
 	if (!read_gnu_table(elf, &table))
 		return 0;
-	for (size_t i = 0; i < table.bucket_count && read_item(elf, table.buckets, i, &word, sizeof(word)); i++)
+	for (size_t i = 0; i < table.bucket_count && elf_object_read(elf, table.buckets, i, &word, sizeof(word)); i++)
 		last = MAX(last, word);
 	for (size_t step = 0; last > 0 && step < MAX_CHAIN && !(read_word(elf, table.links, last) & 1); step++)
 		last++;
@@ -281,7 +250,7 @@ static size_t find_build_id(const struct elf_object *elf, const ElfW(Phdr) *segm
 	ElfW(Nhdr) note;
 
 	for (size_t count = 0; count < MAX_NOTES && at + sizeof(note) <= segment->p_filesz &&
-	                       read_item(elf, notes + at, 0, &note, sizeof(note));
+	                       elf_object_read(elf, notes + at, 0, &note, sizeof(note));
 	     count++) {
 		uint64_t value_at = (at + sizeof(note) + note.n_namesz + alignment - 1) & -alignment;
 

@@ -33,9 +33,26 @@ enum elf_header_check elf_object_open(struct elf_object *elf, uint64_t header_po
 /* In place of elf_object_open(), if `bias` and the segments are known. */
 void elf_object_scan(struct elf_object *elf);
 
-/* Each is false past the last one. */
-bool elf_object_segment(const struct elf_object *elf, size_t index, ElfW(Phdr) *segment);
-bool elf_object_dynamic_entry(const struct elf_object *elf, size_t index, ElfW(Dyn) *entry);
+/* Reads an item of the array at a position. Inlined, it is a plain load for this process's memory. */
+ALWAYS_INLINE bool elf_object_read(const struct elf_object *elf, uint64_t array, uint64_t index, void *out, size_t size)
+{
+	if (elf->read)
+		return elf->read(elf->source, array + index * size, out, size);
+	__builtin_memcpy(out, (const void *)(uintptr_t)(array + index * size), size);
+	return true;
+}
+
+/* These two are false past the last one. */
+ALWAYS_INLINE bool elf_object_segment(const struct elf_object *elf, size_t index, ElfW(Phdr) *segment)
+{
+	return index < elf->segment_count && elf_object_read(elf, elf->segments, index, segment, sizeof(*segment));
+}
+
+ALWAYS_INLINE bool elf_object_dynamic_entry(const struct elf_object *elf, size_t index, ElfW(Dyn) *entry)
+{
+	return index < elf->dynamic_count && elf_object_read(elf, elf->dynamic, index, entry, sizeof(*entry)) &&
+	       entry->d_tag != DT_NULL;
+}
 
 /* The first segment of a type; all zero if there is none. */
 ElfW(Phdr) elf_object_find_segment(const struct elf_object *elf, uint32_t type);
