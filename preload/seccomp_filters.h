@@ -1,7 +1,7 @@
 /* The seccomp filters that the program was seen to install, so that the shim can keep within them. */
 #pragma once
-#include "common/protocol/seccomp_program.h"
 #include "common/protocol/shim_calls.h"
+#include "preload/seccomp_program.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "common/protocol/affix.h"
-#include "common/protocol/malloc_params.h"
 #include "preload/glibc.h"
 #include "preload/link_maps.h"
+#include "preload/malloc_params.h"
 #include "preload/shim.h"
 
 /* Every access is relaxed: nothing else depends on these, and each mallopt call is followed by a new description. */

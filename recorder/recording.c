@@ -104,7 +104,7 @@ void recording_note(struct recording *recording, enum note_level level, const ch
 static void collect_symbols(struct recording *recording)
 {
 	recording->named_frames =
-		recording->symbolizer ? symbolizer_pump(recording->symbolizer) : recording->catalog.frames.count;
+		recording->symbolizer ? symbolizer_poll(recording->symbolizer) : recording->catalog.frames.count;
 }
 
 void recording_flush(struct recording *recording)

@@ -32,9 +32,9 @@ struct helper {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 
-	pthread_t keeper;
+	pthread_t parent_thread;
 	sem_t stop;
-	int spawn_error, wait_status; /* the keeper's results; read them after joining it */
+	int spawn_error, wait_status; /* the parent thread's results; read them after joining it */
 };
 
 static void close_end(int *fd)
@@ -45,7 +45,7 @@ static void close_end(int *fd)
 }
 
 /* The helper's parent. It does not allocate, since an arena of its own would take 64 MB of address space. */
-static void *keep(void *argument)
+static void *spawn_and_reap(void *argument)
 {
 	struct helper *helper = argument;
 	pid_t pid;
@@ -126,7 +126,7 @@ static int prepare_signals(struct helper *helper)
 {
 	sigset_t stops;
 
-	/* It is in our group at first. If it stopped before its exec, the keeper could neither go on nor stop. */
+	/* It starts in our process group. If it were stopped before its exec, its parent thread would hang. */
 	sigemptyset(&stops);
 	sigaddset(&stops, SIGTSTP);
 	sigaddset(&stops, SIGTTIN);
@@ -169,7 +169,7 @@ struct helper *helper_start(const struct symbol_search *search, struct xt_error 
 	int error = open_sockets(helper) ? 0 : errno;
 
 	error = error ?: prepare_descriptors(helper) ?: prepare_signals(helper);
-	if (error == 0 && !thread_start(&helper->keeper, keep, helper))
+	if (error == 0 && !thread_start(&helper->parent_thread, spawn_and_reap, helper))
 		error = EAGAIN;
 	if (error == 0)
 		return helper;
@@ -211,7 +211,7 @@ void helper_send_file(struct helper *helper, uint32_t module, int fd, int root_f
 bool helper_stop(struct helper *helper, struct xt_error *ending)
 {
 	sem_post(&helper->stop);
-	pthread_join(helper->keeper, NULL);
+	pthread_join(helper->parent_thread, NULL);
 
 	bool ran = helper->spawn_error == 0;
 	int status = helper->wait_status;

@@ -16,7 +16,7 @@
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
 /* One search for one file. */
-struct hunt {
+struct file_query {
 	const struct module_origin *origin;
 	const char *build_id;
 	const char *name;  /* its likely file name */
@@ -57,17 +57,17 @@ static enum module_detail detail_of(const struct elf_file *file)
 	return file->headers[SECTION_SYMTAB] ? MODULE_FUNCTIONS : MODULE_EXPORTS_ONLY;
 }
 
-static bool is_over(const struct hunt *hunt)
+static bool is_over(const struct file_query *query)
 {
-	return hunt->found && (hunt->wants_binary || hunt->accept || hunt->known == MODULE_LINES);
+	return query->found && (query->wants_binary || query->accept || query->known == MODULE_LINES);
 }
 
-static void reject(struct hunt *hunt, const char *path, const char *cause)
+static void reject(struct file_query *query, const char *path, const char *cause)
 {
-	const char *module = strcmp(path, hunt->origin->path) == 0 ? "names" : hunt->origin->path;
+	const char *module = strcmp(path, query->origin->path) == 0 ? "names" : query->origin->path;
 
-	if (!hunt->rejected)
-		hunt->rejected = xasprintf("%s was not used for %s: %s.", path, module, cause);
+	if (!query->rejected)
+		query->rejected = xasprintf("%s was not used for %s: %s.", path, module, cause);
 }
 
 /* For a module that came without a build-id. */
@@ -80,46 +80,46 @@ static bool is_same_file(const struct module_origin *origin, const struct elf_fi
 }
 
 /* NULL if it is the right file. */
-static const char *objection(const struct hunt *hunt, struct elf_file *file, int fd)
+static const char *objection(const struct file_query *query, struct elf_file *file, int fd)
 {
-	if (hunt->accept)
-		return hunt->accept(file, hunt->context) ? NULL : "it is from another build";
-	if (*hunt->build_id)
-		return strcmp(hunt->build_id, file->build_id) == 0 ? NULL : "its build-id differs";
-	if (hunt->wants_binary)
-		return is_same_file(hunt->origin, file, fd)
+	if (query->accept)
+		return query->accept(file, query->context) ? NULL : "it is from another build";
+	if (*query->build_id)
+		return strcmp(query->build_id, file->build_id) == 0 ? NULL : "its build-id differs";
+	if (query->wants_binary)
+		return is_same_file(query->origin, file, fd)
 		               ? NULL
 		               : "without a build-id, nothing shows that it is the same file";
-	return crc32_z(0, file->bytes.next, cursor_left(&file->bytes)) == hunt->link_crc ? NULL
-	                                                                                 : "its checksum differs";
+	return crc32_z(0, file->bytes.next, cursor_left(&file->bytes)) == query->link_crc ? NULL
+	                                                                                  : "its checksum differs";
 }
 
-static void weigh(struct hunt *hunt, struct elf_file *file, const char *path, int fd)
+static void weigh(struct file_query *query, struct elf_file *file, const char *path, int fd)
 {
 	if (!file) {
 		if (errno == ENOMEM)
-			reject(hunt, path, "it does not fit in the address space");
+			reject(query, path, "it does not fit in the address space");
 		return;
 	}
 
-	bool is_useful = hunt->wants_binary || hunt->accept || detail_of(file) > hunt->known;
-	const char *cause = is_useful ? objection(hunt, file, fd) : NULL;
+	bool is_useful = query->wants_binary || query->accept || detail_of(file) > query->known;
+	const char *cause = is_useful ? objection(query, file, fd) : NULL;
 
 	if (cause)
-		reject(hunt, path, cause);
+		reject(query, path, cause);
 	if (cause || !is_useful) {
 		elf_file_close(file);
 		return;
 	}
-	elf_file_close(hunt->found);
-	hunt->found = file;
-	hunt->known = detail_of(file);
+	elf_file_close(query->found);
+	query->found = file;
+	query->known = detail_of(file);
 }
 
-static void weigh_and_close(struct hunt *hunt, int fd, const char *path)
+static void weigh_and_close(struct file_query *query, int fd, const char *path)
 {
 	if (fd >= 0) {
-		weigh(hunt, elf_file_from_fd(fd, path), path, fd);
+		weigh(query, elf_file_from_fd(fd, path), path, fd);
 		close(fd);
 	}
 }
@@ -130,13 +130,13 @@ struct root {
 	const char *prefix;
 };
 
-static void try_path(struct hunt *hunt, struct root root, const char *format, ...) PRINTF_LIKE(3);
-static void try_path(struct hunt *hunt, struct root root, const char *format, ...)
+static void try_path(struct file_query *query, struct root root, const char *format, ...) PRINTF_LIKE(3);
+static void try_path(struct file_query *query, struct root root, const char *format, ...)
 {
 	char rest[PATH_MAX], path[PATH_MAX];
 	va_list arguments;
 
-	if (is_over(hunt))
+	if (is_over(query))
 		return;
 	va_start(arguments, format);
 
@@ -145,144 +145,144 @@ static void try_path(struct hunt *hunt, struct root root, const char *format, ..
 	va_end(arguments);
 	if (length < PATH_MAX && snprintf(path, sizeof(path), "%s%s%s", root.prefix,
 	                                  *root.prefix && *rest != '/' ? "/" : "", rest) < PATH_MAX)
-		weigh_and_close(hunt, open_regular_file(root.fd, path), path);
+		weigh_and_close(query, open_regular_file(root.fd, path), path);
 }
 
-typedef void root_visitor(struct hunt *hunt, struct root root, const char *path);
+typedef void root_visitor(struct file_query *query, struct root root, const char *path);
 
 /* The process's root, the sysroot, then our own. */
-static void visit_roots(struct hunt *hunt, root_visitor *visit, const char *path)
+static void visit_roots(struct file_query *query, root_visitor *visit, const char *path)
 {
-	const char *sysroot = hunt->origin->search->sysroot;
+	const char *sysroot = query->origin->search->sysroot;
 
-	if (hunt->origin->root_fd >= 0)
-		visit(hunt, (struct root){ hunt->origin->root_fd, "" }, path);
+	if (query->origin->root_fd >= 0)
+		visit(query, (struct root){ query->origin->root_fd, "" }, path);
 	if (sysroot && *sysroot)
-		visit(hunt, (struct root){ -1, sysroot }, path);
-	visit(hunt, (struct root){ -1, "" }, path);
+		visit(query, (struct root){ -1, sysroot }, path);
+	visit(query, (struct root){ -1, "" }, path);
 }
 
-static void try_exact(struct hunt *hunt, struct root root, const char *path)
+static void try_exact(struct file_query *query, struct root root, const char *path)
 {
-	try_path(hunt, root, "%s", path);
+	try_path(query, root, "%s", path);
 }
 
-static void try_beside(struct hunt *hunt, struct root root, const char *path)
+static void try_beside(struct file_query *query, struct root root, const char *path)
 {
-	const char *names[] = { hunt->link, hunt->name };
+	const char *names[] = { query->link, query->name };
 
-	for (size_t i = hunt->link ? 0 : 1; i < LENGTH(names); i++) {
-		try_path(hunt, root, "%.*s%s", folder_length(path), path, names[i]);
-		try_path(hunt, root, "%.*s.debug/%s", folder_length(path), path, names[i]);
+	for (size_t i = query->link ? 0 : 1; i < LENGTH(names); i++) {
+		try_path(query, root, "%.*s%s", folder_length(path), path, names[i]);
+		try_path(query, root, "%.*s.debug/%s", folder_length(path), path, names[i]);
 	}
 }
 
 /* A folder of debug files may be laid out by build-id, mirror the file system, or be flat. */
-static void try_folder(struct hunt *hunt, struct root root, const char *folder)
+static void try_folder(struct file_query *query, struct root root, const char *folder)
 {
-	const char *path = hunt->origin->path, *id = hunt->build_id;
-	const char *names[] = { hunt->link, hunt->name, hunt->accept || !*id ? NULL : basename(path) };
+	const char *path = query->origin->path, *id = query->build_id;
+	const char *names[] = { query->link, query->name, query->accept || !*id ? NULL : basename(path) };
 
 	if (strlen(id) > 2) {
-		try_path(hunt, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
-		try_path(hunt, root, "%s/.build-id/%.2s/%s", folder, id, id + 2);
+		try_path(query, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
+		try_path(query, root, "%s/.build-id/%.2s/%s", folder, id, id + 2);
 	}
 	for (size_t i = 0; i < LENGTH(names); i++) {
 		if (names[i]) {
-			try_path(hunt, root, "%s%s%.*s%s", folder, *path == '/' ? "" : "/", folder_length(path), path,
+			try_path(query, root, "%s%s%.*s%s", folder, *path == '/' ? "" : "/", folder_length(path), path,
 			         names[i]);
-			try_path(hunt, root, "%s/%s", folder, names[i]);
+			try_path(query, root, "%s/%s", folder, names[i]);
 		}
 	}
 }
 
-static void try_search_folders(struct hunt *hunt)
+static void try_search_folders(struct file_query *query)
 {
-	const struct symbol_search *search = hunt->origin->search;
+	const struct symbol_search *search = query->origin->search;
 	char *list = xasprintf("%s:%s", search->debug_paths ?: "", search->extra_paths ?: ""), *rest = list;
 
 	for (const char *folder; (folder = strsep(&rest, ":"));)
 		if (*folder)
-			try_folder(hunt, (struct root){ -1, "" }, folder);
+			try_folder(query, (struct root){ -1, "" }, folder);
 	free(list);
 }
 
-static void try_debug_folders(struct hunt *hunt)
+static void try_debug_folders(struct file_query *query)
 {
 	struct xt_error err = { "" };
 
-	try_search_folders(hunt);
-	visit_roots(hunt, try_folder, SYSTEM_DEBUG_FOLDER);
-	if (!is_over(hunt) && *hunt->build_id && hunt->origin->flags & MODULE_FLAG_DEBUGINFOD)
-		weigh_and_close(hunt, debuginfod_fetch(hunt->build_id, &err), "A file from debuginfod");
+	try_search_folders(query);
+	visit_roots(query, try_folder, SYSTEM_DEBUG_FOLDER);
+	if (!is_over(query) && *query->build_id && query->origin->flags & MODULE_FLAG_DEBUGINFOD)
+		weigh_and_close(query, debuginfod_fetch(query->build_id, &err), "A file from debuginfod");
 	if (*err.text)
-		hunt->origin->note(err.text);
+		query->origin->note(err.text);
 }
 
-/* A file that was passed over is worth a word only if nothing as good turned up. */
-static struct elf_file *end_hunt(struct hunt *hunt, bool is_satisfied)
+/* A rejected file is reported only if no file as good was found. */
+static struct elf_file *end_query(struct file_query *query, bool is_satisfied)
 {
-	if (hunt->rejected && !is_satisfied)
-		hunt->origin->note(hunt->rejected);
-	free(hunt->rejected);
-	return hunt->found;
+	if (query->rejected && !is_satisfied)
+		query->origin->note(query->rejected);
+	free(query->rejected);
+	return query->found;
 }
 
-static void read_debuglink(struct hunt *hunt, struct elf_file *binary)
+static void read_debuglink(struct file_query *query, struct elf_file *binary)
 {
 	struct cursor in = elf_file_read(binary, SECTION_DEBUGLINK);
 	const char *link = cursor_string(&in);
 
-	if (*link && cursor_left(&in) >= sizeof(hunt->link_crc)) {
-		hunt->link = basename(link);
-		memcpy(&hunt->link_crc, in.end - sizeof(hunt->link_crc), sizeof(hunt->link_crc));
+	if (*link && cursor_left(&in) >= sizeof(query->link_crc)) {
+		query->link = basename(link);
+		memcpy(&query->link_crc, in.end - sizeof(query->link_crc), sizeof(query->link_crc));
 	}
 }
 
 static struct elf_file *locate_debug_file(const struct module_origin *origin, struct elf_file *binary)
 {
 	char *name = xasprintf("%s.debug", basename(origin->path));
-	struct hunt hunt = { .origin = origin,
-		             .build_id = binary ? binary->build_id : origin->build_id,
-		             .name = name,
-		             .known = detail_of(binary) };
+	struct file_query query = { .origin = origin,
+		                    .build_id = binary ? binary->build_id : origin->build_id,
+		                    .name = name,
+		                    .known = detail_of(binary) };
 
 	if (binary)
-		read_debuglink(&hunt, binary);
-	if (*hunt.build_id || hunt.link) {
-		visit_roots(&hunt, try_beside, origin->path);
-		visit_roots(&hunt, try_exact, origin->path); /* the sysroot may have a stripped copy of ours */
-		try_debug_folders(&hunt);
+		read_debuglink(&query, binary);
+	if (*query.build_id || query.link) {
+		visit_roots(&query, try_beside, origin->path);
+		visit_roots(&query, try_exact, origin->path); /* the sysroot may have a stripped copy of ours */
+		try_debug_folders(&query);
 	}
 	free(name);
-	return end_hunt(&hunt, is_over(&hunt));
+	return end_query(&query, is_over(&query));
 }
 
-static void take_given_file(struct hunt *hunt, struct module_origin *origin)
+static void take_given_file(struct file_query *query, struct module_origin *origin)
 {
 	struct elf_file *file = elf_file_from_pin(&origin->given, origin->path);
 
 	if (file && !*origin->build_id)
-		hunt->found = file;
+		query->found = file;
 	else
-		weigh(hunt, file, origin->path, -1);
+		weigh(query, file, origin->path, -1);
 }
 
 struct module_files locate_module(struct module_origin *origin)
 {
-	struct hunt hunt = {
+	struct file_query query = {
 		.origin = origin, .build_id = origin->build_id, .name = basename(origin->path), .wants_binary = true
 	};
 	struct module_files files = { 0 };
 
 	if (origin->given.data)
-		take_given_file(&hunt, origin);
-	visit_roots(&hunt, try_exact, origin->path);
+		take_given_file(&query, origin);
+	visit_roots(&query, try_exact, origin->path);
 	if (*origin->build_id)
-		try_search_folders(&hunt);
-	if (detail_of(hunt.found) < MODULE_LINES)
-		files.debug = locate_debug_file(origin, hunt.found);
-	files.binary = end_hunt(&hunt, hunt.found || files.debug);
+		try_search_folders(&query);
+	if (detail_of(query.found) < MODULE_LINES)
+		files.debug = locate_debug_file(origin, query.found);
+	files.binary = end_query(&query, query.found || files.debug);
 	return files;
 }
 
@@ -303,34 +303,34 @@ struct elf_file *locate_shared_dwarf(const struct module_origin *origin, struct 
 	char *real = realpath(debug->path, NULL) ?: xstrdup(debug->path);
 	char *path = xasprintf("%.*s%s", *link == '/' ? 0 : folder_length(real), real, link);
 	char *build_id = hex_text(in);
-	struct hunt hunt = { .origin = origin,
-		             .build_id = build_id,
-		             .name = basename(link),
-		             .link = strstr(link, ".dwz/"),
-		             .accept = has_build_id,
-		             .context = build_id };
+	struct file_query query = { .origin = origin,
+		                    .build_id = build_id,
+		                    .name = basename(link),
+		                    .link = strstr(link, ".dwz/"),
+		                    .accept = has_build_id,
+		                    .context = build_id };
 
-	visit_roots(&hunt, try_exact, path);
-	visit_roots(&hunt, try_beside, real);
-	try_debug_folders(&hunt);
-	if (!hunt.found && !hunt.rejected)
+	visit_roots(&query, try_exact, path);
+	visit_roots(&query, try_beside, real);
+	try_debug_folders(&query);
+	if (!query.found && !query.rejected)
 		origin_note(origin, "Names of inlined functions are missing in %s: %s was not found.", origin->path,
 		            link);
 	free(build_id);
 	free(path);
 	free(real);
-	return end_hunt(&hunt, hunt.found);
+	return end_query(&query, query.found);
 }
 
 struct elf_file *locate_split_dwarf(const struct module_origin *origin, const char *path, file_test *accept,
                                     void *context)
 {
-	struct hunt hunt = {
+	struct file_query query = {
 		.origin = origin, .build_id = "", .name = basename(path), .accept = accept, .context = context
 	};
 
-	visit_roots(&hunt, try_exact, path);
-	visit_roots(&hunt, try_beside, origin->path);
-	try_debug_folders(&hunt);
-	return end_hunt(&hunt, hunt.found);
+	visit_roots(&query, try_exact, path);
+	visit_roots(&query, try_beside, origin->path);
+	try_debug_folders(&query);
+	return end_query(&query, query.found);
 }

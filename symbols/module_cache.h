@@ -6,7 +6,7 @@ struct known_module {
 	struct module_origin origin;
 	buffer exports;
 	struct module_reader *reader; /* NULL while it is closed */
-	bool is_spoilt;               /* its file changed while it was being read */
+	bool has_changed;             /* its file changed while it was being read */
 };
 
 /* A zeroed cache is empty. */

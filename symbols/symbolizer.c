@@ -14,7 +14,7 @@ enum {
 	ROUND_FRAMES = 1 << 16,
 	PATIENCE_MS = 30 * 1000,
 	DOWNLOAD_PATIENCE_MS = 30 * 60 * 1000,
-	LONGEST_GAP_MS = 1000, /* a longer time between pumps means that we were stopped, perhaps with the helper */
+	LONGEST_GAP_MS = 1000, /* a longer time between polls means that we were stopped, perhaps with the helper */
 	POLL_MS = 100,
 	MOST_FAILURES = 16,
 };
@@ -149,7 +149,7 @@ static bool is_waiting(const struct symbolizer *symbolizer)
 	return symbolizer->answered < symbolizer->round.count;
 }
 
-/* Queues the open questions of the round, or drops them if there is no helper to be had. */
+/* Queues the open questions of the round, or drops them if no helper can be started. */
 static void ask(struct symbolizer *symbolizer)
 {
 	const struct question *questions = symbolizer->round.items;
@@ -262,7 +262,7 @@ static bool handle(struct symbolizer *symbolizer, struct cursor *in)
 	return !in->failed;
 }
 
-/* Sends and receives what can be without waiting. Returns false if the helper is gone or talks nonsense. */
+/* Sends and receives what can be without waiting. Returns false if the helper is gone or sent a malformed message. */
 static bool exchange(struct symbolizer *symbolizer)
 {
 	int socket = helper_socket(symbolizer->helper);
@@ -299,7 +299,7 @@ static bool has_stalled(struct symbolizer *symbolizer)
 	                                                ?: search->debuginfod ? DOWNLOAD_PATIENCE_MS
 	                                                                      : PATIENCE_MS);
 
-	/* The time since the last pump counts only from the next one: the helper may have been waiting for us. */
+	/* The time since the last poll counts only from the next one: the helper may have been waiting for us. */
 	symbolizer->silent_ms += MIN(now - symbolizer->checked_ms, (uint64_t)LONGEST_GAP_MS);
 	symbolizer->checked_ms = now;
 	return stalled && is_waiting(symbolizer);
@@ -336,7 +336,7 @@ static void replace_helper(struct symbolizer *symbolizer, bool stalled)
 	ask(symbolizer);
 }
 
-size_t symbolizer_pump(struct symbolizer *symbolizer)
+size_t symbolizer_poll(struct symbolizer *symbolizer)
 {
 	for (;;) {
 		if (!is_waiting(symbolizer)) {
@@ -356,7 +356,7 @@ size_t symbolizer_pump(struct symbolizer *symbolizer)
 
 void symbolizer_finish(struct symbolizer *symbolizer)
 {
-	while (symbolizer_pump(symbolizer) < symbolizer->catalog->frames.count) {
+	while (symbolizer_poll(symbolizer) < symbolizer->catalog->frames.count) {
 		bool unsent = symbolizer->sent_bytes < symbolizer->outgoing.count;
 		struct pollfd ready = { .fd = helper_socket(symbolizer->helper),
 			                .events = POLLIN | (unsent ? POLLOUT : 0) };

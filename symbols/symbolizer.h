@@ -36,9 +36,9 @@ void symbolizer_give_export(struct symbolizer *symbolizer, uint32_t module, uint
  * Asks for the frames that were added since the last call, and stores the answers that have come, with their
  * modules' `detail`. An answer never replaces symbols with poorer ones. Returns n: frames below n are final.
  */
-size_t symbolizer_pump(struct symbolizer *symbolizer);
+size_t symbolizer_poll(struct symbolizer *symbolizer);
 
-/* Pumps until every frame is final. A module on which the helper dies or stalls gets a NOTE_WARNING. */
+/* Polls until every frame is final. A module on which the helper dies or stalls gets a NOTE_WARNING. */
 void symbolizer_finish(struct symbolizer *symbolizer);
 
 /* Ends the helper and reaps it. Accepts NULL. */

@@ -12,7 +12,7 @@
 
 #include "common/protocol/older_systems.h"
 #include "symbols/demangle.h"
-#include "symbols/intake.h"
+#include "symbols/file_receiver.h"
 #include "symbols/module_cache.h"
 #include "symbols/shorten.h"
 #include "symbols/wire.h"
@@ -103,8 +103,8 @@ static void read_module(uint32_t id, struct known_module *module, buffer *answer
 	struct module_origin *origin = &module->origin;
 
 	if (!module->reader)
-		intake_take_file(id, &origin->given);
-	origin->root_fd = intake_open_root(id);
+		file_receiver_take_file(id, &origin->given);
+	origin->root_fd = file_receiver_open_root(id);
 	module_cache_use(&cache, module);
 	write_answer(answer, module->reader, offsets);
 	if (origin->root_fd >= 0)
@@ -112,8 +112,8 @@ static void read_module(uint32_t id, struct known_module *module, buffer *answer
 
 	bool is_stale = module_reader_is_stale(module->reader);
 
-	module->is_spoilt = pins_met_truncation() || is_stale;
-	if (module->is_spoilt) {
+	module->has_changed = pins_met_truncation() || is_stale;
+	if (module->has_changed) {
 		notes.count = 0; /* what else seemed wrong with the file follows from this */
 		origin_note(origin, "Function names are missing in %s: the file changed while it was being read.",
 		            origin->path);
@@ -129,9 +129,9 @@ static bool look_up(struct cursor *in)
 
 	if (in->failed || !module->origin.path)
 		return false;
-	if (!module->is_spoilt)
+	if (!module->has_changed)
 		read_module(id, module, &answer, *in);
-	if (module->is_spoilt)
+	if (module->has_changed)
 		write_answer(&answer, NULL, *in);
 	buffer_bytes(&outgoing, notes.items, notes.count);
 	buffer_bytes(&outgoing, answer.items, answer.count);
@@ -197,5 +197,5 @@ int main(int argc, char **argv)
 	memory_on_exhaustion(end_for_lack_of_memory);
 	pins_survive_truncation();
 	demangling_start();
-	return intake_start(STDIN_FILENO) && serve() ? 0 : 1;
+	return file_receiver_start(STDIN_FILENO) && serve() ? 0 : 1;
 }

@@ -16,6 +16,8 @@ $(BUILD)/tests/unit/test_rings: $(BUILD)/obj/tests/unit/test_rings.o $(BUILD)/ob
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -Wl,--wrap=ring_map_next,--wrap=ring_remap -o $@ $^ -lcmocka $(XT_LDLIBS)
 
+$(BUILD)/tests/unit/test_seccomp_program: $(BUILD)/obj/preload/seccomp_program.o
+
 # Runs a command, and shows its output only if it fails.
 quietly = @start=$$(date +%s); if output=$$($(2) 2>&1); then echo "  ok   $(1) ($$(($$(date +%s) - start)) s)"; \
 	else printf '%s\n  FAIL %s\n' "$$output" '$(1)'; exit 1; fi

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/model/function_name.h"
 #include "analyzer/model/internals.h"
 #include "analyzer/model/pattern.h"
+#include "analyzer/read/function_name.h"
 
 name_id derived_name(const struct report *report, name_id function, enum name_form form)
 {

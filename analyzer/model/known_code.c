@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "analyzer/model/function_name.h"
+#include "analyzer/read/function_name.h"
 
 /* Each name ends at a parameter list or suffix, unless it ends in '*'. */
 static const char *const wrappers[] = {

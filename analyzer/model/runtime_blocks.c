@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-#include "analyzer/model/function_name.h"
 #include "analyzer/model/internals.h"
+#include "analyzer/read/function_name.h"
 
 enum {
 	MAX_RUNTIME_FRAMES = 256, /* no runtime goes deeper, and a damaged trace must not cost quadratic time */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analyzer/model/function_name.h"
+#include "analyzer/read/function_name.h"
 
 /* docs/reading-reports.md lists these limits. */
 const struct use_terms use_terms[USE_COUNT] = {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "analyzer/model/function_name.h"
+#include "analyzer/read/function_name.h"
 #include "common/base/mapped_file.h"
 
 enum { MAX_FILE_BYTES = 16 << 20, QUOTED_BYTES = 80 };

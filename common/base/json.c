@@ -1,5 +1,6 @@
 #include "common/base/json.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -36,6 +37,7 @@ static void begin_container(struct json *json, const char *key, char bracket)
 
 static void end_container(struct json *json, char bracket)
 {
+	assert(json->depth > 0);
 	json->depth--;
 	if (json->needs_comma)
 		break_line(json);

@@ -1,5 +1,6 @@
 #include "common/base/names.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { CHUNK_BYTES = 64 << 10 };
@@ -38,6 +39,7 @@ name_id names_append(struct names *names, const char *text, size_t length)
 {
 	uint64_t key;
 
+	assert(names->texts.count < UINT32_MAX);
 	vec_push(&names->texts, store(names, text, length));
 	if (find(names, text, length, &key) == 0)
 		idmap_put(&names->by_hash, key, names->texts.count);

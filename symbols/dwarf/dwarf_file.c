@@ -6,7 +6,7 @@
 
 enum {
 	LONGEST_INITIAL_LENGTH = 12,
-	MOST_VIEWS = 112, /* each is half as long again as the last, so these reach 2^64 */
+	MOST_VIEWS = 112, /* each is 1.5 times as long as the last, so these reach 2^64 */
 };
 
 struct cursor section_contribution(struct section *section, uint64_t offset, size_t *offset_size)

@@ -24,7 +24,7 @@ struct dwarf_image {
 void dwarf_image_create(struct dwarf_image *image, size_t size);
 void dwarf_image_destroy(struct dwarf_image *image);
 
-/* These three need the room. The bytes that are taken are zero. */
+/* For these three, the caller makes sure that there is room. Newly taken bytes are zero. */
 uint8_t *dwarf_image_take(struct dwarf_image *image, size_t size);
 struct cursor dwarf_image_copy(struct dwarf_image *image, struct cursor bytes);
 

@@ -93,7 +93,7 @@ static size_t total_size(const struct cursor parts[DWARF_SECTION_COUNT])
 	return size;
 }
 
-/* A new image has as much room again as the common sections take, which bounds the cost of copying those. */
+/* A new image has spare room as large as the common sections, which bounds the cost of copying those. */
 static struct dwarf_image *dwarf_image_with_room(struct split_source *source, size_t room)
 {
 	if (source->images.count > 0 && vec_last(&source->images)->room >= room)

@@ -37,7 +37,7 @@ static void obey(char *rest)
 	if (!rest && strcmp(command, "wait") == 0) {
 		symbolizer_finish(symbolizer);
 	} else if (!rest && strcmp(command, "pump") == 0) {
-		symbolizer_pump(symbolizer);
+		symbolizer_poll(symbolizer);
 	} else if (!rest) {
 		vec_push(&catalog.frames, (struct frame){ .offset = strtoull(command, NULL, 16), .module = module });
 	} else if (strcmp(command, "module") == 0) {

@@ -7,11 +7,11 @@
 #include <cmocka.h>
 
 #include "analyzer/model/budget.h"
-#include "analyzer/model/function_name.h"
 #include "analyzer/model/known_code.h"
 #include "analyzer/model/pattern.h"
 #include "analyzer/model/pattern_set.h"
 #include "analyzer/model/suppression_rules.h"
+#include "analyzer/read/function_name.h"
 
 static void expect_reduced(const char *name, unsigned keep, const char *expected)
 {

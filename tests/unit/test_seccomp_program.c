@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/protocol/seccomp_program.h"
+#include "preload/seccomp_program.h"
 
 enum { RANDOM_STEPS = 24, MAX_STEPS = 64, FILTERS = 300, CALLS = 20, ARGUMENTS = 6, NO_SECCOMP = 77 };
 

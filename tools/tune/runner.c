@@ -11,7 +11,7 @@
 #include <zlib.h>
 
 #include "common/trace/catalog.h"
-#include "tools/tune/family.h"
+#include "tools/tune/process_tree.h"
 
 #define NS_PER_S 1e9
 
@@ -26,7 +26,7 @@ enum channel { CHANNEL_OUTPUT, CHANNEL_ERRORS, CHANNEL_EXEC, CHANNEL_COUNT };
 struct watch {
 	struct runner *runner;
 	struct run *run;
-	struct family family;
+	struct process_tree tree;
 	int channels[CHANNEL_COUNT][2];
 	uint64_t start_ns, end_ns, sampled_ns, next_sample_ns, rss_bytes, peak_bytes;
 	double byte_ns;
@@ -39,7 +39,7 @@ bool runner_open(struct runner *runner, char *const *command, struct xt_error *e
 	struct sigaction hangup;
 	sigset_t mask;
 
-	*runner = (struct runner){ .command = command, .adopts = family_adopt_orphans() };
+	*runner = (struct runner){ .command = command, .adopts = process_tree_adopt_orphans() };
 	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&mask);
 	for (size_t i = 0; i < LENGTH(caught); i++)
@@ -104,11 +104,11 @@ static bool start(struct watch *watch, char *assignment, struct xt_error *err)
 	if (input < 0)
 		return false;
 	watch->start_ns = watch->sampled_ns = monotonic_ns();
-	watch->family.leader = fork();
-	if (watch->family.leader == 0)
+	watch->tree.leader = fork();
+	if (watch->tree.leader == 0)
 		become_program(watch, assignment, input);
 
-	int cause = watch->family.leader < 0 ? errno : 0;
+	int cause = watch->tree.leader < 0 ? errno : 0;
 
 	close(input);
 	for (int i = 0; i < CHANNEL_COUNT; i++)
@@ -155,7 +155,7 @@ static void sample(struct watch *watch, uint64_t now_ns)
 {
 	uint64_t interval_ns = (now_ns - watch->start_ns) / SAMPLES_PER_RUN;
 
-	watch->rss_bytes = family_rss_bytes(&watch->family) ?: watch->rss_bytes;
+	watch->rss_bytes = process_tree_rss_bytes(&watch->tree) ?: watch->rss_bytes;
 	count_time(watch, now_ns);
 	watch->peak_bytes = MAX(watch->peak_bytes, watch->rss_bytes);
 	watch->next_sample_ns = now_ns + MIN(MAX(interval_ns, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
@@ -196,7 +196,7 @@ static bool follow(struct watch *watch, double limit_s, struct xt_error *err)
 {
 	watch->next_sample_ns = monotonic_ns() + SHORTEST_INTERVAL_NS;
 	for (;;) {
-		bool ended = has_ended(watch->family.leader);
+		bool ended = has_ended(watch->tree.leader);
 		uint64_t now_ns = watch->end_ns = monotonic_ns();
 
 		watch->timed_out = !ended && limit_s > 0 && (double)(now_ns - watch->start_ns) > limit_s * NS_PER_S;
@@ -233,11 +233,11 @@ static void finish(struct watch *watch)
 	struct rusage usage = { 0 };
 	int status = 0;
 
-	family_end(&watch->family, &status, &usage);
+	process_tree_end(&watch->tree, &status, &usage);
 	while (drain(watch, CHANNEL_OUTPUT) || drain(watch, CHANNEL_ERRORS))
 		;
 	count_time(watch, watch->end_ns);
-	/* The kernel's mark catches a spike between samples, but only that of the largest single process. */
+	/* The kernel's peak RSS catches a spike between samples, but only that of the largest single process. */
 	measures[MEASURE_PEAK_RSS] = (double)MAX(watch->peak_bytes, (uint64_t)usage.ru_maxrss * 1024);
 	measures[MEASURE_MEAN_RSS] = watch->byte_ns > 0 ? watch->byte_ns / elapsed_ns : measures[MEASURE_PEAK_RSS];
 	measures[MEASURE_TIME] = elapsed_ns / NS_PER_S;
@@ -248,7 +248,7 @@ static void finish(struct watch *watch)
 
 bool runner_run(struct runner *runner, char *assignment, double limit_s, struct run *run, struct xt_error *err)
 {
-	struct watch watch = { .runner = runner, .run = run, .family.adopts = runner->adopts };
+	struct watch watch = { .runner = runner, .run = run, .tree.adopts = runner->adopts };
 
 	*run = (struct run){ 0 };
 	runner->last_errors[0] = '\0';
@@ -259,7 +259,7 @@ bool runner_run(struct runner *runner, char *assignment, double limit_s, struct 
 
 	bool followed = start(&watch, assignment, err) && follow(&watch, limit_s, err);
 
-	if (watch.family.leader > 0)
+	if (watch.tree.leader > 0)
 		finish(&watch);
 	input_end_run(&runner->input);
 	for (int i = 0; i < CHANNEL_COUNT; i++) {

@@ -240,7 +240,8 @@ static bool decide(struct search *search, const field *finalists, struct xt_erro
 	return true;
 }
 
-/* Finalists that are all disqualified make way for the next ones. Noise does not, or noise would win in the end. */
+/* Finalists that are all disqualified make way for the next ones. Those that were noise do not, or one would win by
+ * luck. */
 static bool hold_finals(struct search *search, struct xt_error *err)
 {
 	bool going = true, settled = false;

@@ -6,7 +6,7 @@
 #pragma once
 #include "tools/tune/candidates.h"
 
-/* With fewer runs than the least, not even a clean sweep would rule out noise. */
+/* With fewer runs than the least, even winning every comparison could be chance. */
 enum { LEAST_DECIDING_RUNS = 5, MOST_DECIDING_RUNS = 50 };
 
 struct search_step {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/model/function_name.h"
+#include "analyzer/read/function_name.h"
 #include "analyzer/read/heaptrack/import.h"
 #include "analyzer/read/heaptrack/rust_names.h"
 #include "common/protocol/limits.h"

@@ -1,6 +1,6 @@
 #include "analyzer/read/heaptrack/short_names.h"
 
-#include "analyzer/model/function_name.h"
+#include "analyzer/read/function_name.h"
 
 #define AMBIGUOUS UINT32_MAX
 

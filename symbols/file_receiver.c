@@ -1,4 +1,4 @@
-#include "symbols/intake.h"
+#include "symbols/file_receiver.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ static struct {
 	uint64_t own_root, root_identities[KEPT_ROOTS];
 	int root_fds[KEPT_ROOTS];
 	size_t roots_seen;
-} intake = { .lock = PTHREAD_MUTEX_INITIALIZER };
+} receiver = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /* The mount counts, since the same folder has other things mounted below it in another namespace. */
 static uint64_t folder_identity(int fd)
@@ -45,8 +45,8 @@ static uint64_t folder_identity(int fd)
 static int find_root(uint64_t identity)
 {
 	for (size_t i = 0; identity != 0 && i < KEPT_ROOTS; i++)
-		if (intake.root_identities[i] == identity)
-			return intake.root_fds[i];
+		if (receiver.root_identities[i] == identity)
+			return receiver.root_fds[i];
 	return -1;
 }
 
@@ -55,24 +55,24 @@ static uint64_t keep_root(int fd)
 {
 	uint64_t identity = folder_identity(fd);
 
-	if (identity == 0 || identity == intake.own_root || find_root(identity) >= 0) {
+	if (identity == 0 || identity == receiver.own_root || find_root(identity) >= 0) {
 		close(fd);
 		return identity;
 	}
 
-	size_t slot = intake.roots_seen++ % KEPT_ROOTS;
+	size_t slot = receiver.roots_seen++ % KEPT_ROOTS;
 
-	if (intake.root_identities[slot] != 0)
-		close(intake.root_fds[slot]);
-	intake.root_identities[slot] = identity;
-	intake.root_fds[slot] = fd;
+	if (receiver.root_identities[slot] != 0)
+		close(receiver.root_fds[slot]);
+	receiver.root_identities[slot] = identity;
+	receiver.root_fds[slot] = fd;
 	return identity;
 }
 
 static struct arrival *arrival_of(uint32_t module)
 {
-	vec_extend(&intake.modules, (size_t)module + 1);
-	return &intake.modules.items[module];
+	vec_extend(&receiver.modules, (size_t)module + 1);
+	return &receiver.modules.items[module];
 }
 
 static bool receive_one(void)
@@ -82,7 +82,7 @@ static bool receive_one(void)
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))];
 	struct iovec body = { &module, sizeof(module) };
 	struct msghdr packet = { NULL, 0, &body, 1, control, sizeof(control), 0 };
-	ssize_t received = recvmsg(intake.socket, &packet, MSG_DONTWAIT);
+	ssize_t received = recvmsg(receiver.socket, &packet, MSG_DONTWAIT);
 
 	if (received < 0 && (errno == EAGAIN || errno == EINTR))
 		return false;
@@ -106,7 +106,7 @@ static bool receive_one(void)
 
 static void lock_and_receive(void)
 {
-	pthread_mutex_lock(&intake.lock);
+	pthread_mutex_lock(&receiver.lock);
 	while (receive_one())
 		continue;
 }
@@ -114,26 +114,26 @@ static void lock_and_receive(void)
 static void *receive_for_ever(void *unused)
 {
 	for (;;) {
-		poll(&(struct pollfd){ .fd = intake.socket, .events = POLLIN }, 1, -1);
+		poll(&(struct pollfd){ .fd = receiver.socket, .events = POLLIN }, 1, -1);
 		lock_and_receive();
-		pthread_mutex_unlock(&intake.lock);
+		pthread_mutex_unlock(&receiver.lock);
 	}
 	return unused;
 }
 
-bool intake_start(int socket)
+bool file_receiver_start(int socket)
 {
 	int root = open("/", O_PATH | O_CLOEXEC);
 	pthread_t thread;
 
-	intake.socket = socket;
-	intake.own_root = folder_identity(root);
+	receiver.socket = socket;
+	receiver.own_root = folder_identity(root);
 	if (root >= 0)
 		close(root);
 	return thread_start(&thread, receive_for_ever, NULL);
 }
 
-void intake_take_file(uint32_t module, struct pin *pin)
+void file_receiver_take_file(uint32_t module, struct pin *pin)
 {
 	lock_and_receive();
 
@@ -144,16 +144,16 @@ void intake_take_file(uint32_t module, struct pin *pin)
 		*pin = *arrived;
 		*arrived = (struct pin){ 0 };
 	}
-	pthread_mutex_unlock(&intake.lock);
+	pthread_mutex_unlock(&receiver.lock);
 }
 
-int intake_open_root(uint32_t module)
+int file_receiver_open_root(uint32_t module)
 {
-	pthread_mutex_lock(&intake.lock);
+	pthread_mutex_lock(&receiver.lock);
 
 	int fd = find_root(arrival_of(module)->root);
 
 	fd = fd < 0 ? -1 : dup(fd);
-	pthread_mutex_unlock(&intake.lock);
+	pthread_mutex_unlock(&receiver.lock);
 	return fd;
 }

@@ -1,4 +1,4 @@
-#include "tools/tune/family.h"
+#include "tools/tune/process_tree.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -12,7 +12,7 @@
 /* Looking for new processes reads a file for each thread, so it gets only a small share of the time. */
 enum { SEARCH_INTERVAL_NS = 5000000, SEARCH_TIME_SHARE = 30 };
 
-bool family_adopt_orphans(void)
+bool process_tree_adopt_orphans(void)
 {
 	siginfo_t child;
 	bool has_children = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
@@ -25,51 +25,51 @@ static int compare_pids(const void *left, const void *right)
 	return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
 }
 
-static void forget_members(struct family *family)
+static void forget_members(struct process_tree *tree)
 {
-	vec_for(member, &family->members)
+	vec_for(member, &tree->members)
 		rss_reader_close(member);
-	vec_free(&family->members);
+	vec_free(&tree->members);
 }
 
-static void find_members(struct family *family)
+static void find_members(struct process_tree *tree)
 {
 	pid_list pids = { 0 };
 
-	if (family->adopts)
+	if (tree->adopts)
 		procfs_list_children(getpid(), &pids);
 	if (pids.count == 0)
-		vec_push(&pids, family->leader);
+		vec_push(&pids, tree->leader);
 	for (size_t i = 0; i < pids.count; i++)
 		procfs_list_children(pids.items[i], &pids);
 	vec_sort(&pids, compare_pids);
-	forget_members(family);
+	forget_members(tree);
 	vec_for(pid, &pids)
 		if (pid == pids.items || *pid != pid[-1])
-			vec_push(&family->members, (struct rss_reader){ .pid = *pid });
+			vec_push(&tree->members, (struct rss_reader){ .pid = *pid });
 	vec_free(&pids);
 }
 
 /* A program that waits for its own orphans to go must not find them lingering as our zombies. */
-static void reap_orphans(const struct family *family)
+static void reap_orphans(const struct process_tree *tree)
 {
 	siginfo_t ended = { 0 };
 
-	while (family->adopts && waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid != 0 &&
-	       ended.si_pid != family->leader)
+	while (tree->adopts && waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid != 0 &&
+	       ended.si_pid != tree->leader)
 		waitpid(ended.si_pid, NULL, 0);
 }
 
-uint64_t family_rss_bytes(struct family *family)
+uint64_t process_tree_rss_bytes(struct process_tree *tree)
 {
 	uint64_t now_ns = monotonic_ns(), sum = 0, bytes;
 
-	if (now_ns >= family->next_search_ns) {
-		reap_orphans(family);
-		find_members(family);
-		family->next_search_ns = now_ns + SEARCH_INTERVAL_NS + (monotonic_ns() - now_ns) * SEARCH_TIME_SHARE;
+	if (now_ns >= tree->next_search_ns) {
+		reap_orphans(tree);
+		find_members(tree);
+		tree->next_search_ns = now_ns + SEARCH_INTERVAL_NS + (monotonic_ns() - now_ns) * SEARCH_TIME_SHARE;
 	}
-	vec_for(member, &family->members)
+	vec_for(member, &tree->members)
 		if (rss_reader_read(member, &bytes))
 			sum += bytes;
 	return sum;
@@ -89,11 +89,11 @@ static bool end_orphans(void)
 	return ended_one;
 }
 
-void family_end(struct family *family, int *status, struct rusage *usage)
+void process_tree_end(struct process_tree *tree, int *status, struct rusage *usage)
 {
-	kill(-family->leader, SIGKILL);
-	TEMP_FAILURE_RETRY(wait4(family->leader, status, 0, usage));
-	while (family->adopts && end_orphans())
+	kill(-tree->leader, SIGKILL);
+	TEMP_FAILURE_RETRY(wait4(tree->leader, status, 0, usage));
+	while (tree->adopts && end_orphans())
 		;
-	forget_members(family);
+	forget_members(tree);
 }

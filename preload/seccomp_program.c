@@ -1,4 +1,4 @@
-#include "common/protocol/seccomp_program.h"
+#include "preload/seccomp_program.h"
 
 #include <string.h>
 

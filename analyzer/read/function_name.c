@@ -1,4 +1,4 @@
-#include "analyzer/model/function_name.h"
+#include "analyzer/read/function_name.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -5,10 +5,11 @@
 #pragma once
 #include "symbols/pin.h"
 
-bool intake_start(int socket);
+bool file_receiver_start(int socket);
 
 /* Replaces *pin by the module's file, if one has come since the last call. */
-void intake_take_file(uint32_t module, struct pin *pin);
+void file_receiver_take_file(uint32_t module, struct pin *pin);
 
-/* A new descriptor for the root folder of the module's process. It is -1 if that is our own, or long past. */
-int intake_open_root(uint32_t module);
+/* A new descriptor for the root folder of the module's process. It is -1 if that is our own, or was received too long
+ * ago. */
+int file_receiver_open_root(uint32_t module);

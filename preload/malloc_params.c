@@ -1,4 +1,4 @@
-#include "common/protocol/malloc_params.h"
+#include "preload/malloc_params.h"
 
 enum {
 	SMALLEST_PAGE = 4096,
