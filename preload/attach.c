@@ -17,7 +17,7 @@
 
 enum { WELCOME_WAIT_S = 4, HELPER_STACK_BYTES = 64 << 10, CLOSE_RANGE_UNSHARING = 2 };
 
-/* The process in which an attach is under way. A child that was forked meanwhile is free. */
+/* The process in which an attach is under way. It does not block a child that was forked meanwhile. */
 static _Atomic pid_t attaching_pid;
 
 static char deferred_tunables[sizeof(shim.welcome.tunables)];
@@ -121,7 +121,7 @@ static void defer_work(void)
 
 static enum attach_state attach(struct attach_arguments *arguments)
 {
-	/* This very thread may be its holder. */
+	/* Waiting could deadlock: this thread may have been stopped while it held the lock. */
 	if (wiped_on_fork.lock)
 		return ATTACH_BUSY;
 
@@ -161,7 +161,7 @@ void attach_run(struct attach_arguments *arguments)
 	report(arguments, state);
 }
 
-/* The program could call dlopen here itself, which cannot be said of the loader, libc or the allocator. */
+/* dlopen is safe in a call from the program's code, but not in one from the loader, libc or the allocator. */
 static bool is_from_program(struct caller caller)
 {
 	return !code_range_holds(linkage.loader, caller.return_address) &&
@@ -177,7 +177,7 @@ COLD void attach_do_deferred_work(struct caller caller)
 		process_facts_apply_tunables(deferred_tunables);
 	if (!session_check())
 		has_deferred_libunwind = false;
-	/* The hooks keep to their general way until it is loaded, since only that heeds `unrecorded`. */
+	/* The hooks stay on their slow path until it is loaded, since only that checks `unrecorded`. */
 	if (has_deferred_libunwind && is_from_program(caller) && !atomic_exchange(&is_loading_libunwind, true)) {
 		libunwind_load();
 		has_deferred_libunwind = is_loading_libunwind = false;

@@ -5,16 +5,11 @@
 #pragma once
 #include "preload/shim.h"
 
-#pragma GCC visibility push(hidden)
-
-/* NULL where the kernel zeroes `wiped_on_fork`. Otherwise a page that a forked child lacks, and a child of vfork has.
- */
-extern uintptr_t *fork_marker;
+/* NULL where the kernel wipes on fork. Otherwise a page that a forked child lacks, and a child of vfork has. */
+extern HIDDEN uintptr_t *fork_marker;
 
 /* Zeroes `wiped_on_fork` and arranges that a child finds it so. False if the kernel offers no way. */
 bool fork_detection_start(void);
 
 /* With a fork marker: zeroes `wiped_on_fork` if this process was forked since the last call. May set errno. */
 void fork_detection_check(void);
-
-#pragma GCC visibility pop

@@ -5,9 +5,5 @@
 #pragma once
 #include "preload/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Call before a fork. In a burst of forks, waits for one of the recorder's rounds. */
 void fork_pacing_wait(struct caller caller);
-
-#pragma GCC visibility pop

@@ -7,8 +7,6 @@
 
 #include "common/protocol/base.h"
 
-#pragma GCC visibility push(hidden)
-
 struct glibc {
 	void *(*dlopen)(const char *name, int flags);
 	void *(*dlsym)(void *handle, const char *name);
@@ -17,9 +15,7 @@ struct glibc {
 	const char *single_threaded;                                      /* NULL before 2.32 */
 };
 
-extern struct glibc glibc;
+extern HIDDEN struct glibc glibc;
 
 /* After linkage_resolve(). */
 void glibc_resolve(void);
-
-#pragma GCC visibility pop

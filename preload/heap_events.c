@@ -86,7 +86,7 @@ void allocator_call_begin_in_pool(struct allocator_call *call, struct caller cal
 		                         .address_bits = POOL_ADDRESS_BIT };
 }
 
-/* Returns the block's address if the recorder may know it. */
+/* Returns the block's address, or 0 if nothing was published. */
 static uint64_t publish_free(struct allocator_call *call, const void *block, enum record_tag tag)
 {
 	uint64_t address = (uintptr_t)block | call->address_bits;

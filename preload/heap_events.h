@@ -6,8 +6,6 @@
 #include "preload/kernel_traffic.h"
 #include "preload/producer.h"
 
-#pragma GCC visibility push(hidden)
-
 void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller);
 
 /* RECORD_FREE, RECORD_FREE_BEGIN, RECORD_FREE_COMMIT or RECORD_FREE_CANCEL */
@@ -25,11 +23,11 @@ ALWAYS_INLINE void heap_publish(enum record_tag tag, uint64_t address, struct ca
 	producer_end(producer);
 }
 
-/* One call into an allocator, in any mode. The hooks of malloc and free have quicker ways for the usual ones. */
+/* One call into an allocator, in any mode. The hooks of malloc and free have fast paths that do without this. */
 struct allocator_call {
 	struct caller caller;
 	const struct allocator_call *outer;
-	uintptr_t check_word; /* tells a call in progress from one that an exception has ended */
+	uintptr_t check_word; /* check_word_of() this, unless an exception has ended the call */
 	bool recorded, watches_kernel;
 	uint64_t address_bits; /* POOL_ADDRESS_BIT, or 0 */
 	uint64_t pending;      /* the address of the block being resized, if the recorder may know it */
@@ -77,5 +75,3 @@ static inline size_t array_bytes(size_t count, size_t size)
 
 	return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
-
-#pragma GCC visibility pop

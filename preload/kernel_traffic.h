@@ -5,12 +5,10 @@
 #pragma once
 #include "preload/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 enum { CHUNK_IS_MAPPED = 2, CHUNK_IN_THREAD_ARENA = 4 };
 
-extern void *__curbrk __attribute__((visibility("default")));
-extern void *_Atomic seen_break;
+extern void *__curbrk;
+extern HIDDEN void *_Atomic seen_break;
 
 /* What is needed of a block after it has been freed. */
 struct freed_chunk {
@@ -43,5 +41,3 @@ void kernel_traffic_after_free(struct freed_chunk chunk, struct caller caller);
 
 /* `replaced` is the block that a realloc gave up, or all zero. */
 void kernel_traffic_after_allocation(const void *block, struct freed_chunk replaced, struct caller caller);
-
-#pragma GCC visibility pop

@@ -16,14 +16,6 @@ enum {
 	MAX_SPINS_FOR_WALKERS = 1 << 22,
 };
 
-/* The start of struct dl_find_object, and more room than its rest takes on any CPU. */
-struct found_object {
-	uint64_t flags;
-	void *start, *end;
-	const struct link_map *map;
-	uint64_t spare[16];
-};
-
 static struct {
 	_Atomic bool is_known;
 	size_t segments_at, segment_count_at, bounds_at; /* offsets in a link map; 0 if not found */
@@ -147,18 +139,18 @@ void link_maps_add_unlisted(const struct link_map *map, struct segments segments
 
 const struct link_map *link_map_at(uintptr_t address)
 {
-	struct found_object found = { .map = NULL };
+	struct found_object found[4] = { { 0 } }; /* with room for the rest of glibc's struct */
 
 	learn_layout();
 	if (unlisted.map && has_segment_at(unlisted.map, address))
 		return unlisted.map;
 	if (layout.find_object)
-		return layout.find_object((void *)address, &found) == 0 ? found.map : NULL;
+		return layout.find_object((void *)address, found) == 0 ? found->map : NULL;
 	walkers++;
-	while (!walk(address, &found.map))
+	while (!walk(address, &found->map))
 		continue;
 	walkers--;
-	return found.map;
+	return found->map;
 }
 
 const uint8_t *link_map_unwind_table_at(uintptr_t address)

@@ -4,11 +4,17 @@
 
 #include "common/protocol/base.h"
 
-#pragma GCC visibility push(hidden)
-
 struct segments {
 	const ElfW(Phdr) *first;
 	size_t count;
+};
+
+/* The start of glibc's struct dl_find_object, which older headers lack. */
+struct found_object {
+	uint64_t flags;
+	uintptr_t start, end;
+	const struct link_map *map;
+	uintptr_t unwind_table;
 };
 
 struct segments link_map_segments(const struct link_map *map);
@@ -24,5 +30,3 @@ const uint8_t *link_map_unwind_table_at(uintptr_t address);
 
 /* The loader is about to free a block, which may be the link map of a module that it has taken off the list. */
 void link_maps_before_loader_free(void);
-
-#pragma GCC visibility pop

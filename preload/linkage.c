@@ -3,8 +3,8 @@
 #include <gnu/libc-version.h>
 #include <string.h>
 
-extern const struct hook __start_xtrack_hooks[] __attribute__((visibility("hidden")));
-extern const struct hook __stop_xtrack_hooks[] __attribute__((visibility("hidden")));
+extern const struct hook __start_xtrack_hooks[] HIDDEN;
+extern const struct hook __stop_xtrack_hooks[] HIDDEN;
 
 #define for_each_hook(hook) for (const struct hook *hook = __start_xtrack_hooks; hook < __stop_xtrack_hooks; hook++)
 

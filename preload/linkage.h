@@ -1,15 +1,13 @@
-/* Ties hooks to the functions that they stand in for, and sends calls to them that a preload alone would miss. */
+/* Finds the function that each hook replaces, and redirects calls that a preload alone would miss. */
 #pragma once
 #include "common/protocol/attach_setup.h"
 #include "preload/elf_image.h"
 #include "preload/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 struct hook {
 	const char *name;
 	void *function;
-	void **next; /* set to the function that it stands in for; NULL if there is none */
+	void **next; /* set to the function that it replaces; NULL if there is none */
 	enum hook_class class;
 };
 
@@ -52,14 +50,14 @@ static inline bool code_range_holds(struct code_range range, uintptr_t address)
 
 struct linkage {
 	struct code_range loader, libc, own;
-	struct code_range
-		allocator; /* one whose calls to itself reach the hooks: another one, or any after an attach */
+	/* An allocator whose calls to itself reach the hooks: one other than glibc's, or any after an attach. */
+	struct code_range allocator;
 	const char *own_path;
 	const struct link_map *other_allocator; /* NULL if malloc is glibc's */
 	const struct link_map *bypass;          /* a module whose malloc takes calls that the shim never sees */
 };
 
-extern struct linkage linkage;
+extern HIDDEN struct linkage linkage;
 
 /* Finds every hook's next function, and sets shim.preloaded. */
 void linkage_resolve(void);
@@ -75,8 +73,6 @@ void linkage_search_only_first_modules(void);
 
 /* Makes one module call `to` wherever it would call `from`. */
 void linkage_divert(const struct elf_image *image, const void *from, const void *to);
-
-#pragma GCC visibility pop
 
 #ifdef XTRACK_ATTACHED
 #include "preload/attached/dispatch.h"

@@ -9,9 +9,7 @@
 
 #include "preload/linkage.h"
 #include "preload/system.h"
-#if HAVE_CACHED_UNWINDER
 #include "preload/unwind/cached/rule_cache.h"
-#endif
 
 enum { OPEN_WAIT_MS = 2000 };
 
@@ -58,7 +56,7 @@ static uint32_t find(const void *map)
 	return 0;
 }
 
-COLD static uint16_t add(const struct link_map *map)
+COLD static shim_module_id add(const struct link_map *map)
 {
 	KEEP_ERRNO;
 	uint64_t salt = salt_of(map), signals = system_lock(&wiped_on_fork.lock);
@@ -78,14 +76,14 @@ COLD static uint16_t add(const struct link_map *map)
 	return id;
 }
 
-uint16_t modules_id_at(uintptr_t address)
+shim_module_id modules_id_at(uintptr_t address)
 {
 	const struct link_map *map = link_map_at(address);
 
 	return map ? find(map) ?: add(map) : 0;
 }
 
-static void send_exports(const struct elf_image *image, uint16_t id, struct ring_writer *writer)
+static void send_exports(const struct elf_image *image, shim_module_id id, struct ring_writer *writer)
 {
 	for (size_t index = 1, count = elf_object_symbol_count(&image->elf); index < count; index++) {
 		const ElfW(Sym) *symbol = (const ElfW(Sym) *)(uintptr_t)image->elf.symbols + index;
@@ -97,7 +95,7 @@ static void send_exports(const struct elf_image *image, uint16_t id, struct ring
 	}
 }
 
-COLD void modules_announce(uint16_t id, struct ring_writer *writer)
+COLD void modules_announce(shim_module_id id, struct ring_writer *writer)
 {
 	KEEP_ERRNO;
 	const struct link_map *map = maps[id];
@@ -143,9 +141,8 @@ COLD void modules_note_loader_free(const void *block)
 	link_maps_before_loader_free();
 	if (id == 0)
 		return;
-#if HAVE_CACHED_UNWINDER
-	rule_cache_forget_module(id);
-#endif
+	if (HAVE_CACHED_UNWINDER)
+		rule_cache_forget_module(id);
 	maps[id] = NULL;
 	atomic_fetch_add(&shim.unloads, 1);
 

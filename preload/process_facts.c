@@ -20,7 +20,7 @@ static void send_tunables(struct caller caller)
 	if (!producer)
 		return;
 
-	/* The walk's scratch space is idle, and spares a small stack. */
+	/* Uses the unwinder's scratch space, since the thread's stack may be small. */
 	void *description = producer->stack.walked;
 	size_t size = tunables_describe(description, TUNABLE_DESCRIPTION_BYTES, !linkage.other_allocator);
 

@@ -13,8 +13,7 @@
 
 enum {
 	MAX_NESTING = 8,
-	/* A new thread looks at this many producers for one whose thread is gone, which keeps the pool near the number
-	   alive. */
+	/* A new thread checks this many producers for one whose thread has ended, which keeps the pool small. */
 	RECLAIM_CANDIDATES = 8,
 	RESERVED_PRODUCERS = 32,
 	SAME_STACK_BYTES = 1 << 20,
@@ -24,7 +23,7 @@ enum {
 static struct producer *_Atomic pool;
 static struct producer *reclaim_cursor;
 static int pool_size;
-static _Atomic bool has_reserve; /* and there may be no way to get another ring */
+static _Atomic bool has_reserve; /* rings were reserved, since a filter forbids making more */
 
 /* Asking the kernel, unlike a key's destructor, leaves a thread its producer to its very last free. */
 static bool is_ownerless(const struct producer *producer)
@@ -45,8 +44,8 @@ static struct producer *reclaim(void)
 }
 
 /*
- * glibc keeps a thread's id, and gives it away as part of a clock's. Unlike gettid, that is right for a child of vfork,
- * which borrows its parent's thread. After a raw fork it is stale.
+ * The id of a thread's CPU clock contains the thread id that glibc has stored. Unlike gettid, that is right for a child
+ * of vfork, which runs on its parent's thread. After a raw fork it is stale.
  */
 static pid_t owner_tid(void)
 {
@@ -179,7 +178,7 @@ static void send_own_name(struct producer *producer)
 
 static void send_own_memory(struct producer *producer)
 {
-	static _Atomic uint64_t sent; /* a session above a count */
+	static _Atomic uint64_t sent; /* high 32 bits: the session; low 32 bits: the count */
 	uint64_t first = (uint64_t)producer->writer.session << 32, seen = sent, range[2];
 
 	for (uint64_t next = MAX(seen, first); system_own_memory(next - first, &range[0], &range[1]); sent = ++next)
@@ -203,7 +202,7 @@ COLD struct producer *producer_refresh(struct producer *producer)
 {
 	KEEP_ERRNO;
 	struct process_header *header = wiped_on_fork.header;
-	/* Read first: if it moves while we are here, the next event comes back. */
+	/* Read first: if it changes meanwhile, the next event takes this path again. */
 	uint64_t slow_path_epoch = header ? atomic_load(&header->slow_path_epoch) : 0;
 
 	if (!header || !session_check() || !renew_ring(producer)) {

@@ -3,8 +3,6 @@
 #include "preload/ring_writer.h"
 #include "preload/unwind/stack.h"
 
-#pragma GCC visibility push(hidden)
-
 struct producer {
 	struct ring_writer writer;
 	uint64_t holder; /* 0, or holder_of() the hook that is using it */
@@ -22,11 +20,11 @@ struct producer {
 	struct stack_memory stack;
 };
 
-/* The slow halves of producer_begin(). */
+/* The slow paths of producer_begin(): to find a free producer, and to catch up with a new slow_path_epoch. */
 struct producer *producer_acquire(struct caller caller);
 struct producer *producer_refresh(struct producer *producer);
 
-/* One word, so that no signal can come between its parts: the hook's frame, and some of its return address. */
+/* Identifies a running hook by its frame and part of its return address. One word, so that no signal can split it. */
 ALWAYS_INLINE uint64_t holder_of(struct caller caller)
 {
 	return (uintptr_t)caller.frame | (uint64_t)caller.return_address << FRAME_MODULE_SHIFT;
@@ -66,7 +64,7 @@ void producer_send(struct caller caller, enum record_tag tag, const void *fixed,
 /* Tells the recorder of the name that a thread, perhaps another, was just given. */
 void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name);
 
-/* The thread is about to forbid what rings are made with. It grows its own now, and may set some aside for others. */
+/* A seccomp filter is about to forbid mmap or mremap. Grows this thread's ring now, and may reserve some for others. */
 void producer_prepare_for_filter(struct caller caller, bool expects_threads);
 
 /* The thread is unmapping or protecting this range, which may be part of a stack. */
@@ -77,5 +75,3 @@ void producers_discard_rings(void);
 
 /* In a forked child, where only the calling thread is left. */
 void producers_after_fork(void);
-
-#pragma GCC visibility pop

@@ -10,13 +10,13 @@
 
 enum {
 	FIRST_RING_BYTES = 16 << 10,
-	BUSY_RING_BYTES = 1 << 20,      /* a ring that laps quickly grows to this; one that was full, beyond */
+	BUSY_RING_BYTES = 1 << 20,      /* a ring that wraps often grows to this; a full one, beyond */
 	SHARED_BUDGET_BYTES = 32 << 20, /* once a process's rings have grown by this much, they stay small */
 	SMALL_RING_BYTES = 64 << 10,
 	FILTERED_RING_BYTES = 256 << 10,
 	GROWTH_FACTOR = 4,
 	QUICK_LAP_NS = 50000000,
-	WORDS_PER_CHECK = 4096, /* so often a thread looks whether the recorder lives and keeps up */
+	WORDS_PER_CHECK = 4096, /* after this many, a thread checks that the recorder lives and keeps up */
 	WAIT_US = 100000,
 };
 

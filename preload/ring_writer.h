@@ -4,16 +4,14 @@
 #include "common/protocol/stamp.h"
 #include "preload/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 struct ring_writer {
 	uint64_t *next;
 	uint64_t *limit; /* writing up to here needs no further check */
 	struct ring *ring;
-	uint64_t seen_epoch; /* the header's is never 0 */
+	uint64_t seen_epoch; /* the header's slow_path_epoch when it was last handled; 0 forces the slow path */
 	bool stamped;
 
-	uint32_t index;
+	ring_index index;
 	uint32_t session; /* the recording that the ring belongs to */
 	uint32_t mapped_bytes;
 	bool had_to_wait;
@@ -77,5 +75,3 @@ ALWAYS_INLINE void ring_writer_publish(struct ring_writer *writer, uint64_t *end
 /* Publishes a record whose payload is `fixed` followed by `text`, which is cut if it must be. */
 bool ring_writer_send(struct ring_writer *writer, enum record_tag tag, const void *fixed, size_t fixed_bytes,
                       const char *text);
-
-#pragma GCC visibility pop

@@ -4,12 +4,10 @@
 
 #include "common/protocol/base.h"
 
-#pragma GCC visibility push(hidden)
-
 enum { SAMPLED_FILTER_BITS = 16 };
 
 /* How many sampled blocks hash to each slot. A count that reaches its maximum stays there. */
-extern _Atomic uint8_t sampled_filter[1 << SAMPLED_FILTER_BITS];
+extern HIDDEN _Atomic uint8_t sampled_filter[1 << SAMPLED_FILTER_BITS];
 
 static inline size_t sampled_slot(uint64_t address)
 {
@@ -27,5 +25,3 @@ void sampled_blocks_add(uint64_t address);
 
 /* Returns whether the block was, or may have been, a sampled one. */
 bool sampled_blocks_remove(uint64_t address);
-
-#pragma GCC visibility pop

@@ -1,4 +1,4 @@
-/* A set of filters is a word with a bit for each. Filters are never removed, so they are read without a lock. */
+/* A set of filters is a 64-bit mask. Filters are never removed, so they are read without a lock. */
 #include "preload/seccomp_filters.h"
 
 #include <string.h>
@@ -34,7 +34,6 @@ static uint64_t own_filters(void)
 enum call_verdict seccomp_filters_verdict_of(const struct sock_filter *program, size_t length, uintptr_t site,
                                              long number, const uint64_t arguments[CALL_ARGUMENTS])
 {
-	enum { RET_USER_NOTIF = 0x7fc00000 };
 	struct seccomp_data call = { (int)number, CPU_AUDIT_ARCH, site, { 0 } };
 
 	memcpy(call.args, arguments, sizeof(call.args));

@@ -3,10 +3,8 @@
 #include "common/protocol/shim_calls.h"
 #include "preload/seccomp_program.h"
 
-#pragma GCC visibility push(hidden)
-
 enum call_verdict {
-	CALL_ALLOWED, /* or left to a supervisor */
+	CALL_ALLOWED, /* or passed to a tracer or a seccomp listener */
 	CALL_FAILS,
 	CALL_FATAL, /* by SIGSYS or death */
 };
@@ -33,10 +31,8 @@ struct filter_change {
 struct filter_change seccomp_filters_begin_install(const struct sock_filter *program, size_t length,
                                                    bool for_all_threads);
 
-/* Whether a filter for all threads is expected, and is held back until the shim's calls that are due have been made. */
+/* Whether a filter for all threads is waiting to be installed until the shim's pending calls are done. */
 bool seccomp_filters_install_waits(void);
 
 /* The kernel has taken the filter, or has not. */
 void seccomp_filters_end_install(struct filter_change change, bool is_installed);
-
-#pragma GCC visibility pop

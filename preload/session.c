@@ -152,7 +152,7 @@ static bool enter(const struct welcome *welcome, const int fds[WELCOME_FD_COUNT]
 	shim.epoch_ns = system_now_ns() - welcome->elapsed_ns;
 	shim.pid = (pid_t)syscall(SYS_getpid);
 	shim.session++;
-	/* No thread may take a value from an earlier recording for this one's. */
+	/* So that no epoch that a thread saw in an earlier recording can recur. */
 	header_page->slow_path_epoch += (uint64_t)shim.session << 40;
 	if (welcome->sample_bytes)
 		sampled_blocks_reset();

@@ -2,8 +2,6 @@
 #pragma once
 #include "preload/fork_detection.h"
 
-#pragma GCC visibility push(hidden)
-
 void session_start_slowly(void);
 
 /* Every hook calls this first. It acts on the first call in a process, which may come before our constructor. */
@@ -30,5 +28,3 @@ void session_cut_stack(void);
 
 /* The recorder's address if a program that this process starts now should be traced, else NULL. */
 const char *session_address_for_exec(bool replaces_process);
-
-#pragma GCC visibility pop

@@ -7,9 +7,7 @@
 #include "common/protocol/sampling.h"
 #include "preload/arch/cpu.h"
 
-#pragma GCC visibility push(hidden)
-
-/* Which way the allocator hooks go. */
+/* Which path the allocator hooks take. */
 enum hook_mode {
 	MODE_UNSET,   /* at start-up, and in a forked child */
 	MODE_EXACT,   /* recording every call to glibc's malloc */
@@ -23,7 +21,7 @@ struct wiped_on_fork_state {
 	_Alignas(LARGEST_PAGE_BYTES) _Atomic uint32_t mode;
 	struct process_header *_Atomic header; /* NULL unless this process is part of a recording */
 	_Atomic uint32_t lock;
-	struct call_marks *_Atomic call_marks; /* the header's; the board's while a forked child joins; or NULL */
+	struct call_marks *_Atomic call_marks; /* in the header; in `control` while a child joins; or NULL */
 };
 
 struct shim_state {
@@ -56,20 +54,20 @@ struct thread_state {
 	struct sampler sampler;
 	const struct allocator_call *allocator_call; /* the outermost call into `linkage.allocator` */
 	const _Atomic uint32_t *unmasked_lock;       /* one that it holds although it could not block signals */
-	uint64_t filters;                            /* see confinement.c */
+	uint64_t filters;                            /* see seccomp_filters.c */
 	pid_t forked_tid;                            /* 0 unless it has come through a fork */
 	bool knows_filters;
 	bool holds_unwinder_for_fork;
 	bool unrecorded; /* the shim itself is calling something that allocates */
 };
 
-extern struct wiped_on_fork_state wiped_on_fork;
-extern struct shim_state shim;
+extern HIDDEN struct wiped_on_fork_state wiped_on_fork;
+extern HIDDEN struct shim_state shim;
 
 #ifdef XTRACK_ATTACHED
 #include "preload/attached/thread_table.h"
 #else
-extern __thread struct thread_state this_thread;
+extern HIDDEN __thread struct thread_state this_thread;
 #endif
 
 /* relaxed: a thread that acts on a stale mode finds out in producer_begin(). */
@@ -77,5 +75,3 @@ static inline enum hook_mode shim_mode(void)
 {
 	return atomic_load_explicit(&wiped_on_fork.mode, memory_order_relaxed);
 }
-
-#pragma GCC visibility pop

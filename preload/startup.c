@@ -86,7 +86,7 @@ void startup_report_untraceable(const char *recorder, const char *program, enum 
 	syscall(SYS_close, socket);
 }
 
-/* With children left alone, even those that system() starts must not get the shim. */
+/* With --no-follow, even those that system() starts must not get the shim. */
 static void leave_environment(void)
 {
 	char **variables = environment();
@@ -106,8 +106,7 @@ static enum obstacle obstacle_within(void)
 	return obstacle_is_valgrind(environment()) ? OBSTACLE_VALGRIND : OBSTACLE_NONE;
 }
 
-/* Not from the first hook: a sanitizer that is starting calls that, and cannot yet serve the libc functions it wraps.
- */
+/* Not from the first hook: a sanitizer calls that while it starts, before its wrappers of libc work. */
 static void report_obstacle(void)
 {
 	const char *recorder = environment_value(environment(), RECORDER_VARIABLE);

@@ -90,7 +90,7 @@ uint64_t system_now_ns(void)
 	struct timespec now = { 0 };
 	const uint64_t arguments[CALL_ARGUMENTS] = { CLOCK_MONOTONIC, (uintptr_t)&now };
 
-	/* For the fine clock, the vDSO reads the TSC or falls back on the system call. The coarse one needs neither. */
+	/* The vDSO's fine clock needs the stamp counter or a system call. Its coarse one needs neither. */
 	if (!vdso_clock_gettime)
 		syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
 	else if (shim.lacks_counter || seccomp_filters_verdict(SYS_clock_gettime, arguments) != CALL_ALLOWED ||
@@ -116,7 +116,7 @@ uint64_t system_block_signals(void)
 	uint64_t blocked = ~(SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGSEGV)), previous = NOT_BLOCKED;
 	const uint64_t restoring[CALL_ARGUMENTS] = { SIG_SETMASK, (uintptr_t)&previous, 0, sizeof(previous) };
 
-	/* The call that restores them is due from now on. */
+	/* From now on, the call that restores them counts as pending. */
 	system_calls_pending++;
 	if (seccomp_filters_verdict(SYS_rt_sigprocmask, restoring) == CALL_ALLOWED)
 		syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
@@ -133,7 +133,7 @@ void system_restore_signals(uint64_t mask)
 	system_calls_pending--;
 }
 
-/* Only a holder that could not block signals can have been left by a handler's jump. Then the lock is taken over. */
+/* A signal handler can jump away from a holder that could not block signals. So after a long wait the lock is taken. */
 static void wait_for_lock(_Atomic uint32_t *lock)
 {
 	for (int quiet_waits = 0; quiet_waits < QUIET_WAITS_BEFORE_TAKEOVER;) {

@@ -45,7 +45,7 @@ void system_restore_signals(uint64_t mask);
 
 /*
  * Holders block signals, so that no handler can come back for the lock or jump away with it. Where they cannot, a
- * handler that comes back passes, and producer_acquire() counts its events as lost.
+ * handler that asks again goes on without it, and producer_acquire() counts its events as lost.
  */
 uint64_t system_lock(_Atomic uint32_t *lock);
 void system_unlock(_Atomic uint32_t *lock, uint64_t signal_mask);

@@ -28,7 +28,7 @@ struct request {
 static pid_t probe;
 static int channel = -1;
 
-/* The witness is cloned from a process with threads, so its own code, from here to serve(), must not allocate. */
+/* The probe is cloned from a process with threads, so its own code, from here to serve(), must not allocate. */
 
 static pid_t recorder, traced_program;
 
@@ -99,7 +99,7 @@ static void watch_over_recorder(const struct request *request, const struct shar
 			syscall(SYS_tgkill, recorder, request->thread, SIGCONT);
 }
 
-/* What pkill, killall or pidof picks as xtrack must not reach the witness, or it would never reach the program. */
+/* What pkill, killall or pidof picks as xtrack must not reach the probe, or it would never reach the program. */
 static void change_name(size_t command_line_bytes)
 {
 	if (command_line_bytes > 0) {
@@ -185,7 +185,7 @@ static bool ask(struct request request)
 	return answer;
 }
 
-/* The kernel signals a group's newest members first, so the witness has its signal before xtrack asks. */
+/* The kernel signals a group's newest members first, so the probe has its signal before xtrack asks. */
 bool group_signal_probe_saw(int signal, pid_t sender, unsigned wait_ms)
 {
 	return ask((struct request){ .signal = signal, .sender = sender, .wait_ms = wait_ms });

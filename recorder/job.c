@@ -121,7 +121,7 @@ static void handle_for_split_job(struct job *job, const struct signalfd_siginfo 
 		signal_pass_on(signal, -job->program);
 }
 
-/* The witness can miss one in a burst of the signals that cancel each other, and a mistake would stop a stranger. */
+/* The probe can miss one in a burst of stop and continue signals, and a mistake would stop the parent. */
 static bool is_surely_for_parent(const struct job *job, int number)
 {
 	return group_signal_probe_pid() != 0 && number != SIGCONT && !signal_is_stop(number) && job->parent > 0 &&
@@ -188,7 +188,7 @@ static void stop_with_program(struct job *job, int stop_signal)
 	signal_forget_cancelled_by(SIGTSTP);
 	/* Whoever needs the recorder clears this. */
 	job->wakeup->control->asleep = 1;
-	/* Without a witness, only those who stopped the whole group are sure to continue us. */
+	/* Without a probe, only those who stopped the whole group are sure to continue us. */
 	if (!group_signal_probe_watch(job->group_was_stopped ? WATCH_PROGRAM : WATCH_PROGRAM_AND_OTHERS) &&
 	    !job->group_was_stopped)
 		return;
@@ -243,7 +243,7 @@ static void *update_forever(void *argument)
 	for (;;) {
 		bool has_signal = wait_for_signal(job, job->program ? LOOK_INTERVAL_MS : -1);
 
-		/* Under the lock, or the witness could take this for a process that needs the recorder. */
+		/* Under the lock, or the probe could take this for a process that needs the recorder. */
 		pthread_mutex_lock(&job->lock);
 		if (has_signal)
 			shared_control_wake_recorder(job->wakeup->control);
@@ -280,7 +280,7 @@ pid_t job_reap(struct job *job, int *wait_status)
 		return 0;
 	pthread_mutex_lock(&job->lock);
 
-	/* The symbolizer's helper is the child of another thread, and none of our business here. */
+	/* The symbolizer's helper is the child of another thread, so __WNOTHREAD leaves it out. */
 	pid_t pid = waitpid(-1, wait_status, WNOHANG | __WNOTHREAD);
 
 	if (pid == job->program && !job->has_ended) {

@@ -1,5 +1,5 @@
 /*
- * xtrack as whoever started it sees it. It stands in for the launched program: it passes signals on, stops when the
+ * Makes xtrack behave towards its parent like the launched program: it passes signals on, stops when the
  * program stops, and keeps its exit status. With no program running, signals are for xtrack itself.
  *
  * A thread of its own sees to this, so that it goes on while the recorder is busy or waits for its output.
@@ -31,10 +31,10 @@ struct job {
 	uint64_t stays_awake_until_ns;
 };
 
-/* Takes over all signals. Call it before starting any thread. The bell may be opened afterwards. */
+/* Takes over all signals. Call it before starting any thread. The wakeup may be opened afterwards. */
 bool job_open(struct job *job, struct wakeup *wakeup, struct xt_error *err);
 
-/* Starts the thread, which rings the bell for each signal. The job must not move. */
+/* Starts the thread, which wakes the recorder for each signal. The job must not move. */
 void job_start(struct job *job);
 
 /* Does now whatever the thread has not done yet. May stop the process. */
@@ -43,6 +43,5 @@ void job_update(struct job *job);
 /* The next child that has ended, or 0. Only for the main thread. */
 pid_t job_reap(struct job *job, int *wait_status);
 
-/* Once the recording is over: returns when the program has ended or is to be left running, and ends the thread's work.
- */
+/* After the recording: waits until the program has ended or is to be left running, and stops the thread. */
 void job_finish(struct job *job);

@@ -22,8 +22,7 @@ struct launch {
 /* Makes those changes. */
 void launch_take_over(struct inheritance *inheritance);
 
-/* Returns 0 if the program can be traced, or says why not and returns xtrack's exit status. Runs a sanitized one
- * itself. */
+/* 0 if the program can be traced; else says why and returns xtrack's exit status. Runs a sanitized one untraced. */
 int launch_check(const struct options *options, const char *shim_path);
 
 /* Forks the process that will become the program. Call it before blocking any signal or starting any thread. */

@@ -1,4 +1,4 @@
-/* The socket at which the processes of a run introduce themselves. Its name is public, so each must show the token. */
+/* The socket to which traced processes connect. Its name is public, so each must show the token. */
 #pragma once
 #include <sys/types.h>
 
@@ -10,7 +10,7 @@ struct connection {
 	int socket;
 	pid_t pid;
 	uid_t user;
-	bool withholds_token; /* so it has proved nothing yet */
+	bool withholds_token; /* so the caller must check who it is */
 	struct hello hello;
 };
 

@@ -1,5 +1,6 @@
 #include "recorder/process_table.h"
 
+#include <assert.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,7 +11,7 @@
 #include "recorder/processes.h"
 
 enum { PROCESSES_PER_SAMPLE_TICK = 4, SAMPLES_PER_RUN = 10000, MAX_SAMPLE_INTERVAL_MS = 1000 };
-enum { MAX_POLLED_ON_CONNECT = 32 }; /* processes without a pidfd, so that the dead do not count beside it */
+enum { MAX_POLLED_ON_CONNECT = 32 }; /* processes without a pidfd, so that dead ones do not overlap the new one */
 
 void process_table_read_clock(struct process_table *table)
 {
@@ -35,8 +36,9 @@ static void remove_process(struct process_table *table, struct tracee *tracee, e
 {
 	size_t index = 0;
 
-	while (table->tracees.items[index] != tracee)
+	while (index < table->tracees.count && table->tracees.items[index] != tracee)
 		index++;
+	assert(index < table->tracees.count && table->streams.items[index] == &tracee->stream);
 	table->tracees.items[index] = table->tracees.items[--table->tracees.count];
 	table->streams.items[index] = table->streams.items[--table->streams.count];
 	if (!tracee->has_ended)
@@ -51,7 +53,7 @@ static void report_corruption(struct process_table *table, struct tracee *tracee
 			table->recording, NOTE_INCOMPLETE,
 			"Process %d was recorded only for the first %s: %s. It may have overwritten xtrack's memory.",
 			tracee->stream.pid, format_duration(table->recording->now_ms).text, tracee->stream.corruption);
-	/* Again in each round, since a process that takes itself for recorded would wait for us. */
+	/* Again in each round, since a process that believes it is recorded would wait for us. */
 	if (tracee->stream.corruption)
 		tracee_set_state(tracee, RECORDING_OVER);
 }
@@ -120,12 +122,12 @@ bool process_table_add(struct process_table *table, int socket, pid_t pid, const
 	return true;
 }
 
-/* The user must match too: the pid may have passed to a new process since a stranger connected. */
+/* The user must match too: the pid may have passed to a new process since another user connected. */
 static bool is_child_of_tracee(const struct process_table *table, const struct connection *connection)
 {
 	uint64_t parent, user;
 
-	/* An orphan has come to us. */
+	/* We are the parent if it is an orphan. */
 	return procfs_status_number(connection->pid, "PPid", &parent) &&
 	       ((pid_t)parent == getpid() || process_table_find(table, (pid_t)parent)) &&
 	       procfs_status_number((pid_t)parent, "Uid", &user) && user == connection->user;

@@ -1,4 +1,4 @@
-/* The processes that are being recorded: admitting them, draining them in rounds, and seeing them off. */
+/* The processes that are being recorded: adding them, draining them in rounds, and removing them. */
 #pragma once
 #include "recorder/listener.h"
 #include "recorder/tracee.h"
@@ -12,10 +12,10 @@ struct process_table {
 	size_t max_with_descriptors;
 
 	VEC(struct tracee *) tracees;
-	VEC(struct process_stream *) streams; /* beside `tracees` */
+	VEC(struct process_stream *) streams; /* those of `tracees`, in the same order */
 	struct resident_budget budget;
 	uint64_t announced_tick, next_sample_ms;
-	uint32_t new_processes; /* that were not an exec of a traced process */
+	uint32_t new_processes; /* joins, not counting those after an exec */
 };
 
 /* Reads the clock into the recording. */
@@ -29,8 +29,7 @@ void process_table_receive(struct process_table *table, const struct connection 
 
 struct tracee *process_table_find(const struct process_table *table, pid_t pid);
 
-/* Takes in what the processes have published, and ends those that have died. They wait until process_table_release().
- */
+/* Drains all rings, and ends the processes that have died. Threads that wait go on at process_table_release(). */
 void process_table_drain(struct process_table *table, bool expects_new_process);
 void process_table_release(struct process_table *table);
 
@@ -39,7 +38,6 @@ void process_table_set_state(struct process_table *table, enum recording_state s
 /* Whether every process has said that it is exiting. */
 bool process_table_is_exiting(const struct process_table *table);
 
-/* Ends them all; those that live run on untraced. Each waits in its exit hook, if it is there, until
- * process_table_close(). */
+/* Ends them all; live ones run on untraced. One that is in its exit hook waits until process_table_close(). */
 void process_table_end_all(struct process_table *table);
 void process_table_close(struct process_table *table);

@@ -1,5 +1,6 @@
 #include "recorder/recording.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -56,6 +57,7 @@ uint32_t recording_add_process(struct recording *recording, struct process proce
 
 struct process *recording_edit_process(struct recording *recording, uint32_t process)
 {
+	assert(process < recording->catalog.processes.count);
 	vec_push(&recording->catalog_writer.changed_processes, process);
 	return &recording->catalog.processes.items[process];
 }

@@ -109,8 +109,7 @@ void sandbox_notes_for_children(struct recording *recording, bool all_have_ended
 		               "At least one child was not traced: it inherits a seccomp filter that forbids %s. Allow "
 		               "those calls; " LIST_OF_CALLS ".",
 		               refused.text);
-	/* A child's first call. In a later one it waits for the recorder, and is far more likely to be killed
-	 * otherwise. */
+	/* Only its first call counts: in later ones it waits, and was more likely killed by something else. */
 	if (control->calls.running[SYS_socket] != 0 && all_have_ended)
 		recording_note(recording, NOTE_WARNING,
 		               "A child was not traced: it died while xtrack's library was calling socket, which its "

@@ -67,7 +67,7 @@ bool signal_went_to_group(const struct signalfd_siginfo *signal)
 	bool to_group =
 		group_signal_probe_saw(number, sender, may_come_later ? WAIT_FOR_THE_OTHERS_MS : 0) || is_repeat;
 
-	/* One that has come again while we asked may have merged with the first in the witness. */
+	/* One that has come again while we asked may have merged with the first in the probe. */
 	repeats[number].is_expected = to_group && number < SIGRTMIN && !can_be_cancelled && is_pending(number);
 	repeats[number].sender = sender;
 	return to_group;

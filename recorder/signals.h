@@ -14,7 +14,7 @@ bool signal_is_stop(int number);
 /* SIGINT, SIGTERM, SIGHUP or SIGQUIT. */
 bool signal_is_request_to_end(int number);
 
-/* Whether it comes from xtrack's own doings: its writes, its children's changes of state, its witness. */
+/* Whether it comes from xtrack itself: its writes, its children's changes of state, its probe. */
 bool signal_is_own(const struct signalfd_siginfo *signal);
 
 /* Whether it went to xtrack's whole process group. Ask once about each signal that is not our own. */
@@ -23,7 +23,7 @@ bool signal_went_to_group(const struct signalfd_siginfo *signal);
 /* Whether a later one has cancelled it, as SIGCONT and the stop signals do to each other. */
 bool signal_is_cancelled(int number);
 
-/* One for xtrack alone cancels only xtrack's copy of the group's. Call this for each, to drop the witness's too. */
+/* One for xtrack alone cancels only xtrack's copy of the group's. Call this for each, to drop the probe's too. */
 void signal_forget_cancelled_by(int number);
 
 /* Sends it again, with its value. A negative `target` is a group. */

@@ -100,7 +100,7 @@ static void reap_children(struct supervisor *supervisor)
 	}
 }
 
-/* Returns whether someone is at the listener. */
+/* Returns whether a connection is waiting. */
 static bool read_events(struct supervisor *supervisor)
 {
 	struct epoll_event events[256];
@@ -286,7 +286,7 @@ static void complete_trace(struct supervisor *supervisor)
 {
 	struct connection connection;
 
-	/* A last word may still be in the queue. */
+	/* A last hello may still be in the queue. */
 	while (!supervisor->ends_recording && listener_next(&supervisor->listener, &supervisor->wakeup, &connection))
 		process_table_receive(&supervisor->processes, &connection);
 	add_closing_notes(supervisor);
@@ -310,7 +310,7 @@ static void complete_trace(struct supervisor *supervisor)
 	} else {
 		status_print_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
 	}
-	/* Only now may a process that is exiting go on, so that its shell's prompt comes after our last words. */
+	/* Only now may a process that is exiting go on, so that its shell's prompt comes after our messages. */
 	process_table_close(&supervisor->processes);
 	supervisor->failed |= !supervisor->job.program && (is_empty || result.write_error != 0);
 }

@@ -1,5 +1,6 @@
 #include "recorder/tracee.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -163,6 +164,7 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	uint64_t lost = stream->corruption ? 0 : atomic_load(&stream->header->lost_events);
 	int status, code = 0;
 
+	assert(!tracee->has_ended);
 	if (recording->is_at_limit)
 		ending = ENDED_DETACHED;
 	else if (tracee->left_by_exec)

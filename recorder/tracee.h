@@ -21,7 +21,7 @@ struct tracee {
 	uint64_t records_at_snapshot, records_at_exec_check;
 };
 
-/* Starts watching source.pid. With `keeps_descriptors`, its death is reported through the bell, with the tracee. */
+/* Starts watching source.pid. With `keeps_descriptors`, its death is reported through the wakeup, with the tracee. */
 void tracee_watch(struct tracee *tracee, struct wakeup *wakeup, struct resident_budget *budget, bool keeps_descriptors);
 
 /* Whether it still maps its rings, which it does not after exec. True if that cannot be told. */

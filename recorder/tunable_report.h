@@ -4,8 +4,7 @@
 
 /* Starts zeroed, apart from `warn` and `context`. */
 struct tunable_report {
-	/* Optional. Called once for each of the first few distinct warnings. The text comes from the process, so escape
-	 * it. */
+	/* Optional; called once for each of the first few warnings. Escape the text, which comes from the process. */
 	void (*warn)(void *context, const char *warning);
 	void *context;
 

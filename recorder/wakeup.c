@@ -12,8 +12,8 @@
 #include "common/protocol/older_systems.h"
 
 /*
- * Has the kernel change the board's `alive` when this thread dies. A robust mutex would do so too, but it keeps list
- * pointers in the shared memory, where a traced program could bend them.
+ * Has the kernel change the shared control's `alive` when this thread dies. A robust mutex would do so too, but it
+ * keeps list pointers in the shared memory, where a traced program could corrupt them.
  */
 static void register_robust_futex(struct shared_control *control)
 {
@@ -26,8 +26,7 @@ static void register_robust_futex(struct shared_control *control)
 	syscall(SYS_set_robust_list, &head, sizeof(head));
 }
 
-/* A process holds no descriptor through which to wake the recorder, so the bell is a futex, and this rings it for
- * epoll. */
+/* Traced processes hold no descriptor, so the recorder sleeps on a futex. This thread wakes it for epoll events. */
 static void *relay(void *argument)
 {
 	struct wakeup *wakeup = argument;

@@ -8,7 +8,7 @@
 struct wakeup {
 	struct shared_control *control;
 	int control_fd;
-	int epoll_fd; /* whatever is added here rings the bell when it becomes ready */
+	int epoll_fd; /* whatever is added here wakes the recorder when it becomes ready */
 	int edge_fd;
 	_Atomic uint32_t tid;
 };

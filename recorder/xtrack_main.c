@@ -133,7 +133,7 @@ static int launch(void)
 	return run_to_end();
 }
 
-static bool welcome_target(void *context UNUSED, int socket, struct xt_error *err)
+static bool welcome_target(int socket, struct xt_error *err)
 {
 	supervisor.processes.started_ns = monotonic_ns();
 	return process_table_add(&supervisor.processes, socket, options.pid, command, err);

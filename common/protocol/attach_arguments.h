@@ -1,6 +1,7 @@
 /*
  * What `xtrack --pid` and the shim tell each other. The recorder points one stopped thread at the shim's entry, on a
- * stack of its own and with the orders as the argument. From there the thread needs no tracer to get back to its work.
+ * stack of its own and with the arguments as the argument. From there the thread needs no tracer to get back to its
+ * work.
  */
 #pragma once
 #include "common/protocol/protocol.h"
@@ -29,12 +30,12 @@ struct attach_arguments {
 	/* These are the same in every release. */
 	uint32_t version;
 	_Atomic uint32_t state;
-	uint64_t idle_signal;            /* raised after each change of state; may be 0 */
+	uint64_t idle_signal;            /* the shim raises it to tell of a new state; may be 0 */
 	uint64_t frame, system_call;     /* the thread ends by jumping to `system_call` with its stack at `frame` */
-	uint64_t mapping, mapping_bytes; /* which unmaps this: its stack and the orders */
+	uint64_t mapping, mapping_bytes; /* that call unmaps this range: its stack and these arguments */
 
 	int32_t socket, error;
 	bool may_start_thread;
-	_Atomic bool is_accepted;              /* the recorder, and no stranger, has accepted the connection */
+	_Atomic bool is_accepted;              /* the recorder, and no other process, has accepted the connection */
 	char listener[SOCKET_NAME_LENGTH + 1]; /* an abstract socket in the thread's network namespace, or "" */
 };

@@ -48,11 +48,11 @@ struct code_move {
 struct attach_setup {
 	/* These are the same in every release. */
 	uint64_t mark, entry;
-	uint64_t start, trampolines,
-		end; /* the copies lie between the first two, and the shim follows the trampolines */
+	/* In address order: patched copies of pages from `start`, then `trampolines`, then the shim up to `end`. */
+	uint64_t start, trampolines, end;
 
-	uint64_t setup_pointer;
-	uint32_t tid_offset; /* from a thread's pointer to its id */
+	uint64_t setup_pointer; /* the address of SETUP_POINTER_SYMBOL */
+	uint32_t tid_offset;    /* from a thread's pointer to its id */
 	bool has_locked_memory;
 	uint32_t move_count, indirect_count;
 	struct code_move moves[MAX_CODE_MOVES];

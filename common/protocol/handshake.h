@@ -15,8 +15,7 @@ static inline const char *handshake_token(const char *recorder)
 
 bool handshake_is_valid(const char *recorder);
 
-/* Returns a connected socket, or -1. It refuses a listener of another user, who may have taken a dead recorder's name.
- */
+/* Returns a connected socket, or -1. Refuses another user's listener, which may have taken a dead recorder's name. */
 int handshake_connect(const char *recorder);
 
 bool handshake_send_welcome(int socket, const struct welcome *welcome, const int fds[WELCOME_FD_COUNT]);

@@ -10,16 +10,14 @@
 /* "SOCKET:TOKEN:UID": the abstract socket's name, the secret that admits a process, and the recorder's user. */
 #define RECORDER_VARIABLE "XTRACK_RECORDER"
 
-/* Without the launcher, the shim runs `xtrack SERVE_OPTION` with its socket, which needs no token, at this descriptor.
- */
+/* With this variable set, the shim itself runs `xtrack SERVE_OPTION`, and gives it a socket that needs no token. */
 #define OUTPUT_VARIABLE "XTRACK_OUTPUT"
 #define SERVE_OPTION "--serve-preload"
 enum { SERVE_SOCKET_FD = 3 };
 
 enum { SOCKET_NAME_LENGTH = 24, TOKEN_LENGTH = 32, ADDRESS_BYTES = SOCKET_NAME_LENGTH + TOKEN_LENGTH + 16 };
 
-/* A token made of this character is withheld. The recorder then admits only a traced process's child of the same user.
- */
+/* A token of only these is withheld. The sender must then be a traced process's child, of the same user. */
 enum { WITHHELD_TOKEN_CHARACTER = '-' };
 
 enum hello_kind {
@@ -41,7 +39,7 @@ enum { WELCOME_FD_CONTROL, WELCOME_FD_RINGS, WELCOME_FD_COUNT };
 
 struct welcome {
 	uint32_t version, unwinder;
-	uint32_t recorder_tid; /* what the board's `alive` holds while the recorder lives */
+	uint32_t recorder_tid; /* what the shared control's `alive` holds while the recorder lives */
 	uint32_t ring_count;
 	uint64_t ring_stride; /* bytes of the rings file that each ring may grow to */
 	uint64_t sample_bytes;

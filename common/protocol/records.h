@@ -1,6 +1,6 @@
 /*
- * The records in a ring, in 64-bit words. The first word is a tag in the low byte and an operand above it. If the tag
- * has RECORD_STAMPED, a stamp follows; stamps order the records of a process that has several rings.
+ * The records in a ring, in 64-bit words. The first word is a tag in the low byte and an operand in the rest. If the
+ * tag has RECORD_STAMPED, a stamp follows; stamps order the records of a process that has several rings.
  */
 #pragma once
 #include "common/protocol/base.h"
@@ -12,7 +12,7 @@ enum record_tag {
 	RECORD_ALLOCATE, /* then the stack's hash and the size */
 	RECORD_FREE,
 	RECORD_FREE_BEGIN,  /* before a realloc: the address may be handed out again, but the block still counts */
-	RECORD_FREE_COMMIT, /* after it: the parked block was freed */
+	RECORD_FREE_COMMIT, /* after it: that block was freed */
 	RECORD_FREE_CANCEL, /* or the call failed, and the block lives on */
 
 	/* The operand is the size in bytes of the payload that follows. */
@@ -49,7 +49,13 @@ enum { RECORD_OPERAND_SHIFT = 8, RECORD_MAX_PAYLOAD_BYTES = 24 << 10 };
 /* Set in the address of a block from a program's own pool, which may start where a heap block does. */
 #define POOL_ADDRESS_BIT (UINT64_C(1) << 55)
 
-/* A frame is a module's id above an address inside the call instruction. */
+/* A module's number within one process; not the catalog's id. 0 stands for code in no module. */
+typedef uint16_t shim_module_id;
+
+/* A ring's place in its process's rings file. */
+typedef uint32_t ring_index;
+
+/* A stack frame is one word. High 16 bits: its shim_module_id; the rest: an address inside the call instruction. */
 enum { FRAME_MODULE_SHIFT = 48, MAX_MODULES = 4096 };
 #define FRAME_ADDRESS_MASK ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
 
@@ -68,17 +74,18 @@ enum { THREAD_NAME_BYTES = 16 };
 
 struct thread_record {
 	uint32_t tid;
-	uint32_t first_ring; /* the thread's first ring: another than this if a signal handler needed a spare */
+	ring_index first_ring; /* differs from this ring if that is a spare, taken by a signal handler */
 	uint64_t stack_address;
 };
 
 struct thread_name_record {
-	uint32_t ring;
+	ring_index ring;
 	char name[THREAD_NAME_BYTES];
 };
 
 struct module_record {
-	uint64_t salt, bias, mapped_address;
+	uint64_t salt; /* a hash that identifies the file, the same in every process */
+	uint64_t bias, mapped_address;
 	uint32_t id; /* reused after the module is unloaded */
 	uint8_t is_executable, is_shim, build_id_bytes;
 	uint8_t build_id[40];
@@ -93,11 +100,11 @@ struct export_record {
 
 enum range_action {
 	RANGE_MAP,
-	RANGE_UNMAP_BEGIN, /* before an unmap; as for blocks, a commit or restore follows */
+	RANGE_UNMAP_BEGIN, /* before an unmap; as for blocks, a commit or cancel follows */
 	RANGE_UNMAP_COMMIT,
 	RANGE_UNMAP_CANCEL,
-	RANGE_MOVE, /* commits, and maps this range if the parked one was in the ledger */
-	RANGE_COPY, /* the same, but restores */
+	RANGE_MOVE, /* commits, and maps this range if the old one was in the ledger */
+	RANGE_COPY, /* the same, but the old range stays */
 };
 
 struct range_record {

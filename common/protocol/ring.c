@@ -35,7 +35,7 @@ struct ring *ring_remap(struct ring *ring, size_t old_bytes, size_t new_bytes)
 	return moved == MAP_FAILED ? NULL : moved;
 }
 
-/* Moves a one-page mapping on through its file, with little address space to spare. NULL if it is lost on the way. */
+/* Moves a one-page mapping `distance` bytes on in its file, never needing more than two pages. NULL on failure. */
 static void *advance_mapping(char *at, size_t distance)
 {
 	size_t page = getpagesize();

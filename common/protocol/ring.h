@@ -1,6 +1,6 @@
 /*
- * The memory that traced processes share with the recorder. All share one board. Each has a rings file: a page for
- * its header, then one single-producer ring per thread, `ring_stride` bytes apart. The recorder trusts none of it.
+ * The memory that traced processes share with the recorder, which trusts none of it. All share one control page. Each
+ * has a rings file: a page for its header, then one single-producer ring per thread, `ring_stride` bytes apart.
  */
 #pragma once
 #include <stdatomic.h>
@@ -17,7 +17,7 @@ struct shared_control {
 	CACHE_ALIGNED _Atomic uint32_t asleep;           /* a futex; whoever clears it wakes the recorder */
 	CACHE_ALIGNED _Atomic uint32_t children_started; /* forks and spawns begun */
 	_Atomic uint32_t failed_joins;                   /* forked children that could not reach the recorder */
-	_Atomic uint32_t has_filtered_child; /* one that was left out, since its seccomp filter would punish the shim */
+	_Atomic uint32_t has_filtered_child;   /* one that was left out, since its seccomp filter would kill the shim */
 	CACHE_ALIGNED struct call_marks calls; /* of children that have yet to join */
 	/* Salts of modules whose files the recorder has, so that a process need not wait for it to open them. */
 	CACHE_ALIGNED _Atomic uint64_t known_modules[KNOWN_MODULE_SLOTS];
@@ -26,12 +26,12 @@ struct shared_control {
 enum recording_state { RECORDING_WAITS, RECORDING_ON, RECORDING_OVER };
 
 struct process_header {
-	/* Whenever this moves, each thread leaves its fast path once: to read the clock and the fields below. */
+	/* Whenever this changes, each thread leaves its fast path once: to read the clock and the fields below. */
 	CACHE_ALIGNED _Atomic uint64_t slow_path_epoch;
 	_Atomic uint32_t state;
 	_Atomic uint32_t ring_count;
 	_Atomic uint64_t lost_events;
-	CACHE_ALIGNED _Atomic uint64_t next_stamp; /* where there is no TSC */
+	CACHE_ALIGNED _Atomic uint64_t next_stamp; /* where there is no stamp counter */
 	CACHE_ALIGNED struct call_marks calls;
 	_Atomic uint32_t cut_stacks;     /* a stack ended early, since the kernel could not be asked about a page */
 	_Atomic uint32_t lacked_counter; /* events are lost for that reason */
@@ -65,8 +65,8 @@ bool futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us);
 void futex_wake(_Atomic uint32_t *word);
 
 /*
- * Maps a file's rings one after another without its descriptor. *frontier is a one-page mapping of the next ring's
- * start; it moves on to the following one, or becomes NULL. Returns NULL, and leaves it, if there is no address space.
+ * Maps a file's rings in order, without its descriptor. *next_ring_page maps the first page of the ring to take, and
+ * afterwards that of the following one, or is NULL. Returns NULL, and changes nothing, if there is no address space.
  */
 struct ring *ring_map_next(void **next_ring_page, size_t stride, size_t bytes);
 

@@ -16,7 +16,7 @@ static inline double sampling_weight(uint64_t size, uint64_t sample_bytes)
 	return -1 / expm1(-(double)sampling_length(size) / (double)sample_bytes);
 }
 
-/* One thread's way to its next sample. Zeroed but for a seed in `random`, it is ready. */
+/* One thread's countdown to its next sample. Zeroed but for a seed in `random`, it is ready. */
 struct sampler {
 	uint64_t countdown; /* bytes that can pass before there is more to do */
 	uint64_t random;
@@ -43,7 +43,7 @@ static inline uint64_t sampler_draw(struct sampler *sampler, uint64_t sample_byt
 	return ((minus_log2 * LN2_FRACTION >> FRACTION_BITS) * sample_bytes >> FRACTION_BITS) + 1;
 }
 
-/* The quick way past a block that is not sampled. If this says no, ask sampler_decide(). */
+/* The fast path for a block that is not sampled. If this returns false, ask sampler_decide(). */
 static inline bool sampler_passes(struct sampler *sampler, uint64_t size)
 {
 	if (unlikely(sampling_length(size) >= sampler->countdown))

@@ -10,7 +10,7 @@ static inline uint64_t stamp_take(struct process_header *header, bool use_counte
 	               : atomic_fetch_add_explicit(&header->next_stamp, 1, memory_order_acq_rel);
 }
 
-/* Whatever a record with a lower stamp depends on is published by now. */
+/* A round drains the records with lower stamps. Whatever such a record depends on is published by now. */
 static inline uint64_t stamp_round_limit(struct process_header *header, bool use_counter)
 {
 	if (!HAVE_STAMP_COUNTER || !use_counter)

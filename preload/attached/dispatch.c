@@ -3,8 +3,8 @@
 #include "preload/heap_events.h"
 #include "preload/linkage.h"
 
-extern struct hook_dispatch __start_xtrack_dispatch[] __attribute__((visibility("hidden")));
-extern struct hook_dispatch __stop_xtrack_dispatch[] __attribute__((visibility("hidden")));
+extern struct hook_dispatch __start_xtrack_dispatch[] HIDDEN;
+extern struct hook_dispatch __stop_xtrack_dispatch[] HIDDEN;
 
 enum own_calls {
 	OWN_CALLS_BY_NAME, /* those that another library could have taken: strdup's to malloc, but not realloc's */
@@ -25,7 +25,7 @@ static enum own_calls own_calls_of(const struct hook_dispatch *dispatch)
 		{ "mremap", OWN_CALLS_NEVER },
 		{ "brk", OWN_CALLS_NEVER },
 		{ "sbrk", OWN_CALLS_NEVER },
-		/* These stand in for handlers, which exit and daemon would run too. */
+		/* These hooks replace handlers, which exit and daemon would run too. */
 		{ "_exit", OWN_CALLS_ALWAYS },
 		{ "_Exit", OWN_CALLS_ALWAYS },
 		{ "fork", OWN_CALLS_ALWAYS },

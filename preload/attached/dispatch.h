@@ -1,19 +1,17 @@
 /*
  * After an attach, hooks are reached from the functions' own entries, so that a call is seen however the caller came by
- * the address. That also brings in calls that a preloaded shim never sees, such as realloc's to malloc. A gate lets
- * those pass.
+ * the address. That also brings in calls that a preloaded shim never sees, such as realloc's to malloc. A dispatcher
+ * lets those pass.
  */
 #pragma once
 #include "preload/linkage.h"
-
-#pragma GCC visibility push(hidden)
 
 /* Every hooked function takes and returns words at most, so one signature serves them all. */
 #define WORD_PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
 
 typedef uintptr_t word_function(WORD_PARAMETERS);
 
-/* For a call from the function's own module. */
+/* Whether a call from the function's own module goes to the hook. */
 bool dispatch_counts_own_call(const struct hook_dispatch *dispatch, uintptr_t return_address);
 
 ALWAYS_INLINE word_function *dispatch_target(const struct hook_dispatch *dispatch, bool is_counted)
@@ -21,7 +19,7 @@ ALWAYS_INLINE word_function *dispatch_target(const struct hook_dispatch *dispatc
 	return (word_function *)(is_counted ? dispatch->hook : (void *)dispatch->original);
 }
 
-/* `own_dispatcher` is for calls from the function's own module, and is apart so that the others need no frame. */
+/* `own_dispatcher` takes calls from the function's own module. It is separate so that other calls need no frame. */
 ALWAYS_INLINE word_function *dispatch_choose(const struct hook_dispatch *dispatch, enum hook_class class,
                                              uintptr_t return_address, word_function *own_dispatcher)
 {
@@ -65,7 +63,7 @@ ALWAYS_INLINE word_function *dispatch_choose(const struct hook_dispatch *dispatc
 			.argument_count = count,                                                                       \
 		}
 
-/* The hook of this name if it stands in for that function, or NULL. */
+/* The hook of this name if it replaces that function, or NULL. */
 void *dispatch_hook_of(const char *name, const void *function);
 
 /* The code of a library that replaces part of glibc's allocator, such as calloc alone; or else libc's. */
@@ -73,5 +71,3 @@ struct code_range dispatch_allocator_code(void);
 
 /* Points each hook whose function is patched at the original. */
 void dispatch_prepare(void);
-
-#pragma GCC visibility pop

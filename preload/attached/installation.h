@@ -1,20 +1,18 @@
-/* Puts to work a shim that the recorder has mapped. A preloaded one needs none of this. */
+/* Sets up a shim that the recorder has mapped, and installs the patches. A preloaded one needs none of this. */
 #pragma once
 #include "common/protocol/attach_arguments.h"
 #include "common/protocol/attach_setup.h"
 #include "preload/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 #ifdef XTRACK_ATTACHED
-extern struct attach_setup attach_setup;
+extern HIDDEN struct attach_setup attach_setup;
 
 /* Comes before any call to libc. */
 void installation_bind_imports(void);
 
 /*
  * Claims the process and patches its code, unless that is done. Returns ATTACH_RUNNING if the attach may go on.
- * If another shim came first, the orders are changed so that this one is unmapped.
+ * If another shim came first, the arguments are changed so that this one is unmapped.
  */
 enum attach_state installation_complete(struct attach_arguments *arguments);
 
@@ -25,5 +23,3 @@ void installation_describe(struct caller caller);
 #define installation_complete(arguments) ATTACH_RUNNING
 #define installation_describe(caller) ((void)0)
 #endif
-
-#pragma GCC visibility pop

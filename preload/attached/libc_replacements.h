@@ -1,4 +1,4 @@
 /* In place of the parts of libc that are unsafe on a thread that was stopped anywhere. The shim alone sees these. */
 #pragma once
 
-__attribute__((visibility("hidden"))) void libc_replacements_prepare(void);
+void libc_replacements_prepare(void);

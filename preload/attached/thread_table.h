@@ -1,5 +1,5 @@
 /*
- * Each thread's state, for a shim that has no TLS. It is filed under the thread pointer and the id that glibc keeps
+ * Each thread's state, for a shim that has no TLS. Its key is the thread pointer and the id that glibc keeps
  * beside it, since a new thread often gets the memory of one that has ended.
  */
 #pragma once
@@ -15,8 +15,8 @@ struct thread_slot {
 	struct thread_state state;
 };
 
-extern struct thread_slot thread_slots[THREAD_SLOTS];
-extern struct attach_setup attach_setup;
+extern HIDDEN struct thread_slot thread_slots[THREAD_SLOTS];
+extern HIDDEN struct attach_setup attach_setup;
 
 ALWAYS_INLINE size_t thread_table_home(uintptr_t pointer)
 {

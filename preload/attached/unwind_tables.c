@@ -2,15 +2,7 @@
 
 #include "preload/linkage.h"
 
-extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
-
-/* struct dl_find_object on x86-64 and AArch64, which older headers lack. */
-struct found_object {
-	uint64_t flags;
-	uintptr_t start, end;
-	const struct link_map *map;
-	uintptr_t unwind_table;
-};
+extern const ElfW(Ehdr) __ehdr_start HIDDEN;
 
 /* Callers may read members that <link.h> leaves out. */
 static union {

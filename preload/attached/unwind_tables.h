@@ -4,4 +4,4 @@
  */
 #pragma once
 
-__attribute__((visibility("hidden"))) void unwind_tables_prepare(void);
+void unwind_tables_prepare(void);

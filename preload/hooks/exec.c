@@ -66,8 +66,7 @@ static size_t plan_edit(struct preload_edit *edit, char *const *environment, con
 
 	*edit = (struct preload_edit){ environment, linkage.own_path,
 		                       session_address_for_exec(flags & REPLACES_PROCESS) };
-	/* The environment is not ours if this process never joined, or if it is itself an xtrack that starts a program.
-	 */
+	/* Leave it alone if this process never joined, or is itself an xtrack that starts a program. */
 	if (shim.session == 0 || !shim.preloaded ||
 	    (inherited && strncmp(inherited, shim.welcome.address, SOCKET_NAME_LENGTH) != 0))
 		return 0;

@@ -1,6 +1,7 @@
 /*
- * The malloc family. The four busy hooks only pick a way and jump there, with no frame of their own: so a call that is
- * not recorded costs a few instructions, and each way sees the program as its caller.
+ * The malloc family. The four busy hooks only choose a path and jump to it, with no frame of their own. So a call that
+ * is not recorded costs a few instructions, and each path sees the program as its caller. *_exact is the fast path for
+ * MODE_EXACT; *_slow handles every mode.
  */
 #include "preload/hooks/malloc.h"
 
@@ -143,8 +144,8 @@ static bool share_module(const void *one, const void *other)
 }
 
 /*
- * NULL if the call comes to the same as one of `next_base`. Otherwise the program or a library has its own version of
- * either function, and this gives what would run without the shim. If that calls the base's hook, it is counted there.
+ * Returns NULL if `next_base` can serve the call. If the program or a library has its own version of either function,
+ * returns what would run without the shim. Should that call the hook of the base function, it is counted there.
  */
 static void *route_of(struct derived_function *function, void *next, void *next_base, void *base_hook)
 {

@@ -8,7 +8,7 @@ enum { INIT_PID = 1 };
 
 HOOK(HOOK_EXEC, pid_t, getppid, void)
 {
-	/* Another library's constructor may ask before the hooks are tied. */
+	/* Another library's constructor may ask before linkage_resolve(). */
 	pid_t parent = next_getppid ? next_getppid() : (pid_t)syscall(SYS_getppid);
 	const struct welcome *welcome = &shim.welcome;
 

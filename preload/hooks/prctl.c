@@ -1,5 +1,4 @@
-/* The calls by which a program confines itself or names a thread: prctl(), and syscall() for what libc does not wrap.
- */
+/* prctl() and syscall(), through which a program installs a seccomp filter or names a thread. */
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -76,12 +75,12 @@ static long install_filter(long number, const uint64_t *arguments, const struct 
 
 	long result = system_call_unchecked(number, arguments);
 
-	/* A positive result is a listener's descriptor if one was asked for, or else a thread that stood in the way. */
+	/* A positive result is a listener's descriptor if one was asked for; otherwise it is a failure. */
 	seccomp_filters_end_install(change, result == 0 || (result > 0 && arguments[1] & FLAG_NEW_LISTENER));
 	return result;
 }
 
-/* Strict mode allows none of the shim's calls, and makes reading the TSC a fault. */
+/* Strict mode allows none of the shim's calls, and makes reading the stamp counter a fault. */
 static long enter_strict_mode(long number, const uint64_t *arguments, struct caller caller)
 {
 	struct sock_filter step = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL);

@@ -1,6 +1,6 @@
 /*
- * libunwind's local mode is unsafe in a guest: it keeps a pipe open, calls dl_iterate_phdr, and in the global scope
- * takes over C++ exceptions. So it is loaded privately, and its remote interface is pointed at this very process.
+ * libunwind's local mode is unsafe in another's process: it keeps a pipe open, calls dl_iterate_phdr, and in the global
+ * scope takes over C++ exceptions. So it is loaded privately, and its remote interface is pointed at this very process.
  *
  * dwarf_search_unwind_table is exported but has no manual page. Every documented way to an .eh_frame takes the loader's
  * lock or calls malloc. If a version lacks it, the trace says that libunwind cannot be loaded.
@@ -74,7 +74,7 @@ static int find_procedure(unw_addr_space_t in, unw_word_t ip, unw_proc_info_t *i
 		if (library.search_table(in, ip, &table, info, need_rules, argument) == 0)
 			return 0;
 	}
-	/* Any other answer sets libunwind guessing. */
+	/* After any other answer, libunwind would guess the caller. */
 	walk.lacked_rules = true;
 	return -UNW_ESTOPUNWIND;
 }
@@ -237,8 +237,7 @@ bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct fr
 
 	int cancel_type;
 
-	/* Setting the signal mask through libc lets the cancellation signal in, and the lock would go with the thread.
-	 */
+	/* libc unblocks the cancellation signal when it sets a mask, and a cancelled thread would keep the lock. */
 	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
 
 	uint64_t signals = this_thread.holds_unwinder_for_fork ? 0 : system_lock(&walk.lock);

@@ -77,8 +77,7 @@ void stack_extend_live(struct stack_memory *memory, uint64_t cfa)
 {
 	uint64_t page = page_of(cfa - sizeof(uint64_t)), *slot = other_page_slot(memory, page);
 
-	/* Then the page holds nothing of the frame. A function that was entered by a jump has no return address there.
-	 */
+	/* If only the return address is on that page, skip it: a function entered by a jump has none. */
 	if (page == cfa - sizeof(uint64_t) || (*slot != page && !system_is_readable(page)))
 		return;
 	*slot = page;
@@ -131,7 +130,7 @@ struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_l
 		memory->walked[list.count++].ip = CUT_FRAME_ADDRESS + 1;
 	for (uint32_t left = list.count; left > 0; left--) {
 		uint64_t ip = memory->walked[left - 1].ip, outer_hash = frame->hash;
-		uint16_t module = modules_id_at(ip - 1);
+		shim_module_id module = modules_id_at(ip - 1);
 
 		*++frame = (struct known_frame){ .ip = ip, .module = module };
 		frame->hash = stack_hash_extend(outer_hash, ip - 1, module_key_offsets[module]);

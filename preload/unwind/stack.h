@@ -12,8 +12,6 @@
 #include "preload/ring_writer.h"
 #include "preload/unwind/thread_stack.h"
 
-#pragma GCC visibility push(hidden)
-
 enum {
 	SENT_SLOTS = 4096,
 	STACK_PAGE_BYTES = 4096,
@@ -24,11 +22,11 @@ enum {
 
 /* A frame of the thread's last stack. Only the cached unwinder uses the registers and the checks. */
 struct known_frame {
-	uint64_t sp, ip, bp; /* ip is one past an address in the call instruction */
+	uint64_t sp, ip, fp; /* ip is one past an address in the call instruction */
 	uint64_t hash;       /* of the stack from the outermost frame to this one */
-	uint16_t module;
+	shim_module_id module;
 	uint16_t check_count; /* if checks 1 to check_count hold, the callers are still the same */
-	bool needs_bp;        /* and if this is set, bp must be the same too */
+	bool needs_fp;        /* and if this is set, fp must be the same too */
 };
 
 struct stack_check {
@@ -37,7 +35,7 @@ struct stack_check {
 };
 
 struct walked_frame {
-	uint64_t sp, ip, bp, rule;
+	uint64_t sp, ip, fp, rule;
 };
 
 /* Large, but a thread touches only as much of each array as its stacks are deep. */
@@ -92,8 +90,7 @@ bool stack_probe_page(struct stack_memory *memory, uint64_t address);
 /* Whether an aligned word can be read there. */
 ALWAYS_INLINE bool stack_can_read(struct stack_memory *memory, uint64_t address)
 {
-	/* Entries are inverted so that an empty one matches nothing, and keep the low bits so that a misaligned address
-	 * misses. */
+	/* Inverted, so that an empty entry matches nothing. The low bits stay, so that a misaligned address misses. */
 	return likely(memory->readable_pages[address / STACK_PAGE_BYTES % READABLE_PAGE_SLOTS] ==
 	              ~(address & ~UINT64_C(0xff8))) ||
 	       stack_probe_page(memory, address);
@@ -112,5 +109,3 @@ ALWAYS_INLINE bool stack_may_follow(struct stack_memory *memory, uint64_t sp, ui
 
 /* Returns the hash of the caller's stack, having published whatever of it the recorder may lack. */
 uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller);
-
-#pragma GCC visibility pop

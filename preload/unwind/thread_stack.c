@@ -30,8 +30,8 @@ void thread_stack_prepare(void)
 
 /*
  * pthread_getattr_np() allocates, locks and makes system calls. What it reads is a start and a size, late in the
- * thread's descriptor, which itself lies at the top of that range. So the pair is known by that, wherever a release of
- * glibc keeps it. The main thread has the end of its stack in place of the size.
+ * thread's descriptor, which itself lies at the top of that range. So the descriptor is searched for such a
+ * pair. The main thread has the end of its stack in place of the size.
  */
 struct thread_stack thread_stack_find(void)
 {

@@ -2,8 +2,6 @@
 #pragma once
 #include "common/protocol/base.h"
 
-#pragma GCC visibility push(hidden)
-
 struct thread_stack {
 	uintptr_t start, size;
 };
@@ -13,5 +11,3 @@ void thread_stack_prepare(void);
 
 /* The calling thread's stack; the main thread's if that cannot be told. */
 struct thread_stack thread_stack_find(void);
-
-#pragma GCC visibility pop

@@ -53,7 +53,7 @@ static void supervise(struct attempt *attempt, pthread_t tracer)
 	}
 }
 
-/* Ctrl-C and Ctrl-Z take effect afterwards, when no thread of the target is in our hands. */
+/* Ctrl-C and Ctrl-Z take effect afterwards, when no thread of the target is stopped by us. */
 static void run_tracer(struct attempt *attempt)
 {
 	struct sigaction tick = { .sa_handler = on_tick }, old_action;

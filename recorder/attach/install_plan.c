@@ -203,7 +203,7 @@ static bool make_copies(struct install_plan *plan, const struct target *target, 
 	return true;
 }
 
-/* From here a list that the program is changing can give a wrong answer at worst. */
+/* Read from outside, where a concurrent setenv can give a wrong answer but no crash. */
 static void copy_environment(const struct target_map *map, struct attach_setup *setup)
 {
 	uint64_t list = 0, address;

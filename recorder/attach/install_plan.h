@@ -13,7 +13,7 @@ struct install_plan {
 	buffer copies;
 };
 
-/* Leaves this much free above the end, for the thread's stack and its orders. */
+/* Leaves this much free above the end, for the thread's stack and its arguments. */
 enum { REMOTE_STACK_BYTES = 1280 << 10 };
 
 /* Free it either way. */

@@ -1,5 +1,6 @@
 #include "recorder/attach/ptracee.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
@@ -49,7 +50,7 @@ static long call_result(const struct ptracee *tracee)
 {
 	return registers_position(&tracee->registers).result;
 }
-/* epoll_wait and its kin fail with EINTR at any stop. This way they restart, unless a handler really runs. */
+/* epoll_wait and the like fail with EINTR at any stop. This way they restart, unless a handler really runs. */
 static void cancel_stray_eintr(struct ptracee *tracee)
 {
 	struct thread_position position = registers_position(&tracee->registers);
@@ -77,7 +78,7 @@ static enum stop_result explain_refusal(const struct target *target, pid_t tid, 
 	return result;
 }
 
-/* On a busy machine the thread would otherwise wait for our turns too. Without the privilege, it has to. */
+/* So that the stopped thread does not also wait for us to get a CPU. Without the privilege, this does nothing. */
 static void set_real_time(bool is_real_time)
 {
 	sched_setscheduler(0, is_real_time ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ is_real_time });
@@ -218,6 +219,7 @@ static bool divert(struct ptracee *tracee, const struct user_regs_struct *regist
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
 	uint64_t mask = ~signal_bit(tracee->idle_signal);
 
+	assert(tracee->frame);
 	for (size_t i = 0; i < LENGTH(faults); i++)
 		mask &= ~signal_bit(faults[i]);
 	mask |= tracee->signal_mask;
@@ -300,8 +302,8 @@ static void clear_frame(const struct ptracee *tracee)
 }
 
 /*
- * Going through the frame would restart a sleep from its beginning. Back in a stop of the first kind instead, and with
- * the registers of that stop, the kernel resumes the call or runs a handler as if nothing had happened.
+ * Going through the frame would restart a sleep from its beginning. So the thread is interrupted again and given
+ * the registers of its first stop. Then the kernel resumes the call or runs a handler as if nothing had happened.
  */
 bool ptracee_restore(struct ptracee *tracee, struct xt_error *err)
 {

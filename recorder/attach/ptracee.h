@@ -1,6 +1,6 @@
 /*
- * One thread under ptrace. Every step leaves it in a state from which it recovers by itself if the tracer vanishes:
- * borrowed, it stands on a signal frame that holds all its state, and whatever it is made to run returns through that.
+ * One thread under ptrace. To *borrow* it is to save all its state in a signal frame on its stack. Whatever it is then
+ * made to run returns through that frame, so it recovers by itself if the tracer dies at any step.
  * All calls come from one thread, which a signal must wake now and then so that waits see their deadline.
  */
 #pragma once
@@ -65,5 +65,5 @@ bool ptracee_run_to_report(struct ptracee *tracee, struct xt_error *err);
 /* Runs it until nothing is left but the return through the frame. Gives the result of its last system call. */
 bool ptracee_run_to_frame(struct ptracee *tracee, int64_t *result, struct xt_error *err);
 
-/* Ends the loan of a thread that is at its frame. Release it next. */
+/* Gives a borrowed thread that is back at its frame its own state again. Release it next. */
 bool ptracee_restore(struct ptracee *tracee, struct xt_error *err);

@@ -7,16 +7,16 @@
 
 #include "common/base/procfs.h"
 
-/* The orders lie above the stack. That is over 1 MiB, so the shim never takes it for part of the thread's own. */
+/* The arguments lie above the stack. That is over 1 MiB, so the shim never takes it for part of the thread's own. */
 enum { ARGUMENTS_BYTES = 4096, STACK_BYTES = REMOTE_STACK_BYTES - ARGUMENTS_BYTES };
 
-_Static_assert(sizeof(struct attach_arguments) <= ARGUMENTS_BYTES, "the orders fit their page");
+_Static_assert(sizeof(struct attach_arguments) <= ARGUMENTS_BYTES, "the arguments fit their page");
 
 struct progress {
 	struct remote_load *load;
 	struct address_range mapping;
 	struct attach_arguments arguments;
-	/* What went wrong while the thread stayed in our hands. */
+	/* What went wrong while the thread stayed stopped. */
 	struct xt_error failure_cause;
 };
 

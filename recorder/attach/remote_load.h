@@ -15,5 +15,5 @@ struct remote_load {
 	const char *obstacle; /* out, with NOT_YET: to follow "thread 123 " */
 };
 
-/* The thread is released afterwards, or left to restore itself. After NOT_YET, read the atlas again. */
+/* The thread is released afterwards, or left to restore itself. After NOT_YET, read the map again. */
 enum outcome remote_load_run(struct remote_load *load, struct xt_error *err);

@@ -8,7 +8,7 @@ enum { MAX_GROWTH_BYTES = 64 << 20 };
 
 /*
  * The stack that glibc gave the thread, or nothing. The descriptor lies at its top and holds its start, its size and
- * that of its guard. They are known by that, wherever a release keeps them.
+ * that of its guard. It is searched for such a triple.
  */
 static struct address_range stack_of_thread(const struct ptracee *tracee, uint64_t self)
 {
@@ -26,8 +26,7 @@ static struct address_range stack_of_thread(const struct ptracee *tracee, uint64
 	return (struct address_range){ 0 };
 }
 
-/* Wherever the shim must not be entered again, it blocks even the two signals that glibc keeps a program from blocking.
- */
+/* Where the shim must not be re-entered it blocks glibc's two internal signals, which no program can block. */
 static bool is_in_shim(const struct ptracee *tracee, const struct target_map *map)
 {
 	const uint64_t glibcs_signals = UINT64_C(3) << (__SIGRTMIN - 1);
@@ -72,7 +71,7 @@ struct verdict safe_point_judge(const struct ptracee *tracee, const struct targe
 		return (struct verdict){ .room.range = { stack.start, position.lowest_used } };
 	if (stack.end || tracee->tid != tracee->target->pid)
 		return use_bottom_of(tracee, stack);
-	/* The main stack may have grown since the atlas was read, and then its old end is in use. */
+	/* The main stack may have grown since the map was read, and then its old end is in use. */
 	if (map->main_stack.start - position.sp < MAX_GROWTH_BYTES)
 		return (struct verdict){ .obstacle = "has a stack that is growing" };
 

@@ -20,7 +20,7 @@ struct search {
 	struct xt_error *err;
 	struct target target;
 	struct target_map map;
-	struct install_plan plan; /* if the atlas shows no shim */
+	struct install_plan plan; /* if the map shows no shim */
 	struct welcome_server server;
 	target_threads threads;
 	VEC(unsigned) cleared_filters; /* threads with as many seccomp filters as these have passed */
@@ -148,13 +148,13 @@ static bool read_and_plan(struct search *search)
 	       (!map->is_ready || map->shim_entry || install_plan_make(&search->plan, map, search->shim, search->err));
 }
 
-/* Another xtrack may have begun to patch it after the atlas was read. */
+/* Another xtrack may have begun to patch it after the map was read. */
 static bool has_changed(const struct search *search)
 {
 	return target_is_stale(&search->target) || target_map_has_new_shim(&search->map);
 }
 
-/* A process that was started a moment ago may call exec under our eyes. Then the atlas is not ready. */
+/* A process that was started a moment ago may call exec under our eyes. Then the map is not ready. */
 static bool reread_map(struct search *search)
 {
 	struct target *target = &search->target;
@@ -190,7 +190,7 @@ static bool read_threads(struct search *search)
 	return reread_map(search) && welcome_server_start(&search->server, threads->items[0].tid, search->err);
 }
 
-/* A running thread is somewhere else each time, so it is tried often; one that waits is mostly left in peace. */
+/* A running thread is somewhere else each time, so it is tried often; one that waits is tried seldom. */
 static enum outcome try_threads(struct search *search)
 {
 	bool tries_waiting = elapsed_ms(search) >= search->retry_waiting_ms;

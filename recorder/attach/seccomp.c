@@ -1,14 +1,13 @@
 #include "recorder/attach/seccomp.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
 #include "common/base/procfs.h"
 #include "common/protocol/arch/cpu.h"
 #include "common/protocol/older_systems.h"
+#include "common/protocol/seccomp_program.h"
 #include "common/protocol/shim_calls.h"
 
 #define REMEDY "start it under xtrack, or without the filter"
@@ -21,14 +20,14 @@ struct needed_call {
 
 /* clang-format off */
 #define CALL(name) { #name, SYS_##name, false }
-#define VITAL_CALL(name) { #name, SYS_##name, true }
+#define ESSENTIAL_CALL(name) { #name, SYS_##name, true }
 
 /* What attaching calls, beyond what the shim does in any process that joins a recording. */
 static const struct needed_call NEEDED_CALLS[] = {
-	VITAL_CALL(rt_sigreturn), VITAL_CALL(restart_syscall), VITAL_CALL(getpid), VITAL_CALL(gettid), VITAL_CALL(tgkill),
+	ESSENTIAL_CALL(rt_sigreturn), ESSENTIAL_CALL(restart_syscall), ESSENTIAL_CALL(getpid), ESSENTIAL_CALL(gettid), ESSENTIAL_CALL(tgkill),
 	CALL(mprotect), CALL(prlimit64), CALL(ppoll), CALL(socketpair),
 };
-static const struct needed_call THREAD_CALLS[] = { CALL(clone), CALL(close_range), VITAL_CALL(exit) };
+static const struct needed_call THREAD_CALLS[] = { CALL(clone), CALL(close_range), ESSENTIAL_CALL(exit) };
 /* clang-format on */
 
 /* The filter's accumulator at one instruction, over all the paths that lead there. */
@@ -72,7 +71,6 @@ static bool jump_is_taken(struct sock_filter step, uint32_t value)
 
 static bool is_harmless(struct sock_filter verdict, const struct needed_call *call)
 {
-	enum { RET_USER_NOTIF = 0x7fc00000 };
 	uint32_t action = verdict.k & SECCOMP_RET_ACTION_FULL;
 
 	if (BPF_RVAL(verdict.code) != BPF_K)
@@ -133,7 +131,7 @@ bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err
 	       failure(err, "it is in strict seccomp mode, and would be killed for loading a library");
 }
 
-/* The name of a call that the filter may punish, or NULL. */
+/* The name of a call that the filter may answer with a signal, or NULL. */
 static const char *find_fatal_call(const struct sock_filter *filter, size_t length)
 {
 	for (size_t i = 0; i < LENGTH(NEEDED_CALLS); i++)

@@ -6,8 +6,8 @@
 bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err);
 
 /*
- * Refuses filters that may punish one of our calls, and those that cannot be read. Sets *forbids_thread if that is so
- * only of the calls for the shim's helper thread, which it can do without.
+ * Refuses filters that may kill it for one of our calls, and those that cannot be read. Sets *forbids_thread if that is
+ * so only of the calls for the shim's helper thread, which it can do without.
  */
 bool seccomp_check_filters(const struct ptracee *tracee, const struct target_thread *thread, bool *forbids_thread,
                            struct xt_error *err);

@@ -1,4 +1,4 @@
-/* What is where in the target: its first modules, its main stack, its free addresses, and a shim if it has one. */
+/* The target's address space: its first modules, its main stack, its free ranges, and a shim if it has one. */
 #pragma once
 #include "recorder/attach/image.h"
 
@@ -26,11 +26,11 @@ struct target_map {
 	bool is_ready; /* false while the loader is still starting the program */
 };
 
-/* Refuses a program that the shim cannot run in. Free the atlas either way. */
+/* Refuses a program that the shim cannot run in. Free the map either way. */
 bool target_map_read(struct target_map *map, const struct target *target, struct xt_error *err);
 void target_map_free(struct target_map *map);
 
-/* Whether another attach has installed a shim since the atlas was read. */
+/* Whether another attach has installed a shim since the map was read. */
 bool target_map_has_new_shim(const struct target_map *map);
 
 /* The address of one of glibc's variables, or 0. The executable may hold it. */

@@ -2,7 +2,7 @@
 
 #include "common/protocol/limits.h"
 
-/* A realloc that a signal handler jumped out of leaves its block parked for good. */
+/* A realloc that a signal handler jumped out of leaves its block pending for good. */
 enum { MAX_PENDING_FREES = 64 };
 
 NOINLINE static uint32_t allocate_new_class(struct process_stream *stream, struct event_sink *sink,
@@ -86,7 +86,7 @@ ALWAYS_INLINE bool apply(struct process_stream *stream, struct event_sink *sink,
 	if (likely(event->tag == RECORD_FREE) || event->tag == RECORD_FREE_BEGIN) {
 		struct block *slot = block_table_slot(&stream->blocks, event->address);
 
-		/* A block from before the recording, or a parent's, is nobody's loss. */
+		/* A block from before the recording, or from before a fork, is unknown and ignored. */
 		if (slot->address == 0)
 			return true;
 		if (likely(event->tag == RECORD_FREE))

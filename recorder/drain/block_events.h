@@ -1,4 +1,4 @@
-/* Matches frees to allocations. Events wait in a short batch, so that the table lines they need arrive meanwhile. */
+/* Matches frees to allocations. Events wait in a short batch, while their table entries are prefetched. */
 #pragma once
 #include "recorder/drain/process_stream.h"
 
@@ -26,7 +26,7 @@ static inline void block_batch_init(struct block_batch *batch, struct process_st
 	batch->count = 0;
 }
 
-/* Empties the batch. These two return false, with the cause in the source, at an event that cannot be. */
+/* Empties the batch. These two return false, with the cause in the stream, at an impossible event. */
 bool block_batch_apply(struct block_batch *batch);
 
 ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state *ring, uint64_t owner,

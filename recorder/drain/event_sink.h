@@ -14,7 +14,7 @@ struct event_sink {
 void event_sink_init(struct event_sink *sink, enum ledger_id id, const struct catalog *catalog,
                      struct trace_writer *writer);
 
-/* Fills the ledger and frees the book. Returns false if the ledger lacks its list of leaks, which grew too long. */
+/* Fills the ledger and frees the sink. Returns false if the ledger lacks its list of leaks, which grew too long. */
 bool event_sink_finish(struct event_sink *sink, struct ledger *ledger);
 
 /* Time reaches the trace only when an event follows, so an idle ledger costs nothing. */

@@ -19,7 +19,7 @@ static void sift_down(struct process_stream *stream, size_t index)
 	heap[index] = ring;
 }
 
-/* Returns whether the lane has a record for this round. */
+/* Returns whether the ring has a record for this round. */
 static bool enter_round(struct process_stream *stream, struct ring_state *ring)
 {
 	struct record record;
@@ -31,8 +31,7 @@ static bool enter_round(struct process_stream *stream, struct ring_state *ring)
 
 	if (result != PEEK_RECORD)
 		return result == PEEK_CORRUPT && process_stream_reject(stream, "a record is malformed");
-	/* Seen in the last round and still ahead of the clock: waiting for it would leave its thread waiting for ever.
-	 */
+	/* Still in the future a round later: it would never be drained, and its thread would wait for ever. */
 	if (record.stamp >= stream->round_limit && record.stamp == ring->deferred_stamp)
 		return process_stream_reject(stream, "a record's stamp lies in the future");
 	ring->next_stamp = ring->deferred_stamp = record.stamp;
@@ -59,7 +58,7 @@ static void begin_round(struct process_stream *stream)
 		sift_down(stream, index);
 }
 
-/* The highest stamp that the first lane may pass before another lane's turn comes. */
+/* The highest stamp that the first ring may pass before another ring's turn comes. */
 static uint64_t turn_limit(const struct process_stream *stream)
 {
 	uint64_t limit = stream->round_limit - 1;
@@ -69,7 +68,7 @@ static uint64_t turn_limit(const struct process_stream *stream)
 	return limit;
 }
 
-/* Takes the first lane's records until its turn ends. Returns the tick that it must wait for, if that is why. */
+/* Takes the first ring's records until its turn ends. Returns the tick that it must wait for, if that is why. */
 static uint64_t take_turn(struct process_stream *stream, struct block_batch *batch, uint64_t last_tick)
 {
 	struct ring_state *ring = stream->due.items[0];

@@ -8,5 +8,5 @@
 /* One round over several processes, whose events are interleaved tick by tick. Time stops at `now_ms`. */
 void merge_round(struct process_stream *const *streams, size_t count, uint64_t now_ms);
 
-/* Gives the producers the space back, and so lets go those that wait for their records to be dealt with. */
+/* Frees the space of the drained records, which wakes the threads that wait for room or for a flush. */
 void merge_release(struct process_stream *stream);

@@ -1,4 +1,4 @@
-/* One process as a source of events: its shared memory, and what the recorder remembers between its records. */
+/* One process's events: its shared memory, and what the recorder remembers between its records. */
 #pragma once
 #include "common/protocol/protocol.h"
 #include "recorder/drain/block_table.h"
@@ -12,7 +12,7 @@
 /* A ring, and the thread that has it now. */
 struct ring_state {
 	struct ring_reader reader;
-	struct ring_state *first; /* the thread's first lane, which keeps the last allocations for all of them */
+	struct ring_state *first; /* the thread's first ring, which keeps the last allocations for all of them */
 	uint32_t thread;
 	uint64_t last_block, last_mapping; /* addresses; 0 once freed */
 	uint64_t stack_address;
@@ -39,7 +39,7 @@ struct process_stream {
 	bool use_counter;
 	VEC(struct ring_state *) rings;
 	VEC(struct ring_state *) due; /* those with records in this round, as a heap by stamp */
-	uint64_t round_limit;
+	uint64_t round_limit;         /* this round takes the records with lower stamps */
 
 	struct block_table blocks;
 	struct mapped_ranges ranges;
@@ -54,7 +54,7 @@ struct process_stream {
 
 /*
  * Creates the rings file and returns its descriptor, for the welcome, whose fields about the rings it fills in.
- * Returns -1 with errno set on failure. Close the source either way.
+ * Returns -1 with errno set on failure. Close the stream either way.
  */
 int process_stream_open(struct process_stream *stream, struct recording *recording, struct welcome *welcome);
 void process_stream_close(struct process_stream *stream);

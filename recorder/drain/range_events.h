@@ -2,5 +2,5 @@
 #pragma once
 #include "recorder/drain/process_stream.h"
 
-/* False, with the cause in the source, for an event that cannot be. */
+/* False, with the cause in the stream, for an impossible event. */
 bool range_event_apply(struct process_stream *stream, struct ring_state *ring, const struct range_record *record);

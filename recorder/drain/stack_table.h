@@ -13,5 +13,5 @@ struct process_stream;
 void stack_table_init(struct stack_table *table);
 void stack_table_destroy(struct stack_table *table);
 
-/* Takes in the words of a RECORD_STACK. False, with the cause in the source, if they make no sense. */
+/* Takes in the words of a RECORD_STACK. False, with the cause in the stream, if they make no sense. */
 bool stack_table_define(struct process_stream *stream, const volatile uint64_t *words, size_t count);

@@ -31,7 +31,7 @@ struct layout_reader {
 	size_t next_claim, next_stack;
 	struct idmap library_of_path;
 	uint64_t previous_end;
-	enum owner follower;       /* of an anonymous mapping that starts at previous_end */
+	enum owner next_owner;     /* of an anonymous mapping that starts at previous_end */
 	int memory_fd, pagemap_fd; /* -1 if it cannot be read */
 	bool tried_memory, saw_ring;
 };
@@ -201,7 +201,7 @@ static enum owner default_owner(struct layout_reader *state, const struct region
 	if (strcmp(mapping->path, "[stack]") == 0 || holds_stack_address(state, region) ||
 	    starts_with_guard_marker(state, mapping))
 		return OWNER_STACK;
-	return state->follower;
+	return state->next_owner;
 }
 
 static void add_anonymous(struct layout_reader *state, const struct procfs_mapping *mapping)
@@ -279,8 +279,8 @@ static void add_resident(struct layout_reader *state, const struct procfs_mappin
 		add_anonymous(state, mapping);
 }
 
-/* A guard page also gives away the stack of a thread that never allocated, or that has ended. */
-static enum owner follower_of(const struct procfs_mapping *mapping)
+/* A guard page also reveals the stack of a thread that never allocated, or that has ended. */
+static enum owner next_owner_after(const struct procfs_mapping *mapping)
 {
 	if (mapping->path[0] == '/' && strcmp(mapping->permissions, "rw-p") == 0)
 		return is_tracer_file(mapping->path) ? OWNER_TRACER_DATA : OWNER_STATIC_DATA;
@@ -297,14 +297,14 @@ static void add_mapping(struct layout_reader *state, const struct procfs_mapping
 	if (mapping->end <= state->previous_end)
 		return;
 	if (mapping->start != state->previous_end)
-		state->follower = OWNER_UNKNOWN;
+		state->next_owner = OWNER_UNKNOWN;
 	if (mapping->bytes[SMAPS_RSS] > 0)
 		add_resident(state, mapping);
 	facts[FACT_HUGE_PAGE_BYTES] += mapping->bytes[SMAPS_ANONYMOUS_HUGE];
 	facts[FACT_LAZY_FREE_BYTES] += mapping->bytes[SMAPS_LAZY_FREE];
 	facts[FACT_SWAPPED_BYTES] += mapping->bytes[SMAPS_SWAP];
 	state->saw_ring |= is_ring(mapping->path);
-	state->follower = follower_of(mapping);
+	state->next_owner = next_owner_after(mapping);
 	state->previous_end = mapping->end;
 }
 

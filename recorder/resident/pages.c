@@ -223,7 +223,7 @@ void page_table_add_blocks(struct page_table *table, const struct resident_subje
 	struct address_range chunks[BLOCKS_PER_BATCH];
 	struct page *pages[BLOCKS_PER_BATCH];
 	size_t position = 0, count;
-	int64_t visits_left = 4 * (int64_t)table->pages.count; /* so that overlapping giants cannot take for ever */
+	int64_t visits_left = 4 * (int64_t)table->pages.count; /* bounds the time if huge blocks overlap */
 
 	while ((count = subject->next_blocks(subject->context, &position, blocks, LENGTH(blocks))) > 0) {
 		/* Blocks come in no order, so the cache misses of a whole batch are overlapped. */

@@ -113,7 +113,7 @@ static bool has_blocks(struct page_range pages, bool packed_only)
 	return false;
 }
 
-/* When brk fails, glibc's main arena goes on in plain mappings, which only their blocks give away. */
+/* When brk fails, glibc's main arena goes on in plain mappings, which can be told only by their blocks. */
 static bool is_glibc_heap(const struct owned_range *span, struct page_range pages)
 {
 	return span->owner == OWNER_HEAP ||

@@ -1,7 +1,7 @@
 /*
  * When to take snapshots. One costs time in proportion to the resident pages and live blocks, on the thread that
- * drains the rings, so each is paid for by a multiple of that time passing. A new peak may go further into debt than
- * anything else, and a process in which nothing happens costs nothing.
+ * drains the rings, so each must be followed by a multiple of that time without one. A new peak may overrun this
+ * budget further than anything else, and a process in which nothing happens costs nothing.
  */
 #include "recorder/resident/watch.h"
 
@@ -54,7 +54,7 @@ static bool is_within_budget(uint64_t paid_us, uint64_t now_ms, uint64_t overrun
 	return paid_us <= (now_ms + overrun_ms) * 1000;
 }
 
-/* A program that cleans up before it exits leaves free heap that is nobody's problem, so the report needs to know. */
+/* A program that cleans up before it exits leaves free heap that does no harm, so the report needs to know. */
 static void follow_fall(struct resident_watch *watch, const struct resident_sample *sample)
 {
 	if (exceeds(watch->sample.heap_bytes, sample->heap_bytes, STEADY_SHARE))
@@ -70,7 +70,7 @@ static void note_sample(struct resident_watch *watch, struct resident_sample sam
 		watch->first_sample_ms = watch->tried_ms = sample.now_ms;
 		watch->budget->watched_count++;
 	}
-	/* Only the RSS must rest: a busy heap never does. */
+	/* Only the RSS must be steady: a busy heap never is. */
 	if (exceeds(MAX(sample.rss_bytes, watch->steady.rss_bytes), MIN(sample.rss_bytes, watch->steady.rss_bytes),
 	            STEADY_SHARE))
 		watch->steady = sample;
@@ -78,7 +78,7 @@ static void note_sample(struct resident_watch *watch, struct resident_sample sam
 	watch->sample = sample;
 }
 
-/* Whether a snapshot now would leave credit for the next peak. */
+/* Whether a snapshot now would leave budget for the next peak. */
 static bool is_affordable(const struct resident_watch *watch)
 {
 	double growth = (double)watch->sample.rss_bytes / (double)MAX(watch->at_latest.rss_bytes, 1);
@@ -88,7 +88,7 @@ static bool is_affordable(const struct resident_watch *watch)
 	                        CHANGE_OVERRUN_MS);
 }
 
-/* While the RSS climbs, snapshots are only insurance against a sudden fall. The one that counts is when it rests. */
+/* While the RSS climbs, snapshots matter only if it falls suddenly. The best one is taken once it is steady. */
 static bool peak_is_due(const struct resident_watch *watch)
 {
 	const struct resident_sample *now = &watch->sample;
@@ -152,7 +152,7 @@ static struct resident_snapshot copy_of(const struct resident_snapshot *snapshot
 }
 
 /*
- * The RSS often stays at its peak while the heap is freed, and then creeps up by a page or two. Of two snapshots that
+ * The RSS often stays at its peak while the heap is freed, and then rises by a page or two. Of two snapshots that
  * close, the peak is the one that shows what made the memory resident.
  */
 static bool is_better_peak(const struct resident_snapshot *candidate, const struct resident_snapshot *peak)

@@ -16,11 +16,9 @@ struct resident_subject {
 	uint32_t process;
 	bool glibc_malloc;
 	bool knows_all_blocks;    /* false after an attach or a delay, and when sampling */
-	uint64_t inherited_bytes; /* in a forked child: the live heap that it got from its parent, whose blocks are
-	                             unknown */
+	uint64_t inherited_bytes; /* in a forked child: the parent's live heap, whose blocks are unknown */
 
-	/* Copies up to `capacity` live heap blocks, in no order, and returns how many; 0 at the end. Start *position at
-	 * 0. */
+	/* Copies up to `capacity` live blocks, in no order. Returns how many; 0 at the end. *position starts at 0. */
 	size_t (*next_blocks)(const void *context, size_t *position, struct resident_block *blocks, size_t capacity);
 	const void *context;
 
@@ -34,7 +32,7 @@ struct resident_subject {
 
 /* The time that snapshots may take, shared by all processes of a recording. Starts zeroed. */
 struct resident_budget {
-	uint64_t running_paid_us, ending_paid_us; /* the time by which the snapshots so far will have been earned */
+	uint64_t running_paid_us, ending_paid_us; /* the snapshots so far use up the budget until this time */
 	uint64_t largest_rss_bytes;
 	size_t watched_count;
 };
@@ -59,8 +57,7 @@ struct resident_watch {
 /* Call with each RSS sample. */
 bool resident_watch_due(struct resident_watch *watch, struct resident_sample sample);
 
-/* Call instead when the process waits to exit, or before a detach. Refuses only in a crowd of small, brief processes.
- */
+/* Call instead before an exit or a detach. False only when there are many small, brief processes. */
 bool resident_watch_due_at_end(struct resident_watch *watch, struct resident_sample sample);
 
 /*

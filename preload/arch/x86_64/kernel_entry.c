@@ -19,8 +19,8 @@ __asm__(".pushsection .text\n"
         ".size enter_kernel, . - enter_kernel\n"
         ".popsection");
 
-__attribute__((visibility("hidden"))) long enter_kernel(long number, const uint64_t *arguments);
-__attribute__((visibility("hidden"))) void after_kernel(void);
+HIDDEN long enter_kernel(long number, const uint64_t *arguments);
+HIDDEN void after_kernel(void);
 
 uintptr_t system_call_site(void)
 {

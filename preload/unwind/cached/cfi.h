@@ -1,6 +1,7 @@
 /*
  * DWARF call frame information, read from the .eh_frame of loaded modules. libunwind can do this too, but only after
- * a dlopen that allocates, and with locks, a pipe and two system calls per frame, none of which suit a guest.
+ * a dlopen that allocates, and with locks, a pipe and two system calls per frame, which are unsafe in another's
+ * process.
  */
 #pragma once
 #include "preload/arch/cpu.h"

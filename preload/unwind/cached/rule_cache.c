@@ -12,8 +12,8 @@ static struct rule_entry first_entries[FIRST_ENTRIES];
 static struct rule_table tables[4] = { { first_entries, FIRST_ENTRIES - 1, 0 } };
 struct rule_table *_Atomic rule_table = tables;
 
-/* If the expression is RBP plus a constant, dereferenced or not as asked, gives the constant. */
-static bool is_bp_expression(const struct cfi_row *row, struct cfi_rule rule, bool dereferenced, int32_t *offset)
+/* If the expression is FP plus a constant, dereferenced or not as asked, gives the constant. */
+static bool is_fp_expression(const struct cfi_row *row, struct cfi_rule rule, bool dereferenced, int32_t *offset)
 {
 	const uint8_t *next = row->expressions + rule.value;
 	uint64_t size = cfi_read_unsigned(&next);
@@ -27,26 +27,26 @@ static bool is_bp_expression(const struct cfi_row *row, struct cfi_rule rule, bo
 
 static enum rule_kind simplify(const struct cfi_row *row, union frame_rule *rule)
 {
-	struct cfi_rule cfa = row->rules.cfa, bp = row->rules.registers[DWARF_FRAME_POINTER];
+	struct cfi_rule cfa = row->rules.cfa, fp = row->rules.registers[DWARF_FRAME_POINTER];
 	struct cfi_rule return_address = row->rules.registers[DWARF_RETURN_ADDRESS];
-	int32_t bp_offset;
+	int32_t fp_offset;
 
 	if (return_address.kind == CFI_UNDEFINED)
 		return RULE_OUTERMOST;
 	if (row->is_signal_frame || return_address.kind != CFI_AT_OFFSET || return_address.value != -WORD ||
 	    row->rules.registers[DWARF_STACK_POINTER].kind != CFI_SAME)
 		return RULE_COMPLEX;
-	if (cfa.kind == CFI_IS_EXPRESSION && is_bp_expression(row, cfa, true, &rule->cfa_offset) &&
-	    bp.kind == CFI_AT_EXPRESSION && is_bp_expression(row, bp, false, &bp_offset) && bp_offset == 0)
+	if (cfa.kind == CFI_IS_EXPRESSION && is_fp_expression(row, cfa, true, &rule->cfa_offset) &&
+	    fp.kind == CFI_AT_EXPRESSION && is_fp_expression(row, fp, false, &fp_offset) && fp_offset == 0)
 		return RULE_REALIGNED;
 	if (cfa.kind != CFI_IN_REGISTER || (cfa.base != DWARF_STACK_POINTER && cfa.base != DWARF_FRAME_POINTER))
 		return RULE_COMPLEX;
 	rule->cfa_offset = cfa.value;
-	if (bp.kind == CFI_AT_OFFSET && bp.value < 0 && bp.value >= INT8_MIN * WORD && bp.value % WORD == 0)
-		rule->bp_slot = (int8_t)(bp.value / WORD);
-	else if (bp.kind != CFI_SAME)
+	if (fp.kind == CFI_AT_OFFSET && fp.value < 0 && fp.value >= INT8_MIN * WORD && fp.value % WORD == 0)
+		rule->fp_slot = (int8_t)(fp.value / WORD);
+	else if (fp.kind != CFI_SAME)
 		return RULE_COMPLEX;
-	return cfa.base == DWARF_STACK_POINTER ? RULE_FROM_SP : RULE_FROM_BP;
+	return cfa.base == DWARF_STACK_POINTER ? RULE_FROM_SP : RULE_FROM_FP;
 }
 
 NOINLINE static union frame_rule learn(uint64_t ip)
@@ -57,7 +57,7 @@ NOINLINE static union frame_rule learn(uint64_t ip)
 
 	if (result == CFI_MISSING)
 		return (union frame_rule){
-			.cfa_offset = 2 * WORD, .bp_slot = -2, .kind = RULE_GUESSED, .module = rule.module
+			.cfa_offset = 2 * WORD, .fp_slot = -2, .kind = RULE_GUESSED, .module = rule.module
 		};
 	rule.kind = result == CFI_TRAMPOLINE ? RULE_OUTERMOST : simplify(&row, &rule);
 	return rule;
@@ -120,7 +120,7 @@ union frame_rule rule_cache_find(uint64_t ip)
 	return rule;
 }
 
-void rule_cache_forget_module(uint16_t module)
+void rule_cache_forget_module(shim_module_id module)
 {
 	uint64_t signals = system_lock(&wiped_on_fork.lock);
 	struct rule_table *table = rule_table;

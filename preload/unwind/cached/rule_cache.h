@@ -2,27 +2,25 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "common/protocol/base.h"
-
-#pragma GCC visibility push(hidden)
+#include "common/protocol/records.h"
 
 enum rule_kind {
 	RULE_UNKNOWN,
-	RULE_FROM_SP,   /* CFA = RSP + offset */
-	RULE_FROM_BP,   /* CFA = RBP + offset */
+	RULE_FROM_SP,   /* CFA = SP + offset */
+	RULE_FROM_FP,   /* CFA = FP + offset */
 	RULE_GUESSED,   /* the same for code without CFI, which may have no frame pointer */
-	RULE_REALIGNED, /* the CFA is saved at RBP + offset, and the caller's RBP at RBP */
+	RULE_REALIGNED, /* the CFA is saved at FP + offset, and the caller's FP at FP */
 	RULE_OUTERMOST,
 	RULE_COMPLEX, /* a signal frame, or one that needs other registers */
 };
 
-/* The return address is always just below the CFA, and the caller's RSP is the CFA. */
+/* SP, FP: stack and frame pointer. The return address is always just below the CFA, which is the caller's SP. */
 union frame_rule {
 	struct {
 		int32_t cfa_offset;
-		int8_t bp_slot; /* the caller's RBP is this many words from the CFA; 0 if RBP is unchanged */
+		int8_t fp_slot; /* the caller's FP is this many words from the CFA; 0 if FP is unchanged */
 		uint8_t kind;
-		uint16_t module;
+		shim_module_id module;
 	};
 	uint64_t word;
 };
@@ -37,7 +35,7 @@ struct rule_table {
 	_Atomic uint64_t count;
 };
 
-extern struct rule_table *_Atomic rule_table;
+extern HIDDEN struct rule_table *_Atomic rule_table;
 
 static inline size_t rule_cache_home(const struct rule_table *table, uint64_t ip)
 {
@@ -59,6 +57,4 @@ ALWAYS_INLINE union frame_rule rule_cache_get(const struct rule_table *table, ui
 	               : rule_cache_find(ip);
 }
 
-void rule_cache_forget_module(uint16_t module);
-
-#pragma GCC visibility pop
+void rule_cache_forget_module(shim_module_id module);

@@ -26,14 +26,14 @@ void stack_memo_take(struct stack_memory *memory)
 {
 	const struct known_frame *innermost = &memory->known[memory->reusable_depth];
 	uint64_t offers = memory->memo_offers;
-	/* By chance, not in turn, which could fall in step with the program's loop. */
+	/* At random, since a fixed interval could match the period of the program's loop. */
 	uint32_t chance = hash_word(0, offers) >> 32;
 
 	memory->next_taken_offer = MAX(offers + 1 + chance % (2 * OFFERS_PER_ENTRY - 1), OFFERS_BEFORE_MEMO);
 	if (offers == OFFERS_BEFORE_MEMO)
 		memory->memo = system_allocate(sizeof(*memory->memo));
 	if (!memory->memo || memory->reusable_depth == 0 || innermost->check_count > MEMO_CHECKS ||
-	    (innermost->needs_bp && innermost->bp == 0))
+	    (innermost->needs_fp && innermost->fp == 0))
 		return;
 
 	struct memo_entry *entry = memo_set_of(memory->memo, innermost->ip, innermost->sp);
@@ -45,7 +45,7 @@ void stack_memo_take(struct stack_memory *memory)
 	if (!pack_checks(entry, memory, innermost))
 		return;
 	entry->ip = innermost->ip;
-	entry->bp = innermost->needs_bp ? innermost->bp : 0;
+	entry->fp = innermost->needs_fp ? innermost->fp : 0;
 	entry->hash = innermost->hash;
 	entry->generation = memory->memo_generation;
 	entry->checks[innermost->check_count] = 0;

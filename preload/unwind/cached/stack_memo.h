@@ -1,21 +1,19 @@
 /*
- * A busy thread's recurring stacks, each as the list of stack slots that prove it. Checking such a list takes about a
+ * A busy thread's recurring stacks, each as a list of stack slots and their values. Checking such a list takes about a
  * cycle per frame, since no load waits for another, where walking takes some thirty.
  */
 #pragma once
 #include "preload/unwind/stack.h"
 
-#pragma GCC visibility push(hidden)
-
 enum { MEMO_SETS = 256, MEMO_WAYS = 2, MEMO_CHECKS = 50 };
 
 struct memo_entry {
-	uint64_t ip, sp, bp; /* bp is 0 if it does not matter */
+	uint64_t ip, sp, fp; /* fp is 0 if it does not matter */
 	uint64_t hash;
 	uint64_t generation;
 	/*
-	 * Innermost first: the slot's distance in words from the hook's return address, above the value that it must
-	 * hold. A 0 ends the list by failing, since that return address is never 0.
+	 * Innermost first. High 16 bits: the slot's distance in words from the hook's return address; the rest: the
+	 * value that it must hold. A 0 ends the list by failing, since that return address is never 0.
 	 */
 	uint64_t checks[MEMO_CHECKS + 1];
 };
@@ -52,7 +50,7 @@ ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory
 
 	for (const struct memo_entry *entry = set; entry < set + MEMO_WAYS; entry++)
 		if (entry->sp == (uintptr_t)sp && entry->ip == caller.return_address &&
-		    entry->generation == memory->memo_generation && (entry->bp == 0 || entry->bp == *caller.frame) &&
+		    entry->generation == memory->memo_generation && (entry->fp == 0 || entry->fp == *caller.frame) &&
 		    memo_checks_hold(entry, sp - 1))
 			return entry;
 	return NULL;
@@ -66,5 +64,3 @@ ALWAYS_INLINE void stack_memo_offer(struct stack_memory *memory)
 	if (unlikely(++memory->memo_offers >= memory->next_taken_offer))
 		stack_memo_take(memory);
 }
-
-#pragma GCC visibility pop

@@ -1,22 +1,22 @@
-/* The usual unwinder. It walks by cached rules until it meets the thread's last stack, and checks the rest. */
+/* The usual unwinder. It walks by cached rules until it meets the thread's last stack, and only checks the rest. */
 #pragma once
 #include "preload/unwind/cached/rule_cache.h"
 #include "preload/unwind/cached/unwind_complex.h"
 #include "preload/unwind/stack.h"
 
 /*
- * Off the thread's own stack: takes a live frame's pages for live too. False if the rule may lead out of the running
- * stack. A frame pointer can, when code switches stacks, and a guess can lead anywhere.
+ * Off the thread's own stack: extends the live part (see stack.h) over this frame. False if the rule may lead out of
+ * the running stack. A frame pointer can, when code switches stacks, and a guess can lead anywhere.
  */
 ALWAYS_INLINE bool extend_live_part(struct stack_memory *memory, const struct walked_frame *frame,
                                     union frame_rule rule)
 {
 	enum { NEAR_BYTES = 2048 };
-	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset;
+	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset;
 
-	if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_BP)
+	if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP)
 		return false;
-	if (rule.kind == RULE_FROM_BP && cfa - frame->sp > NEAR_BYTES &&
+	if (rule.kind == RULE_FROM_FP && cfa - frame->sp > NEAR_BYTES &&
 	    cfa - frame->sp > NEAR_BYTES + unwind_prologue_bytes(frame->ip))
 		return false;
 	if (cfa > memory->live_end)
@@ -24,73 +24,74 @@ ALWAYS_INLINE bool extend_live_part(struct stack_memory *memory, const struct wa
 	return cfa <= memory->live_end;
 }
 
-/* Moves a frame on to its caller. False if it has none; the frame's sp is then 0 unless a null return address was read.
- */
+/* Moves a frame on to its caller. False if there is none; `sp` is then 0, unless a null return address was read. */
 ALWAYS_INLINE bool step_outwards(struct stack_memory *memory, struct walked_frame *frame, union frame_rule rule)
 {
-	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset, sp = frame->sp;
-	uint64_t bp_slot = cfa + rule.bp_slot * sizeof(uint64_t);
-	bool saves_bp = rule.bp_slot != 0;
+	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset, sp = frame->sp;
+	uint64_t fp_slot = cfa + rule.fp_slot * sizeof(uint64_t);
+	bool saves_fp = rule.fp_slot != 0;
 
 	frame->sp = 0;
-	if (unlikely(rule.kind > RULE_FROM_BP)) {
+	if (unlikely(rule.kind > RULE_FROM_FP)) {
 		if (rule.kind == RULE_OUTERMOST || (rule.kind == RULE_GUESSED && !stack_may_follow(memory, sp, cfa)))
 			return false;
 		if (rule.kind == RULE_REALIGNED) {
 			if (!stack_can_read(memory, cfa))
 				return false;
 			cfa = *(const uint64_t *)cfa;
-			bp_slot = frame->bp;
-			saves_bp = true;
+			fp_slot = frame->fp;
+			saves_fp = true;
 		}
 	}
 	/* Reading some slot either way spares a branch that is hard to predict. */
-	bp_slot = saves_bp ? bp_slot : cfa - sizeof(uint64_t);
-	if (unlikely(cfa <= sp || !stack_can_read(memory, cfa - sizeof(uint64_t)) || !stack_can_read(memory, bp_slot)))
+	fp_slot = saves_fp ? fp_slot : cfa - sizeof(uint64_t);
+	if (unlikely(cfa <= sp || !stack_can_read(memory, cfa - sizeof(uint64_t)) || !stack_can_read(memory, fp_slot)))
 		return false;
 
-	uint64_t saved_bp = *(const uint64_t *)bp_slot;
+	uint64_t saved_fp = *(const uint64_t *)fp_slot;
 
-	frame->bp = saves_bp ? saved_bp : frame->bp;
+	frame->fp = saves_fp ? saved_fp : frame->fp;
 	frame->sp = cfa;
 	frame->ip = ((const uint64_t *)cfa)[-1];
 	return is_code_address(frame->ip);
 }
 
-/* Remembers a frame, and what was read to get from it to `outer`. Checks run from the last, so a slot's address comes
- * after it. */
+/*
+ * Remembers a frame, and as checks the slots that were read to reach `outer`. Checks run from last to first, so the
+ * one that proves a slot's address is stored after the one that reads that slot.
+ */
 ALWAYS_INLINE void remember_frame(struct stack_memory *memory, struct known_frame *known,
                                   const struct known_frame *outer, const struct walked_frame *frame)
 {
 	union frame_rule rule = { .word = frame->rule };
-	const uint64_t *cfa = (const uint64_t *)outer->sp, *bp_slot = cfa + rule.bp_slot;
+	const uint64_t *cfa = (const uint64_t *)outer->sp, *fp_slot = cfa + rule.fp_slot;
 	uint32_t count = outer->check_count;
-	bool saves_bp = rule.bp_slot != 0;
+	bool saves_fp = rule.fp_slot != 0;
 
 	if (likely(cfa)) {
 		memory->checks[++count] = (struct stack_check){ cfa - 1, outer->ip };
 		if (unlikely(rule.kind == RULE_REALIGNED)) {
-			if (outer->needs_bp)
+			if (outer->needs_fp)
 				memory->checks[++count] =
-					(struct stack_check){ (const uint64_t *)frame->bp, outer->bp };
+					(struct stack_check){ (const uint64_t *)frame->fp, outer->fp };
 			memory->checks[++count] =
-				(struct stack_check){ (const uint64_t *)(frame->bp + rule.cfa_offset), outer->sp };
+				(struct stack_check){ (const uint64_t *)(frame->fp + rule.cfa_offset), outer->sp };
 		} else {
-			memory->checks[count + 1] = (struct stack_check){ bp_slot, outer->bp };
-			count += saves_bp & outer->needs_bp;
+			memory->checks[count + 1] = (struct stack_check){ fp_slot, outer->fp };
+			count += saves_fp & outer->needs_fp;
 		}
 	}
 
-	bool uses_bp = (rule.kind != RULE_FROM_SP) & (rule.kind != RULE_OUTERMOST);
+	bool uses_fp = (rule.kind != RULE_FROM_SP) & (rule.kind != RULE_OUTERMOST);
 
 	*known = (struct known_frame){
 		.sp = frame->sp,
 		.ip = frame->ip,
-		.bp = frame->bp,
+		.fp = frame->fp,
 		.hash = stack_hash_extend(outer->hash, frame->ip - 1, module_key_offsets[rule.module]),
 		.module = rule.module,
 		.check_count = count,
-		.needs_bp = uses_bp | (outer->needs_bp & !saves_bp),
+		.needs_fp = uses_fp | (outer->needs_fp & !saves_fp),
 	};
 }
 
@@ -109,7 +110,7 @@ ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, str
 {
 	struct walked_frame frame = { .sp = (uintptr_t)(caller.frame + 2),
 		                      .ip = caller.return_address,
-		                      .bp = *caller.frame };
+		                      .fp = *caller.frame };
 	struct known_frame *known = &memory->known[memory->reusable_depth], beyond;
 	const struct known_frame *outer;
 	const struct rule_table *shared_table = rule_table;
@@ -126,7 +127,7 @@ ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, str
 			known--;
 		/* The same place in the same frame proves nothing about the callers: the checks do. */
 		if (known->ip == frame.ip && known->sp == frame.sp && known->check_count < stale_check &&
-		    (known->bp == frame.bp || !known->needs_bp) &&
+		    (known->fp == frame.fp || !known->needs_fp) &&
 		    count + (known - memory->known) <= LIMIT_STACK_FRAMES) {
 			stale_check = first_failing_check(memory, known->check_count);
 			outer = known;

@@ -133,13 +133,13 @@ static bool step_by_row(struct stack_memory *memory, const struct cfi_row *row, 
 
 static bool step_by_frame_pointer(struct stack_memory *memory, struct registers *registers)
 {
-	uint64_t *values = registers->values, bp = values[DWARF_FRAME_POINTER], cfa = bp + 2 * sizeof(bp);
+	uint64_t *values = registers->values, fp = values[DWARF_FRAME_POINTER], cfa = fp + 2 * sizeof(fp);
 
 	if (cfa <= values[DWARF_STACK_POINTER] || !stack_may_follow(memory, values[DWARF_STACK_POINTER], cfa))
 		return false;
 	values[DWARF_STACK_POINTER] = cfa;
-	return read_word(memory, bp, &values[DWARF_FRAME_POINTER]) &&
-	       read_word(memory, bp + sizeof(bp), &values[DWARF_RETURN_ADDRESS]);
+	return read_word(memory, fp, &values[DWARF_FRAME_POINTER]) &&
+	       read_word(memory, fp + sizeof(fp), &values[DWARF_RETURN_ADDRESS]);
 }
 
 /* *ip is one past an address in the frame's current instruction. Only a signal leaves that instruction yet to run. */
