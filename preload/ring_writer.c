@@ -40,7 +40,7 @@ void ring_writers_stop(void)
 
 uint64_t ring_writer_stamp(void)
 {
-	return stamp_take(header, false);
+	return stamp_take_shared(header);
 }
 
 static void adopt(struct ring_writer *writer, struct ring *ring, size_t mapped_bytes, uint32_t position)

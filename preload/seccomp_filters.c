@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/protocol/older_systems.h"
 #include "preload/system.h"
 #include "preload/system_call.h"
 

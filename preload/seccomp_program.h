@@ -5,7 +5,5 @@
 
 #include "common/protocol/base.h"
 
-enum { RET_USER_NOTIF = 0x7fc00000 }; /* older headers lack it */
-
 /* A SECCOMP_RET_* value. Safe on any program: one that the kernel would not take may give SECCOMP_RET_KILL. */
 uint32_t seccomp_program_run(const struct sock_filter *program, size_t length, const struct seccomp_data *call);

@@ -117,14 +117,6 @@ void session_lose_event(void)
 		atomic_fetch_add(&header->lost_events, 1);
 }
 
-void session_cut_stack(void)
-{
-	struct process_header *header = wiped_on_fork.header;
-
-	if (header)
-		header->cut_stacks = true;
-}
-
 static bool map_shared_page(void **page, int fd)
 {
 	void *mapped = system_map(*page, getpagesize(), MAP_SHARED | (*page ? MAP_FIXED : 0), fd, 0);

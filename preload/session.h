@@ -24,7 +24,6 @@ void session_leave(void);
 void session_pause(bool paused);
 void session_defer_work(bool has_work);
 void session_lose_event(void);
-void session_cut_stack(void);
 
 /* The recorder's address if a program that this process starts now should be traced, else NULL. */
 const char *session_address_for_exec(bool replaces_process);

@@ -101,7 +101,7 @@ int launch_check(const struct options *options, const char *shim_path)
 {
 	char found[PATH_MAX];
 	const char *name = options->words[0], *path = program_find(name, getenv("PATH"), found, sizeof(found));
-	enum obstacle obstacle = path ? obstacle_of_program(path) : OBSTACLE_NONE;
+	enum obstacle obstacle = path ? obstacle_in_environment(path, environ) : OBSTACLE_NONE;
 
 	if (obstacle != OBSTACLE_NONE)
 		complain("%s cannot be traced: it %s. %s.%s", name, obstacle_cause(obstacle), obstacle_remedy(obstacle),

@@ -48,21 +48,21 @@ void recording_init(struct recording *recording, int fd, const char *command, ui
 		recording->symbolizer = symbolizer_create(catalog, &recording->search);
 }
 
-uint32_t recording_add_process(struct recording *recording, struct process process)
+enum process_id recording_add_process(struct recording *recording, struct process process)
 {
 	process.started_ms = recording->now_ms;
 	vec_push(&recording->catalog.processes, process);
 	return recording->catalog.processes.count - 1;
 }
 
-struct process *recording_edit_process(struct recording *recording, uint32_t process)
+struct process *recording_edit_process(struct recording *recording, enum process_id process)
 {
 	assert(process < recording->catalog.processes.count);
 	vec_push(&recording->catalog_writer.changed_processes, process);
 	return &recording->catalog.processes.items[process];
 }
 
-void recording_end_process(struct recording *recording, uint32_t id, enum ending ending, uint32_t code)
+void recording_end_process(struct recording *recording, enum process_id id, enum ending ending, uint32_t code)
 {
 	struct process *process = recording_edit_process(recording, id);
 
@@ -77,7 +77,7 @@ void recording_end_process(struct recording *recording, uint32_t id, enum ending
 	samples_writer_add_rss(&recording->samples, recording->now_ms, id, 0);
 }
 
-void recording_mark(struct recording *recording, uint32_t process, name_id name)
+void recording_mark(struct recording *recording, enum process_id process, name_id name)
 {
 	vec_push(&recording->catalog.marks, (struct mark){ name, process, recording->tick * TICK_MS });
 	for (struct event_sink *sink = recording->sinks; sink < recording->sinks + LEDGER_COUNT; sink++) {

@@ -46,19 +46,19 @@ void recording_init(struct recording *recording, int fd, const char *command, ui
 /* Writes the summary and the closing frame, and frees everything. Every process must have been ended. */
 struct recording_result recording_finish(struct recording *recording);
 
-uint32_t recording_add_process(struct recording *recording, struct process process);
+enum process_id recording_add_process(struct recording *recording, struct process process);
 
 /* The entry, which will be written again. */
-struct process *recording_edit_process(struct recording *recording, uint32_t process);
+struct process *recording_edit_process(struct recording *recording, enum process_id process);
 
-void recording_end_process(struct recording *recording, uint32_t process, enum ending ending, uint32_t code);
+void recording_end_process(struct recording *recording, enum process_id process, enum ending ending, uint32_t code);
 
 static inline void recording_advance(struct recording *recording, uint64_t tick)
 {
 	recording->tick = MAX(recording->tick, tick);
 }
 
-void recording_mark(struct recording *recording, uint32_t process, name_id name);
+void recording_mark(struct recording *recording, enum process_id process, name_id name);
 
 /* Adds a note to the trace, and says it on stderr if it is new. */
 void recording_note(struct recording *recording, enum note_level level, const char *format, ...) PRINTF_LIKE(3);

@@ -20,7 +20,7 @@ static bool holds_same(const tunable_settings *settings, const struct tunable_se
 	       held->warning == setting->warning;
 }
 
-static void append(struct tunable_report *report, struct catalog *catalog, uint32_t process,
+static void append(struct tunable_report *report, struct catalog *catalog, enum process_id process,
                    struct tunable_setting setting)
 {
 	setting.process = process;
@@ -33,7 +33,7 @@ static void append(struct tunable_report *report, struct catalog *catalog, uint3
 }
 
 /* Returns whether there was any change. */
-static bool append_changes(struct tunable_report *report, struct catalog *catalog, uint32_t process,
+static bool append_changes(struct tunable_report *report, struct catalog *catalog, enum process_id process,
                            const tunable_settings *before, const tunable_settings *now)
 {
 	size_t count = catalog->tunables.count;
@@ -68,7 +68,7 @@ static bool interpret(struct tunable_report *report, struct names *names, const 
 	return true;
 }
 
-bool tunable_report_update(struct tunable_report *report, struct catalog *catalog, uint32_t process,
+bool tunable_report_update(struct tunable_report *report, struct catalog *catalog, enum process_id process,
                            const void *description, size_t size)
 {
 	tunable_settings now;

@@ -19,7 +19,7 @@ struct tunable_report {
  * NO_PROCESS and holds for every process that has no entry of its own, so processes that are alike cost nothing.
  * The bytes may be anything: returns false, and adds nothing, if they are not a description.
  */
-bool tunable_report_update(struct tunable_report *report, struct catalog *catalog, uint32_t process,
+bool tunable_report_update(struct tunable_report *report, struct catalog *catalog, enum process_id process,
                            const void *description, size_t size);
 
 void tunable_report_destroy(struct tunable_report *report);

@@ -200,11 +200,6 @@ bool obstacle_is_valgrind(char *const *environment)
 	return preloads(environment, is_valgrind_tool);
 }
 
-enum obstacle obstacle_of_program(const char *path)
-{
-	return obstacle_in_environment(path, environ);
-}
-
 static bool is_executable(const char *path)
 {
 	struct stat status;

@@ -17,9 +17,6 @@ enum obstacle {
 /* For a script, it is the interpreter that counts. */
 enum obstacle obstacle_in_environment(const char *path, char *const *environment);
 
-/* The same, in this process's environment. */
-enum obstacle obstacle_of_program(const char *path);
-
 /* Whether a process with this environment runs under one of valgrind's tools that replace malloc. */
 bool obstacle_is_valgrind(char *const *environment);
 

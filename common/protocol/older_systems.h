@@ -28,6 +28,8 @@
 #define MREMAP_DONTUNMAP 4
 #endif
 
+enum { RET_USER_NOTIF = 0x7fc00000 }; /* SECCOMP_RET_USER_NOTIF */
+
 static inline pid_t own_thread_id(void)
 {
 	return (pid_t)syscall(SYS_gettid);

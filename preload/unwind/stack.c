@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "preload/session.h"
 #include "preload/system.h"
 #include "preload/unwind/libunwind.h"
 #if HAVE_CACHED_UNWINDER
@@ -96,9 +95,10 @@ bool stack_probe_page(struct stack_memory *memory, uint64_t address)
 		return true;
 
 	enum readability answer = system_probe(address);
+	struct process_header *header = wiped_on_fork.header;
 
-	if (answer == READABILITY_UNKNOWN && !is_own)
-		session_cut_stack();
+	if (answer == READABILITY_UNKNOWN && !is_own && header)
+		header->cut_stacks = true;
 	if (answer == UNREADABLE || (answer == READABILITY_UNKNOWN && !is_own))
 		return false;
 	if (!is_own) {

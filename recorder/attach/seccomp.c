@@ -1,13 +1,14 @@
 #include "recorder/attach/seccomp.h"
 
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
 #include "common/base/procfs.h"
 #include "common/protocol/arch/cpu.h"
 #include "common/protocol/older_systems.h"
-#include "common/protocol/seccomp_program.h"
 #include "common/protocol/shim_calls.h"
 
 #define REMEDY "start it under xtrack, or without the filter"

@@ -8,7 +8,7 @@ enum { MAX_PENDING_FREES = 64 };
 NOINLINE static uint32_t allocate_new_class(struct process_stream *stream, struct event_sink *sink,
                                             const struct block_event_record *event)
 {
-	uint32_t stack;
+	enum stack_id stack;
 
 	if (event->size > LIMIT_BLOCK_BYTES || event->ring->thread == NO_THREAD)
 		process_stream_reject(stream, "an allocation is impossible");

@@ -47,7 +47,8 @@ static void sweep(struct event_sink *sink)
 	idmap_destroy(&old);
 }
 
-uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, uint32_t thread, uint32_t stack, uint64_t size)
+uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
+                                 uint64_t size)
 {
 	if (sink->spare_classes.count == 0 && sink->counter.classes.count >= sink->sweep_at)
 		sweep(sink);
@@ -71,7 +72,7 @@ void event_sink_release(struct event_sink *sink, uint32_t class_id, uint32_t bor
 	event_write_release(&sink->events, class_id, age_ticks, bytes, ends_block);
 }
 
-void event_sink_end_process(struct event_sink *sink, uint32_t process)
+void event_sink_end_process(struct event_sink *sink, enum process_id process)
 {
 	cost_counter_end_process(&sink->counter, process);
 	event_write_with_argument(&sink->events, OP_END_PROCESS, process);

@@ -40,7 +40,8 @@ ALWAYS_INLINE uint32_t event_sink_allocate(struct event_sink *sink, uint64_t key
 	return class_id;
 }
 
-uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, uint32_t thread, uint32_t stack, uint64_t size);
+uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
+                                 uint64_t size);
 
 ALWAYS_INLINE void event_sink_free(struct event_sink *sink, uint32_t class_id, uint32_t born_tick, bool temporary)
 {
@@ -52,4 +53,4 @@ ALWAYS_INLINE void event_sink_free(struct event_sink *sink, uint32_t class_id, u
 
 void event_sink_release(struct event_sink *sink, uint32_t class_id, uint32_t born_tick, uint64_t bytes,
                         bool ends_block);
-void event_sink_end_process(struct event_sink *sink, uint32_t process);
+void event_sink_end_process(struct event_sink *sink, enum process_id process);

@@ -121,7 +121,7 @@ bool process_stream_map_rings(struct process_stream *stream)
 	return true;
 }
 
-bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, uint32_t *stack)
+bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, enum stack_id *stack)
 {
 	uint32_t found = idmap_get(&stream->recording->stacks.stack_of_hash, hash);
 

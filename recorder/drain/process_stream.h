@@ -7,13 +7,13 @@
 #include "recorder/recording.h"
 #include "recorder/resident/watch.h"
 
-#define NO_THREAD UINT32_MAX
+#define NO_THREAD MAX_THREAD_ID
 
 /* A ring, and the thread that has it now. */
 struct ring_state {
 	struct ring_reader reader;
 	struct ring_state *first; /* the thread's first ring, which keeps the last allocations for all of them */
-	uint32_t thread;
+	enum thread_id thread;
 	uint64_t last_block, last_mapping; /* addresses; 0 once freed */
 	uint64_t stack_address;
 	uint64_t next_stamp;
@@ -30,7 +30,7 @@ struct stream_module {
 
 struct process_stream {
 	struct recording *recording;
-	uint32_t process;
+	enum process_id process;
 	pid_t pid;
 
 	struct process_header *header;
@@ -69,7 +69,7 @@ uint64_t process_stream_live_bytes(const struct process_stream *stream);
 bool process_stream_reject(struct process_stream *stream, const char *cause);
 
 /* The catalog's id of a stack that the process has sent. */
-bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, uint32_t *stack);
+bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, enum stack_id *stack);
 
 /* Marks change the owner, so that blocks allocated before and after one are of different classes. */
 static inline uint64_t ring_state_owner(const struct ring_state *ring, const struct recording *recording)

@@ -47,7 +47,7 @@ static bool map(struct process_stream *stream, struct ring_state *ring, const st
 {
 	struct piece piece = { record->start, record->start + record->size, NULL };
 	uint64_t key = event_sink_key(ring_state_owner(ring, stream->recording), record->stack_hash, record->size);
-	uint32_t stack;
+	enum stack_id stack;
 
 	if (record->size == 0 || !process_stream_find_stack(stream, record->stack_hash, &stack))
 		return process_stream_reject(stream, "a mapping is impossible");

@@ -56,7 +56,7 @@ static bool on_thread(struct process_stream *stream, struct ring_state *ring, co
 static bool on_thread_name(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
 	struct catalog *catalog = catalog_of(stream);
-	uint32_t thread =
+	enum thread_id thread =
 		payload->name.ring < stream->rings.count ? stream->rings.items[payload->name.ring]->thread : NO_THREAD;
 
 	if (thread != NO_THREAD) {

@@ -48,8 +48,8 @@ static const struct stream_module *module_of(const struct process_stream *stream
 	return id < stream->modules.count && stream->modules.items[id].announced ? &stream->modules.items[id] : NULL;
 }
 
-static bool add_frames(struct process_stream *stream, uint32_t stack, const uint64_t *frames, const uint64_t *hashes,
-                       size_t count)
+static bool add_frames(struct process_stream *stream, enum stack_id stack, const uint64_t *frames,
+                       const uint64_t *hashes, size_t count)
 {
 	struct stack_table *table = &stream->recording->stacks;
 	struct catalog *catalog = &stream->recording->catalog;

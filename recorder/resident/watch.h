@@ -7,13 +7,13 @@
 
 struct resident_block {
 	uint64_t address, size;
-	uint32_t stack;
+	enum stack_id stack;
 };
 
 /* What the recorder knows of one process. All addresses come from that process, so none can be trusted. */
 struct resident_subject {
 	pid_t pid;
-	uint32_t process;
+	enum process_id process;
 	bool glibc_malloc;
 	bool knows_all_blocks;    /* false after an attach or a delay, and when sampling */
 	uint64_t inherited_bytes; /* in a forked child: the parent's live heap, whose blocks are unknown */
