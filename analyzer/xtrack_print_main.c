@@ -2,21 +2,15 @@
 #include "analyzer/cli/print_options.h"
 #include "analyzer/cli/progress.h"
 #include "analyzer/read/symbolize.h"
+#include "analyzer/render/formats.h"
 #include "analyzer/render/html/html_report.h"
-#include "analyzer/render/text.h"
+#include "common/base/complain.h"
 
 enum status { STATUS_OK, STATUS_OVER_BUDGET, STATUS_FAILED, STATUS_INCOMPLETE };
 
-#define say(...)                                                                                                       \
-	({                                                                                                             \
-		struct text errors_ = { .out = stderr };                                                               \
-		text_print(&errors_, STYLE_PLAIN, "xtrack_print: " __VA_ARGS__);                                       \
-		text_end_line(&errors_);                                                                               \
-	})
-
 static enum status fail(const struct xt_error *err)
 {
-	say("%s", err->text);
+	complain("%s", err->text);
 	return STATUS_FAILED;
 }
 
@@ -49,14 +43,14 @@ static enum status symbolize(const struct print_options *options)
 	enum status status = !done ? fail(&err) : result.complete ? STATUS_OK : STATUS_INCOMPLETE;
 
 	vec_for(remark, &result.remarks)
-		say("%s", *remark);
+		complain("%s", *remark);
 	if (done)
-		say("wrote %s: %zu of %zu code addresses gained a name or a line, and %zu still have no name",
-		    options->symbolize, result.improved_frames, result.frames, result.unnamed_frames);
+		complain("wrote %s: %zu of %zu code addresses gained a name or a line, and %zu still have no name",
+		         options->symbolize, result.improved_frames, result.frames, result.unnamed_frames);
 	if (done && result.unnamed_frames > 0 && !options->debuginfod && getenv("DEBUGINFOD_URLS"))
-		say("--debuginfod would also ask the servers in DEBUGINFOD_URLS");
+		complain("--debuginfod would also ask the servers in DEBUGINFOD_URLS");
 	if (status == STATUS_INCOMPLETE)
-		say("incomplete: the trace is cut short or has lost events, and so is its copy");
+		complain("incomplete: the trace is cut short or has lost events, and so is its copy");
 	symbolize_result_destroy(&result);
 	free(debug_paths);
 	free(extra_paths);
@@ -90,8 +84,8 @@ static void mention_undiffed_exports(const struct print_options *options)
 
 	for (size_t i = 0; i < LENGTH(formats); i++)
 		if (options->files[formats[i]].out)
-			say("note: %s describes the newer side alone, as its format holds no differences",
-			    options->files[formats[i]].path);
+			complain("note: %s describes the newer side alone, as its format holds no differences",
+			         options->files[formats[i]].path);
 }
 
 static bool load_and_write_files(struct print_options *options, struct report *report, struct xt_error *err)
@@ -107,12 +101,12 @@ static bool load_and_write_files(struct print_options *options, struct report *r
 	struct exporter *exporter =
 		open_outputs(options, &request, err) ? exporter_create(&request, &options->report, err) : NULL;
 	bool done = exporter && report_load(report, &options->report, err) &&
-	            print_options_suit(options, report, err) && exporter_finish(exporter, report, err);
+	            check_options_against_trace(options, report, err) && exporter_finish(exporter, report, err);
 
 	progress_end(&progress);
 	options->report.request = (struct load_request){ 0 };
 	if (done && exporter_warning(exporter))
-		say("warning: %s", exporter_warning(exporter));
+		complain("warning: %s", exporter_warning(exporter));
 	if (done && report->is_diff)
 		mention_undiffed_exports(options);
 	if (done && options->files[OUTPUT_FOLDED].out)
@@ -133,16 +127,16 @@ static enum status conclude(const struct print_options *options, const struct re
 	vec_for(finding, &report->findings)
 		if (finding->level == FINDING_INCOMPLETE ||
 		    (finding->level != FINDING_HINT && file_takes_stdout(options)))
-			say("%s: %s", finding_level_name(finding->level), finding->text);
-	vec_for(budget, &options->layout.budgets) {
+			complain("%s: %s", finding_level_name(finding->level), finding->text);
+	vec_for(budget, &options->sections.budgets) {
 		struct budget_result result = budget_judge(budget, report);
-		char *description = describe_budget(budget, &result);
+		char *description = budget_describe(budget, &result);
 		const struct site *first = result.culprit_count ? result.culprits[0].site : NULL;
 
 		if (result.verdict != VERDICT_MET || result.misses_processes)
-			say("budget %s %s: %s%s%s", budget->text, verdict_names[result.verdict], description,
-			    first ? "; most is from " : "",
-			    first ? report_brief_name(report, first->where.function_id) : "");
+			complain("budget %s %s: %s%s%s", budget->text, verdict_names[result.verdict], description,
+			         first ? "; most is from " : "",
+			         first ? report_brief_name(report, first->where.function_id) : "");
 		if (result.verdict == VERDICT_EXCEEDED)
 			status = STATUS_OVER_BUDGET;
 		free(description);
@@ -157,14 +151,13 @@ static enum status print_report(struct print_options *options)
 	bool done = load_and_write_files(options, &report, &err);
 
 	if (done && options->json)
-		write_json_report(stdout, &report, &options->layout);
+		write_json_report(stdout, &report, &options->sections);
 	else if (done && options->markdown)
-		write_markdown_report(stdout, &report, &options->layout);
+		write_markdown_report(stdout, &report, &options->sections);
 	else if (done && !file_takes_stdout(options))
-		write_text_report(stdout, &report, &options->layout);
+		write_text_report(stdout, &report, &options->sections);
 
-	enum status status =
-		done && output_flush(stdout, "standard output", &err) ? conclude(options, &report) : fail(&err);
+	enum status status = !done ? fail(&err) : finish_stdout() ? conclude(options, &report) : STATUS_FAILED;
 
 	report_destroy(&report);
 	return status;
@@ -172,13 +165,11 @@ static enum status print_report(struct print_options *options)
 
 static enum status print_about(const struct print_options *options)
 {
-	struct xt_error err;
-
 	if (options->help)
 		print_options_help(stdout);
 	else
 		puts("xtrack_print " XTRACK_VERSION);
-	return output_flush(stdout, "standard output", &err) ? STATUS_OK : fail(&err);
+	return finish_stdout() ? STATUS_OK : STATUS_FAILED;
 }
 
 int main(int argc, char **argv)

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/complain.h"
+
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -70,13 +72,6 @@ bool output_files_open(struct output_file *files, size_t count, const struct rep
 	return true;
 }
 
-bool output_flush(FILE *out, const char *name, struct xt_error *err)
-{
-	if (fflush(out) != 0)
-		return failure(err, "%s: %m", name);
-	return !ferror(out) || failure(err, "%s: a write failed", name);
-}
-
 static bool is_own_regular_file(const struct output_file *file)
 {
 	struct stat status;
@@ -91,7 +86,7 @@ bool output_files_close(struct output_file *files, size_t count, struct xt_error
 
 		if (!out)
 			continue;
-		if (!output_flush(out, file->path, err))
+		if (!flush_stream(out, file->path, err))
 			return false;
 		if (!staged_file_commit(&file->staged))
 			return failure(err, "%s: %m", file->path);

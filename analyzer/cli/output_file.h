@@ -24,6 +24,3 @@ bool output_files_close(struct output_file *files, size_t count, struct xt_error
 
 /* Leaves no part-written file among those that are still open. */
 void output_files_discard(struct output_file *files, size_t count);
-
-/* Flushes a stream that stays open. */
-bool output_flush(FILE *out, const char *name, struct xt_error *err);

@@ -37,31 +37,18 @@ static const struct flag_type budget_type = { VALUE_REQUIRED, parse_budget,
 
 #define FIELD(name) offsetof(struct print_options, name)
 
-static const struct flag section_flags[] = {
-	{ "print-allocators", 'a', &flag_bool, FIELD(layout.ranked[METRIC_ALLOCATIONS]), "BOOL",
-	  "sites by calls (default 1)" },
-	{ "print-peaks", 'p', &flag_bool, FIELD(layout.ranked[METRIC_PEAK]), "BOOL",
-	  "sites by bytes at the peak (default 1)" },
-	{ "print-leaks", 'l', &flag_bool, FIELD(layout.ranked[METRIC_LEAKED]), "BOOL",
-	  "sites by bytes never freed (default 1)" },
-	{ "print-temporary", 'T', &flag_bool, FIELD(layout.ranked[METRIC_TEMPORARY]), "BOOL",
-	  "sites by temporary allocations (default 1)" },
-	{ "print-growing", 0, &flag_bool, FIELD(layout.growing), "BOOL", "sites by steady growth (default 1)" },
-	{ "print-suppressions", 0, &flag_bool, FIELD(layout.suppressions), "BOOL", "what each suppression hid" },
-	{ "threads", 0, &flag_switch, FIELD(layout.threads), NULL, "costs by thread" },
-	{ "histograms", 0, &flag_switch, FIELD(layout.histograms), NULL, "blocks by size and by lifetime" },
-	{ "kernel", 0, &flag_switch, FIELD(layout.kernel), NULL, "what malloc asked of the kernel" },
-	{ "resident", 0, &flag_switch, FIELD(layout.resident), NULL, "what RSS consists of, and what pins free heap" },
-	{ "tunables", 0, &flag_switch, FIELD(layout.tunables), NULL, "the glibc tunables that were in effect" },
-	{ "peak-limit", 'n', &flag_count, FIELD(layout.site_limit), "N", "entries in each section (default 10)" },
-	{ "sub-peak-limit", 's', &flag_count, FIELD(layout.path_limit), "N", "call paths under each site (default 5)" },
-	{ "path-depth", 0, &flag_count, FIELD(layout.path_depth), "N", "callers in each path (default 5; 0 for all)" },
-	{ "merge-backtraces", 'm', &flag_bool, FIELD(layout.merge_backtraces), "BOOL",
+static const struct flag limit_flags[] = {
+	{ "peak-limit", 'n', &flag_count, FIELD(sections.site_limit), "N", "entries in each section (default 10)" },
+	{ "sub-peak-limit", 's', &flag_count, FIELD(sections.path_limit), "N",
+	  "call paths under each site (default 5)" },
+	{ "path-depth", 0, &flag_count, FIELD(sections.path_depth), "N",
+	  "callers in each path (default 5; 0 for all)" },
+	{ "merge-backtraces", 'm', &flag_bool, FIELD(sections.merge_backtraces), "BOOL",
 	  "0 ranks whole stacks instead of sites" },
 };
 
 static const struct flag output_flags[] = {
-	{ "budget", 0, &budget_type, FIELD(layout.budgets), "METRIC=LIMIT",
+	{ "budget", 0, &budget_type, FIELD(sections.budgets), "METRIC=LIMIT",
 	  "exit 1 above leaked=0, peak=+5%... (repeatable)" },
 	{ "json", 0, &flag_switch, FIELD(json), NULL, "print JSON instead of text" },
 	{ "markdown", 0, &flag_switch, FIELD(markdown), NULL, "print a summary for a pull request instead" },
@@ -90,19 +77,42 @@ static const struct flag other_flags[] = {
 	{ "version", 'v', &flag_switch, FIELD(version), NULL, "print the version" },
 };
 
+/* One flag for each section that has its own, then the limits. */
+static struct flag_group section_flags(struct print_options *options)
+{
+	static struct flag flags[MAX_SECTIONS + LENGTH(limit_flags)];
+	size_t count = 0;
+
+	for (size_t i = 0; i < section_type_count; i++) {
+		const struct section_type *type = &section_types[i];
+
+		if (type->help)
+			flags[count++] = (struct flag){
+				.name = type->flag,
+				.letter = type->letter,
+				.type = type->flag_takes_bool ? &flag_bool : &flag_switch,
+				.offset = FIELD(sections.shown) + i * sizeof(bool),
+				.value_name = type->flag_takes_bool ? "BOOL" : NULL,
+				.help = type->help,
+			};
+	}
+	memcpy(flags + count, limit_flags, sizeof(limit_flags));
+	return (struct flag_group){ "Sections", flags, count + LENGTH(limit_flags), options };
+}
+
 enum { GROUP_COUNT = 4 };
 
 static void list_groups(struct flag_group groups[GROUP_COUNT], struct print_options *options)
 {
 	groups[0] = report_flags(&options->report);
-	groups[1] = (struct flag_group){ "Sections", section_flags, LENGTH(section_flags), options };
+	groups[1] = section_flags(options);
 	groups[2] = (struct flag_group){ "Outputs", output_flags, LENGTH(output_flags), options };
 	groups[3] = (struct flag_group){ "Other", other_flags, LENGTH(other_flags), options };
 }
 
 static bool check_symbolize(const struct print_options *options, struct xt_error *err)
 {
-	bool wants_report = options->json || options->markdown || options->layout.budgets.count > 0 ||
+	bool wants_report = options->json || options->markdown || options->sections.budgets.count > 0 ||
 	                    options->report.baseline || !filter_is_empty(&options->report.request.filter);
 
 	for (int file = 0; file < OUTPUT_COUNT; file++)
@@ -121,7 +131,7 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 	struct flag_group groups[GROUP_COUNT];
 
 	*options = (struct print_options){ 0 };
-	options->layout = LAYOUT_DEFAULTS;
+	options->sections = default_section_options();
 	options->massif_threshold_percent = MASSIF_DEFAULTS.threshold_percent;
 	options->massif_detailed_every = MASSIF_DEFAULTS.detailed_every;
 	list_groups(groups, options);
@@ -131,16 +141,16 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 		return true;
 	if (options->json && options->markdown)
 		return failure(err, "--json and --markdown both go to standard output: choose one");
-	vec_for(budget, &options->layout.budgets)
+	vec_for(budget, &options->sections.budgets)
 		if (budget->kind != BUDGET_ABSOLUTE && !options->report.baseline)
 			return failure(err, "--budget %s limits an increase, so it needs -d BASELINE", budget->text);
 	options->report.request.detailed_timeline = options->files[OUTPUT_HTML].path;
 	return report_options_check(&options->report, err) && check_symbolize(options, err);
 }
 
-bool print_options_suit(const struct print_options *options, const struct report *report, struct xt_error *err)
+bool check_options_against_trace(const struct print_options *options, const struct report *report, struct xt_error *err)
 {
-	vec_for(budget, &options->layout.budgets)
+	vec_for(budget, &options->sections.budgets)
 		if (!report_knows(report, budget->metric))
 			return failure(err, "--budget %s: that cost is %s", budget->text,
 			               report_why_unknown(report, budget->metric));
@@ -169,7 +179,7 @@ void print_options_help(FILE *out)
 void print_options_destroy(struct print_options *options)
 {
 	report_options_destroy(&options->report);
-	vec_free(&options->layout.budgets);
+	vec_free(&options->sections.budgets);
 	vec_free(&options->debug_paths);
 	vec_free(&options->extra_paths);
 }

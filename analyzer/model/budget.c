@@ -1,5 +1,6 @@
 #include "analyzer/model/budget.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "analyzer/model/internals.h"
@@ -73,7 +74,7 @@ struct budget_result budget_judge(const struct budget *budget, const struct repo
 	const struct variances *variances =
 		budget->kind == BUDGET_ABSOLUTE ? &report->ledger->variances : &report->variances;
 	struct budget_result result = {
-		.verdict = report->complete ? VERDICT_MET : VERDICT_UNPROVEN,
+		.verdict = report->complete && report_knows(report, budget->metric) ? VERDICT_MET : VERDICT_UNPROVEN,
 		.value = judged_cost(budget, &report->totals, &report->totals_before),
 		.limit = budget->amount,
 		.error = report_error(variances->metric[budget->metric]),
@@ -91,6 +92,38 @@ struct budget_result budget_judge(const struct budget *budget, const struct repo
 	}
 	result.misses_processes = result.verdict == VERDICT_MET && report->untraced.count > 0;
 	return result;
+}
+
+static struct short_text format_signed(enum metric metric, int64_t value, bool is_change)
+{
+	struct short_text out;
+
+	snprintf(out.text, sizeof(out.text), "%s%.30s", is_change && value > 0 ? "+" : "",
+	         format_metric(metric, value).text);
+	return out;
+}
+
+char *budget_describe(const struct budget *budget, const struct budget_result *result)
+{
+	bool is_change = budget->kind != BUDGET_ABSOLUTE;
+	struct short_text value = format_signed(budget->metric, result->value, is_change);
+	struct short_text limit = format_signed(budget->metric, result->limit, is_change);
+	char margin[64] = "";
+
+	/* Rounded sizes can look equal where the budget is exceeded by a few bytes. */
+	if (result->value != result->limit && strcmp(value.text, limit.text) == 0) {
+		value = format_signed(METRIC_ALLOCATIONS, result->value, is_change);
+		limit = format_signed(METRIC_ALLOCATIONS, result->limit, is_change);
+	}
+	if (result->error > 0)
+		snprintf(margin, sizeof(margin), " (estimated, +/-%s)",
+		         format_metric(budget->metric, result->error).text);
+	return xasprintf("%s %s %s%s, %s the limit of %s%s", metrics[budget->metric].name,
+	                 is_change ? "changed by" : "is", value.text, margin,
+	                 result->verdict == VERDICT_EXCEEDED ? "over" : "within", limit.text,
+	                 result->verdict == VERDICT_UNPROVEN ? ", but a trace is incomplete"
+	                 : result->misses_processes          ? UNTRACED_CAVEAT
+	                                                     : "");
 }
 
 enum budget_verdict budgets_verdict(const budget_list *budgets, const struct report *report)

@@ -13,7 +13,7 @@ typedef VEC(struct budget) budget_list;
 
 enum budget_verdict {
 	VERDICT_MET,
-	VERDICT_UNPROVEN /* within the limit, but a trace is incomplete */,
+	VERDICT_UNPROVEN /* within the limit, but a trace is incomplete or does not know the metric */,
 	VERDICT_EXCEEDED
 };
 
@@ -41,6 +41,11 @@ extern const char *const verdict_names[];
 bool budget_parse(const char *text, struct budget *budget);
 
 struct budget_result budget_judge(const struct budget *budget, const struct report *report);
+
+#define UNTRACED_CAVEAT ", but a child process could not be traced"
+
+/* "peak is 2.10M, over the limit of 2.00M". The caller frees it. */
+char *budget_describe(const struct budget *budget, const struct budget_result *result);
 
 /* The worst of them. */
 enum budget_verdict budgets_verdict(const budget_list *budgets, const struct report *report);

@@ -1,22 +1,68 @@
 /* What a reader must know to trust the figures: gaps, endings, windows, estimates and filters. */
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "analyzer/model/internals.h"
-#include "analyzer/sections/tunables.h"
+#include "analyzer/model/tunable_rows.h"
 
-enum { MAX_ENDINGS = 5, COMMAND_BYTES = 60 };
+enum { MAX_ENDINGS = 5, MAX_TUNABLE_WARNINGS = 10, COMMAND_BYTES = 60 };
 
-void finding_add(struct report *report, enum finding_level level, const char *format, ...)
+static const struct {
+	const char *name;
+	enum finding_level level;
+} codes[FINDING_CODE_COUNT] = {
+	[FOUND_INCOMPLETE] = { "incomplete", FINDING_INCOMPLETE },
+	[FOUND_UNTRACED] = { "untraced", FINDING_WARNING },
+	[FOUND_RECORDER_WARNING] = { "recorder_warning", FINDING_WARNING },
+	[FOUND_MISSED_FREES] = { "missed_frees", FINDING_WARNING },
+	[FOUND_KILLED] = { "killed", FINDING_WARNING },
+	[FOUND_TUNABLE] = { "tunable", FINDING_WARNING },
+	[FOUND_NO_MATCH] = { "no_match", FINDING_WARNING },
+	[FOUND_BAD_SUPPRESSION] = { "bad_suppression", FINDING_WARNING },
+	[FOUND_UNKNOWN_RUNTIME] = { "unknown_runtime", FINDING_WARNING },
+	[FOUND_RECORDER_NOTE] = { "recorder_note", FINDING_NOTE },
+	[FOUND_WINDOW] = { "window", FINDING_NOTE },
+	[FOUND_DETACHED] = { "detached", FINDING_NOTE },
+	[FOUND_SAMPLED] = { "sampled", FINDING_NOTE },
+	[FOUND_SUMMED] = { "summed", FINDING_NOTE },
+	[FOUND_MAPPED_LEDGER] = { "mapped_ledger", FINDING_NOTE },
+	[FOUND_MIXED_RECORDERS] = { "mixed_recorders", FINDING_NOTE },
+	[FOUND_FILTERED] = { "filtered", FINDING_NOTE },
+	[FOUND_RUNTIME_LEAK] = { "runtime_leak", FINDING_HINT },
+	[FOUND_MAPPINGS] = { "mappings", FINDING_HINT },
+	[FOUND_GROWING] = { "growing", FINDING_HINT },
+	[FOUND_FEW_ALLOCATIONS] = { "few_allocations", FINDING_HINT },
+	[FOUND_RSS_GAP] = { "rss_gap", FINDING_HINT },
+	[FOUND_TRIM_CHURN] = { "trim_churn", FINDING_HINT },
+	[FOUND_MMAP_CHURN] = { "mmap_churn", FINDING_HINT },
+	[FOUND_WRAPPER] = { "wrapper", FINDING_HINT },
+	[FOUND_MISSING_NAMES] = { "missing_names", FINDING_HINT },
+};
+
+const char *finding_code_name(enum finding_code code)
+{
+	return codes[code].name;
+}
+
+const char *finding_level_name(enum finding_level level)
+{
+	static const char *const names[] = { "incomplete", "warning", "note", "hint" };
+
+	return names[level];
+}
+
+void finding_add_at(struct report *report, enum finding_code code, const struct site *site, const char *format, ...)
 {
 	char text[4096];
 	va_list arguments;
 
+	assert(codes[code].name);
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	vec_push(&report->findings, (struct finding){ level, xstrdup(text) });
+	vec_push(&report->findings, (struct finding){ codes[code].level, code, site, xstrdup(text) });
 }
 
 /* Keeps the order within each level. */
@@ -44,23 +90,30 @@ static bool tells_of_untraced_process(const char *note)
 	return false;
 }
 
+static enum finding_code code_of_note(enum note_level level, const char *text)
+{
+	if (level == NOTE_WARNING)
+		return tells_of_untraced_process(text) ? FOUND_UNTRACED : FOUND_RECORDER_WARNING;
+	return level == NOTE_INCOMPLETE ? FOUND_INCOMPLETE : FOUND_RECORDER_NOTE;
+}
+
 static void add_gaps(struct report *report, const struct catalog *catalog, const char *side)
 {
-	static const enum finding_level levels[NOTE_LEVEL_COUNT] = { FINDING_NOTE, FINDING_WARNING,
-		                                                     FINDING_INCOMPLETE };
-
 	vec_for(note, &catalog->notes) {
-		finding_add(report, levels[note->level], "%s%s", side, catalog_text(catalog, note->text));
-		if (note->level == NOTE_WARNING && tells_of_untraced_process(catalog_text(catalog, note->text)))
+		const char *text = catalog_text(catalog, note->text);
+		enum finding_code code = code_of_note(note->level, text);
+
+		finding_add(report, code, "%s%s", side, text);
+		if (code == FOUND_UNTRACED)
 			vec_push(&report->untraced, vec_last(&report->findings)->text);
 	}
 	if (catalog->lost_events > 0)
-		finding_add(report, FINDING_INCOMPLETE,
+		finding_add(report, FOUND_INCOMPLETE,
 		            "%s%s events were lost while recording, so counts may be too low and leaks too high.", side,
 		            format_count((int64_t)catalog->lost_events).text);
 	if (catalog->missed_frees > 0)
 		finding_add(
-			report, FINDING_WARNING,
+			report, FOUND_MISSED_FREES,
 			"%s%s blocks were freed without xtrack seeing it. Each counts as live until its address was "
 			"used again.",
 			side, format_count((int64_t)catalog->missed_frees).text);
@@ -79,26 +132,47 @@ static void add_endings(struct report *report, const struct profile *profile, co
 			continue;
 		detached += process->ending == ENDED_DETACHED;
 		if (process->ending == ENDED_SIGNAL && ++killed <= MAX_ENDINGS)
-			finding_add(report, FINDING_WARNING,
+			finding_add(report, FOUND_KILLED,
 			            "%sProcess %u (%.*s%s) was ended by %s. All that it held then counts as leaked.",
 			            side, process->pid, COMMAND_BYTES, command,
 			            strlen(command) > COMMAND_BYTES ? "..." : "", process_ending_text(process).text);
 	}
 	if (killed > MAX_ENDINGS)
-		finding_add(report, FINDING_WARNING, "%s%zu more processes were ended by signals.", side,
+		finding_add(report, FOUND_KILLED, "%s%zu more processes were ended by signals.", side,
 		            killed - MAX_ENDINGS);
 	if (catalog->windowed)
 		finding_add(
-			report, FINDING_NOTE,
+			report, FOUND_WINDOW,
 			"%sThe trace covers a window of the run. Older blocks are in no figure, and \"leaked\" means "
 			"allocated in the window and still live at its end.",
 			side);
 	if (detached > 0)
 		finding_add(
-			report, FINDING_NOTE,
+			report, FOUND_DETACHED,
 			"%sThe recording ended while the program ran on (detached), so \"leaked\" includes blocks that "
 			"were simply in use then. Growth is the better sign of a leak.",
 			side);
+}
+
+/* Settings that had no effect, or one that the user may not expect. */
+static void add_tunable_warnings(struct report *report, const struct profile *profile, const char *side)
+{
+	tunable_rows rows = tunable_rows_of(profile);
+	struct names seen = { 0 };
+
+	vec_for(row, &rows)
+		names_intern(&seen, row->warning);
+	for (name_id id = 1; id < names_count(&seen) && id <= MAX_TUNABLE_WARNINGS; id++) {
+		const char *warning = names_text(&seen, id);
+
+		finding_add(report, FOUND_TUNABLE, "%s%s%s", side, warning,
+		            warning[strlen(warning) - 1] == '?' ? "" : ".");
+	}
+	if (names_count(&seen) > MAX_TUNABLE_WARNINGS + 1)
+		finding_add(report, FOUND_TUNABLE, "%s%zu more warnings about tunables are left out.", side,
+		            names_count(&seen) - MAX_TUNABLE_WARNINGS - 1);
+	names_destroy(&seen);
+	vec_free(&rows);
 }
 
 static void put_bound(FILE *out, const char *flag, const struct time_bound *bound)
@@ -130,30 +204,30 @@ static void add_filter(struct report *report)
 	fclose(out);
 	if (!*text)
 		return;
-	finding_add(report, FINDING_NOTE,
+	finding_add(report, FOUND_FILTERED,
 	            "The figures, totals included, count only the blocks chosen by%s. RSS is that of whole processes.",
 	            text);
 	if (report->ledger->totals.allocations == 0 && report->totals_before.allocations == 0)
-		finding_add(report, FINDING_WARNING, "No block passes the filters, so every cost is 0.");
+		finding_add(report, FOUND_NO_MATCH, "No block passes the filters, so every cost is 0.");
 }
 
 static void add_reading_notes(struct report *report)
 {
 	if (report->sampled)
-		finding_add(report, FINDING_NOTE,
+		finding_add(report, FOUND_SAMPLED,
 		            "The figures are estimates from one sample per %s allocated, with errors at %d%% "
 		            "confidence. The "
 		            "peak is biased upward, and temporary allocations are unknown.",
 		            format_bytes((int64_t)report->sample_bytes).text, REPORT_CONFIDENCE_PERCENT);
 	if (report->options.traces.count > 1)
-		finding_add(report, FINDING_NOTE, "%zu traces are added up, so the peak is the sum of their peaks.",
+		finding_add(report, FOUND_SUMMED, "%zu traces are added up, so the peak is the sum of their peaks.",
 		            report->options.traces.count);
 	if (report->options.ledger == LEDGER_MAPPED)
-		finding_add(report, FINDING_NOTE,
+		finding_add(report, FOUND_MAPPED_LEDGER,
 		            "This is the mapped ledger: the program's own anonymous mmap and brk, touched or not.");
 	if (report->is_diff && report->profile.from_heaptrack != report->baseline.from_heaptrack)
 		finding_add(
-			report, FINDING_NOTE,
+			report, FOUND_MIXED_RECORDERS,
 			"One side was recorded by heaptrack, which counts temporaries across threads, follows no child "
 			"process and adds the C++ runtime's blocks to every program.");
 	add_filter(report);
@@ -167,12 +241,13 @@ void findings_collect(struct report *report)
 		add_gaps(report, &report->baseline.catalog, "Baseline: ");
 		add_endings(report, &report->baseline, "Baseline: ");
 	}
-	tunables_add_findings(report);
+	add_tunable_warnings(report, &report->profile, "");
+	if (report->is_diff)
+		add_tunable_warnings(report, &report->baseline, "In the baseline, ");
 	add_reading_notes(report);
 	for (size_t i = 0; i < report->options.alloc_functions.count; i++)
 		if (!report->internals->alloc_function_used[i])
-			finding_add(report, FINDING_WARNING,
-			            "--alloc-fn %s matches no function or module in the trace.",
+			finding_add(report, FOUND_NO_MATCH, "--alloc-fn %s matches no function or module in the trace.",
 			            report->options.alloc_functions.items[i]);
 	hints_collect(report);
 	sort_by_level(report);

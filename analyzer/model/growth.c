@@ -1,4 +1,5 @@
 /* Finds the sites whose live bytes keep rising: leaks, as against tables and caches that fill and level off. */
+#include <assert.h>
 #include <math.h>
 
 #include "analyzer/model/internals.h"
@@ -21,6 +22,42 @@ static const double LATE_RISE = 0.5, SAMPLED_LATE_RISE = 0.15;
 
 /* The last step of an array that grows by a factor of 1.5 or 2, as a fraction of its size. */
 static const double DOUBLING_MIN_STEP = 0.3, DOUBLING_MAX_STEP = 0.6;
+
+/*
+ * The points that growth is judged by: those of the trace's summary. A detailed timeline, loaded for a chart, has 1, 2,
+ * 4 or 8 points for each of them, and judging by those would let a chart change the verdict.
+ */
+struct grid {
+	struct timeline_point points[TIMELINE_POINTS]; /* without their changes */
+	size_t count;
+	size_t stride; /* points of the loaded timeline for each of these */
+};
+
+static struct grid grid_of(const struct report *report)
+{
+	const struct timeline_point *loaded = report->ledger->timeline.items;
+	size_t loaded_count = report->ledger->timeline.count;
+	struct grid grid = { .stride = 1 };
+
+	if (loaded_count == 0)
+		return grid;
+	while ((loaded_count - 1) / grid.stride >= TIMELINE_POINTS)
+		grid.stride *= 2;
+	grid.count = (loaded_count - 1) / grid.stride + 1;
+	for (size_t point = 0; point < grid.count; point++) {
+		const struct timeline_point *last = &loaded[MIN((point + 1) * grid.stride, loaded_count) - 1];
+
+		grid.points[point] =
+			(struct timeline_point){ .time_ms = last->time_ms, .allocations = last->allocations };
+	}
+	/* The reader puts the last point at the end of the run, unless that is where the point before it is. */
+	if (grid.stride > 1) {
+		struct timeline_point *last = &grid.points[grid.count - 1];
+
+		last->time_ms = MIN(last->time_ms, MAX(report->profile.duration_ms, last[-1].time_ms + 1));
+	}
+	return grid;
+}
 
 struct series {
 	const struct timeline_point *points;
@@ -165,13 +202,13 @@ static int64_t growth_rate(struct series series)
 
 /* In a window, or under a filter on time or process, the run is the stretch in which the chosen blocks were allocated.
  */
-static void find_stretch(const struct report *report, size_t *first, size_t *end)
+static void find_stretch(const struct report *report, const struct grid *grid, size_t *first, size_t *end)
 {
 	const struct filter *filter = &report->options.request.filter;
-	const struct timeline_point *points = report->ledger->timeline.items;
+	const struct timeline_point *points = grid->points;
 
 	*first = 0;
-	*end = report->ledger->timeline.count;
+	*end = grid->count;
 	while (*first < *end && points[*first].allocations == 0 &&
 	       (filter->from.set || filter->process || report->profile.catalog.windowed))
 		++*first;
@@ -194,15 +231,15 @@ static const struct site *site_of_change(const struct report *report, const stru
 }
 
 /* Numbers, from 1, the sites that gained in several intervals. Most have not, and need no series. */
-static uint32_t *number_candidates(const struct report *report, size_t *count)
+static uint32_t *number_candidates(const struct report *report, const struct grid *grid, size_t *count)
 {
 	uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
 	uint32_t *last_gain = xcalloc(report->sites.count + 1, sizeof(*last_gain));
-	uint32_t interval = 0;
 
 	*count = 0;
 	vec_for(point, &report->ledger->timeline) {
-		interval++;
+		uint32_t interval = (point - report->ledger->timeline.items) / grid->stride + 1;
+
 		vec_for(change, &point->changes) {
 			const struct site *site = change->live_bytes > 0 ? site_of_change(report, change) : NULL;
 
@@ -217,43 +254,57 @@ static uint32_t *number_candidates(const struct report *report, size_t *count)
 	return numbers;
 }
 
-static void accumulate(int64_t *bytes, size_t count)
+/*
+ * A row of grid->count readings for each number from 1 to `count`, of the site that has that number. One pass serves
+ * all sites, where a pass for each would be quadratic. The caller frees the rows.
+ */
+static int64_t *read_live_bytes(const struct report *report, const struct grid *grid, const uint32_t *numbers,
+                                size_t count)
 {
-	for (size_t point = 1; point < count; point++)
-		bytes[point] = wrapping_sum(bytes[point], bytes[point - 1]);
+	int64_t *table = xcalloc(count * grid->count + 1, sizeof(*table));
+
+	vec_for(point, &report->ledger->timeline) {
+		size_t column = (point - report->ledger->timeline.items) / grid->stride;
+
+		vec_for(change, &point->changes) {
+			const struct site *site = site_of_change(report, change);
+
+			if (site && numbers[site->id]) {
+				int64_t *cell = &table[(numbers[site->id] - 1) * grid->count + column];
+
+				*cell = wrapping_sum(*cell, change->live_bytes);
+			}
+		}
+	}
+	for (int64_t *row = table; row < table + count * grid->count; row += grid->count)
+		for (size_t column = 1; column < grid->count; column++)
+			row[column] = wrapping_sum(row[column], row[column - 1]);
+	return table;
 }
 
 void growth_measure(struct report *report)
 {
-	const struct timeline_point *points = report->ledger->timeline.items;
-	size_t point_count = report->ledger->timeline.count, first, end, candidates;
+	struct grid grid = grid_of(report);
+	size_t first, end, candidates;
 
-	find_stretch(report, &first, &end);
-	if (!points || end - first < MIN_POINTS)
+	find_stretch(report, &grid, &first, &end);
+	if (end - first < MIN_POINTS)
 		return;
 
-	uint32_t *numbers = number_candidates(report, &candidates);
-	int64_t *table = xcalloc(candidates + 1, point_count * sizeof(*table));
+	uint32_t *numbers = number_candidates(report, &grid, &candidates);
+	int64_t *table = read_live_bytes(report, &grid, numbers, candidates);
 	double sample_bytes = report->sampled ? (double)report->profile.catalog.sample_bytes : 0;
 
-	for (size_t point = 0; point < point_count; point++) {
-		vec_for(change, &points[point].changes) {
-			const struct site *site = site_of_change(report, change);
-			int64_t *cell = &table[(site ? numbers[site->id] : 0) * point_count + point];
-
-			*cell = wrapping_sum(*cell, change->live_bytes);
-		}
-	}
 	vec_for(site, &report->sites) {
-		int64_t *bytes = &table[numbers[(*site)->id] * point_count];
-
 		/* A site that holds no more than it did in the baseline is no difference, even if it grows in both. */
 		if (numbers[(*site)->id] == 0 ||
 		    (report->is_diff && (*site)->costs.leaked_bytes <= 0 && (*site)->costs.peak_bytes <= 0))
 			continue;
-		accumulate(bytes, point_count);
+
+		const int64_t *bytes = &table[(numbers[(*site)->id] - 1) * grid.count];
+
 		(*site)->growth_bytes_per_s =
-			growth_rate((struct series){ points + first, bytes + first, end - first, sample_bytes,
+			growth_rate((struct series){ grid.points + first, bytes + first, end - first, sample_bytes,
 		                                     (double)report->ledger->totals.peak_bytes });
 	}
 	free(table);
@@ -269,13 +320,19 @@ ranking report_growing_sites(const struct report *report, size_t limit)
 	return top_finish(&top);
 }
 
-void report_live_bytes(const struct report *report, const struct site *site, int64_t *live_bytes)
+int64_t *report_live_bytes(const struct report *report, const ranking *sites, size_t *length)
 {
-	for (size_t point = 0; point < report->ledger->timeline.count; point++) {
-		live_bytes[point] = 0;
-		vec_for(change, &report->ledger->timeline.items[point].changes)
-			if (change->live_bytes != 0 && report_site_of(report, change->stack) == site)
-				live_bytes[point] = wrapping_sum(live_bytes[point], change->live_bytes);
+	struct grid grid = grid_of(report);
+	uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
+
+	for (size_t i = 0; i < sites->count; i++) {
+		assert(sites->items[i] < report->sites.count);
+		numbers[sites->items[i]] = i + 1;
 	}
-	accumulate(live_bytes, report->ledger->timeline.count);
+
+	int64_t *table = read_live_bytes(report, &grid, numbers, sites->count);
+
+	free(numbers);
+	*length = grid.count;
+	return table;
 }

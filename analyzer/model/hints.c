@@ -4,7 +4,6 @@
 
 #include "analyzer/model/breakdown.h"
 #include "analyzer/model/internals.h"
-#include "analyzer/model/kernel.h"
 #include "analyzer/model/top.h"
 #include "analyzer/read/selection.h"
 #include "common/base/escape.h"
@@ -46,9 +45,9 @@ static void hint_at_growth(struct report *report)
 		const struct site *site = report->sites.items[*id];
 
 		if (costs_after(site).leaked_bytes > 0)
-			finding_add(report, FINDING_HINT, "%s keeps growing, by %s%s a second.",
-			            report_brief_name(report, site->where.function_id),
-			            report->sampled ? "roughly " : "", format_bytes(site->growth_bytes_per_s).text);
+			finding_add_at(report, FOUND_GROWING, site, "%s keeps growing, by %s%s a second.",
+			               report_brief_name(report, site->where.function_id),
+			               report->sampled ? "roughly " : "", format_bytes(site->growth_bytes_per_s).text);
 	}
 	vec_free(&growing);
 }
@@ -73,7 +72,7 @@ static void name_modules(struct report *report, const ranking *modules, bool str
 		names = more;
 	}
 	if (names)
-		finding_add(report, FINDING_HINT, "%s %s %s", names, count == 1 ? "is" : "are", advice);
+		finding_add(report, FOUND_MISSING_NAMES, "%s %s %s", names, count == 1 ? "is" : "are", advice);
 	free(names);
 }
 
@@ -195,8 +194,8 @@ static void hint_at_wrapper(struct report *report)
 		}
 		if (out)
 			fclose(out);
-		finding_add(
-			report, FINDING_HINT,
+		finding_add_at(
+			report, FOUND_WRAPPER, site,
 			"%s is the site of %.0f%% of the allocations. If it only wraps malloc, see its callers with%s",
 			report_brief_name(report, site->where.function_id),
 			100 * (double)allocations / (double)report->totals.allocations, flags);
@@ -214,11 +213,11 @@ static void hint_at_few_allocations(struct report *report)
 	if (own >= FEW_ALLOCATIONS || report->profile.catalog.windowed || !report->complete)
 		return;
 	if (report->sampled)
-		finding_add(report, FINDING_HINT,
+		finding_add(report, FOUND_FEW_ALLOCATIONS,
 		            "Next to nothing was sampled. Record for longer, or with a smaller --sample.");
 	else if (report->totals.leaked_bytes == 0)
 		finding_add(
-			report, FINDING_HINT,
+			report, FOUND_FEW_ALLOCATIONS,
 			"The program made next to no allocations. The optimiser removes a malloc or new whose block is "
 			"never used: try -O0 or -fno-builtin.");
 }
@@ -238,23 +237,13 @@ static void hint_at_resident_memory(struct report *report)
 	}
 	if (catalog->snapshots.count > 0 && !catalog->windowed &&
 	    (double)report->peak_rss_bytes > RSS_GAP_FACTOR * (double)report->totals.peak_bytes + RSS_GAP_BYTES)
-		finding_add(report, FINDING_HINT,
+		finding_add(report, FOUND_RSS_GAP,
 		            "RSS reached %s, the heap only %s. --resident shows where the rest is.",
 		            format_bytes(report->peak_rss_bytes).text, format_bytes(report->totals.peak_bytes).text);
 	else if (retained > RSS_GAP_BYTES)
-		finding_add(report, FINDING_HINT,
+		finding_add(report, FOUND_RSS_GAP,
 		            "%s of freed heap was still resident at the end. --resident shows what holds it.",
 		            format_bytes((int64_t)retained).text);
-}
-
-static void hint_at_churn(struct report *report)
-{
-	struct kernel_summary kernel;
-
-	kernel_summarise(&kernel, report);
-	vec_for(advice, &kernel.advice)
-		finding_add(report, FINDING_HINT, "%s", *advice);
-	kernel_summary_destroy(&kernel);
 }
 
 /* Outside a diff, the mapped ledger gets a section of its own. */
@@ -264,7 +253,7 @@ static void hint_at_mappings(struct report *report)
 	                                     report->baseline.ledgers[LEDGER_MAPPED].totals.peak_bytes);
 
 	if (report->is_diff && report->options.ledger == LEDGER_HEAP && mappings_matter(report, change))
-		finding_add(report, FINDING_HINT,
+		finding_add(report, FOUND_MAPPINGS,
 		            "The peak of the program's own mappings changed by %s. --ledger mapped shows where.",
 		            format_bytes(change).text);
 }
@@ -277,7 +266,7 @@ void hints_collect(struct report *report)
 	    filter_is_empty(&report->options.request.filter)) {
 		hint_at_few_allocations(report);
 		hint_at_resident_memory(report);
-		hint_at_churn(report);
+		kernel_find_churn(report);
 	}
 	hint_at_wrapper(report);
 	hint_at_missing_names(report);

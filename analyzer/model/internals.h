@@ -98,7 +98,12 @@ void growth_measure(struct report *report);
 /* findings.c and hints.c */
 void findings_collect(struct report *report);
 void hints_collect(struct report *report);
-void finding_add(struct report *report, enum finding_level level, const char *format, ...) PRINTF_LIKE(3);
+void finding_add_at(struct report *report, enum finding_code code, const struct site *site, const char *format, ...)
+	PRINTF_LIKE(4);
+#define finding_add(report, code, ...) finding_add_at(report, code, NULL, __VA_ARGS__)
+
+/* kernel.c: hints at malloc giving memory back to the kernel and asking for it again. */
+void kernel_find_churn(struct report *report);
 
 /* Figures may come from a damaged file, so sums of them wrap instead of overflowing. */
 static inline int64_t wrapping_sum(int64_t a, int64_t b)

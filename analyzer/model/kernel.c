@@ -10,10 +10,6 @@ enum { CHURN_MIN_CALLS = 100, CHURN_MIN_TURNOVER = 4 };
 
 enum { MIN_TRIM_THRESHOLD = 64 << 20, MAX_MMAP_THRESHOLD = 32 << 20 };
 
-const char *const kernel_call_names[KERNEL_CALL_COUNT] = {
-	"brk_grow", "brk_shrink", "mmap", "munmap", "mremap", "arena_grow", "arena_shrink",
-};
-
 static void add_traffic(struct kernel_figures *sum, const struct kernel_traffic *traffic)
 {
 	for (int call = 0; call < KERNEL_CALL_COUNT; call++) {
@@ -89,15 +85,14 @@ static uint64_t power_of_two_above(double bytes)
 	return power;
 }
 
-static const char *busiest_function(const struct kernel_summary *summary, const struct report *report,
-                                    enum kernel_call call)
+static const struct site *busiest_site(const struct kernel_summary *summary, enum kernel_call call)
 {
 	const struct kernel_site *busiest = summary->sites.items;
 
 	vec_for(site, &summary->sites)
 		if (site->figures.calls[call] > busiest->figures.calls[call])
 			busiest = site;
-	return report_brief_name(report, busiest->site->where.function_id);
+	return busiest->site;
 }
 
 static bool churns(const struct kernel_figures *totals, enum kernel_call release, double peak_bytes)
@@ -106,7 +101,7 @@ static bool churns(const struct kernel_figures *totals, enum kernel_call release
 	       (double)totals->bytes[release] >= CHURN_MIN_TURNOVER * peak_bytes;
 }
 
-static void advise(struct kernel_summary *summary, const struct report *report)
+static void advise(const struct kernel_summary *summary, struct report *report)
 {
 	const struct kernel_figures *totals = &summary->totals;
 	double peak = (double)report->profile.ledgers[LEDGER_HEAP].totals.peak_bytes;
@@ -114,28 +109,28 @@ static void advise(struct kernel_summary *summary, const struct report *report)
 	enum kernel_call shrink = totals->calls[KERNEL_ARENA_SHRINK] > totals->calls[KERNEL_BRK_SHRINK]
 	                                  ? KERNEL_ARENA_SHRINK
 	                                  : KERNEL_BRK_SHRINK;
+	const struct site *site = busiest_site(summary, shrink);
 
 	if (churns(totals, shrink, peak))
-		vec_push(&summary->advice,
-		         xasprintf("Trim churn: malloc gave %s back to the kernel in %s calls, most from %s, and "
-		                   "faulted it in "
-		                   "again. To keep it, set GLIBC_TUNABLES=glibc.malloc.trim_threshold=%" PRIu64,
-		                   format_bytes(totals->bytes[shrink]).text, format_count(totals->calls[shrink]).text,
-		                   busiest_function(summary, report, shrink), trim_threshold));
+		finding_add_at(
+			report, FOUND_TRIM_CHURN, site,
+			"Trim churn: malloc gave %s back to the kernel in %s calls, most from %s, and faulted it "
+			"in again. To keep it, set GLIBC_TUNABLES=glibc.malloc.trim_threshold=%" PRIu64,
+			format_bytes(totals->bytes[shrink]).text, format_count(totals->calls[shrink]).text,
+			report_brief_name(report, site->where.function_id), trim_threshold);
 	if (!churns(totals, KERNEL_MUNMAP, peak))
 		return;
 
 	/* No threshold reaches past its maximum, so larger blocks stay mapped unless mapping is turned off. */
 	bool too_large = totals->bytes[KERNEL_MUNMAP] / totals->calls[KERNEL_MUNMAP] >= MAX_MMAP_THRESHOLD;
 
-	vec_push(&summary->advice,
-	         xasprintf("mmap churn: malloc mapped and unmapped %s blocks, %s in all, most for %s. To serve them "
-	                   "from the "
-	                   "heap, set GLIBC_TUNABLES=glibc.malloc.%s=%d:glibc.malloc.trim_threshold=%" PRIu64,
-	                   format_count(totals->calls[KERNEL_MUNMAP]).text,
-	                   format_bytes(totals->bytes[KERNEL_MUNMAP]).text,
-	                   busiest_function(summary, report, KERNEL_MMAP), too_large ? "mmap_max" : "mmap_threshold",
-	                   too_large ? 0 : MAX_MMAP_THRESHOLD, trim_threshold));
+	site = busiest_site(summary, KERNEL_MMAP);
+	finding_add_at(report, FOUND_MMAP_CHURN, site,
+	               "mmap churn: malloc mapped and unmapped %s blocks, %s in all, most for %s. To serve them from "
+	               "the heap, set GLIBC_TUNABLES=glibc.malloc.%s=%d:glibc.malloc.trim_threshold=%" PRIu64,
+	               format_count(totals->calls[KERNEL_MUNMAP]).text, format_bytes(totals->bytes[KERNEL_MUNMAP]).text,
+	               report_brief_name(report, site->where.function_id), too_large ? "mmap_max" : "mmap_threshold",
+	               too_large ? 0 : MAX_MMAP_THRESHOLD, trim_threshold);
 }
 
 void kernel_summarise(struct kernel_summary *summary, const struct report *report)
@@ -165,14 +160,19 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 	summary->user_space_share = allocations > 0 && !summary->unknown_because && !summary->partial_because
 	                                    ? fmax(1 - to_kernel / allocations, 0)
 	                                    : NAN;
-	if (summary->sites.count > 0)
-		advise(summary, report);
 }
 
 void kernel_summary_destroy(struct kernel_summary *summary)
 {
-	vec_for(advice, &summary->advice)
-		free(*advice);
-	vec_free(&summary->advice);
 	vec_free(&summary->sites);
+}
+
+void kernel_find_churn(struct report *report)
+{
+	struct kernel_summary summary;
+
+	kernel_summarise(&summary, report);
+	if (summary.sites.count > 0)
+		advise(&summary, report);
+	kernel_summary_destroy(&summary);
 }

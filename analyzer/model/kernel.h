@@ -17,11 +17,7 @@ struct kernel_summary {
 	double user_space_share;       /* of the allocations, from 0 to 1; NAN if there are none */
 	const char *unknown_because;   /* NULL if the trace can tell */
 	const char *partial_because;   /* NULL if the calls are those of the report's allocations; else no share */
-	VEC(char *) advice;            /* sentences on churn, each with the tunable that stops it */
 };
-
-/* "brk_grow" and so on */
-extern const char *const kernel_call_names[KERNEL_CALL_COUNT];
 
 void kernel_summarise(struct kernel_summary *summary, const struct report *report);
 void kernel_summary_destroy(struct kernel_summary *summary);

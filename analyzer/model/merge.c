@@ -3,7 +3,7 @@
 
 #include "analyzer/model/internals.h"
 #include "analyzer/model/translation.h"
-#include "analyzer/sections/tunable_rows.h"
+#include "analyzer/model/tunable_rows.h"
 
 static void import_snapshot(const struct translation *ids, const struct resident_snapshot *from)
 {

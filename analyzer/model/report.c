@@ -8,6 +8,8 @@
 /* Standard deviations that hold REPORT_CONFIDENCE_PERCENT of a normal distribution. */
 static const double CONFIDENCE_DEVIATIONS = 1.96;
 
+const char *const site_change_names[] = { [SITE_KEPT] = "kept", [SITE_NEW] = "new", [SITE_VANISHED] = "vanished" };
+
 const char *report_why_unknown(const struct report *report, enum metric metric)
 {
 	return report->sampled && !metrics[metric].known_when_sampled ? "unknown in a sampled trace" : NULL;

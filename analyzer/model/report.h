@@ -5,6 +5,7 @@
  * it says otherwise. No text here is escaped.
  */
 #pragma once
+#include "analyzer/model/findings.h"
 #include "analyzer/read/profile.h"
 
 /* Zeroed and given a trace, it asks for the usual report. The report borrows the strings. */
@@ -33,6 +34,9 @@ struct display_frame {
 
 enum site_change { SITE_KEPT, SITE_NEW, SITE_VANISHED };
 
+/* "kept", "new", "vanished" */
+extern const char *const site_change_names[];
+
 struct site {
 	uint32_t id; /* its index in report.sites; beyond them if it has no rows */
 	struct display_frame where;
@@ -50,18 +54,6 @@ struct suppression_use {
 	const char *pattern;
 	const char *origin; /* "built-in", "embedded" or the file's path */
 	int64_t stacks, bytes, allocations;
-};
-
-enum finding_level {
-	FINDING_INCOMPLETE, /* the figures miss something */
-	FINDING_WARNING,
-	FINDING_NOTE, /* how to read the figures */
-	FINDING_HINT, /* what to look at or try next; the only level that a view may leave out */
-};
-
-struct finding {
-	enum finding_level level;
-	char *text; /* whole sentences */
 };
 
 struct report {
@@ -128,8 +120,8 @@ ranking report_top_rows(const struct report *report, const struct site *site, en
 /* Sites whose live bytes keep rising through the later part of the run, fastest first. */
 ranking report_growing_sites(const struct report *report, size_t limit);
 
-/* Fills one value per point of report.ledger->timeline. */
-void report_live_bytes(const struct report *report, const struct site *site, int64_t *live_bytes);
+/* The readings that growth is judged by: `*length` for each of the sites in turn. The caller frees them. */
+int64_t *report_live_bytes(const struct report *report, const ranking *sites, size_t *length);
 
 /* Half the width of an estimate's confidence interval. */
 enum { REPORT_CONFIDENCE_PERCENT = 95 };

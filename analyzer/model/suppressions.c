@@ -269,8 +269,8 @@ static void add_embedded_rules(struct report *report)
 			continue;
 		idmap_put(&seen, *name, 1);
 		if (!suppression_rules_parse(&report->internals->rules, "embedded", text, strlen(text), &err))
-			finding_add(report, FINDING_WARNING, "A line of __lsan_default_suppressions() is ignored (%s).",
-			            err.text);
+			finding_add(report, FOUND_BAD_SUPPRESSION,
+			            "A line of __lsan_default_suppressions() is ignored (%s).", err.text);
 	}
 	idmap_destroy(&seen);
 }
@@ -278,12 +278,12 @@ static void add_embedded_rules(struct report *report)
 static void add_findings(const struct matcher *matcher)
 {
 	if (matcher->lacks_names)
-		finding_add(matcher->report, FINDING_WARNING,
+		finding_add(matcher->report, FOUND_UNKNOWN_RUNTIME,
 		            "The trace has no names, and its runtime libraries are not found by build-id, so their "
 		            "own blocks count as leaks. --symbolize adds the names.");
 	for (int use = 0; use < USE_COUNT; use++)
 		if (matcher->excess_bytes[use] > 0 && runtime_use_advice(use))
-			finding_add(matcher->report, FINDING_HINT, "%s That accounts for %s of the leaks.",
+			finding_add(matcher->report, FOUND_RUNTIME_LEAK, "%s That accounts for %s of the leaks.",
 			            runtime_use_advice(use), format_bytes(matcher->excess_bytes[use]).text);
 }
 

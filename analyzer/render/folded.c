@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/render/layout.h"
+#include "analyzer/render/formats.h"
 #include "common/base/escape.h"
 
 struct line {

@@ -1,19 +1,179 @@
-/* The JSON report. Scripts depend on its keys: add to them, but never rename or remove one. */
-#include "analyzer/model/breakdown.h"
-#include "analyzer/model/kernel.h"
-#include "analyzer/render/json_site.h"
-#include "analyzer/render/layout.h"
-#include "analyzer/sections/resident.h"
-#include "analyzer/sections/tunables.h"
+/* Writes a document as JSON. Scripts depend on its keys: add to them, but never rename or remove one. */
+#include <assert.h>
+#include <limits.h>
+#include <string.h>
+
+#include "analyzer/render/formats.h"
+#include "common/base/json.h"
 
 enum { SCHEMA = 1 };
 
-static void put_run(struct json *json, const struct report *report)
+struct writer {
+	struct json json;
+	const struct report *report;
+	size_t stack_limit;
+};
+
+static void put_frame_members(struct json *json, const struct display_frame *frame)
 {
+	json_string(json, "function", frame->function);
+	json_string(json, "file", frame->file);
+	json_uint(json, "line", frame->line);
+	json_string(json, "module", frame->module);
+}
+
+static void put_cost_members(struct writer *writer, const struct costs *costs, const struct variances *variances)
+{
+	struct json *json = &writer->json;
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (report_knows(writer->report, metric))
+			json_int(json, metrics[metric].json_key, costs->metric[metric]);
+		else
+			json_null(json, metrics[metric].json_key);
+	}
+	if (!writer->report->sampled || !variances)
+		return;
+	json_begin_line(json, "error");
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (report_knows(writer->report, metric))
+			json_int(json, metrics[metric].json_key, report_error(variances->metric[metric]));
+	json_int(json, "allocated_bytes", report_error(variances->allocated_bytes));
+	json_end_object(json);
+}
+
+static void put_stack(struct writer *writer, uint32_t row)
+{
+	const struct report *report = writer->report;
+	struct json *json = &writer->json;
+	struct frame_walk walk = report_walk(report, report->rows[row].stack);
+	struct display_frame frame;
+
+	json_begin_object(json, NULL);
+	put_cost_members(writer, &report->rows[row].costs, report->sampled ? &report->row_variances[row] : NULL);
+	json_begin_array(json, "frames");
+	while (frame_walk_next(&walk, &frame)) {
+		json_begin_line(json, NULL);
+		put_frame_members(json, &frame);
+		json_bool(json, "inlined", frame.inlined);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static void put_site_members(struct writer *writer, const struct site *site, enum metric stack_order)
+{
+	struct json *json = &writer->json;
+	ranking rows = report_top_rows(writer->report, site, stack_order, writer->stack_limit);
+
+	put_frame_members(json, &site->where);
+	put_cost_members(writer, &site->costs, &site->variances);
+	json_int(json, "leaked_allocations", site->costs.leaked_allocations);
+	json_int(json, "allocated_bytes", site->costs.allocated_bytes);
+	if (site->growth_bytes_per_s != 0)
+		json_int(json, "growth_bytes_per_s", site->growth_bytes_per_s);
+	if (writer->report->is_diff)
+		json_string(json, "change", site_change_names[site->change]);
+	json_begin_array(json, "stacks");
+	vec_for(row, &rows)
+		put_stack(writer, *row);
+	json_end_array(json);
+	vec_free(&rows);
+}
+
+/* Returns the datum after the value, which for a container is the one after its end. */
+static const struct datum *put_datum(struct writer *writer, const struct datum *datum, const struct datum *end)
+{
+	struct json *json = &writer->json;
+	enum datum_type type = datum->type;
+
+	switch (type) {
+	case DATUM_OBJECT:
+	case DATUM_LINE:
+	case DATUM_ARRAY:
+		(type == DATUM_ARRAY  ? json_begin_array
+		 : type == DATUM_LINE ? json_begin_line
+		                      : json_begin_object)(json, datum->key);
+		for (datum++; datum < end && datum->type != DATUM_END;)
+			datum = put_datum(writer, datum, end);
+		assert(datum < end);
+		(type == DATUM_ARRAY ? json_end_array : json_end_object)(json);
+		break;
+	case DATUM_END:
+		assert(!"an end without a beginning");
+		break;
+	case DATUM_NULL:
+		json_null(json, datum->key);
+		break;
+	case DATUM_INT:
+		json_int(json, datum->key, datum->value);
+		break;
+	case DATUM_UINT:
+		json_uint(json, datum->key, (uint64_t)datum->value);
+		break;
+	case DATUM_REAL:
+		json_number(json, datum->key, datum->real);
+		break;
+	case DATUM_TEXT:
+		json_string(json, datum->key, datum->text);
+		break;
+	case DATUM_FRAME:
+		put_frame_members(json, &datum->site->where);
+		break;
+	case DATUM_SITE:
+		put_site_members(writer, datum->site, (enum metric)datum->value);
+		break;
+	case DATUM_COSTS:
+		put_cost_members(writer, datum->costs, datum->variances);
+		break;
+	}
+	return datum + 1;
+}
+
+static void put_cell(struct writer *writer, const struct table *table, const char *key, const struct cell *cell)
+{
+	if (cell->type == CELL_SITE)
+		put_site_members(writer, cell->site, table->stack_order);
+	else if (cell->type == CELL_TEXT || cell->type == CELL_NAME)
+		json_string(&writer->json, key, cell->text);
+	else if (cell->is_unknown || !cell_is_figure(cell))
+		json_null(&writer->json, key);
+	else if (cell->type == CELL_SHARE)
+		json_number(&writer->json, key, 100 * (double)cell->value / (double)cell->base);
+	else
+		json_int(&writer->json, key, cell->value);
+}
+
+static void put_table(struct writer *writer, const struct table *table)
+{
+	json_begin_array(&writer->json, table->key);
+	vec_for(row, &table->rows) {
+		((*row)->cells[0].type == CELL_SITE ? json_begin_object : json_begin_line)(&writer->json, NULL);
+		for (size_t i = 0; i < table->columns.count; i++)
+			if (table->columns.items[i].key)
+				put_cell(writer, table, table->columns.items[i].key, &(*row)->cells[i]);
+		json_end_object(&writer->json);
+	}
+	json_end_array(&writer->json);
+}
+
+static void put_section(struct writer *writer, const struct section *section)
+{
+	vec_for(block, &section->blocks)
+		if (block->table && block->table->key)
+			put_table(writer, block->table);
+	for (const struct datum *datum = section->data.items; datum && datum <= vec_last(&section->data);)
+		datum = put_datum(writer, datum, vec_last(&section->data) + 1);
+}
+
+static void put_head(struct json *json, const struct document *document)
+{
+	const struct report *report = document->report;
 	const struct catalog *catalog = &report->profile.catalog, *before = &report->baseline.catalog;
 
 	json_int(json, "schema", SCHEMA);
-	json_string(json, "command", catalog_text(catalog, catalog->command));
+	json_string(json, "command", document->command);
 	json_string(json, "ledger", report->options.ledger == LEDGER_HEAP ? "heap" : "mapped");
 	json_bool(json, "diff", report->is_diff);
 	json_bool(json, "complete", report->complete);
@@ -25,204 +185,46 @@ static void put_run(struct json *json, const struct report *report)
 		json_int(json, "confidence_percent", REPORT_CONFIDENCE_PERCENT);
 	json_number(json, "duration_s", (double)report->profile.duration_ms / 1000);
 	json_number(json, "peak_at_s", (double)report->ledger->peak_at_ms / 1000);
-	json_begin_array(json, "findings");
-	vec_for(finding, &report->findings) {
-		json_begin_line(json, NULL);
-		json_string(json, "level", finding_level_name(finding->level));
-		json_string(json, "text", finding->text);
+}
+
+static int by_json_order(const void *left, const void *right)
+{
+	const struct section_type *a = ((const struct section *)left)->type, *b = ((const struct section *)right)->type;
+
+	return COMPARE(a->json_order ?: INT_MAX, b->json_order ?: INT_MAX) ?: COMPARE(a, b);
+}
+
+/* Closes the group that is open and opens the one that is wanted, unless they are the same. Either may be NULL. */
+static void change_group(struct json *json, const char *open, const char *wanted)
+{
+	if (open && wanted && strcmp(open, wanted) == 0)
+		return;
+	if (open)
 		json_end_object(json);
-	}
-	json_end_array(json);
+	if (wanted)
+		json_begin_object(json, wanted);
 }
 
-static void put_owners(struct json *json, const struct report *report, bool threads)
+void write_json_report(FILE *out, const struct report *report, const struct section_options *options)
 {
-	owner_list owners = threads ? report_threads(report) : report_processes(report);
+	struct writer writer = { .json = { .out = out }, .report = report, .stack_limit = options->path_limit };
+	struct section_options wanted = *options;
+	struct document document;
+	const char *group = NULL;
 
-	json_begin_array(json, threads ? "threads" : "processes");
-	vec_for(owner, &owners) {
-		json_begin_line(json, NULL);
-		json_uint(json, "pid", owner->process->pid);
-		json_uint(json, threads ? "tid" : "parent_pid", threads ? owner->tid : owner->process->parent_pid);
-		json_string(json, threads ? "name" : "command", owner->name);
-		if (!threads)
-			json_string(json, "ended", process_ending_text(owner->process).text);
-		json_cost_members(json, report, &owner->costs, NULL);
-		json_end_object(json);
+	wanted.sites_only = true;
+	for (size_t i = 0; i < section_type_count; i++)
+		wanted.shown[i] |= section_types[i].always_in_json;
+	document_build(&document, report, &wanted);
+	vec_sort(&document.sections, by_json_order);
+	json_begin_object(&writer.json, NULL);
+	put_head(&writer.json, &document);
+	vec_for(section, &document.sections) {
+		change_group(&writer.json, group, section->type->json_group);
+		group = section->type->json_group;
+		put_section(&writer, section);
 	}
-	json_end_array(json);
-	vec_free(&owners);
-}
-
-static void put_totals(struct json *json, const struct report *report)
-{
-	json_begin_object(json, "totals");
-	json_cost_members(json, report, &report->totals, &report->variances);
-	json_int(json, "leaked_allocations", report->totals.leaked_allocations);
-	json_int(json, "allocated_bytes", report->totals.allocated_bytes);
-	json_int(json, "suppressed_bytes", report->suppressed_bytes);
-	json_int(json, "peak_rss_bytes", report->peak_rss_bytes);
-	json_end_object(json);
-	if (report->is_diff) {
-		json_begin_line(json, "baseline");
-		json_string(json, "command", catalog_text(&report->baseline.catalog, report->baseline.catalog.command));
-		json_cost_members(json, report, &report->totals_before, NULL);
-		json_end_object(json);
-	}
-}
-
-/* Frees the ranking. */
-static void put_section(struct json *json, const struct report *report, const struct layout *layout, const char *key,
-                        ranking sites, enum metric stack_order)
-{
-	json_begin_array(json, key);
-	vec_for(id, &sites) {
-		json_begin_object(json, NULL);
-		json_site_members(json, report, report->sites.items[*id], stack_order, layout->path_limit);
-		json_end_object(json);
-	}
-	json_end_array(json);
-	vec_free(&sites);
-}
-
-static void put_sections(struct json *json, const struct report *report, const struct layout *layout)
-{
-	json_begin_object(json, "sections");
-	for (int section = 0; section < METRIC_COUNT; section++) {
-		enum metric metric = metrics_in_report_order[section];
-
-		put_section(json, report, layout, metrics[metric].name,
-		            report_top_sites(report, metric, layout->site_limit), metric);
-	}
-	put_section(json, report, layout, "growing", report_growing_sites(report, layout->site_limit), METRIC_PEAK);
-	json_end_object(json);
-	json_begin_line(json, "site_counts");
-	for (int metric = 0; metric < METRIC_COUNT; metric++) {
-		size_t count = 0;
-
-		vec_for(site, &report->sites)
-			count += (*site)->costs.metric[metric] != 0;
-		json_uint(json, metrics[metric].name, count);
-	}
-	json_end_object(json);
-}
-
-static void put_suppressions(struct json *json, const struct report *report)
-{
-	json_begin_array(json, "suppressions");
-	vec_for(use, &report->suppressions) {
-		json_begin_line(json, NULL);
-		json_string(json, "pattern", use->pattern);
-		json_string(json, "origin", use->origin);
-		json_int(json, "matches", use->stacks);
-		json_int(json, "leaked_bytes", use->bytes);
-		json_int(json, "leaked_allocations", use->allocations);
-		json_end_object(json);
-	}
-	json_end_array(json);
-}
-
-static void put_histogram(struct json *json, const struct report *report, bool sizes)
-{
-	bucket_list buckets = sizes ? report_sizes(report) : report_lifetimes(report);
-
-	json_begin_array(json, sizes ? "sizes" : "lifetimes");
-	vec_for(bucket, &buckets) {
-		json_begin_line(json, NULL);
-		json_uint(json, sizes ? "min_bytes" : "min_ms", bucket->from);
-		json_uint(json, sizes ? "max_bytes" : "max_ms", bucket->to);
-		json_int(json, "allocations", bucket->count);
-		if (sizes)
-			json_int(json, "allocated_bytes", bucket->bytes);
-		json_end_object(json);
-	}
-	json_end_array(json);
-	vec_free(&buckets);
-}
-
-static void put_kernel_figures(struct json *json, const struct kernel_figures *figures)
-{
-	for (int call = 0; call < KERNEL_CALL_COUNT; call++)
-		json_int(json, kernel_call_names[call], figures->calls[call]);
-	json_int(json, "mapped_bytes", figures->bytes[KERNEL_MMAP]);
-	json_begin_line(json, "bytes");
-	for (int call = 0; call < KERNEL_CALL_COUNT; call++)
-		json_int(json, kernel_call_names[call], figures->bytes[call]);
-	json_end_object(json);
-}
-
-static void put_kernel(struct json *json, const struct report *report, const struct layout *layout)
-{
-	struct kernel_summary kernel;
-
-	kernel_summarise(&kernel, report);
-	json_begin_object(json, "kernel");
-	json_string(json, "unknown_because", kernel.unknown_because);
-	json_string(json, "partial_because", kernel.partial_because);
-	put_kernel_figures(json, &kernel.totals);
-	json_number(json, "user_space_percent", kernel.user_space_share * 100);
-	json_begin_array(json, "sites");
-	for (size_t i = 0; i < MIN(kernel.sites.count, layout->site_limit); i++) {
-		json_begin_object(json, NULL);
-		put_kernel_figures(json, &kernel.sites.items[i].figures);
-		json_site_members(json, report, kernel.sites.items[i].site, METRIC_ALLOCATIONS, layout->path_limit);
-		json_end_object(json);
-	}
-	json_end_array(json);
-	json_end_object(json);
-	kernel_summary_destroy(&kernel);
-}
-
-static void put_budget(struct json *json, const struct report *report, const struct budget *budget)
-{
-	struct budget_result result = budget_judge(budget, report);
-
-	json_begin_object(json, NULL);
-	json_string(json, "budget", budget->text);
-	json_string(json, "metric", metrics[budget->metric].name);
-	json_string(json, "verdict", verdict_names[result.verdict]);
-	json_begin_array(json, "untraced");
-	vec_for(sentence, &report->untraced)
-		json_string(json, NULL, *sentence);
-	json_end_array(json);
-	json_int(json, "limit", result.limit);
-	json_int(json, "value", result.value);
-	json_begin_array(json, "sites");
-	for (size_t i = 0; i < result.culprit_count; i++) {
-		json_begin_line(json, NULL);
-		json_frame_members(json, &result.culprits[i].site->where);
-		json_int(json, "value", result.culprits[i].cost);
-		json_end_object(json);
-	}
-	json_end_array(json);
-	json_end_object(json);
-}
-
-void write_json_report(FILE *out, const struct report *report, const struct layout *layout)
-{
-	struct json json = { .out = out };
-
-	json_begin_object(&json, NULL);
-	put_run(&json, report);
-	put_owners(&json, report, false);
-	put_totals(&json, report);
-	json_begin_array(&json, "budgets");
-	vec_for(budget, &layout->budgets)
-		put_budget(&json, report, budget);
-	json_end_array(&json);
-	put_sections(&json, report, layout);
-	put_suppressions(&json, report);
-	if (layout->threads)
-		put_owners(&json, report, true);
-	if (layout->histograms) {
-		put_histogram(&json, report, true);
-		put_histogram(&json, report, false);
-	}
-	if (layout->kernel)
-		put_kernel(&json, report, layout);
-	if (layout->resident)
-		resident_print_json(&json, report, layout->site_limit, layout->path_limit);
-	if (layout->tunables)
-		tunables_json(&json, report);
-	json_end_object(&json);
+	change_group(&writer.json, group, NULL);
+	json_end_object(&writer.json);
+	document_destroy(&document);
 }

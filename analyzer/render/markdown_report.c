@@ -1,7 +1,8 @@
-/* A summary for a pull request: verdicts, totals, and a short table for each cost. */
+/* Writes a document as Markdown: a summary for a pull request, without call paths and detail lines. */
+#include <ctype.h>
 #include <string.h>
 
-#include "analyzer/render/layout.h"
+#include "analyzer/render/formats.h"
 #include "common/base/escape.h"
 
 enum { MAX_CODE_BYTES = 200 };
@@ -53,138 +54,147 @@ static void put_site(FILE *out, const struct report *report, const struct site *
 		free(place);
 	}
 	if (site->change != SITE_KEPT)
-		fputs(site->change == SITE_NEW ? " (new)" : " (vanished)", out);
+		fprintf(out, " (%s)", site_change_names[site->change]);
 }
 
-/* Two tildes on a line would strike out what is between them, so estimates are marked by their error instead. */
-static void put_cost(FILE *out, const struct report *report, enum metric metric, int64_t cost, double variance)
+/* Two tildes on a line would strike out what is between them, so an estimate is marked by its error or by "≈". */
+static void put_figure(FILE *out, const struct cell *cell)
 {
-	fputs(format_signed(metric, cost, report->is_diff).text, out);
-	if (report->sampled)
-		fprintf(out, " ± %s", format_metric(metric, report_error(variance)).text);
+	struct cell plain = *cell, error = FIGURE_CELL(cell->type, cell->error);
+	struct cell share = { CELL_SHARE, .is_change = true, .value = cell->value, .base = cell->base };
+
+	plain.is_estimate = false;
+	if (plain.type == CELL_RATE)
+		plain.type = CELL_BYTES; /* the column's title has the unit */
+	if (cell->is_estimate && !cell->is_unknown && cell->error == 0)
+		fputs("≈", out);
+	fputs(format_cell(&plain).text, out);
+	if (cell->error != 0)
+		fprintf(out, " ± %s", format_cell(&error).text);
+	if (cell->is_change && cell->value != 0 && cell->base != 0)
+		fprintf(out, " (%s)", format_cell(&share).text);
 }
 
-static void put_cost_cells(FILE *out, const struct report *report, enum metric metric, const struct costs *costs,
-                           const struct costs *before, const struct variances *variances)
+static void put_cell(FILE *out, const struct report *report, const struct cell *cell, bool in_table)
 {
-	if (report->is_diff) {
-		struct costs after = *before;
-
-		costs_add(&after, costs, 1);
-		fprintf(out, " | %s | %s", format_metric(metric, before->metric[metric]).text,
-		        format_metric(metric, after.metric[metric]).text);
-	}
-	fputs(" | ", out);
-	put_cost(out, report, metric, costs->metric[metric], variances->metric[metric]);
-	if (report->is_diff && costs->metric[metric] != 0 && before->metric[metric] != 0)
-		fprintf(out, " (%s%s)", costs->metric[metric] > 0 ? "+" : "",
-		        format_share(costs->metric[metric], before->metric[metric]).text);
-	fputs(" |\n", out);
+	if (cell_is_figure(cell))
+		put_figure(out, cell);
+	else if (cell->type == CELL_TEXT)
+		put_prose(out, cell->text);
+	else if (cell->type == CELL_NAME)
+		put_code(out, cell->text, in_table);
+	else if (cell->type == CELL_SITE)
+		put_site(out, report, cell->site, in_table);
 }
 
-static void put_table_head(FILE *out, const struct report *report, const char *first, const char *cost)
+static bool is_shown(const struct column *column)
 {
-	if (report->is_diff)
-		fprintf(out, "\n| %s | Before | After | Change |\n|---|--:|--:|--:|\n", first);
-	else
-		fprintf(out, "\n| %s | %s |\n|---|--:|\n", first, cost);
+	return column->title && !column->is_optional;
 }
 
-static void put_budgets(FILE *out, const struct report *report, const struct layout *layout)
+static void put_rows(FILE *out, const struct report *report, const struct table *table, const row_list *rows)
 {
-	static const char *const labels[] = { "Met", "**Unproven**", "**Exceeded**" };
-
-	if (layout->budgets.count > 0)
-		putc('\n', out);
-	vec_for(budget, &layout->budgets) {
-		struct budget_result result = budget_judge(budget, report);
-		char *description = describe_budget(budget, &result);
-
-		fprintf(out, "- %s ", labels[result.verdict]);
-		put_code(out, budget->text, false);
-		fprintf(out, ": %s\n", description);
-		for (size_t i = 0; i < result.culprit_count; i++) {
-			fprintf(out, "  - %s in ",
-			        format_signed(budget->metric, result.culprits[i].cost, budget->kind != BUDGET_ABSOLUTE)
-			                .text);
-			put_site(out, report, result.culprits[i].site, false);
-			putc('\n', out);
+	vec_for(row, rows) {
+		fputs(rows == &table->rows ? "|" : "| ↳", out);
+		vec_for(column, &table->columns) {
+			if (!is_shown(column))
+				continue;
+			putc(' ', out);
+			put_cell(out, report, &(*row)->cells[column - table->columns.items], true);
+			fputs(" |", out);
 		}
-		free(description);
+		putc('\n', out);
+		put_rows(out, report, table, &(*row)->children);
 	}
 }
 
-static void put_opening(FILE *out, const struct report *report, const struct layout *layout)
+static void put_grid(FILE *out, const struct report *report, const struct table *table)
 {
-	bool exceeded = budgets_verdict(&layout->budgets, report) == VERDICT_EXCEEDED;
-	const char *met = report->untraced.count > 0 ? ": budgets met" UNTRACED_CAVEAT : ": budgets met";
-	const char *verdict = layout->budgets.count > 0 ? met : "";
+	fputs("\n|", out);
+	vec_for(column, &table->columns)
+		if (is_shown(column))
+			fprintf(out, " %s |", column->title);
+	fputs("\n|", out);
+	for (size_t i = 0; i < table->columns.count; i++)
+		if (is_shown(&table->columns.items[i]))
+			fputs(column_has_figures(table, i) ? "--:|" : "---|", out);
+	putc('\n', out);
+	put_rows(out, report, table, &table->rows);
+}
 
-	fprintf(out, "## Memory %s%s\n\n", report->is_diff ? "changes" : "profile",
-	        exceeded           ? ": budget exceeded"
-	        : report->complete ? verdict
-	                           : ": incomplete");
-	put_code(out, catalog_text(&report->profile.catalog, report->profile.catalog.command), false);
-	if (report->is_diff) {
+static void put_sublist(FILE *out, const struct report *report, const struct table *table)
+{
+	vec_for(row, &table->rows) {
+		fputs("  - ", out);
+		put_cell(out, report, &(*row)->cells[table->figure_column], false);
+		fputs(" in ", out);
+		put_cell(out, report, &(*row)->cells[0], false);
+		putc('\n', out);
+	}
+}
+
+static void put_paragraph(FILE *out, const struct paragraph *paragraph, bool is_first)
+{
+	const char *bold = paragraph->tone == TONE_BAD ? "**" : "";
+
+	if (is_first || !paragraph->is_verdict)
+		putc('\n', out);
+	if (paragraph->is_verdict)
+		fprintf(out, "- %s%c%s%s ", bold, toupper(*paragraph->label), paragraph->label + 1, bold);
+	else if (paragraph->label)
+		fprintf(out, "> **%s:** ", paragraph->label);
+	if (paragraph->code) {
+		put_code(out, paragraph->code, false);
+		fputs(": ", out);
+	}
+	put_prose(out, paragraph->text);
+	putc('\n', out);
+}
+
+static void put_table(FILE *out, const struct report *report, const struct table *table)
+{
+	const char *remark = table->rows.count == 0 && table->if_empty ? table->if_empty : table->footer;
+
+	if (table->rows.count > 0)
+		(table->layout == LAYOUT_SUBLIST ? put_sublist : put_grid)(out, report, table);
+	if (remark)
+		put_paragraph(out, &(struct paragraph){ .text = remark }, false);
+}
+
+/* A summary leaves out an empty section, unless the user went out of their way to ask for it. */
+static void put_section(FILE *out, const struct section *section)
+{
+	if (section->blocks.count == 0 || (section->type->is_default && !section_has_content(section)))
+		return;
+	if (section->heading && section->type->place != PLACE_LEAD)
+		fprintf(out, "\n### %s\n", section->type->title);
+	vec_for(block, &section->blocks) {
+		if (block->table)
+			put_table(out, section->report, block->table);
+		else
+			put_paragraph(out, &block->paragraph, block == section->blocks.items);
+	}
+}
+
+void write_markdown_report(FILE *out, const struct report *report, const struct section_options *options)
+{
+	struct section_options wanted = *options;
+	struct document document;
+
+	wanted.sites_only = true;
+	document_build(&document, report, &wanted);
+	fprintf(out, "## %s\n\n", document.title);
+	put_code(out, document.command, false);
+	if (document.baseline_command) {
 		fputs(" against ", out);
-		put_code(out, catalog_text(&report->baseline.catalog, report->baseline.catalog.command), false);
+		put_code(out, document.baseline_command, false);
 	}
 	putc('\n', out);
-	vec_for(finding, &report->findings) {
-		if (finding->level == FINDING_HINT)
-			continue;
-		fprintf(out, "\n> **%s:** ", finding_level_name(finding->level));
-		put_prose(out, finding->text);
-		putc('\n', out);
-	}
-}
-
-static void put_ranked(FILE *out, const struct report *report, const struct layout *layout, enum metric metric)
-{
-	ranking best = report_top_sites(report, metric, layout->ranked[metric] ? layout->site_limit : 0);
-
-	if (best.count > 0) {
-		fprintf(out, "\n### %s\n", metrics[metric].title);
-		put_table_head(out, report, "Site", metrics[metric].title);
-	}
-	vec_for(id, &best) {
-		const struct site *site = report->sites.items[*id];
-
-		fputs("| ", out);
-		put_site(out, report, site, true);
-		put_cost_cells(out, report, metric, &site->costs, &site->before, &site->variances);
-	}
-	vec_free(&best);
-}
-
-static void put_growing(FILE *out, const struct report *report, const struct layout *layout)
-{
-	ranking best = report_growing_sites(report, layout->growing ? layout->site_limit : 0);
-
-	if (best.count > 0)
-		fputs("\n### Growing\n\n| Site | Per second |\n|---|--:|\n", out);
-	vec_for(id, &best) {
-		fputs("| ", out);
-		put_site(out, report, report->sites.items[*id], true);
-		fprintf(out, " | %s |\n", format_bytes(report->sites.items[*id]->growth_bytes_per_s).text);
-	}
-	vec_free(&best);
-}
-
-void write_markdown_report(FILE *out, const struct report *report, const struct layout *layout)
-{
-	put_opening(out, report, layout);
-	put_budgets(out, report, layout);
-	put_table_head(out, report, "Total", "Value");
-	for (int section = 0; section < METRIC_COUNT; section++) {
-		enum metric metric = metrics_in_report_order[section];
-
-		if (!report_knows(report, metric))
-			continue;
-		fprintf(out, "| %s", metrics[metric].title);
-		put_cost_cells(out, report, metric, &report->totals, &report->totals_before, &report->variances);
-	}
-	for (int section = 0; section < METRIC_COUNT; section++)
-		put_ranked(out, report, layout, metrics_in_report_order[section]);
-	put_growing(out, report, layout);
+	vec_for(section, &document.sections)
+		if (section->type->place == PLACE_LEAD)
+			put_section(out, section);
+	vec_for(section, &document.sections)
+		if (section->type->place != PLACE_LEAD)
+			put_section(out, section);
+	document_destroy(&document);
 }

@@ -47,21 +47,14 @@ static void put_styled(struct text *text, enum text_style style, const char *wor
 		fputs("\033[0m", text->out);
 }
 
-static char *format_list(const char *format, va_list arguments)
-{
-	char *words;
-
-	return vasprintf(&words, format, arguments) < 0 ? xstrdup(format) : words;
-}
-
 void text_print(struct text *text, enum text_style style, const char *format, ...)
 {
 	va_list arguments;
+	char *words;
 
 	va_start(arguments, format);
-
-	char *words = format_list(format, arguments);
-
+	if (vasprintf(&words, format, arguments) < 0)
+		memory_exhausted();
 	va_end(arguments);
 	put_styled(text, style, words);
 	free(words);
@@ -72,22 +65,11 @@ void text_end_line(struct text *text)
 	putc('\n', text->out);
 }
 
-void text_heading(struct text *text, const char *title)
+void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *sentences)
 {
-	put_styled(text, STYLE_HEADING, title);
-	text_end_line(text);
-}
-
-void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	char *words = format_list(format, arguments), *rest = words;
+	char *words = xstrdup(sentences), *rest = words;
 	size_t indent = strlen(label), column = indent;
 
-	va_end(arguments);
 	put_styled(text, label_style, label);
 	for (const char *word; (word = strsep(&rest, " "));) {
 		size_t value_length =
@@ -118,7 +100,8 @@ static const char *character_start(const char *text)
 	return text;
 }
 
-void text_tail(struct text *text, enum text_style style, const char *words, size_t columns)
+/* As much of the end of the words as fits. */
+static void put_tail(struct text *text, enum text_style style, const char *words, size_t columns)
 {
 	size_t length = strlen(words);
 
@@ -145,8 +128,8 @@ static size_t shortest_path_columns(const char *path)
 	return slash ? MIN(strlen(path), strlen(slash) + 3) : strlen(path);
 }
 
-void text_styled_frame(struct text *text, enum text_style style, const struct report *report,
-                       const struct display_frame *frame, size_t column)
+void text_frame(struct text *text, enum text_style style, const struct report *report,
+                const struct display_frame *frame, size_t column)
 {
 	const char *name = report_short_name(report, frame->function_id);
 	const char *path = *frame->file ? frame->file : frame->nameless ? "" : basename(frame->module);
@@ -166,16 +149,11 @@ void text_styled_frame(struct text *text, enum text_style style, const struct re
 		path = ""; /* the name says more than its module */
 		name_columns = MAX(columns_left(column), name_columns);
 	}
-	text_tail(text, style, name, name_columns);
+	put_tail(text, style, name, name_columns);
 	if (*path) {
 		put_styled(text, STYLE_FAINT, *frame->file ? "  at " : "  in ");
 		put_path(text, path, report->options.full_templates ? SIZE_MAX : columns_left(fixed + strlen(name)));
 		put_styled(text, STYLE_FAINT, line.text);
 	}
 	text_end_line(text);
-}
-
-void text_frame(struct text *text, const struct report *report, const struct display_frame *frame, size_t column)
-{
-	text_styled_frame(text, STYLE_NAME, report, frame, column);
 }

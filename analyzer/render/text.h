@@ -1,4 +1,4 @@
-/* The pieces that sections of the text report are made of. Whatever they print is escaped. */
+/* The pieces that the text report is made of. Whatever they print is escaped. */
 #pragma once
 #include <stdio.h>
 
@@ -20,17 +20,9 @@ struct text text_on(FILE *out);
 void text_print(struct text *text, enum text_style style, const char *format, ...) PRINTF_LIKE(3);
 void text_end_line(struct text *text);
 
-/* A line of its own. Each section begins with one, in capitals, and ends with an empty line. */
-void text_heading(struct text *text, const char *title);
-
 /* Wraps sentences at TEXT_COLUMNS, after a label such as "hint: " or "  ", under which later lines are indented. */
-void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *format, ...)
-	PRINTF_LIKE(4);
+void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *sentences);
 
 /* "function  at file:line", or "function  in module", and the end of a line on which `column` columns are used. */
-void text_frame(struct text *text, const struct report *report, const struct display_frame *frame, size_t column);
-void text_styled_frame(struct text *text, enum text_style style, const struct report *report,
-                       const struct display_frame *frame, size_t column);
-
-/* As much of the end of the words as fits. */
-void text_tail(struct text *text, enum text_style style, const char *words, size_t columns);
+void text_frame(struct text *text, enum text_style style, const struct report *report,
+                const struct display_frame *frame, size_t column);

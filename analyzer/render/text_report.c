@@ -1,70 +1,61 @@
-/* The text report: its opening, the order of its sections, and heaptrack_print's closing lines. */
+/* Writes a document as text, between heaptrack_print's opening and closing lines. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
-#include "analyzer/model/breakdown.h"
-#include "analyzer/render/text_sections.h"
-#include "analyzer/sections/resident.h"
-#include "analyzer/sections/tunables.h"
+#include "analyzer/render/formats.h"
+#include "analyzer/render/text_table.h"
 
-static void print_command_line(struct text *text, const char *label, const struct catalog *catalog)
+static void print_command(struct text *text, const char *label, const char *command)
 {
 	text_print(text, STYLE_PLAIN, "%s command was: ", label);
-	text_print(text, STYLE_NAME, "%s", catalog_text(catalog, catalog->command));
+	text_print(text, STYLE_NAME, "%s", command);
 	text_end_line(text);
 }
 
-/* Without a table of processes, the summary says how the one process ended. */
-static void print_ending(struct text *text, const struct report *report)
+static void print_verdict(struct text *text, const struct paragraph *paragraph)
 {
-	owner_list processes = report_processes(report);
-	const struct owner *only = processes.count == 1 ? processes.items : NULL;
-	size_t allocating = 0;
+	char *label = xasprintf("  %-10s", paragraph->label);
+	char *words = xasprintf("%s: %s", paragraph->code, paragraph->text);
 
-	vec_for(process, &processes)
-		if (process->allocated)
-			only = allocating++ == 0 ? process : NULL;
-	if (only && only->process->pid != 0)
-		text_print(text, STYLE_PLAIN, "; pid %u ended: %s", only->process->pid,
-		           process_ending_text(only->process).text);
-	vec_free(&processes);
+	for (char *letter = label; *letter && paragraph->tone == TONE_BAD; letter++)
+		*letter = (char)toupper(*letter);
+	text_paragraph(text, style_of_tone(paragraph->tone), label, words);
+	free(label);
+	free(words);
 }
 
-static void print_summary(struct text *text, const struct report *report)
+/* What is to be typed has a line of its own, so that it is never wrapped. */
+static void print_paragraph(struct text *text, const struct paragraph *paragraph)
 {
-	print_command_line(text, "Debuggee", &report->profile.catalog);
-	if (report->is_diff)
-		print_command_line(text, "Baseline", &report->baseline.catalog);
-	for (int metric = 0; metric < METRIC_COUNT; metric++) {
-		if (!report_knows(report, metric))
-			continue;
-		text_print(text, STYLE_COST, "%s", format_cost(report, metric, report->totals.metric[metric]).text);
-		text_print(text, STYLE_PLAIN, " %s%s", metrics[metric].after_figure,
-		           metric + 1 < METRIC_COUNT ? ", " : "");
-	}
-	print_ending(text, report);
-	text_end_line(text);
-	text_end_line(text);
-}
+	enum text_style style = style_of_tone(paragraph->tone);
+	char *label = paragraph->label ? xasprintf("%s: ", paragraph->label) : xstrdup("  ");
 
-static void print_findings(struct text *text, const struct report *report, const struct layout *layout, bool hints)
-{
-	static const enum text_style styles[] = { STYLE_BAD, STYLE_BAD, STYLE_COST, STYLE_HINT };
-	bool any = false;
-
-	vec_for(finding, &report->findings) {
-		bool already_followed = hints && layout->resident && strstr(finding->text, " --resident ");
-		char label[32];
-
-		if ((finding->level == FINDING_HINT) != hints || already_followed)
-			continue;
-		snprintf(label, sizeof(label), "%s: ", finding_level_name(finding->level));
-		text_paragraph(text, styles[finding->level], label, "%s", finding->text);
-		any = true;
-	}
-	if (any)
+	if (paragraph->code) {
+		text_print(text, style, "%s", label);
+		text_print(text, STYLE_NAME, "%s", paragraph->code);
 		text_end_line(text);
+		for (char *letter = label; *letter; letter++)
+			*letter = ' ';
+	}
+	text_paragraph(text, style, label, paragraph->text);
+	free(label);
+}
+
+static void print_section(struct text *text, const struct section *section)
+{
+	if (section->heading) {
+		text_print(text, STYLE_HEADING, "%s", section->heading);
+		text_end_line(text);
+	}
+	vec_for(block, &section->blocks) {
+		if (block->follows_gap)
+			text_end_line(text);
+		if (block->table)
+			text_table(text, section->report, block->table);
+		else
+			(block->paragraph.is_verdict ? print_verdict : print_paragraph)(text, &block->paragraph);
+	}
 }
 
 static void end_with_error(struct text *text, const struct report *report, enum metric metric)
@@ -106,32 +97,24 @@ static void print_closing_lines(struct text *text, const struct report *report)
 		fprintf(text->out, "suppressed leaks: %s\n", format_bytes(report->suppressed_bytes).text);
 }
 
-void write_text_report(FILE *out, const struct report *report, const struct layout *layout)
+void write_text_report(FILE *out, const struct report *report, const struct section_options *options)
 {
 	struct text text = text_on(out);
+	struct document document;
 
-	print_summary(&text, report);
-	print_findings(&text, report, layout, false);
-	print_processes(&text, report, layout);
-	if (layout->threads)
-		print_threads(&text, report, layout);
-	for (int section = 0; section < METRIC_COUNT; section++)
-		if (layout->ranked[metrics_in_report_order[section]])
-			print_ranked(&text, report, layout, metrics_in_report_order[section]);
-	if (layout->growing)
-		print_growing(&text, report, layout);
-	print_mappings(&text, report, layout);
-	if (layout->histograms)
-		print_histograms(&text, report);
-	if (layout->kernel)
-		print_kernel(&text, report, layout);
-	if (layout->resident)
-		resident_print_text(&text, report, layout->site_limit);
-	if (layout->tunables || tunables_differ(report))
-		tunables_print(&text, report);
-	print_budgets(&text, report, layout);
-	print_findings(&text, report, layout, true);
+	document_build(&document, report, options);
+	print_command(&text, "Debuggee", document.command);
+	if (document.baseline_command)
+		print_command(&text, "Baseline", document.baseline_command);
+	vec_for(section, &document.sections) {
+		if (section->blocks.count > 0 && section->type->place != PLACE_APPENDIX) {
+			print_section(&text, section);
+			text_end_line(&text);
+		}
+	}
 	print_closing_lines(&text, report);
-	if (layout->suppressions)
-		print_suppressions(&text, report);
+	vec_for(section, &document.sections)
+		if (section->blocks.count > 0 && section->type->place == PLACE_APPENDIX)
+			print_section(&text, section);
+	document_destroy(&document);
 }

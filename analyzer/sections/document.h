@@ -44,11 +44,12 @@ struct cell {
 typedef VEC(struct row *) row_list;
 
 struct row {
-	uint64_t id;        /* tells it from its siblings, and is the same when a longer trace is read again */
-	struct cell *cells; /* one for each column, in child rows too */
-	const char *tag;    /* "new" or "vanished"; may be NULL */
-	const char *detail; /* a line that says more; may be NULL */
-	row_list children;  /* parts of this row, such as its call paths */
+	uint64_t id;                 /* tells it from its siblings, and is the same when a longer trace is read again */
+	struct cell *cells;          /* one for each column, in child rows too */
+	const char *tag;             /* "new" or "vanished"; may be NULL */
+	const char *detail;          /* a line that says more; may be NULL */
+	const struct filter *filter; /* selects this row's blocks; may be NULL */
+	row_list children;           /* parts of this row, such as its call paths */
 };
 
 struct column {
@@ -104,7 +105,6 @@ struct datum {
 		DATUM_ARRAY,
 		DATUM_END,
 		DATUM_NULL,
-		DATUM_BOOL,
 		DATUM_INT,
 		DATUM_UINT,
 		DATUM_REAL,
@@ -160,6 +160,9 @@ static inline bool cell_is_figure(const struct cell *cell)
 /* Whether it has a paragraph or a row. */
 bool section_has_content(const struct section *section);
 
+/* Whether it is to be aligned as figures are. */
+bool column_has_figures(const struct table *table, size_t column);
+
 void document_destroy(struct document *document);
 
 /* Building. Texts are borrowed, so they are constants, the report's, or from section_format(). */
@@ -169,7 +172,8 @@ void *section_own(struct section *section, void *block);
 const char *section_format(struct section *section, const char *format, ...) PRINTF_LIKE(2);
 
 void add_paragraph(struct section *section, struct paragraph paragraph);
-#define add_prose(section, ...) add_paragraph(section, (struct paragraph){ .text = section_format(section, __VA_ARGS__) })
+#define add_prose(section, ...)                                                                                        \
+	add_paragraph(section, (struct paragraph){ .text = section_format(section, __VA_ARGS__) })
 
 /* The next block, if there is one, begins a new thought. */
 void add_gap(struct section *section);
@@ -194,14 +198,17 @@ struct cell metric_cell(enum metric metric, int64_t value);
 /* The same for a cost of the report: a change in a diff, and an estimate or unknown if it is. */
 struct cell cost_cell(const struct report *report, enum metric metric, int64_t value);
 
+/* Gives the row a copy of the filter. */
+void set_row_filter(struct section *section, struct row *row, struct filter filter);
+
 /* Row ids. A site's own id depends on which other sites there are. */
 uint64_t text_row_id(const char *text);
 uint64_t site_row_id(const struct site *site);
 
-#define add_datum(section, datum_type, ...) vec_push(&(section)->data, (struct datum){ .type = (datum_type), __VA_ARGS__ })
+#define add_datum(section, datum_type, ...)                                                                            \
+	vec_push(&(section)->data, (struct datum){ .type = (datum_type), __VA_ARGS__ })
 #define data_begin(section, datum_type, name) add_datum(section, datum_type, .key = (name))
 #define data_end(section) add_datum(section, DATUM_END, .key = NULL)
-#define data_bool(section, name, truth) add_datum(section, DATUM_BOOL, .key = (name), .value = (truth))
 #define data_int(section, name, number) add_datum(section, DATUM_INT, .key = (name), .value = (number))
 #define data_uint(section, name, number) add_datum(section, DATUM_UINT, .key = (name), .value = (int64_t)(number))
 #define data_real(section, name, number) add_datum(section, DATUM_REAL, .key = (name), .real = (number))

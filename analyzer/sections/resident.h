@@ -1,8 +1,6 @@
-/* Why a process's resident memory is larger than its heap: the model that all views show, and its text and JSON. */
+/* Why a process's resident memory is larger than its heap. */
 #pragma once
 #include "analyzer/model/report.h"
-#include "analyzer/render/text.h"
-#include "common/base/json.h"
 #include "common/trace/resident_fact.h"
 
 struct resident_part_name {
@@ -52,9 +50,3 @@ struct resident_section {
 
 void resident_section_build(struct resident_section *section, const struct report *report);
 void resident_section_destroy(struct resident_section *section);
-
-/* The `--resident` section, with at most `limit` sites and libraries. */
-void resident_print_text(struct text *text, const struct report *report, size_t limit);
-
-/* Adds the member "resident", which is null without a snapshot, with at most `limit` sites. */
-void resident_print_json(struct json *json, const struct report *report, size_t limit, size_t stack_limit);

@@ -1,27 +1,23 @@
-/* The resident section as text and as JSON. */
-#include <inttypes.h>
-
-#include "analyzer/render/json_site.h"
+/* The section on resident memory. */
 #include "analyzer/sections/resident.h"
-
-enum { LABEL_COLUMNS = 18, SIZE_COLUMNS = 10 };
+#include "analyzer/sections/sections.h"
 
 static const char *const moment_names[MOMENT_COUNT] = { "peak", "end" };
 
-static void print_size(struct text *text, enum text_style style, uint64_t bytes)
+static struct cell size_cell(uint64_t bytes)
 {
-	text_print(text, style, "%*s", SIZE_COLUMNS, format_bytes((int64_t)bytes).text);
+	return (struct cell){ CELL_BYTES, TONE_FIGURE, .value = (int64_t)bytes };
 }
 
-static void print_subject(struct text *text, const struct report *report, const struct resident_split *split)
+static void add_subject(struct section *section, const struct resident_split *split)
 {
-	if (report->profile.catalog.processes.count < 2)
+	const struct catalog *catalog = &section->report->profile.catalog;
+
+	if (catalog->processes.count < 2)
 		return;
-	text_paragraph(text, STYLE_PLAIN, "", "Process %" PRIu32 ": %s", split->process->pid,
-	               catalog_text(&report->profile.catalog, split->process->command));
+	add_prose(section, "Process %u: %s", split->process->pid, catalog_text(catalog, split->process->command));
 	if (split->process_count > 1)
-		text_paragraph(text, STYLE_PLAIN, "", "It is the largest of %zu. --process PID shows another.",
-		               split->process_count);
+		add_prose(section, "It is the largest of %zu. --process PID shows another.", split->process_count);
 }
 
 /* PART_COUNT stands for the whole RSS. */
@@ -30,205 +26,197 @@ static uint64_t bytes_of(const struct resident_split *split, int moment, int par
 	return part == PART_COUNT ? split->rss_bytes[moment] : split->at[moment]->part_bytes[part];
 }
 
-static void print_part(struct text *text, const struct resident_section *section, int part)
+static void add_parts(struct section *section, const struct resident_section *resident)
 {
-	text_print(text, STYLE_NAME, "  %-*s", LABEL_COLUMNS,
-	           part == PART_COUNT ? "RSS" : resident_part_names[part].label);
+	struct table *table = add_table(section, LAYOUT_GRID, NULL);
+	bool compares = resident->before.process;
+
+	add_column(table, "", NULL);
 	for (int moment = 0; moment < MOMENT_COUNT; moment++) {
-		uint64_t bytes = bytes_of(&section->split, moment, part);
-
-		print_size(text, STYLE_COST, bytes);
-		if (section->before.process)
-			print_size(text, STYLE_PLAIN, bytes - bytes_of(&section->before, moment, part));
+		add_column(table, moment_names[moment], NULL);
+		if (compares)
+			add_column(table, "change", NULL);
 	}
-	if (part != PART_COUNT && !section->before.process)
-		text_print(text, STYLE_FAINT, "  %s", resident_part_names[part].meaning);
-	text_end_line(text);
-}
+	if (!compares)
+		add_column(table, "", NULL);
 
-static void print_parts(struct text *text, const struct resident_section *section)
-{
-	int change_columns = section->before.process ? SIZE_COLUMNS : 0;
+	struct row *times = add_row(table, NULL, UINT64_MAX, { CELL_TEXT, TONE_FAINT, .text = "at" });
 
-	text_print(text, STYLE_PLAIN, "  %*s", LABEL_COLUMNS, "");
 	for (int moment = 0; moment < MOMENT_COUNT; moment++)
-		text_print(text, STYLE_FAINT, "%*s%*s", SIZE_COLUMNS, moment_names[moment], change_columns,
-		           change_columns ? "change" : "");
-	text_end_line(text);
-	text_print(text, STYLE_FAINT, "  %-*s", LABEL_COLUMNS, "at");
-	for (int moment = 0; moment < MOMENT_COUNT; moment++)
-		text_print(text, STYLE_FAINT, "%*s", SIZE_COLUMNS + moment * change_columns,
-		           format_duration(section->split.at[moment]->time_ms).text);
-	text_end_line(text);
-	for (int part = 0; part <= PART_COUNT; part++)
-		print_part(text, section, part);
-}
+		times->cells[1 + moment * (1 + compares)] =
+			(struct cell){ CELL_DURATION, TONE_FAINT,
+			               .value = (int64_t)resident->split.at[moment]->time_ms };
+	for (int part = 0; part <= PART_COUNT; part++) {
+		const char *label = part == PART_COUNT ? "RSS" : resident_part_names[part].label;
+		struct cell *cell = &add_row(table, NULL, part, TEXT_CELL(label))->cells[1];
 
-static void print_pinning(struct text *text, const struct report *report, const struct resident_section *section,
-                          size_t limit)
-{
-	if (MIN(section->pinning.count, limit) == 0)
-		return;
-	text_end_line(text);
-	text_print(text, STYLE_PLAIN,
-	           "Free heap pinned at the %s by the live blocks of:", moment_names[section->focus]);
-	text_end_line(text);
-	for (size_t i = 0; i < MIN(section->pinning.count, limit); i++) {
-		print_size(text, STYLE_COST, section->pinning.items[i].pinned_bytes);
-		text_print(text, STYLE_PLAIN, "  ");
-		text_frame(text, report, &section->pinning.items[i].site->where, SIZE_COLUMNS + 2);
-	}
-}
+		for (int moment = 0; moment < MOMENT_COUNT; moment++) {
+			uint64_t bytes = bytes_of(&resident->split, moment, part);
 
-static void print_advice(struct text *text, const struct resident_section *section)
-{
-	if (section->advice.count > 0)
-		text_end_line(text);
-	vec_for(advice, &section->advice) {
-		if (advice->setting) {
-			text_print(text, STYLE_HINT, "try: ");
-			text_print(text, STYLE_NAME, "GLIBC_TUNABLES=%s", advice->setting);
-			text_end_line(text);
+			*cell++ = size_cell(bytes);
+			if (compares)
+				*cell++ = (struct cell){ CELL_BYTES, .is_change = true,
+					                 .value = (int64_t)(bytes - bytes_of(&resident->before, moment,
+					                                                     part)) };
 		}
-		text_paragraph(text, STYLE_HINT, advice->setting ? "     " : "try: ", "%s", advice->text);
+		if (!compares && part != PART_COUNT)
+			*cell = (struct cell){ CELL_TEXT, TONE_FAINT, .text = resident_part_names[part].meaning };
 	}
 }
 
-static void print_libraries(struct text *text, const struct resident_section *section, size_t limit)
+static void add_split_data(struct section *section, const struct resident_split *split)
 {
-	size_t shown = MIN(section->libraries.count, limit);
+	data_uint(section, "pid", split->process->pid);
+	for (int moment = 0; moment < MOMENT_COUNT; moment++) {
+		data_begin(section, DATUM_OBJECT, moment_names[moment]);
+		data_uint(section, "rss_bytes", split->rss_bytes[moment]);
+		for (int part = 0; part < PART_COUNT; part++)
+			data_uint(section, resident_part_names[part].key, split->at[moment]->part_bytes[part]);
+		data_end(section);
+	}
+	data_real(section, "peak_at_s", (double)split->at[MOMENT_PEAK]->time_ms / 1000);
+	data_real(section, "end_at_s", (double)split->at[MOMENT_END]->time_ms / 1000);
+	data_uint(section, "arenas", resident_fact(split->at[MOMENT_END], FACT_ARENA_COUNT));
+}
+
+static void add_pinning(struct section *section, const struct resident_section *resident, size_t shown)
+{
+	enum metric metric = resident->focus == MOMENT_PEAK ? METRIC_PEAK : METRIC_LEAKED;
+
+	add_gap(section);
+	add_prose(section, "Free heap pinned at the %s by the live blocks of:", moment_names[resident->focus]);
+
+	struct table *table = add_table(section, LAYOUT_ENTRIES, NULL);
+
+	add_column(table, "Site", NULL);
+	add_column(table, "Pinned", NULL);
+	for (size_t i = 0; i < shown; i++) {
+		const struct pinning_site *pin = &resident->pinning.items[i];
+
+		add_row(table, NULL, site_row_id(pin->site), SITE_CELL(pin->site), size_cell(pin->pinned_bytes));
+		data_begin(section, DATUM_OBJECT, NULL);
+		data_uint(section, "pinned_bytes", pin->pinned_bytes);
+		add_datum(section, DATUM_SITE, .site = pin->site,
+		          .value = pin->site->costs.metric[metric] ? metric : METRIC_ALLOCATIONS);
+		data_end(section);
+	}
+}
+
+static void add_advice(struct section *section, const struct resident_section *resident)
+{
+	add_gap(section);
+	vec_for(advice, &resident->advice)
+		add_paragraph(section, (struct paragraph){
+					       .tone = TONE_HINT,
+					       .label = "try",
+					       .code = advice->setting ? section_format(section, "GLIBC_TUNABLES=%s",
+		                                                                        advice->setting)
+		                                                       : NULL,
+					       .text = advice->text,
+				       });
+}
+
+static void add_libraries(struct section *section, const struct resident_section *resident)
+{
+	size_t shown = MIN(resident->libraries.count, section->options->site_limit);
 
 	if (shown == 0)
 		return;
-	text_end_line(text);
-	text_print(text, STYLE_FAINT, "%*s%*s  library or file", SIZE_COLUMNS, moment_names[MOMENT_PEAK], SIZE_COLUMNS,
-	           moment_names[MOMENT_END]);
-	text_end_line(text);
-	for (size_t i = 0; i < shown; i++) {
-		for (int moment = 0; moment < MOMENT_COUNT; moment++)
-			print_size(text, STYLE_COST, section->libraries.items[i].resident_bytes[moment]);
-		text_print(text, STYLE_PLAIN, "  %s", section->libraries.items[i].path);
-		text_end_line(text);
-	}
-	if (shown < section->libraries.count) {
-		text_print(text, STYLE_FAINT, "%*s  and %zu more", MOMENT_COUNT * SIZE_COLUMNS, "",
-		           section->libraries.count - shown);
-		text_end_line(text);
-	}
+	add_gap(section);
+
+	struct table *table = add_table(section, LAYOUT_GRID, NULL);
+
+	add_column(table, moment_names[MOMENT_PEAK], NULL);
+	add_column(table, moment_names[MOMENT_END], NULL);
+	add_column(table, "library or file", NULL);
+	for (const struct library_row *row = resident->libraries.items; row < resident->libraries.items + shown; row++)
+		add_row(table, NULL, text_row_id(row->path), size_cell(row->resident_bytes[MOMENT_PEAK]),
+		        size_cell(row->resident_bytes[MOMENT_END]), NAME_CELL(row->path));
+	if (shown < resident->libraries.count)
+		table->footer = section_format(section, "and %zu more", resident->libraries.count - shown);
 }
 
-void resident_print_text(struct text *text, const struct report *report, size_t limit)
+static void add_list_data(struct section *section, const struct resident_section *resident)
 {
-	struct resident_section section;
-
-	resident_section_build(&section, report);
-	text_heading(text, "RESIDENT MEMORY");
-	if (section.absence) {
-		text_paragraph(text, STYLE_PLAIN, "", "%s", section.absence);
-	} else {
-		print_subject(text, report, &section.split);
-		print_parts(text, &section);
-		vec_for(caveat, &section.caveats)
-			text_paragraph(text, STYLE_HINT, "note: ", "%s", *caveat);
-		text_end_line(text);
-		vec_for(explanation, &section.explanations)
-			text_paragraph(text, STYLE_PLAIN, "", "%s", *explanation);
-		print_pinning(text, report, &section, limit);
-		print_advice(text, &section);
-		print_libraries(text, &section, limit);
+	data_begin(section, DATUM_ARRAY, "libraries");
+	vec_for(library, &resident->libraries) {
+		data_begin(section, DATUM_LINE, NULL);
+		data_text(section, "path", library->path);
+		data_uint(section, "peak_bytes", library->resident_bytes[MOMENT_PEAK]);
+		data_uint(section, "end_bytes", library->resident_bytes[MOMENT_END]);
+		data_end(section);
 	}
-	text_end_line(text);
-	resident_section_destroy(&section);
-}
-
-static void json_split_members(struct json *json, const struct resident_split *split)
-{
-	json_uint(json, "pid", split->process->pid);
-	for (int moment = 0; moment < MOMENT_COUNT; moment++) {
-		json_begin_object(json, moment_names[moment]);
-		json_uint(json, "rss_bytes", split->rss_bytes[moment]);
-		for (int part = 0; part < PART_COUNT; part++)
-			json_uint(json, resident_part_names[part].key, split->at[moment]->part_bytes[part]);
-		json_end_object(json);
+	data_end(section);
+	data_begin(section, DATUM_ARRAY, "explanations");
+	vec_for(text, &resident->explanations)
+		data_text(section, NULL, *text);
+	data_end(section);
+	data_begin(section, DATUM_ARRAY, "advice");
+	vec_for(advice, &resident->advice) {
+		data_begin(section, DATUM_OBJECT, NULL);
+		data_text(section, "glibc_tunables", advice->setting);
+		data_text(section, "text", advice->text);
+		data_end(section);
 	}
-	json_number(json, "peak_at_s", (double)split->at[MOMENT_PEAK]->time_ms / 1000);
-	json_number(json, "end_at_s", (double)split->at[MOMENT_END]->time_ms / 1000);
-	json_uint(json, "arenas", resident_fact(split->at[MOMENT_END], FACT_ARENA_COUNT));
+	data_end(section);
+	data_begin(section, DATUM_ARRAY, "caveats");
+	vec_for(text, &resident->caveats)
+		data_text(section, NULL, *text);
+	data_end(section);
 }
 
-static void json_pinning(struct json *json, const struct report *report, const struct resident_section *section,
-                         size_t limit, size_t stack_limit)
+/* Hands the sentences over to the document, and frees the rest. */
+static void keep_sentences(struct section *section, struct resident_section *resident)
 {
-	enum metric metric = section->focus == MOMENT_PEAK ? METRIC_PEAK : METRIC_LEAKED;
-
-	json_string(json, "pinning_at", moment_names[section->focus]);
-	json_begin_array(json, "pinning");
-	for (size_t i = 0; i < MIN(section->pinning.count, limit); i++) {
-		const struct site *site = section->pinning.items[i].site;
-
-		json_begin_object(json, NULL);
-		json_uint(json, "pinned_bytes", section->pinning.items[i].pinned_bytes);
-		json_site_members(json, report, site, site->costs.metric[metric] ? metric : METRIC_ALLOCATIONS,
-		                  stack_limit);
-		json_end_object(json);
+	vec_for(text, &resident->explanations)
+		section_own(section, *text);
+	vec_for(text, &resident->caveats)
+		section_own(section, *text);
+	vec_for(advice, &resident->advice) {
+		section_own(section, advice->setting);
+		section_own(section, advice->text);
 	}
-	json_end_array(json);
+	resident->explanations.count = resident->caveats.count = resident->advice.count = 0;
+	resident_section_destroy(resident);
 }
 
-static void json_libraries(struct json *json, const struct resident_section *section)
+void build_resident(struct section *section)
 {
-	json_begin_array(json, "libraries");
-	vec_for(library, &section->libraries) {
-		json_begin_line(json, NULL);
-		json_string(json, "path", library->path);
-		json_uint(json, "peak_bytes", library->resident_bytes[MOMENT_PEAK]);
-		json_uint(json, "end_bytes", library->resident_bytes[MOMENT_END]);
-		json_end_object(json);
-	}
-	json_end_array(json);
-}
+	struct resident_section resident;
 
-static void json_sentences(struct json *json, const char *key, char *const *sentences, size_t count)
-{
-	json_begin_array(json, key);
-	for (size_t i = 0; i < count; i++)
-		json_string(json, NULL, sentences[i]);
-	json_end_array(json);
-}
-
-static void json_words(struct json *json, const struct resident_section *section)
-{
-	json_sentences(json, "explanations", section->explanations.items, section->explanations.count);
-	json_begin_array(json, "advice");
-	vec_for(advice, &section->advice) {
-		json_begin_object(json, NULL);
-		json_string(json, "glibc_tunables", advice->setting);
-		json_string(json, "text", advice->text);
-		json_end_object(json);
-	}
-	json_end_array(json);
-	json_sentences(json, "caveats", section->caveats.items, section->caveats.count);
-}
-
-void resident_print_json(struct json *json, const struct report *report, size_t limit, size_t stack_limit)
-{
-	struct resident_section section;
-
-	resident_section_build(&section, report);
-	if (section.absence) {
-		json_null(json, "resident");
+	resident_section_build(&resident, section->report);
+	if (resident.absence) {
+		add_prose(section, "%s", resident.absence);
+		add_datum(section, DATUM_NULL, .key = "resident");
 		return;
 	}
-	json_begin_object(json, "resident");
-	json_split_members(json, &section.split);
-	if (section.before.process) {
-		json_begin_object(json, "baseline");
-		json_split_members(json, &section.before);
-		json_end_object(json);
+
+	size_t pinning_shown = MIN(resident.pinning.count, section->options->site_limit);
+
+	add_subject(section, &resident.split);
+	add_parts(section, &resident);
+	vec_for(text, &resident.caveats)
+		add_paragraph(section, (struct paragraph){ .tone = TONE_HINT, .label = "note", .text = *text });
+	add_gap(section);
+	vec_for(text, &resident.explanations)
+		add_paragraph(section, (struct paragraph){ .text = *text });
+
+	data_begin(section, DATUM_OBJECT, "resident");
+	add_split_data(section, &resident.split);
+	if (resident.before.process) {
+		data_begin(section, DATUM_OBJECT, "baseline");
+		add_split_data(section, &resident.before);
+		data_end(section);
 	}
-	json_pinning(json, report, &section, limit, stack_limit);
-	json_libraries(json, &section);
-	json_words(json, &section);
-	json_end_object(json);
-	resident_section_destroy(&section);
+	data_text(section, "pinning_at", moment_names[resident.focus]);
+	data_begin(section, DATUM_ARRAY, "pinning");
+	if (pinning_shown > 0)
+		add_pinning(section, &resident, pinning_shown);
+	data_end(section);
+	add_list_data(section, &resident);
+	data_end(section);
+
+	add_advice(section, &resident);
+	add_libraries(section, &resident);
+	keep_sentences(section, &resident);
 }

@@ -1,12 +1,11 @@
-#include "analyzer/sections/tunables.h"
-
-#include <inttypes.h>
+/* The section on the tunables that were in effect. In a diff, only those that differ. */
 #include <string.h>
 
-#include "analyzer/sections/tunable_rows.h"
+#include "analyzer/model/tunable_rows.h"
+#include "analyzer/sections/sections.h"
 #include "common/tunables/effective.h"
 
-enum { NAME_WIDTH = 36, VALUE_WIDTH = 10, SOURCE_WIDTH = 22, MOST_VALUES_PRINTED = 6, MOST_FINDINGS = 10 };
+enum { MOST_VALUES_SHOWN = 6 };
 
 /* The values that one name has across the processes. */
 struct values {
@@ -126,186 +125,160 @@ static void walk_end(struct name_walk *walk)
 	vec_free(&walk->baseline_rows);
 }
 
-bool tunables_differ(const struct report *report)
-{
-	struct name_walk walk = walk_begin(report);
-	bool differ = report->is_diff && walk_next(&walk);
-
-	walk_end(&walk);
-	return differ;
-}
-
-/* Says which processes, unless all those that are selected agree. */
-static void print_value(struct text *text, const struct catalog *catalog, const struct tunable_row *row, bool agreed)
-{
-	enum text_style style = is_set(row) ? STYLE_COST : STYLE_PLAIN;
-	uint32_t pid = catalog->processes.items[row->first_process].pid;
-
-	/* Signed, so that the largest size shows as the -1 that users write. */
-	if (row->text)
-		text_print(text, style, "%*s", VALUE_WIDTH, row->text);
-	else
-		text_print(text, style, "%*" PRId64, VALUE_WIDTH, (int64_t)row->value);
-	text_print(text, is_set(row) ? STYLE_PLAIN : STYLE_FAINT, "  %-*s", agreed ? 0 : SOURCE_WIDTH, row->source);
-	if (!agreed && row->process_count == 1)
-		text_print(text, STYLE_FAINT, " in pid %u", pid);
-	else if (!agreed)
-		text_print(text, STYLE_FAINT, " in %s processes", format_count(row->process_count).text);
-}
-
-static uint32_t count_selected(const struct profile *profile)
-{
-	uint32_t count = profile->catalog.processes.count;
-
-	vec_for(selected, &profile->selected_processes)
-		count -= !*selected;
-	return count;
-}
-
 struct side {
-	const char *label;
+	const char *label; /* in a diff */
 	const struct catalog *catalog;
 	uint32_t process_count;
 };
 
-/* The name is printed with the first value, unless it is NULL. */
-static void print_values(struct text *text, const struct side *side, const struct tunable_row *name,
-                         struct values values)
+static struct side side_of(const struct profile *profile, const char *label)
 {
-	for (size_t i = 0; i < MAX(MIN(values.count, MOST_VALUES_PRINTED + 1), 1); i++, name = NULL) {
-		text_print(text, STYLE_NAME, "  %-*.*s", NAME_WIDTH, name ? name->name_length : 0,
-		           name ? name->name : "");
-		text_print(text, STYLE_FAINT, "%s", side->label);
+	struct side side = { label, &profile->catalog, profile->catalog.processes.count };
+
+	vec_for(selected, &profile->selected_processes)
+		side.process_count -= !*selected;
+	return side;
+}
+
+/* Fills the value, its source, and which processes have it, unless all those that are selected do. */
+static void describe_value(struct section *section, const struct side *side, const struct tunable_row *row,
+                           struct cell cells[3])
+{
+	/* Signed, so that the largest size shows as the -1 that users write. */
+	cells[0] = row->text ? NAME_CELL(row->text) : FIGURE_CELL(CELL_NUMBER, row->value);
+	cells[0].tone = is_set(row) ? TONE_FIGURE : TONE_PLAIN;
+	cells[1] = (struct cell){ CELL_TEXT, is_set(row) ? TONE_PLAIN : TONE_FAINT, .text = row->source };
+	if (row->process_count == side->process_count)
+		return;
+	cells[2] = (struct cell){ CELL_TEXT, .tone = TONE_FAINT };
+	cells[2].text =
+		row->process_count == 1
+			? section_format(section, "in pid %u", side->catalog->processes.items[row->first_process].pid)
+			: section_format(section, "in %s processes", format_count(row->process_count).text);
+}
+
+/* A name stands only in its first row. */
+static void add_values(struct section *section, struct table *table, const struct side *side, const char *name,
+                       struct values values, bool shows_name)
+{
+	for (size_t i = 0; i < MAX(MIN(values.count, MOST_VALUES_SHOWN + 1), 1); i++) {
+		uint64_t id = text_row_id(name) + 2 * i + shows_name;
+		struct cell *cell =
+			&add_row(table, NULL, id, shows_name && i == 0 ? NAME_CELL(name) : EMPTY_CELL)->cells[1];
+
+		if (section->report->is_diff)
+			*cell++ = (struct cell){ CELL_TEXT, TONE_FAINT, .text = side->label };
 		if (values.count == 0)
-			text_print(text, STYLE_PLAIN, "%*s", VALUE_WIDTH, "not set");
-		else if (i == MOST_VALUES_PRINTED)
-			text_print(text, STYLE_FAINT, "and %zu more; --process picks one", values.count - i);
+			cell[0] = TEXT_CELL("not set");
+		else if (i == MOST_VALUES_SHOWN)
+			cell[1] = TEXT_CELL(
+				section_format(section, "and %zu more; --process picks one", values.count - i));
 		else
-			print_value(text, side->catalog, &values.rows[i],
-			            values.rows[i].process_count == side->process_count);
-		text_end_line(text);
+			describe_value(section, side, &values.rows[i], cell);
 	}
 }
 
-static void print_other_allocator(struct text *text, const struct profile *profile)
+static void add_value_data(struct section *section, const struct catalog *catalog, const struct tunable_row *row)
 {
-	const struct catalog *catalog = &profile->catalog;
+	if (row->text)
+		data_text(section, "value", row->text);
+	else
+		data_uint(section, "value", row->value);
+	data_text(section, "source", row->source);
+	data_uint(section, "processes", row->process_count);
+	data_uint(section, "first_pid", catalog->processes.items[row->first_process].pid);
+	if (*row->warning)
+		data_text(section, "warning", row->warning);
+}
 
-	for (size_t i = 0; i < MIN(catalog->processes.count, profile->selected_processes.count); i++) {
-		const struct process *process = &catalog->processes.items[i];
+/* One entry for each value. In a diff, the first also lists the baseline's values. */
+static void add_name_data(struct section *section, const char *name, const struct name_walk *walk)
+{
+	for (size_t i = 0; i < MAX(walk->now.count, 1); i++) {
+		data_begin(section, DATUM_LINE, NULL);
+		data_text(section, "name", name);
+		if (i < walk->now.count) {
+			add_value_data(section, &section->report->profile.catalog, &walk->now.rows[i]);
+		} else {
+			add_datum(section, DATUM_NULL, .key = "value");
+			data_text(section, "source", SOURCE_DEFAULT);
+		}
+		if (walk->is_diff && i == 0) {
+			data_begin(section, DATUM_ARRAY, "baseline");
+			for (size_t old = 0; old < walk->before.count; old++) {
+				data_begin(section, DATUM_LINE, NULL);
+				add_value_data(section, &section->report->baseline.catalog, &walk->before.rows[old]);
+				data_end(section);
+			}
+			data_end(section);
+		}
+		data_end(section);
+	}
+}
+
+static void mention_other_allocator(struct section *section)
+{
+	const struct profile *profile = &section->report->profile;
+
+	for (size_t i = 0; i < MIN(profile->catalog.processes.count, profile->selected_processes.count); i++) {
+		const struct process *process = &profile->catalog.processes.items[i];
 
 		if (process->allocator && profile->selected_processes.items[i]) {
-			text_paragraph(text, STYLE_PLAIN, "  ",
-			               "In pid %u malloc comes from %s, which ignores glibc.malloc.", process->pid,
-			               catalog_text(catalog, process->allocator));
+			add_prose(section, "In pid %u malloc comes from %s, which ignores glibc.malloc.", process->pid,
+			          catalog_text(&profile->catalog, process->allocator));
 			return;
 		}
 	}
 }
 
-void tunables_print(struct text *text, const struct report *report)
+static struct table *add_tunable_table(struct section *section)
 {
+	struct table *table = add_table(section, LAYOUT_GRID, NULL);
+
+	add_column(table, "tunable", NULL);
+	if (section->report->is_diff)
+		add_column(table, "run", NULL);
+	table->figure_column = table->columns.count;
+	add_column(table, "value", NULL);
+	add_column(table, "source", NULL);
+	add_column(table, "", NULL);
+	table->hides_titles = true;
+	return table;
+}
+
+/* A diff of runs under different settings has this section unasked. */
+void build_tunables(struct section *section)
+{
+	const struct report *report = section->report;
+
+	if (!section->was_asked_for && !report->is_diff)
+		return;
+
 	struct name_walk walk = walk_begin(report);
-	struct side before = { " before ", &report->baseline.catalog, count_selected(&report->baseline) };
-	struct side now = { report->is_diff ? " after  " : "", &report->profile.catalog,
-		            count_selected(&report->profile) };
-	bool any = false;
+	struct side before = side_of(&report->baseline, "before"), now = side_of(&report->profile, "after");
+	bool has_name = walk_next(&walk);
 
-	text_heading(text, report->is_diff ? "TUNABLES THAT DIFFER" : "TUNABLES");
-	for (; walk_next(&walk); any = true) {
-		if (report->is_diff)
-			print_values(text, &before, walk.name, walk.before);
-		print_values(text, &now, report->is_diff ? NULL : walk.name, walk.now);
+	if (!has_name && !section->was_asked_for) {
+		walk_end(&walk);
+		return;
 	}
-	if (!is_recorded(&walk))
-		text_paragraph(text, STYLE_PLAIN, "  ", "The %s does not record them.",
-		               walk.rows.count ? "baseline" : "trace");
-	else if (!any)
-		text_paragraph(text, STYLE_PLAIN, "  ", "None: both runs had the same settings.");
-	print_other_allocator(text, &report->profile);
-	text_end_line(text);
-	walk_end(&walk);
-}
-
-static void json_value_members(struct json *json, const struct catalog *catalog, const struct tunable_row *row)
-{
-	if (row->text)
-		json_string(json, "value", row->text);
-	else
-		json_uint(json, "value", row->value);
-	json_string(json, "source", row->source);
-	json_uint(json, "processes", row->process_count);
-	json_uint(json, "first_pid", catalog->processes.items[row->first_process].pid);
-	if (*row->warning)
-		json_string(json, "warning", row->warning);
-}
-
-static void json_baseline(struct json *json, const struct catalog *catalog, struct values values)
-{
-	json_begin_array(json, "baseline");
-	for (size_t i = 0; i < values.count; i++) {
-		json_begin_line(json, NULL);
-		json_value_members(json, catalog, &values.rows[i]);
-		json_end_object(json);
-	}
-	json_end_array(json);
-}
-
-/* One entry for each value. In a diff, the first also lists the baseline's values. */
-static void json_name(struct json *json, const struct report *report, const struct name_walk *walk)
-{
-	char *name = xasprintf("%.*s", walk->name->name_length, walk->name->name);
-
-	for (size_t i = 0; i < MAX(walk->now.count, 1); i++) {
-		json_begin_line(json, NULL);
-		json_string(json, "name", name);
-		if (i < walk->now.count) {
-			json_value_members(json, &report->profile.catalog, &walk->now.rows[i]);
-		} else {
-			json_null(json, "value");
-			json_string(json, "source", SOURCE_DEFAULT);
-		}
-		if (report->is_diff && i == 0)
-			json_baseline(json, &report->baseline.catalog, walk->before);
-		json_end_object(json);
-	}
-	free(name);
-}
-
-void tunables_json(struct json *json, const struct report *report)
-{
-	struct name_walk walk = walk_begin(report);
-
-	json_begin_array(json, "tunables");
-	while (walk_next(&walk))
-		json_name(json, report, &walk);
-	json_end_array(json);
-	walk_end(&walk);
-}
-
-static void add_warnings(struct report *report, const struct profile *profile, const char *prefix)
-{
-	tunable_rows rows = tunable_rows_of(profile);
-	struct names seen = { 0 };
-
-	vec_for(row, &rows)
-		names_intern(&seen, row->warning);
-	for (name_id id = 1; id < names_count(&seen) && id <= MOST_FINDINGS + 1; id++) {
-		const char *warning = names_text(&seen, id);
-		char *text = id > MOST_FINDINGS ? xasprintf("%s%zu more warnings about tunables are left out.", prefix,
-		                                            names_count(&seen) - id)
-		                                : xasprintf("%s%s%s", prefix, warning,
-		                                            warning[strlen(warning) - 1] == '?' ? "" : ".");
-
-		vec_push(&report->findings, (struct finding){ FINDING_WARNING, text });
-	}
-	names_destroy(&seen);
-	vec_free(&rows);
-}
-
-void tunables_add_findings(struct report *report)
-{
-	add_warnings(report, &report->profile, "");
 	if (report->is_diff)
-		add_warnings(report, &report->baseline, "In the baseline, ");
+		section->heading = "TUNABLES THAT DIFFER";
+	if (!is_recorded(&walk))
+		add_prose(section, "The %s does not record them.", walk.rows.count ? "baseline" : "trace");
+	else if (!has_name)
+		add_prose(section, "None: both runs had the same settings.");
+	data_begin(section, DATUM_ARRAY, "tunables");
+	for (struct table *table = has_name ? add_tunable_table(section) : NULL; has_name;
+	     has_name = walk_next(&walk)) {
+		const char *name = section_format(section, "%.*s", walk.name->name_length, walk.name->name);
+
+		if (report->is_diff)
+			add_values(section, table, &before, name, walk.before, true);
+		add_values(section, table, &now, name, walk.now, !report->is_diff);
+		add_name_data(section, name, &walk);
+	}
+	data_end(section);
+	mention_other_allocator(section);
+	walk_end(&walk);
 }

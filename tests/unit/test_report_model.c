@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "analyzer/render/layout.h"
+#include "analyzer/render/formats.h"
 
 static uint32_t module_named(struct catalog *catalog, const char *path)
 {
@@ -174,11 +174,12 @@ static void a_walk_leaves_out_new_and_the_start_of_the_thread(void **state UNUSE
 static void every_report_says_what_is_missing(void **state UNUSED)
 {
 	static void (*const writers[])(FILE *, const struct report *,
-	                               const struct layout *) = { write_text_report, write_json_report,
-		                                                  write_markdown_report };
+	                               const struct section_options *) = { write_text_report, write_json_report,
+		                                                           write_markdown_report };
 	static const char *const phrases[] = { "12 events were lost", "3 blocks were freed without",
 		                               "covers a window",     "(detached)",
 		                               "signal KILL",         "A static child ran." };
+	struct section_options options = default_section_options();
 	struct profile profile = profile_leaking("app:main");
 	struct report report;
 
@@ -195,7 +196,7 @@ static void every_report_says_what_is_missing(void **state UNUSED)
 		size_t size;
 		FILE *out = open_memstream(&text, &size);
 
-		writers[writer](out, &report, &LAYOUT_DEFAULTS);
+		writers[writer](out, &report, &options);
 		fclose(out);
 		for (size_t i = 0; i < LENGTH(phrases); i++)
 			if (!strstr(text, phrases[i]))

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "analyzer/sections/tunable_rows.h"
+#include "analyzer/model/tunable_rows.h"
 #include "recorder/tunable_report.h"
 
 struct recording {

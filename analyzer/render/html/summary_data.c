@@ -103,16 +103,15 @@ static void write_findings(struct page_data *page)
 static void write_growing(struct page_data *page)
 {
 	const struct report *report = page->report;
-	size_t points = report->ledger->timeline.count;
-	int64_t *live_bytes = xcalloc(points, sizeof(*live_bytes));
 	ranking growing = report_growing_sites(report, GROWING_SITES);
+	size_t points;
+	int64_t *live_bytes = report_live_bytes(report, &growing, &points);
 
 	json_begin_array(&page->json, "growing");
 	vec_for(id, &growing) {
-		report_live_bytes(report, report->sites.items[*id], live_bytes);
 		json_begin_object(&page->json, NULL);
 		json_uint(&page->json, "site", page_site(page, report->sites.items[*id]));
-		page_numbers(page, "liveBytes", live_bytes, points);
+		page_numbers(page, "liveBytes", live_bytes + (id - growing.items) * points, points);
 		json_end_object(&page->json);
 	}
 	json_end_array(&page->json);

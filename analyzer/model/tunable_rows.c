@@ -1,4 +1,4 @@
-#include "analyzer/sections/tunable_rows.h"
+#include "analyzer/model/tunable_rows.h"
 
 #include <string.h>
 

@@ -1,0 +1,53 @@
+/* What a report concludes. Programs go by a finding's code, never by its words. */
+#pragma once
+
+enum finding_level {
+	FINDING_INCOMPLETE, /* the figures miss something */
+	FINDING_WARNING,
+	FINDING_NOTE, /* how to read the figures */
+	FINDING_HINT, /* what to look at or try next; the only level that a view may leave out */
+};
+
+/* Each has a name and a level in findings.c, and an entry in xtrack_print(1). */
+enum finding_code {
+	FOUND_INCOMPLETE,
+	FOUND_UNTRACED,
+	FOUND_RECORDER_WARNING,
+	FOUND_MISSED_FREES,
+	FOUND_KILLED,
+	FOUND_TUNABLE,
+	FOUND_NO_MATCH,
+	FOUND_BAD_SUPPRESSION,
+	FOUND_UNKNOWN_RUNTIME,
+	FOUND_RECORDER_NOTE,
+	FOUND_WINDOW,
+	FOUND_DETACHED,
+	FOUND_SAMPLED,
+	FOUND_SUMMED,
+	FOUND_MAPPED_LEDGER,
+	FOUND_MIXED_RECORDERS,
+	FOUND_FILTERED,
+	FOUND_RUNTIME_LEAK,
+	FOUND_MAPPINGS,
+	FOUND_GROWING,
+	FOUND_FEW_ALLOCATIONS,
+	FOUND_RSS_GAP,
+	FOUND_TRIM_CHURN,
+	FOUND_MMAP_CHURN,
+	FOUND_WRAPPER,
+	FOUND_MISSING_NAMES,
+	FINDING_CODE_COUNT,
+};
+
+struct finding {
+	enum finding_level level;
+	enum finding_code code;
+	const struct site *site; /* NULL unless it is about one */
+	char *text;              /* whole sentences */
+};
+
+/* "incomplete", "warning", "note" or "hint" */
+const char *finding_level_name(enum finding_level level);
+
+/* As in JSON: "rss_gap" */
+const char *finding_code_name(enum finding_code code);
