@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
+#include "common/base/safe_open.h"
 #include "common/protocol/older_systems.h"
 #include "common/protocol/preload_env.h"
 #include "recorder/log.h"
@@ -34,12 +35,7 @@ void launch_take_over(struct inheritance *inheritance)
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance->on_child);
 	raise_limit(RLIMIT_NOFILE, &inheritance->open_files);
 	/* A closed standard descriptor stays closed for the program, and must not become one of ours. */
-	for (int fd; (fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0;) {
-		if (fd > STDERR_FILENO) {
-			close(fd);
-			break;
-		}
-	}
+	fill_standard_descriptors(O_RDWR | O_CLOEXEC);
 }
 
 static void apply_tunables(const tunable_set *tunables)

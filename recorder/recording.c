@@ -1,7 +1,6 @@
 #include "recorder/recording.h"
 
 #include <assert.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -89,11 +88,8 @@ void recording_mark(struct recording *recording, enum process_id process, name_i
 void recording_note(struct recording *recording, enum note_level level, const char *format, ...)
 {
 	char text[2048];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 
 	const char *kept =
 		recording->catalog.notes.count < MAX_NOTES ? text : "There were more remarks than a trace keeps.";

@@ -34,11 +34,8 @@ struct file_query {
 void origin_note(const struct module_origin *origin, const char *format, ...)
 {
 	char text[2 * PATH_MAX];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 	origin->note(text);
 }
 

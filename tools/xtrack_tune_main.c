@@ -8,6 +8,7 @@
 #include "common/base/complain.h"
 #include "common/base/escape.h"
 #include "common/base/flags.h"
+#include "common/base/safe_open.h"
 #include "common/base/units.h"
 #include "tools/tune/results.h"
 
@@ -138,18 +139,6 @@ static int tune(const struct options *options, struct session *session)
 	return status;
 }
 
-/* If a standard descriptor were closed, one of our pipes would take its number. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDONLY);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
-
 static int print_about(const struct options *options, const struct flag_group *group)
 {
 	if (options->help) {
@@ -168,7 +157,7 @@ int main(int argc UNUSED, char **argv)
 	const struct flag_group group = { "Options", flags, LENGTH(flags), &options };
 	struct xt_error err = { "no program to run" };
 
-	fill_standard_descriptors();
+	fill_standard_descriptors(O_RDONLY);
 	options.command = flags_parse_leading(&group, 1, argv, &err);
 	if (options.command && (options.help || options.version))
 		return print_about(&options, &group);

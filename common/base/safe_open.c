@@ -102,3 +102,14 @@ int open_regular_file(int root_fd, const char *path)
 	/* Without /proc, the path has to be followed again. */
 	return fd < 0 && errno == ENOENT ? keep_if_regular(open_below(root_fd, path, READING)) : fd;
 }
+
+void fill_standard_descriptors(int flags)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", flags);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}

@@ -1,4 +1,4 @@
-/* Opening files whose paths come from a process that we need not trust. */
+/* Opening files safely: paths may come from a process that we need not trust. */
 #pragma once
 
 /*
@@ -9,3 +9,6 @@ int open_regular_file(int root_fd, const char *path);
 
 /* The same for a descriptor from O_PATH, or -1. It closes that descriptor. */
 int reopen_regular_file(int handle);
+
+/* Opens /dev/null for each closed standard descriptor, so that no file of ours takes its number. */
+void fill_standard_descriptors(int flags);

@@ -1,9 +1,9 @@
 #include "common/trace/catalog.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/error.h"
 #include "common/base/signal_name.h"
 
 void catalog_init(struct catalog *catalog)
@@ -50,11 +50,8 @@ void catalog_set_symbols(struct catalog *catalog, uint32_t frame, const struct s
 bool catalog_note(struct catalog *catalog, enum note_level level, const char *format, ...)
 {
 	char text[2048];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 
 	struct note added = { level, names_intern(&catalog->names, text) };
 

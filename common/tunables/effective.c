@@ -1,7 +1,6 @@
 #include "common/tunables/effective.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,11 +20,8 @@ struct deduction {
 PRINTF_LIKE(3) static void warn(struct deduction *d, struct tunable_setting *setting, const char *format, ...)
 {
 	char text[WARNING_BYTES];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 	if (!setting->warning)
 		setting->warning = names_intern(d->names, text);
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -71,11 +70,8 @@ const char *tunable_meaning(const char *name)
 PRINTF_LIKE(1) static struct phrase phrase(const char *format, ...)
 {
 	struct phrase out;
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(out.text, sizeof(out.text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(out.text, format);
 	return out;
 }
 

@@ -1,10 +1,10 @@
 #include "gui-tui/tui/paint.h"
 
 #include <curses.h>
-#include <stdarg.h>
 #include <string.h>
 #include <wchar.h>
 
+#include "common/base/error.h"
 #include "common/base/escape.h"
 #include "common/base/memory.h"
 
@@ -149,11 +149,8 @@ void pen_text(struct pen *pen, struct ink colour, const char *text)
 void pen_print(struct pen *pen, struct ink colour, const char *format, ...)
 {
 	char text[MAX_LINE_BYTES];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 	pen_text(pen, colour, text);
 }
 

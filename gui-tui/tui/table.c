@@ -1,6 +1,5 @@
 #include "gui-tui/tui/table.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -29,11 +28,8 @@ void table_add_column(struct table *table, struct column column)
 const char *table_text(struct table *table, const char *format, ...)
 {
 	char text[512];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 	return names_text(&table->texts, names_intern(&table->texts, text));
 }
 
