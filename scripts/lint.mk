@@ -1,17 +1,20 @@
 # The linters and type checks. The cases, scenarios and workloads are awkward on purpose, and are left as they are.
-.PHONY: lint lint-format lint-tidy lint-scripts lint-types lint-manuals format
+.PHONY: lint lint-format lint-includes lint-tidy lint-scripts lint-types lint-manuals format
 
 OWN_FOLDERS := $(PARTS) preload include samples tests/unit tests/fuzz tests/programs
 OWN_C := $(shell find $(OWN_FOLDERS) -name '*.[ch]' -o -name '*.cpp') $(wildcard bench/*.c)
-SHELL_SCRIPTS := .ci/run $(filter-out %.mk,$(wildcard scripts/*)) packaging/build-deb
+SHELL_SCRIPTS := .ci/run $(filter-out %.mk %.py,$(wildcard scripts/*)) packaging/build-deb
 
-lint: lint-format lint-scripts lint-manuals lint-types lint-tidy
+lint: lint-format lint-includes lint-scripts lint-manuals lint-types lint-tidy
 
 format:
 	clang-format -i $(OWN_C)
 
 lint-format:
 	$(call quietly,$@,clang-format --dry-run -Werror $(OWN_C))
+
+lint-includes:
+	$(call quietly,$@,$(PYTHON) scripts/check_includes.py)
 
 # With its default budget per function, the path analysis alone would take ten minutes.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
@@ -25,11 +28,11 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(OWN_C))
 	@mkdir -p $(@D) && touch $@
 
 lint-scripts:
-	$(call quietly,$@,shellcheck $(SHELL_SCRIPTS) && shellcheck -s bash packaging/completion.bash && pyflakes3 tests bench)
+	$(call quietly,$@,shellcheck $(SHELL_SCRIPTS) && shellcheck -s bash packaging/completion.bash && pyflakes3 tests bench scripts)
 
 lint-manuals:
 	$(call quietly,$@,mandoc -Tlint man/*)
 
 lint-types:
-	$(call quietly,$@,tsc -p analyzer/render/html && mypy --strict --cache-dir=$(BUILD)/mypy bench/scale.py)
+	$(call quietly,$@,tsc -p analyzer/render/html && mypy --strict --cache-dir=$(BUILD)/mypy bench/scale.py scripts/*.py)
 	$(Q)$(MAKE) BUILD=$(BUILD)/werror CFLAGS=-O1 WERROR=1 all >/dev/null

@@ -96,6 +96,12 @@ class CommandLine(Launching):
             self.assertIn(hint, self.call(XTRACK, *words, status=125).stderr)
         self.assertIn("--sample=64K", self.call(XTRACK, "--sample", "64K", "true", status=125).stderr)
 
+    def test_options_end_at_the_program(self):
+        for words in (["-qr", "-otrace"], ["--qui", "--output=trace", "--sample"], ["-q", "-o", "trace", "--"]):
+            done = self.call(XTRACK, *words, "echo", "-h", "--", "--bogus")
+            self.assertEqual((done.stdout, done.stderr), ("-h -- --bogus\n", ""))
+        self.assertIn("No space", self.call("sh", "-c", '"$0" -h >/dev/full', XTRACK, status=125).stderr)
+
     def test_help_and_the_manual_list_the_same_options(self):
         manual = (ROOT / "man/xtrack.1").read_text().replace("\\-", "-")
         options = re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", self.call(XTRACK, "--help").stdout, re.M)
