@@ -84,7 +84,7 @@ void system_use_clock(void *function)
 	vdso_clock_gettime = function;
 }
 
-/* Not through libc: libfaketime and its kind replace clock_gettime, and may allocate in it. */
+/* Not through libc: libfaketime and the like replace clock_gettime, and may allocate in it. */
 uint64_t system_now_ns(void)
 {
 	struct timespec now = { 0 };

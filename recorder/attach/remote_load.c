@@ -26,7 +26,7 @@ static bool map_memory(const struct progress *progress, struct address_range ran
 	uint64_t arguments[6] = { range.start, range.end - range.start, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags,
 		                  -1 };
 
-	return ptracee_system_call(progress->load->tracee, SYS_mmap, arguments, result, err);
+	return stopped_thread_system_call(progress->load->stopped, SYS_mmap, arguments, result, err);
 }
 
 static bool unmap(const struct progress *progress, struct xt_error *err)
@@ -34,8 +34,8 @@ static bool unmap(const struct progress *progress, struct xt_error *err)
 	struct address_range range = progress->mapping;
 	int64_t result;
 
-	return ptracee_system_call(progress->load->tracee, SYS_munmap,
-	                           (uint64_t[6]){ range.start, range.end - range.start }, &result, err);
+	return stopped_thread_system_call(progress->load->stopped, SYS_munmap,
+	                                  (uint64_t[6]){ range.start, range.end - range.start }, &result, err);
 }
 
 /* A process with one thread has nobody to disturb, and may count on having no second one. */
@@ -49,39 +49,39 @@ static bool has_other_threads(pid_t pid)
 static bool write_arguments(struct progress *progress, uint64_t address)
 {
 	const struct remote_load *load = progress->load;
-	const struct ptracee *tracee = load->tracee;
+	const struct stopped_thread *stopped = load->stopped;
 
 	progress->arguments = (struct attach_arguments){
 		.version = PROTOCOL_VERSION,
-		.idle_signal = tracee->idle_signal,
-		.frame = tracee->frame,
-		.system_call = tracee->system_call,
+		.idle_signal = stopped->idle_signal,
+		.frame = stopped->frame,
+		.system_call = stopped->system_call,
 		.mapping = address - STACK_BYTES,
 		.mapping_bytes = REMOTE_STACK_BYTES,
-		.may_start_thread = load->may_start_thread && has_other_threads(tracee->target->pid),
+		.may_start_thread = load->may_start_thread && has_other_threads(stopped->target->pid),
 	};
 	memcpy(progress->arguments.listener, load->server->name, sizeof(progress->arguments.listener));
-	return target_write(tracee->target, address, &progress->arguments, sizeof(progress->arguments));
+	return target_write(stopped->target, address, &progress->arguments, sizeof(progress->arguments));
 }
 
 static bool follow_shim(struct progress *progress, uint64_t address, struct xt_error *err)
 {
-	struct ptracee *tracee = progress->load->tracee;
+	struct stopped_thread *stopped = progress->load->stopped;
 	struct attach_arguments *arguments = &progress->arguments;
 	bool has_taken_offer = false;
 	int64_t result;
 
 	while (arguments->state == ATTACH_RUNNING || arguments->state == ATTACH_OFFERS_SOCKET) {
-		if (!ptracee_run_to_report(tracee, err))
+		if (!stopped_thread_run_to_report(stopped, err))
 			return false;
-		if (!target_read(tracee->target, address, arguments, sizeof(*arguments)))
+		if (!target_read(stopped->target, address, arguments, sizeof(*arguments)))
 			return failure(err, "it exited meanwhile");
 		if (arguments->state == ATTACH_OFFERS_SOCKET && !has_taken_offer) {
-			welcome_server_take_offer(progress->load->server, tracee->tid, arguments->socket);
+			welcome_server_take_offer(progress->load->server, stopped->tid, arguments->socket);
 			has_taken_offer = true;
 		}
 	}
-	return ptracee_run_to_frame(tracee, &result, err);
+	return stopped_thread_run_to_frame(stopped, &result, err);
 }
 
 static bool run_shim(struct progress *progress, struct xt_error *err)
@@ -89,15 +89,16 @@ static bool run_shim(struct progress *progress, struct xt_error *err)
 	struct remote_load *load = progress->load;
 	uint64_t arguments = progress->mapping.end - ARGUMENTS_BYTES;
 
-	if ((!load->entry && !install_plan_write(load->plan, load->tracee->target)) ||
+	if ((!load->entry && !install_plan_write(load->plan, load->stopped->target)) ||
 	    !write_arguments(progress, arguments)) {
 		error_set(&progress->failure_cause, "cannot write to its memory: %m");
 		return unmap(progress, err);
 	}
 	load->server->arguments = arguments;
 
-	bool is_back = ptracee_jump(load->tracee, load->entry ?: load->plan->entry, arguments, arguments, err) &&
-	               follow_shim(progress, arguments, err);
+	bool is_back =
+		stopped_thread_jump(load->stopped, load->entry ?: load->plan->entry, arguments, arguments, err) &&
+		follow_shim(progress, arguments, err);
 
 	load->server->arguments = 0;
 	return is_back;
@@ -170,9 +171,9 @@ enum outcome remote_load_run(struct remote_load *load, struct xt_error *err)
 {
 	struct progress progress = { .load = load };
 
-	if (!map_and_run_shim(&progress, err) || !ptracee_restore(load->tracee, err))
+	if (!map_and_run_shim(&progress, err) || !stopped_thread_restore(load->stopped, err))
 		return FAILED;
-	ptracee_release(load->tracee);
+	stopped_thread_release(load->stopped);
 	if (progress.arguments.state == ATTACH_JOINED)
 		return INJECTED;
 	if (progress.arguments.state == ATTACH_BUSY)

@@ -1,13 +1,13 @@
 /* Has a borrowed thread map the shim, unless it is there, and run it to join the recording. */
 #pragma once
 #include "recorder/attach/install_plan.h"
-#include "recorder/attach/ptracee.h"
+#include "recorder/attach/stopped_thread.h"
 #include "recorder/attach/welcome_server.h"
 
 enum outcome { NOT_YET, INJECTED, FAILED };
 
 struct remote_load {
-	struct ptracee *tracee;
+	struct stopped_thread *stopped;
 	uint64_t entry;                  /* of a shim that is there already, or 0 */
 	const struct install_plan *plan; /* otherwise */
 	struct welcome_server *server;

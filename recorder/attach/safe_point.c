@@ -10,11 +10,11 @@ enum { MAX_GROWTH_BYTES = 64 << 20 };
  * The stack that glibc gave the thread, or nothing. The descriptor lies at its top and holds its start, its size and
  * that of its guard. It is searched for such a triple.
  */
-static struct address_range stack_of_thread(const struct ptracee *tracee, uint64_t self)
+static struct address_range stack_of_thread(const struct stopped_thread *stopped, uint64_t self)
 {
 	uint64_t words[DESCRIPTOR_WORDS];
 
-	if (!target_read(tracee->target, self, words, sizeof(words)))
+	if (!target_read(stopped->target, self, words, sizeof(words)))
 		return (struct address_range){ 0 };
 	for (size_t i = DESCRIPTOR_WORDS - 2; i > 0; i--) {
 		uint64_t start = words[i - 1], size = words[i], guard = words[i + 1];
@@ -27,37 +27,37 @@ static struct address_range stack_of_thread(const struct ptracee *tracee, uint64
 }
 
 /* Where the shim must not be re-entered it blocks glibc's two internal signals, which no program can block. */
-static bool is_in_shim(const struct ptracee *tracee, const struct target_map *map)
+static bool is_in_shim(const struct stopped_thread *stopped, const struct target_map *map)
 {
 	const uint64_t glibcs_signals = UINT64_C(3) << (__SIGRTMIN - 1);
 
-	return map->shim_entry && (address_range_holds(map->shim_code, registers_position(&tracee->registers).ip) ||
-	                           (tracee->signal_mask & glibcs_signals) == glibcs_signals);
+	return map->shim_entry && (address_range_holds(map->shim_code, registers_position(&stopped->registers).ip) ||
+	                           (stopped->signal_mask & glibcs_signals) == glibcs_signals);
 }
 
 /*
  * A coroutine's stack may lie in the heap, where nothing tells how far down it goes. So the far end of the thread's own
  * stack is used, if that has never been reached.
  */
-static struct verdict use_bottom_of(const struct ptracee *tracee, struct address_range stack)
+static struct verdict use_bottom_of(const struct stopped_thread *stopped, struct address_range stack)
 {
 	static const char zeroes[SPARE_BYTES];
 	char bottom[SPARE_BYTES];
 
-	if (stack.start + SPARE_BYTES > stack.end || !target_read(tracee->target, stack.start, bottom, SPARE_BYTES) ||
+	if (stack.start + SPARE_BYTES > stack.end || !target_read(stopped->target, stack.start, bottom, SPARE_BYTES) ||
 	    memcmp(bottom, zeroes, SPARE_BYTES) != 0)
 		return (struct verdict){ .obstacle = "is on a stack of unknown size, such as a coroutine's" };
 	return (struct verdict){ .room = { { stack.start, stack.start + SPARE_BYTES }, .is_zeroed = true } };
 }
 
-struct verdict safe_point_judge(const struct ptracee *tracee, const struct target_map *map)
+struct verdict safe_point_judge(const struct stopped_thread *stopped, const struct target_map *map)
 {
-	struct thread_position position = registers_position(&tracee->registers);
-	uint64_t descriptor = libc_thread_descriptor(tracee->target, position.thread_pointer);
+	struct thread_position position = registers_position(&stopped->registers);
+	uint64_t descriptor = libc_thread_descriptor(stopped->target, position.thread_pointer);
 
-	if (ptracee_in_restartable_sequence(tracee))
+	if (stopped_thread_in_restartable_sequence(stopped))
 		return (struct verdict){ .obstacle = "is in a restartable sequence" };
-	if (is_in_shim(tracee, map))
+	if (is_in_shim(stopped, map))
 		return (struct verdict){ .obstacle = "is in xtrack's library" };
 	if (!descriptor)
 		return (struct verdict){ .obstacle = "was not started by the C library" };
@@ -65,18 +65,18 @@ struct verdict safe_point_judge(const struct ptracee *tracee, const struct targe
 	if (address_range_holds(map->main_stack, position.sp))
 		return (struct verdict){ .room.range = { 0, position.lowest_used } };
 
-	struct address_range stack = stack_of_thread(tracee, descriptor);
+	struct address_range stack = stack_of_thread(stopped, descriptor);
 
 	if (address_range_holds(stack, position.sp))
 		return (struct verdict){ .room.range = { stack.start, position.lowest_used } };
-	if (stack.end || tracee->tid != tracee->target->pid)
-		return use_bottom_of(tracee, stack);
+	if (stack.end || stopped->tid != stopped->target->pid)
+		return use_bottom_of(stopped, stack);
 	/* The main stack may have grown since the map was read, and then its old end is in use. */
 	if (map->main_stack.start - position.sp < MAX_GROWTH_BYTES)
 		return (struct verdict){ .obstacle = "has a stack that is growing" };
 
-	struct verdict verdict = use_bottom_of(tracee, map->main_stack);
+	struct verdict verdict = use_bottom_of(stopped, map->main_stack);
 
 	stack = (struct address_range){ map->main_stack.start - SPARE_BYTES, map->main_stack.end };
-	return verdict.obstacle ? use_bottom_of(tracee, stack) : verdict;
+	return verdict.obstacle ? use_bottom_of(stopped, stack) : verdict;
 }

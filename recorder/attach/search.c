@@ -25,7 +25,7 @@ struct search {
 	target_threads threads;
 	VEC(unsigned) cleared_filters; /* threads with as many seccomp filters as these have passed */
 	bool filters_forbid_thread;
-	struct ptracee tracee;
+	struct stopped_thread stopped;
 	uint64_t began_ms, reread_map_ms, retry_waiting_ms;
 	char obstacle[160]; /* the latest */
 };
@@ -65,9 +65,9 @@ static bool all_filters_are_cleared(const struct search *search)
 
 static bool check_filters(struct search *search, const struct target_thread *thread)
 {
-	if (!seccomp_check_filters(&search->tracee, thread, &search->filters_forbid_thread, search->err)) {
-		search->tracee.must_repeat_call = true;
-		ptracee_release(&search->tracee);
+	if (!seccomp_check_filters(&search->stopped, thread, &search->filters_forbid_thread, search->err)) {
+		search->stopped.must_repeat_call = true;
+		stopped_thread_release(&search->stopped);
 		return false;
 	}
 	if (!filters_are_cleared(search, thread))
@@ -77,27 +77,27 @@ static bool check_filters(struct search *search, const struct target_thread *thr
 
 static enum outcome pass_over(struct search *search, const struct target_thread *thread, const char *obstacle)
 {
-	ptracee_release(&search->tracee);
+	stopped_thread_release(&search->stopped);
 	return note_obstacle(search, thread, obstacle);
 }
 
 static enum outcome use_stopped_thread(struct search *search, const struct target_thread *thread)
 {
-	struct ptracee *tracee = &search->tracee;
+	struct stopped_thread *stopped = &search->stopped;
 
 	if (target_is_stale(&search->target))
 		return pass_over(search, thread, "has called exec");
 	if (!all_filters_are_cleared(search))
 		return pass_over(search, thread, "has a neighbour whose seccomp filter could not be checked");
 
-	struct verdict verdict = safe_point_judge(tracee, &search->map);
+	struct verdict verdict = safe_point_judge(stopped, &search->map);
 
 	if (verdict.obstacle)
 		return pass_over(search, thread, verdict.obstacle);
-	if (!ptracee_borrow(tracee, thread, &search->map.libc, verdict.room))
+	if (!stopped_thread_borrow(stopped, thread, &search->map.libc, verdict.room))
 		return pass_over(search, thread, "has too little stack left");
 
-	struct remote_load load = { .tracee = tracee,
+	struct remote_load load = { .stopped = stopped,
 		                    .entry = search->map.shim_entry,
 		                    .plan = &search->plan,
 		                    .server = &search->server,
@@ -118,7 +118,7 @@ static enum outcome try_thread(struct search *search, const struct target_thread
 	if (disturbance_of(thread) == DISTURBS_TRANSFER && elapsed_ms(search) < ACCEPT_SHORT_TRANSFER_MS)
 		return note_obstacle(search, thread, "is in the middle of a transfer");
 
-	enum stop_result stop = ptracee_stop(&search->tracee, &search->target, thread->tid, search->err);
+	enum stop_result stop = stopped_thread_stop(&search->stopped, &search->target, thread->tid, search->err);
 
 	if (stop != STOP_HELD)
 		return stop == STOP_MISSED ? NOT_YET : FAILED;
@@ -235,7 +235,7 @@ bool search_and_inject(struct injection *injection, struct shim_file *shim, cons
 
 	bool injected = target_open(&search.target, injection->pid, err) && run_search(&search);
 
-	injection->paused_ns = search.tracee.longest_pause_ns;
+	injection->paused_ns = search.stopped.longest_pause_ns;
 	welcome_server_stop(&search.server);
 	install_plan_free(&search.plan);
 	target_close(&search.target);

@@ -145,15 +145,15 @@ static const char *find_fatal_call(const struct sock_filter *filter, size_t leng
 	return NULL;
 }
 
-bool seccomp_check_filters(const struct ptracee *tracee, const struct target_thread *thread, bool *forbids_thread,
-                           struct xt_error *err)
+bool seccomp_check_filters(const struct stopped_thread *stopped, const struct target_thread *thread,
+                           bool *forbids_thread, struct xt_error *err)
 {
 	struct sock_filter filter[BPF_MAXINSNS];
 
-	if (!thread->seccomp_mode || has_our_filters(tracee->target->pid, thread))
+	if (!thread->seccomp_mode || has_our_filters(stopped->target->pid, thread))
 		return true;
 	for (long index = 0;; index++) {
-		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tracee->tid, index, filter);
+		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, stopped->tid, index, filter);
 
 		if (length < 0 && errno == ENOENT)
 			return true;

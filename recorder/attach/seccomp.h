@@ -1,6 +1,6 @@
 /* Keeps the shim from making a system call for which the target's seccomp filters would kill it. */
 #pragma once
-#include "recorder/attach/ptracee.h"
+#include "recorder/attach/stopped_thread.h"
 
 /* Refuses what can be refused without stopping the thread. */
 bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err);
@@ -9,5 +9,5 @@ bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err
  * Refuses filters that may kill it for one of our calls, and those that cannot be read. Sets *forbids_thread if that is
  * so only of the calls for the shim's helper thread, which it can do without.
  */
-bool seccomp_check_filters(const struct ptracee *tracee, const struct target_thread *thread, bool *forbids_thread,
-                           struct xt_error *err);
+bool seccomp_check_filters(const struct stopped_thread *stopped, const struct target_thread *thread,
+                           bool *forbids_thread, struct xt_error *err);

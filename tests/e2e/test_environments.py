@@ -9,7 +9,7 @@ from fault_support import AS_NOBODY, KEPT, SubjectCase, limited
 from harness import PRINT, XTRACK
 
 # Says hello to the recorder at argv[1] with the bytes in argv[2], and prints how many descriptors come back.
-VISITOR = """
+CLIENT = """
 import socket, sys
 link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 link.connect("\\0" + sys.argv[1])
@@ -112,8 +112,8 @@ class Environments(SubjectCase):
         name, token = re.search(r"XTRACK_RECORDER=([^:]+):([^:]+)", environment).groups()
 
         def descriptors_for(shown):
-            hello = struct.pack("<II32sI?", 1, 0, shown.encode(), 0, False) + b"visitor\0"
-            return int(self.call("/usr/bin/python3", "-c", VISITOR, name, hello.hex(), **AS_NOBODY).stdout)
+            hello = struct.pack("<II32sI?", 1, 0, shown.encode(), 0, False) + b"client\0"
+            return int(self.call("/usr/bin/python3", "-c", CLIENT, name, hello.hex(), **AS_NOBODY).stdout)
 
         for wrong in "", "-" * 32, token[:-1] + "x":
             self.assertEqual(descriptors_for(wrong), 0)
@@ -121,7 +121,7 @@ class Environments(SubjectCase):
         self.assertEqual(descriptors_for(token), 2, "the token alone made the difference")
         recorder.communicate()
         commands = [process["command"] for process in self.json(trace, status=None)["processes"]]
-        self.assertEqual(commands.count("visitor"), 1)
+        self.assertEqual(commands.count("client"), 1)
 
     def test_token_is_on_no_command_line(self):
         """Every user can read those."""

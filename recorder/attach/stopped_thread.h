@@ -15,7 +15,7 @@ struct frame_room {
 	bool is_zeroed; /* and is to be left so */
 };
 
-struct ptracee {
+struct stopped_thread {
 	const struct target *target;
 	pid_t tid;
 	uint64_t stopped_at_ns, longest_pause_ns, deadline_ns;
@@ -39,31 +39,33 @@ enum stop_result {
 	STOP_FAILED,
 };
 
-enum stop_result ptracee_stop(struct ptracee *tracee, const struct target *target, pid_t tid, struct xt_error *err);
+enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struct target *target, pid_t tid,
+                                     struct xt_error *err);
 
 /* Lets it go on from where it was stopped. */
-void ptracee_release(struct ptracee *tracee);
+void stopped_thread_release(struct stopped_thread *stopped);
 
 /* Whether it was stopped inside a restartable sequence, which the kernel must get to abort. */
-bool ptracee_in_restartable_sequence(const struct ptracee *tracee);
+bool stopped_thread_in_restartable_sequence(const struct stopped_thread *stopped);
 
 /* Saves its state in a signal frame. False, with the thread as it was, if that does not fit. */
-bool ptracee_borrow(struct ptracee *tracee, const struct target_thread *thread, const struct libc_entries *libc,
-                    struct frame_room room);
+bool stopped_thread_borrow(struct stopped_thread *stopped, const struct target_thread *thread,
+                           const struct libc_entries *libc, struct frame_room room);
 
 /* The following need a borrowed thread. After a failure, leave it alone: it restores itself once the tracer exits. */
 
-bool ptracee_system_call(struct ptracee *tracee, long number, const uint64_t arguments[6], int64_t *result,
-                         struct xt_error *err);
+bool stopped_thread_system_call(struct stopped_thread *stopped, long number, const uint64_t arguments[6],
+                                int64_t *result, struct xt_error *err);
 
 /* Points it at code that ends by jumping to `system_call` with the stack pointer at `frame`. */
-bool ptracee_jump(struct ptracee *tracee, uint64_t code, uint64_t stack, uint64_t argument, struct xt_error *err);
+bool stopped_thread_jump(struct stopped_thread *stopped, uint64_t code, uint64_t stack, uint64_t argument,
+                         struct xt_error *err);
 
 /* Runs it until it raises its idle signal; or, if it has none, to its next entry to or exit from a system call. */
-bool ptracee_run_to_report(struct ptracee *tracee, struct xt_error *err);
+bool stopped_thread_run_to_report(struct stopped_thread *stopped, struct xt_error *err);
 
 /* Runs it until nothing is left but the return through the frame. Gives the result of its last system call. */
-bool ptracee_run_to_frame(struct ptracee *tracee, int64_t *result, struct xt_error *err);
+bool stopped_thread_run_to_frame(struct stopped_thread *stopped, int64_t *result, struct xt_error *err);
 
 /* Gives a borrowed thread that is back at its frame its own state again. Release it next. */
-bool ptracee_restore(struct ptracee *tracee, struct xt_error *err);
+bool stopped_thread_restore(struct stopped_thread *stopped, struct xt_error *err);

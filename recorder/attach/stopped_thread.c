@@ -1,0 +1,323 @@
+#include "recorder/attach/stopped_thread.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "common/base/units.h"
+
+#define STOP_TIMEOUT_NS UINT64_C(5000000000)
+
+/* The kernel's own results for an interrupted call. A program never sees these. */
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8 };
+enum { THREAD_GONE = -1, TIMED_OUT = -2 };
+
+/* Returns the stop's code. It stays unreaped, because only then does the kernel deliver its signal should we die. */
+static int await_stop(const struct stopped_thread *stopped)
+{
+	siginfo_t event;
+
+	while (waitid(P_PID, stopped->tid, &event, WEXITED | WSTOPPED | WNOWAIT | __WALL) != 0) {
+		if (errno != EINTR)
+			return THREAD_GONE;
+		if (monotonic_ns() > stopped->deadline_ns)
+			return TIMED_OUT;
+	}
+	if (event.si_code == CLD_TRAPPED)
+		return event.si_status;
+	if (stopped->tid != stopped->target->pid)
+		waitid(P_PID, stopped->tid, &event, WEXITED | __WALL);
+	return THREAD_GONE;
+}
+
+static long signal_of(int stop)
+{
+	return stop < NSIG ? stop : 0;
+}
+
+static bool lost(struct xt_error *err)
+{
+	return errno == ESRCH ? failure(err, "it exited meanwhile") : failure(err, "ptrace: %m");
+}
+
+static long call_result(const struct stopped_thread *stopped)
+{
+	return registers_position(&stopped->registers).result;
+}
+/* epoll_wait and the like fail with EINTR at any stop. This way they restart, unless a handler really runs. */
+static void cancel_stray_eintr(struct stopped_thread *stopped)
+{
+	struct thread_position position = registers_position(&stopped->registers);
+
+	if (position.result != -EINTR || position.call == SYS_close)
+		return;
+	registers_set_result(&stopped->registers, position.call, -ERESTARTNOHAND);
+	registers_set(stopped->tid, &stopped->registers);
+}
+
+static enum stop_result explain_refusal(const struct target *target, pid_t tid, struct xt_error *err)
+{
+	target_threads threads = { 0 };
+	enum stop_result result = STOP_MISSED;
+
+	if (errno == ESRCH)
+		return STOP_MISSED;
+	/* A thread that is exiting, or that someone else has just seized, gives EPERM too. */
+	if (!target_list_threads(target, &threads, err))
+		result = STOP_FAILED;
+	vec_for(thread, &threads)
+		if (thread->tid == tid && result == STOP_MISSED && !target_explain_denial(target, err))
+			result = STOP_FAILED;
+	vec_free(&threads);
+	return result;
+}
+
+/* So that the stopped thread does not also wait for us to get a CPU. Without the privilege, this does nothing. */
+static void set_real_time(bool is_real_time)
+{
+	sched_setscheduler(0, is_real_time ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ is_real_time });
+}
+
+static void end_pause(struct stopped_thread *stopped)
+{
+	stopped->longest_pause_ns = MAX(stopped->longest_pause_ns, monotonic_ns() - stopped->stopped_at_ns);
+}
+
+static int interrupt(struct stopped_thread *stopped)
+{
+	stopped->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
+	ptrace(PTRACE_INTERRUPT, stopped->tid, NULL, NULL);
+	return await_stop(stopped);
+}
+
+static enum stop_result begin_pause(struct stopped_thread *stopped, int stop, struct xt_error *err)
+{
+	if (stop == TIMED_OUT) {
+		error_set(err, "thread %d does not stop: it is frozen, or in an uninterruptible wait", stopped->tid);
+		return STOP_FAILED;
+	}
+	if (stop == THREAD_GONE || !registers_get(stopped->tid, &stopped->registers) ||
+	    ptrace(PTRACE_GETSIGMASK, stopped->tid, sizeof(stopped->signal_mask), &stopped->signal_mask) != 0) {
+		set_real_time(false);
+		return STOP_MISSED;
+	}
+	cancel_stray_eintr(stopped);
+
+	long result = call_result(stopped);
+
+	stopped->was_waiting = result == -ERESTARTSYS || result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK;
+	stopped->pending_signal = signal_of(stop);
+	stopped->stopped_at_ns = monotonic_ns();
+	stopped->deadline_ns = stopped->stopped_at_ns + STOP_TIMEOUT_NS;
+	return STOP_HELD;
+}
+
+enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struct target *target, pid_t tid,
+                                     struct xt_error *err)
+{
+	stopped->target = target;
+	stopped->tid = tid;
+	stopped->must_repeat_call = false;
+	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0)
+		return explain_refusal(target, tid, err);
+	set_real_time(true);
+
+	int stop = interrupt(stopped);
+	enum stop_result result = begin_pause(stopped, stop, err);
+
+	if (result != STOP_HELD || stop == INTERRUPT_STOP)
+		return result;
+	stopped_thread_release(stopped);
+	return STOP_MISSED;
+}
+
+void stopped_thread_release(struct stopped_thread *stopped)
+{
+	if (stopped->must_repeat_call && call_result(stopped) == -ERESTART_RESTARTBLOCK) {
+		registers_set_result(&stopped->registers, restarted_call(stopped->target, &stopped->registers),
+		                     -ERESTARTNOHAND);
+		registers_set(stopped->tid, &stopped->registers);
+	}
+	ptrace(PTRACE_DETACH, stopped->tid, NULL, (long)stopped->pending_signal);
+	end_pause(stopped);
+	set_real_time(false);
+}
+
+bool stopped_thread_in_restartable_sequence(const struct stopped_thread *stopped)
+{
+	/* The kernel's interface, which older headers lack. The request needs Linux 5.13. */
+	enum { GET_RSEQ_CONFIGURATION = 0x420f, CURRENT_SECTION_AT = 8 };
+	struct {
+		uint64_t address, rest[2];
+	} area;
+	struct {
+		uint64_t version_and_flags, start, size;
+	} section;
+	uint64_t current;
+
+	return ptrace((enum __ptrace_request)GET_RSEQ_CONFIGURATION, stopped->tid, sizeof(area), &area) > 0 &&
+	       area.address &&
+	       target_read(stopped->target, area.address + CURRENT_SECTION_AT, &current, sizeof(current)) && current &&
+	       target_read(stopped->target, current, &section, sizeof(section)) &&
+	       registers_position(&stopped->registers).ip - section.start < section.size;
+}
+
+/* rt_sigreturn restarts no call, so the frame points at the call's instruction again. */
+static struct user_regs_struct registers_for_frame(const struct stopped_thread *stopped)
+{
+	struct user_regs_struct registers = stopped->registers;
+
+	if (stopped->was_waiting || call_result(stopped) == -ERESTARTNOINTR)
+		registers_repeat_call(&registers, restarted_call(stopped->target, &registers));
+	return registers;
+}
+
+static uint64_t signal_bit(int number)
+{
+	return number ? UINT64_C(1) << (number - 1) : 0;
+}
+
+/* A signal that is blocked may be meant for a signalfd. */
+static int find_idle_signal(uint64_t caught_or_blocked)
+{
+	static const int ignored_by_default[] = { SIGURG, SIGWINCH };
+
+	for (size_t i = 0; i < LENGTH(ignored_by_default); i++)
+		if (!(caught_or_blocked & signal_bit(ignored_by_default[i])))
+			return ignored_by_default[i];
+	return 0;
+}
+
+bool stopped_thread_borrow(struct stopped_thread *stopped, const struct target_thread *thread,
+                           const struct libc_entries *libc, struct frame_room room)
+{
+	struct iovec vectors = { stopped->vector_state, sizeof(stopped->vector_state) };
+
+	if (ptrace(PTRACE_GETREGSET, stopped->tid, vector_register_set, &vectors) != 0)
+		return false;
+	stopped->is_in_call = false;
+	stopped->room = room;
+	stopped->vector_bytes = vectors.iov_len;
+	stopped->idle_signal = find_idle_signal(thread->caught_signals | stopped->signal_mask);
+	stopped->system_call = libc->system_call;
+
+	struct saved_thread saved = { registers_for_frame(stopped), stopped->signal_mask, stopped->vector_state,
+		                      stopped->vector_bytes };
+
+	stopped->frame = signal_frame_push(stopped->target, &saved, libc->signal_return, room.range);
+	return stopped->frame;
+}
+
+/* Signals stay pending meanwhile. Those of faults are left alone, as a fault that is blocked loses its handler. */
+static bool divert(struct stopped_thread *stopped, const struct user_regs_struct *registers, struct xt_error *err)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+	uint64_t mask = ~signal_bit(stopped->idle_signal);
+
+	assert(stopped->frame);
+	for (size_t i = 0; i < LENGTH(faults); i++)
+		mask &= ~signal_bit(faults[i]);
+	mask |= stopped->signal_mask;
+	/* In this order, so that the mask never changes without the frame to undo it. */
+	return (registers_set(stopped->tid, registers) &&
+	        ptrace(PTRACE_SETSIGMASK, stopped->tid, sizeof(mask), &mask) == 0) ||
+	       lost(err);
+}
+
+bool stopped_thread_jump(struct stopped_thread *stopped, uint64_t code, uint64_t stack, uint64_t argument,
+                         struct xt_error *err)
+{
+	struct user_regs_struct registers = stopped->registers;
+
+	registers_enter_function(&registers, code, stack, argument);
+	return divert(stopped, &registers, err);
+}
+
+/* Runs it to a stop of the wanted kind, passing on the few signals that cannot be blocked. */
+static bool run_until(struct stopped_thread *stopped, int wanted, struct xt_error *err)
+{
+	enum __ptrace_request resume = wanted == SYSTEM_CALL_STOP ? PTRACE_SYSCALL : PTRACE_CONT;
+
+	for (int stop = 0; stop != wanted;) {
+		if (wanted == INTERRUPT_STOP)
+			ptrace(PTRACE_INTERRUPT, stopped->tid, NULL, NULL);
+		if (ptrace(resume, stopped->tid, NULL, signal_of(stop)) != 0)
+			return lost(err);
+		stop = await_stop(stopped);
+		if (stop == THREAD_GONE)
+			return failure(err, "it exited meanwhile");
+		if (stop == TIMED_OUT)
+			return failure(err,
+			               "thread %d is stopped or frozen; it returns to its own work when it runs again",
+			               stopped->tid);
+	}
+	return true;
+}
+
+static bool advance(struct stopped_thread *stopped, struct xt_error *err)
+{
+	stopped->is_in_call = !stopped->is_in_call;
+	return run_until(stopped, SYSTEM_CALL_STOP, err);
+}
+
+bool stopped_thread_run_to_report(struct stopped_thread *stopped, struct xt_error *err)
+{
+	return stopped->idle_signal ? run_until(stopped, stopped->idle_signal, err) : advance(stopped, err);
+}
+
+bool stopped_thread_run_to_frame(struct stopped_thread *stopped, int64_t *result, struct xt_error *err)
+{
+	struct user_regs_struct registers;
+
+	do {
+		if (!advance(stopped, err))
+			return false;
+		if (!registers_get(stopped->tid, &registers))
+			return lost(err);
+	} while (stopped->is_in_call || !registers_follow_call(&registers, stopped->system_call, stopped->frame));
+	*result = registers_position(&registers).result;
+	return true;
+}
+
+bool stopped_thread_system_call(struct stopped_thread *stopped, long number, const uint64_t arguments[6],
+                                int64_t *result, struct xt_error *err)
+{
+	struct user_regs_struct registers = stopped->registers;
+
+	registers_enter_call(&registers, stopped->system_call, stopped->frame, number, arguments);
+	return divert(stopped, &registers, err) && stopped_thread_run_to_frame(stopped, result, err);
+}
+
+static void clear_frame(const struct stopped_thread *stopped)
+{
+	size_t size = stopped->room.range.end - stopped->frame;
+	char *zeroes = xcalloc(size, 1);
+
+	target_write(stopped->target, stopped->frame, zeroes, size);
+	free(zeroes);
+}
+
+/*
+ * Going through the frame would restart a sleep from its beginning. So the thread is interrupted again and given
+ * the registers of its first stop. Then the kernel resumes the call or runs a handler as if nothing had happened.
+ */
+bool stopped_thread_restore(struct stopped_thread *stopped, struct xt_error *err)
+{
+	struct iovec vectors = { stopped->vector_state, stopped->vector_bytes };
+
+	if (!run_until(stopped, INTERRUPT_STOP, err))
+		return false;
+	if (ptrace(PTRACE_SETREGSET, stopped->tid, vector_register_set, &vectors) != 0 ||
+	    ptrace(PTRACE_SETSIGMASK, stopped->tid, sizeof(stopped->signal_mask), &stopped->signal_mask) != 0 ||
+	    !registers_set(stopped->tid, &stopped->registers))
+		return lost(err);
+	if (stopped->room.is_zeroed)
+		clear_frame(stopped);
+	return true;
+}
