@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -131,6 +132,7 @@ static bool take_file(struct output *output, int fd)
 
 static bool open_path(struct output *output, bool is_service)
 {
+	output->has_name = true;
 	output->is_new = access(output->path, F_OK) != 0;
 
 	int fd = open_when_read(output->path, O_CREAT, is_service);
@@ -221,8 +223,50 @@ void output_begin(struct output *output)
 		fchmod(output->file.fd, 0600);
 }
 
+static bool copy_to_new_file(const char *from, char *to)
+{
+	make_folders(to);
+
+	int source = open(from, O_RDONLY | O_CLOEXEC);
+	int copy = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	ssize_t sent = -1;
+
+	while (copy >= 0 && (sent = sendfile(copy, source, NULL, INT_MAX)) > 0)
+		continue;
+	if (source >= 0)
+		close(source);
+	return copy >= 0 && close(copy) == 0 && sent == 0;
+}
+
+/* The program may have moved or removed the trace, as `make clean` does. The descriptor still has it. */
+static void keep_reachable(struct output *output)
+{
+	struct stat status;
+	char by_descriptor[32];
+
+	if (stat(output->path, &status) == 0 && is_open_at(output->file.fd, &status))
+		return;
+	snprintf(by_descriptor, sizeof(by_descriptor), "/proc/self/fd/%d", output->file.fd);
+
+	char *path = fstat(output->file.fd, &status) == 0 && status.st_nlink > 0 ? realpath(by_descriptor, NULL) : NULL;
+
+	if (!path) {
+		/* A file that has taken the name meanwhile is not ours to replace. */
+		path = access(output->path, F_OK) != 0 ? xstrdup(output->path)
+		                                       : xasprintf("%s.%d", output->path, getpid());
+		if (!copy_to_new_file(by_descriptor, path))
+			output->error = errno;
+	}
+	if (strcmp(path, output->path) != 0)
+		complain("%s was moved or replaced during the run; the trace is %s", output->path, path);
+	free(output->path);
+	output->path = path;
+}
+
 void output_close(struct output *output)
 {
+	if (output->has_begun && output->is_regular && output->has_name && output->error == 0)
+		keep_reachable(output);
 	/* A file that held data has not been touched; any other has the start of a trace in it. */
 	if (!output->has_begun && output->is_regular && !output->held_data)
 		(void)!(output->is_new ? unlink(output->path) : ftruncate(output->file.fd, 0));

@@ -9,6 +9,7 @@ struct output {
 	struct staged_file file;
 	char *path; /* absolute, unless it names a pipe or a device */
 	bool is_regular, is_new, held_data;
+	bool has_name;     /* it was given as a path, not as a descriptor */
 	bool takes_stdout; /* so the program must not write there */
 	bool has_begun;
 	int error; /* the errno with which beginning or closing failed */
@@ -25,5 +26,6 @@ bool output_create(struct output *output, const char *name, const char *program,
 /* Replaces what the file held by what has been written so far, for its owner alone. No write may be under way. */
 void output_begin(struct output *output);
 
-/* Before output_begin(), this leaves the file as it was found, or not there. */
+/* Before output_begin(), this leaves the file as it was found, or not there. After it, a trace that was removed is put
+ * back, and `path` follows one that was moved. */
 void output_close(struct output *output);

@@ -163,6 +163,7 @@ static void apply_limits(struct supervisor *supervisor)
 	if (supervisor->job.is_out_of_cpu_time)
 		reached = "xtrack's limit of CPU time";
 	if (reached) {
+		supervisor->reached_limit = reached;
 		log_info("%s is reached; the recording ends, and the program runs on", reached);
 		recording_note(recording, NOTE_INFO, "The recording ended at %s, while the program ran on.", reached);
 	}
@@ -300,8 +301,13 @@ static void complete_trace(struct supervisor *supervisor)
 	output_close(&supervisor->output);
 	result.write_error = result.write_error ?: supervisor->output.error;
 	if (is_empty) {
-		complain("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 may "
-		         "tell why");
+		if (supervisor->reached_limit)
+			complain("no trace was written: %s was reached before the program had started",
+			         supervisor->reached_limit);
+		else
+			complain("no trace was written: xtrack's library did not start in the program; XTRACK_DEBUG=1 "
+			         "may "
+			         "tell why");
 		if (supervisor->output.held_data)
 			complain("%s is still that of an earlier run", supervisor->output.path);
 	} else if (could_not_begin) {

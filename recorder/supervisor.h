@@ -18,7 +18,8 @@ struct supervisor {
 	bool has_logged_waiting;
 	uint64_t exec_checked_ms;
 
-	bool ends_recording; /* as a signal or a limit has asked */
+	bool ends_recording;       /* as a signal or a limit has asked */
+	const char *reached_limit; /* its name, if that is why */
 	bool failed;
 };
 

@@ -84,7 +84,8 @@ class LibcCalls(Case):
         for count, call, least_each in ((100, "keep_setenv", 108), (10, "keep_large_setenv", 9000),
                                         (30, "keep_unjoined", 256), (200, "keep_running", 256),
                                         (100, "keep_plugin", 1000), (1000, "keep_zone", 16),
-                                        (5000, "keep_fork_handler", 32), (10, "keep_stream", 4096)):
+                                        (5000, "keep_fork_handler", 32), (10, "keep_stream", 4096),
+                                        (10000, "keep_resolver", 8), (5000, "keep_destructor", 32)):
             with self.subTest(call):
                 found = self.leaks(count, f"use_stdio {call}")
                 self.assertGreaterEqual(found.get(call, 0), count * least_each)

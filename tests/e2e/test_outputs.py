@@ -18,6 +18,16 @@ class Names(Launching):
         (self.dir / "old").mkdir()
         self.assertEqual(self.steps(trace=self.record(self.subject, "early", name="old")), (10, 0))
 
+    def test_a_trace_that_the_program_removes_or_moves_is_not_lost(self):
+        for change, place in (("rm -r out", "out/t.zst"), ("mv out/t.zst moved", "moved"),
+                              ("rm out/t.zst; echo other >out/t.zst", "out/t.zst.*")):
+            with self.subTest(change):
+                done = self.call(XTRACK, "-o", "out/t", "sh", "-c", f"./subject early; {change}")
+                (trace,) = self.dir.glob(place)
+                self.assertEqual(self.steps(trace=trace), (10, 0))
+                self.assertIn(f"xtrack_print {trace}\n", done.stderr)
+        self.assertEqual((self.dir / "out/t.zst").read_text(), "other\n")
+
     def test_a_descriptor_takes_the_trace_and_the_programs_output_stays_out_of_it(self):
         (self.dir / "link").symlink_to("/dev/stdout")
         for name, redirection, stream in (("/dev/stdout", ">trace.zst", "stderr"), ("link", ">>trace.zst", "stderr"),

@@ -15,6 +15,7 @@
 #include <pthread.h>
 #include <pwd.h>
 #include <regex.h>
+#include <resolv.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -279,6 +280,23 @@ CALL(use_crowd)
 		sem_post(&released);
 	for (int i = 0; number == count - 1 && i < count && i < 250; i++)
 		pthread_join(threads[i], NULL);
+}
+
+CALL(keep_resolver)
+{
+	struct __res_state state = { 0 };
+
+	res_ninit(&state);
+}
+
+/* _exit() runs none of these destructors. */
+CALL(keep_destructor)
+{
+	extern int __cxa_thread_atexit_impl(void (*destroy)(void *), void *object, void *module);
+
+	__cxa_thread_atexit_impl(free, NULL, &count);
+	if (number == count - 1)
+		_exit(0);
 }
 
 /* Each child makes what a runtime makes once. */
