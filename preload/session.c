@@ -58,7 +58,7 @@ static bool has_ended(const struct process_header *header)
 	return header->state == RECORDING_OVER || shim.control->alive != shim.welcome.recorder_tid;
 }
 
-static void leave(bool only_if_ended)
+void session_leave(bool only_if_ended)
 {
 	KEEP_ERRNO;
 	uint64_t signals = system_lock(&wiped_on_fork.lock);
@@ -76,17 +76,12 @@ static void leave(bool only_if_ended)
 	system_unlock(&wiped_on_fork.lock, signals);
 }
 
-void session_leave(void)
-{
-	leave(false);
-}
-
 bool session_check(void)
 {
 	struct process_header *header = wiped_on_fork.header;
 
 	if (header && unlikely(has_ended(header)))
-		leave(true);
+		session_leave(true);
 	else if (header && unlikely(shim_mode() != wanted_mode(header)))
 		update_mode();
 	return wiped_on_fork.header;
@@ -255,7 +250,7 @@ COLD void session_start_slowly(void)
 	if (!is_set_up) {
 		linkage_resolve();
 		glibc_resolve();
-		system_use_clock(linkage_find("__vdso_clock_gettime"));
+		vdso_clock_gettime = linkage_find("__vdso_clock_gettime");
 		thread_stack_prepare();
 		malloc_hooks_find_wrapper();
 	}

@@ -20,7 +20,7 @@ bool session_is_recording(void);
 /* Reads the welcome from a socket and joins that recording. May set errno. */
 bool session_join(int socket, int receive_flags);
 
-void session_leave(void);
+void session_leave(bool only_if_ended);
 void session_pause(bool paused);
 void session_defer_work(bool has_work);
 void session_lose_event(void);

@@ -21,7 +21,7 @@ enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED, LOCK_RETRY_US = 100000, QUIET_WAITS
 #define NOT_BLOCKED SIGNAL_BIT(SIGKILL)
 #define HELD_ALREADY SIGNAL_BIT(SIGSTOP)
 
-static int (*vdso_clock_gettime)(clockid_t clock, struct timespec *time);
+int (*vdso_clock_gettime)(clockid_t clock, struct timespec *time);
 static _Atomic uint32_t unmasked_acquisitions;
 
 static struct {
@@ -77,11 +77,6 @@ enum readability system_probe(uintptr_t address)
 	    errno == EAGAIN || errno == ETIMEDOUT || errno == EINTR)
 		return READABLE;
 	return errno == EFAULT ? UNREADABLE : READABILITY_UNKNOWN;
-}
-
-void system_use_clock(void *function)
-{
-	vdso_clock_gettime = function;
 }
 
 /* Not through libc: libfaketime and the like replace clock_gettime, and may allocate in it. */

@@ -1,6 +1,7 @@
 /* What the shim needs of the kernel. Raw system calls, since libc's may be hooked or be cancellation points. */
 #pragma once
 #include <errno.h>
+#include <time.h>
 
 #include "preload/shim.h"
 
@@ -31,8 +32,8 @@ static inline bool system_is_readable(uintptr_t address)
 	return system_probe(address) == READABLE;
 }
 
-/* Gives system_now_ns() the vDSO's clock_gettime, or NULL. */
-void system_use_clock(void *function);
+/* For system_now_ns(); NULL if there is no vDSO. */
+extern HIDDEN int (*vdso_clock_gettime)(clockid_t clock, struct timespec *time);
 
 uint64_t system_now_ns(void);
 

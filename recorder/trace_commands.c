@@ -15,7 +15,7 @@ bool trace_commands_has_trace(char *const *words)
 	       access(words[0], R_OK) == 0 && access(words[0], X_OK) != 0;
 }
 
-static bool run(const char *program, argument_list *words, struct xt_error *err)
+static void run(const char *program, argument_list *words, struct xt_error *err)
 {
 	char *path = installed_path(program);
 
@@ -25,21 +25,19 @@ static bool run(const char *program, argument_list *words, struct xt_error *err)
 	error_set(err, "cannot run %s: %m", path);
 	free(path);
 	vec_free(words);
-	return false;
 }
 
-bool trace_commands_analyze(char **words, struct xt_error *err)
+void trace_commands_analyze(char **words, struct xt_error *err)
 {
 	argument_list command = { 0 };
 
 	vec_extend(&command, 1);
 	while (*words)
 		vec_push(&command, *words++);
-	return run(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "bin/xtrack_tui" : "bin/xtrack_print", &command,
-	           err);
+	run(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "bin/xtrack_tui" : "bin/xtrack_print", &command, err);
 }
 
-bool trace_commands_interpret(char **words, struct xt_error *err)
+void trace_commands_interpret(char **words, struct xt_error *err)
 {
 	const char *trace = words[0], *list_option = NULL;
 	bool is_raw = ends_with(trace, ".raw.zst");
@@ -63,5 +61,4 @@ bool trace_commands_interpret(char **words, struct xt_error *err)
 	}
 	run("bin/xtrack_print", &command, err);
 	free(output);
-	return false;
 }

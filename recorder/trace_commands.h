@@ -5,5 +5,5 @@
 /* Whether a lone argument is a trace rather than a program. */
 bool trace_commands_has_trace(char *const *words);
 
-bool trace_commands_analyze(char **words, struct xt_error *err);
-bool trace_commands_interpret(char **words, struct xt_error *err);
+void trace_commands_analyze(char **words, struct xt_error *err);
+void trace_commands_interpret(char **words, struct xt_error *err);

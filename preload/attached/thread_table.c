@@ -14,11 +14,6 @@ enum { MAX_PROBES = 64 };
 
 struct thread_slot thread_slots[THREAD_SLOTS];
 
-static pid_t id_in(uint64_t key)
-{
-	return (pid_t)(key & ((1u << THREAD_ID_BITS) - 1));
-}
-
 static bool has_same_pointer(uint64_t key, uint64_t other)
 {
 	return key >> THREAD_ID_BITS == other >> THREAD_ID_BITS;
@@ -31,7 +26,7 @@ static struct thread_slot *slot_at(uintptr_t pointer, size_t probe)
 
 static bool has_ended(uint64_t key)
 {
-	return CALL(SYS_tgkill, CALL(SYS_getpid, 0), id_in(key)) != 0 && errno == ESRCH;
+	return CALL(SYS_tgkill, CALL(SYS_getpid, 0), key & ((1u << THREAD_ID_BITS) - 1)) != 0 && errno == ESRCH;
 }
 
 /*

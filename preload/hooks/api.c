@@ -59,5 +59,5 @@ EXPORTED void heaptrack_stop(void)
 {
 	session_start();
 	producer_send(CALLER, RECORD_STOP, NULL, 0, NULL);
-	session_leave();
+	session_leave(false);
 }

@@ -1,5 +1,6 @@
 #include "recorder/attach/search.h"
 
+#include <linux/seccomp.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -181,8 +182,9 @@ static bool read_threads(struct search *search)
 	vec_for(thread, threads) {
 		if (thread->has_shadow_stack)
 			return failure(search->err, "it uses a shadow stack; start it under xtrack instead");
-		if (!seccomp_check_mode(thread, search->err))
-			return false;
+		if (thread->seccomp_mode == SECCOMP_MODE_STRICT)
+			return failure(search->err,
+			               "it is in strict seccomp mode, and would be killed for loading a library");
 	}
 	qsort_r(threads->items, threads->count, sizeof(*threads->items), compare_threads, &search->target.pid);
 	if (search->map.is_ready && elapsed_ms(search) < search->reread_map_ms && !has_changed(search))

@@ -126,12 +126,6 @@ static bool has_our_filters(pid_t pid, const struct target_thread *thread)
 	return same;
 }
 
-bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err)
-{
-	return thread->seccomp_mode != SECCOMP_MODE_STRICT ||
-	       failure(err, "it is in strict seccomp mode, and would be killed for loading a library");
-}
-
 /* The name of a call that the filter may answer with a signal, or NULL. */
 static const char *find_fatal_call(const struct sock_filter *filter, size_t length)
 {

@@ -2,9 +2,6 @@
 #pragma once
 #include "recorder/attach/stopped_thread.h"
 
-/* Refuses what can be refused without stopping the thread. */
-bool seccomp_check_mode(const struct target_thread *thread, struct xt_error *err);
-
 /*
  * Refuses filters that may kill it for one of our calls, and those that cannot be read. Sets *forbids_thread if that is
  * so only of the calls for the shim's helper thread, which it can do without.

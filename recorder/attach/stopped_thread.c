@@ -84,18 +84,6 @@ static void set_real_time(bool is_real_time)
 	sched_setscheduler(0, is_real_time ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ is_real_time });
 }
 
-static void end_pause(struct stopped_thread *stopped)
-{
-	stopped->longest_pause_ns = MAX(stopped->longest_pause_ns, monotonic_ns() - stopped->stopped_at_ns);
-}
-
-static int interrupt(struct stopped_thread *stopped)
-{
-	stopped->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
-	ptrace(PTRACE_INTERRUPT, stopped->tid, NULL, NULL);
-	return await_stop(stopped);
-}
-
 static enum stop_result begin_pause(struct stopped_thread *stopped, int stop, struct xt_error *err)
 {
 	if (stop == TIMED_OUT) {
@@ -127,8 +115,10 @@ enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struc
 	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0)
 		return explain_refusal(target, tid, err);
 	set_real_time(true);
+	stopped->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
+	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 
-	int stop = interrupt(stopped);
+	int stop = await_stop(stopped);
 	enum stop_result result = begin_pause(stopped, stop, err);
 
 	if (result != STOP_HELD || stop == INTERRUPT_STOP)
@@ -145,7 +135,7 @@ void stopped_thread_release(struct stopped_thread *stopped)
 		registers_set(stopped->tid, &stopped->registers);
 	}
 	ptrace(PTRACE_DETACH, stopped->tid, NULL, (long)stopped->pending_signal);
-	end_pause(stopped);
+	stopped->longest_pause_ns = MAX(stopped->longest_pause_ns, monotonic_ns() - stopped->stopped_at_ns);
 	set_real_time(false);
 }
 
