@@ -19,7 +19,7 @@
 #define HEAP_BYTES (64 * MIB)
 #define UNIT UINT64_C(65536) /* a whole number of pages on any machine */
 
-enum { NOTE_STACK = 1, BIG_STACK, SPARSE_STACK };
+static const enum stack_id NOTE_STACK = 1, BIG_STACK = 2, SPARSE_STACK = 3;
 
 /* Offsets into the child's memory. Two heaps of one arena come first, then one mapping with several owners. */
 #define SECOND_HEAP HEAP_BYTES
