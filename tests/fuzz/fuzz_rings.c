@@ -63,8 +63,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	test_recording_open(&test, size % 4 == 0 ? 64 : 0);
 	test.recording.tunables.warn = NULL;
 	test.recording.sinks[LEDGER_HEAP].sweep_at = 4;
-	test.source.header->ring_count = RINGS;
-	test.source.header->next_stamp = 100;
+	test.stream.header->ring_count = RINGS;
+	test.stream.header->next_stamp = 100;
 	for (size_t i = 0; i < RINGS; i++) {
 		rings[i] = mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, test.rings_fd,
 		                (off_t)(getpagesize() + i * test.welcome.ring_stride));
