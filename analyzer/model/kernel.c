@@ -142,7 +142,7 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 	vec_for(traffic, &report->profile.kernel) {
 		const struct site *site = report_site_of(report, traffic->stack);
 
-		if (!idmap_get(&by_site, site->id)) {
+		if (!idmap_get(&by_site, site->id) || !summary->sites.items) {
 			vec_push(&summary->sites, (struct kernel_site){ .site = site });
 			idmap_put(&by_site, site->id, summary->sites.count);
 		}
