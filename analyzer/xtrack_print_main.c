@@ -112,7 +112,7 @@ static bool load_and_write_files(struct print_options *options, struct report *r
 	if (done && options->files[OUTPUT_FOLDED].out)
 		write_folded_stacks(options->files[OUTPUT_FOLDED].out, report, options->folded_metric);
 	if (done && options->files[OUTPUT_HTML].out)
-		html_report_write(report, options->files[OUTPUT_HTML].out);
+		html_report_write(report, &options->sections, options->files[OUTPUT_HTML].out);
 	exporter_destroy(exporter);
 	done = done && output_files_close(options->files, OUTPUT_COUNT, err);
 	output_files_discard(options->files, OUTPUT_COUNT);

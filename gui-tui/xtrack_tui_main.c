@@ -11,12 +11,15 @@ enum { STATUS_TROUBLE = 2 };
 
 struct own_options {
 	word_list source_folders;
+	budget_list budgets;
 	bool help, version;
 };
 
 static const struct flag own_flags[] = {
 	{ "source-dir", 0, &flag_list, offsetof(struct own_options, source_folders), "DIR",
 	  "look for source files under this folder (repeatable)" },
+	{ "budget", 0, &flag_budget, offsetof(struct own_options, budgets), "METRIC=LIMIT",
+	  "show a verdict on leaked=0, peak=+5%... (repeatable)" },
 	{ "help", 'h', &flag_switch, offsetof(struct own_options, help), NULL, "show this help" },
 	{ "version", 'v', &flag_switch, offsetof(struct own_options, version), NULL, "show the version" },
 };
@@ -49,6 +52,7 @@ static int print_about(const struct own_options *own, const struct flag_group *g
 		     "Explores a trace of xtrack or heaptrack, and follows one that is still being recorded.\n"
 		     "Digits and Tab switch views, ? lists the keys, and q quits.");
 		flags_print_help(stdout, groups, group_count);
+		puts("\nMETRIC is " METRIC_NAMES ".");
 	} else {
 		puts("xtrack_tui " XTRACK_VERSION);
 	}
@@ -63,11 +67,11 @@ static int run(int argc, char **argv, struct report_options *options, struct own
 
 	if (parsed && (own->help || own->version))
 		return print_about(own, groups, LENGTH(groups));
-	if (!parsed || !report_options_check(options, &err))
+	if (!parsed || !report_options_check(options, &err) || !budgets_check(&own->budgets, options, &err))
 		return fail(&err, "; see xtrack_tui --help");
 	if (!terminal_is_there())
 		return point_to_print(options);
-	return app_run(options, own->source_folders, &err) ? 0 : fail(&err, "");
+	return app_run(options, own->source_folders, own->budgets, &err) ? 0 : fail(&err, "");
 }
 
 int main(int argc, char **argv)
@@ -78,5 +82,6 @@ int main(int argc, char **argv)
 
 	report_options_destroy(&options);
 	vec_free(&own.source_folders);
+	vec_free(&own.budgets);
 	return status;
 }

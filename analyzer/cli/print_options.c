@@ -10,17 +10,6 @@ static bool parse_metric(const char *text, void *field)
 	return metric_parse(text, strlen(text), field);
 }
 
-static bool parse_budget(const char *text, void *field)
-{
-	budget_list *budgets = field;
-	struct budget budget;
-
-	if (!budget_parse(text, &budget))
-		return false;
-	vec_push(budgets, budget);
-	return true;
-}
-
 static bool parse_percent(const char *text, void *field)
 {
 	char *end;
@@ -31,9 +20,6 @@ static bool parse_percent(const char *text, void *field)
 
 static const struct flag_type metric_type = { VALUE_REQUIRED, parse_metric, METRIC_NAMES };
 static const struct flag_type percent_type = { VALUE_REQUIRED, parse_percent, "a percentage from 0 to 100" };
-static const struct flag_type budget_type = { VALUE_REQUIRED, parse_budget,
-	                                      METRIC_NAMES " with a limit, such as leaked=0, "
-	                                                   "peak=200M, peak=+5% or allocations=+1000" };
 
 #define FIELD(name) offsetof(struct print_options, name)
 
@@ -48,7 +34,7 @@ static const struct flag limit_flags[] = {
 };
 
 static const struct flag output_flags[] = {
-	{ "budget", 0, &budget_type, FIELD(sections.budgets), "METRIC=LIMIT",
+	{ "budget", 0, &flag_budget, FIELD(sections.budgets), "METRIC=LIMIT",
 	  "exit 1 above leaked=0, peak=+5%... (repeatable)" },
 	{ "json", 0, &flag_switch, FIELD(json), NULL, "print JSON instead of text" },
 	{ "markdown", 0, &flag_switch, FIELD(markdown), NULL, "print a summary for a pull request instead" },
@@ -141,9 +127,8 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 		return true;
 	if (options->json && options->markdown)
 		return failure(err, "--json and --markdown both go to standard output: choose one");
-	vec_for(budget, &options->sections.budgets)
-		if (budget->kind != BUDGET_ABSOLUTE && !options->report.baseline)
-			return failure(err, "--budget %s limits an increase, so it needs -d BASELINE", budget->text);
+	if (!budgets_check(&options->sections.budgets, &options->report, err))
+		return false;
 	options->report.request.detailed_timeline = options->files[OUTPUT_HTML].path;
 	return report_options_check(&options->report, err) && check_symbolize(options, err);
 }

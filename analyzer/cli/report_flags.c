@@ -98,3 +98,26 @@ void report_options_destroy(struct report_options *options)
 	vec_free(&options->suppression_files);
 	vec_free(&options->alloc_functions);
 }
+
+static bool parse_budget(const char *text, void *field)
+{
+	budget_list *budgets = field;
+	struct budget budget;
+
+	if (!budget_parse(text, &budget))
+		return false;
+	vec_push(budgets, budget);
+	return true;
+}
+
+const struct flag_type flag_budget = { VALUE_REQUIRED, parse_budget,
+	                               METRIC_NAMES
+	                               " with a limit, such as leaked=0, peak=200M, peak=+5% or allocations=+1000" };
+
+bool budgets_check(const budget_list *budgets, const struct report_options *options, struct xt_error *err)
+{
+	vec_for(budget, budgets)
+		if (budget->kind != BUDGET_ABSOLUTE && !options->baseline)
+			return failure(err, "--budget %s limits an increase, so it needs -d BASELINE", budget->text);
+	return true;
+}

@@ -1,6 +1,6 @@
 /* The flags that say what a report is of: -f, -d, --ledger, filters, suppressions, --alloc-fn and -t. */
 #pragma once
-#include "analyzer/model/report.h"
+#include "analyzer/model/budget.h"
 #include "common/base/flags.h"
 
 /* Give it to flags_parse(), with "file" as the positional flag. */
@@ -10,3 +10,8 @@ struct flag_group report_flags(struct report_options *options);
 bool report_options_check(const struct report_options *options, struct xt_error *err);
 
 void report_options_destroy(struct report_options *options);
+
+/* Adds to a budget_list. */
+extern const struct flag_type flag_budget;
+
+bool budgets_check(const budget_list *budgets, const struct report_options *options, struct xt_error *err);

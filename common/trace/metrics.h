@@ -18,13 +18,20 @@ struct costs {
 	int64_t leaked_allocations, allocated_bytes;
 };
 
+static inline bool has_any_metric(const struct costs *costs)
+{
+	for (int metric = 0; metric < METRIC_COUNT; metric++)
+		if (costs->metric[metric] != 0)
+			return true;
+	return false;
+}
+
 enum metric_unit { UNIT_COUNT, UNIT_BYTES };
 
 struct metric_info {
 	const char *name; /* in options, budgets and JSON's sections */
 	const char *json_key;
 	const char *title, *short_title; /* of a column, and of a narrow one */
-	const char *heading;             /* of its ranking in the text report */
 	const char *after_figure;        /* "2.10M at the peak" */
 	const char *meaning;
 	const char *pprof_type; /* NULL if one of Go's standard sample types holds it */

@@ -9,7 +9,7 @@
 void app_go_to(struct app *app, enum view_id id)
 {
 	const struct view *view = app_view(app, app->current);
-	const struct row *row = view->filled ? table_selection(&view->table) : NULL;
+	const struct list_row *row = view->filled ? list_selection(&view->list) : NULL;
 
 	vec_push(&app->history, (struct waypoint){ app->current, row ? row->key : 0, app->options.request.filter });
 	app->current = id;
@@ -40,7 +40,7 @@ void app_set_metric(struct app *app, enum metric metric)
 		return;
 	app->metric = metric;
 	for (enum view_id id = VIEW_BOTTOM_UP; id <= VIEW_CALLS; id++)
-		table_choose_field(&app->views[id].table, metric);
+		list_choose_field(&app->views[id].list, metric);
 	app_invalidate_views(app);
 }
 
@@ -64,7 +64,7 @@ static void return_to_waypoint(struct app *app)
 
 	app->current = waypoint.view;
 	app_set_filter(app, &waypoint.filter);
-	view->table.pinned_key = waypoint.pinned_key;
+	view->list.pinned_key = waypoint.pinned_key;
 	view->filled = false;
 }
 
@@ -103,10 +103,10 @@ static void switch_tab(struct app *app, enum action action, int key)
 }
 
 /* A list starts again from its top in a new order. A tree keeps its place. */
-static void reorder(struct view *view, struct table *table)
+static void reorder(struct view *view, struct list *list)
 {
 	if (view->type->ops != &tree_ops)
-		table->pinned_key = 0;
+		list->pinned_key = 0;
 	view->filled = false;
 }
 
@@ -121,11 +121,11 @@ static void switch_cost(struct app *app)
 		index = (index + 1) % METRIC_COUNT;
 	while (!report_knows(app_report(app), metrics_in_column_order[index]));
 	app_set_metric(app, metrics_in_column_order[index]);
-	table_choose_field(&view->table, app->metric);
-	reorder(view, &view->table);
+	list_choose_field(&view->list, app->metric);
+	reorder(view, &view->list);
 }
 
-static void edit_selection(struct app *app, const struct row *row)
+static void edit_selection(struct app *app, const struct list_row *row)
 {
 	struct xt_error err;
 	const struct display_frame *where = row ? row->where : NULL;
@@ -136,7 +136,7 @@ static void edit_selection(struct app *app, const struct row *row)
 	source_forget(&app->source);
 }
 
-static void show_callers(struct app *app, const struct row *row, enum action action)
+static void show_callers(struct app *app, const struct list_row *row, enum action action)
 {
 	if (row && row->site && action == ACTION_ENTER)
 		show_site_callers(app, row->site);
@@ -206,11 +206,11 @@ static void perform(struct app *app, enum action action, int key)
 		return app_say(app, "Press / to search.");
 	if (view->type->ops->act && view->type->ops->act(app, view, action))
 		return;
-	if (view->focus && table_move(view->focus, action))
+	if (view->focus && list_move(view->focus, action))
 		return;
-	if (view->focus && table_change_order(view->focus, action))
+	if (view->focus && list_change_order(view->focus, action))
 		return reorder(view, view->focus);
-	if (is_find(action) && !(view->focus && table_find(view->focus, app->search, action)))
+	if (is_find(action) && !(view->focus && list_find(view->focus, app->search, action)))
 		return app_say(app, "Nothing in this view matches '%s'.", app->search);
 	act_on_app(app, action, key);
 }

@@ -11,19 +11,19 @@
 enum { BUSY_TICK_MS = 100, IDLE_TICK_MS = 250 };
 
 const struct view_type view_types[VIEW_COUNT] = {
-	[VIEW_SUMMARY] = { "Summary", "Sum", &summary_ops, 0, STAGE_GLANCE },
-	[VIEW_BOTTOM_UP] = { "Bottom-Up", "Up", &tree_ops, CALLS_BOTTOM_UP, STAGE_CALLS },
-	[VIEW_TOP_DOWN] = { "Top-Down", "Down", &tree_ops, CALLS_TOP_DOWN, STAGE_CALLS },
-	[VIEW_CALLS] = { "Caller/Callee", "Calls", &calls_ops, 0, STAGE_CALLS },
-	[VIEW_FLAME] = { "Flame Graph", "Flame", &flame_ops, 0, STAGE_CALLS },
-	[VIEW_CONSUMED] = { "Consumed", "Heap", &chart_ops, CHART_CONSUMED, STAGE_GLANCE },
-	[VIEW_ALLOCATIONS] = { "Allocations", "Allocs", &chart_ops, CHART_ALLOCATIONS, STAGE_FULL },
-	[VIEW_TEMPORARY] = { "Temporary", "Temp", &chart_ops, CHART_TEMPORARY, STAGE_FULL },
-	[VIEW_SIZES] = { "Sizes", "Sizes", &sizes_ops, 0, STAGE_GLANCE },
-	[VIEW_RESIDENT] = { "Resident", "RSS", &resident_ops, 0, STAGE_GLANCE },
-	[VIEW_THREADS] = { "Threads and processes", NULL, &threads_ops, 0, STAGE_GLANCE },
-	[VIEW_NOTES] = { "Notes", NULL, &notes_ops, 0, STAGE_GLANCE },
-	[VIEW_HELP] = { "Keys", NULL, &help_ops, 0, STAGE_GLANCE },
+	[VIEW_SUMMARY] = { "Summary", "Sum", &summary_ops, 0, .stage = STAGE_GLANCE },
+	[VIEW_BOTTOM_UP] = { "Bottom-Up", "Up", &tree_ops, CALLS_BOTTOM_UP, .stage = STAGE_CALLS },
+	[VIEW_TOP_DOWN] = { "Top-Down", "Down", &tree_ops, CALLS_TOP_DOWN, .stage = STAGE_CALLS },
+	[VIEW_CALLS] = { "Caller/Callee", "Calls", &calls_ops, 0, .stage = STAGE_CALLS },
+	[VIEW_FLAME] = { "Flame Graph", "Flame", &flame_ops, 0, .stage = STAGE_CALLS },
+	[VIEW_CONSUMED] = { "Consumed", "Heap", &chart_ops, CHART_CONSUMED, .stage = STAGE_GLANCE },
+	[VIEW_ALLOCATIONS] = { "Allocations", "Allocs", &chart_ops, CHART_ALLOCATIONS, .stage = STAGE_FULL },
+	[VIEW_TEMPORARY] = { "Temporary", "Temp", &chart_ops, CHART_TEMPORARY, .stage = STAGE_FULL },
+	[VIEW_SIZES] = { "Sizes", "Sizes", &sections_ops, 0, STAGE_GLANCE, { "sizes", "lifetimes" } },
+	[VIEW_RESIDENT] = { "Resident", "RSS", &sections_ops, 0, STAGE_GLANCE, { "resident" } },
+	[VIEW_THREADS] = { "Threads and processes", NULL, &sections_ops, 0, STAGE_GLANCE, { "processes", "threads" } },
+	[VIEW_NOTES] = { "Notes and all sections", NULL, &sections_ops, 0, STAGE_GLANCE, { NULL } },
+	[VIEW_HELP] = { "Keys", NULL, &help_ops, 0, .stage = STAGE_GLANCE },
 };
 
 bool app_can_show(const struct app *app, enum view_id id)
@@ -42,7 +42,7 @@ struct view *app_view(struct app *app, enum view_id id)
 	return view;
 }
 
-const struct row *app_selection(struct app *app)
+const struct list_row *app_selection(struct app *app)
 {
 	struct view *view = app_view(app, app->current);
 
@@ -50,7 +50,7 @@ const struct row *app_selection(struct app *app)
 		return NULL;
 	if (view->type->ops->selection)
 		return view->type->ops->selection(view);
-	return view->focus ? table_selection(view->focus) : NULL;
+	return view->focus ? list_selection(view->focus) : NULL;
 }
 
 void app_invalidate_views(struct app *app)
@@ -159,7 +159,7 @@ static void app_destroy(struct app *app)
 	for (struct view *view = app->views; view < app->views + VIEW_COUNT; view++) {
 		if (view->type->ops->destroy)
 			view->type->ops->destroy(view);
-		table_destroy(&view->table);
+		list_destroy(&view->list);
 		free(view->state);
 	}
 	for (size_t tree = 0; tree < LENGTH(app->open); tree++)
@@ -172,10 +172,11 @@ static void app_destroy(struct app *app)
 	names_destroy(&app->texts);
 }
 
-bool app_run(const struct report_options *options, word_list source_folders, struct xt_error *err)
+bool app_run(const struct report_options *options, word_list source_folders, budget_list budgets, struct xt_error *err)
 {
 	struct app app = {
 		.options = *options,
+		.budgets = budgets,
 		.first_filter = options->request.filter,
 		.source.folders = source_folders,
 		.cursor_ms = AT_THE_END,

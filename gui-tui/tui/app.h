@@ -1,8 +1,9 @@
 /* The state of the terminal UI, and what a view may ask of it. */
 #pragma once
+#include "analyzer/model/budget.h"
+#include "gui-tui/tui/list.h"
 #include "gui-tui/tui/loader.h"
 #include "gui-tui/tui/source.h"
-#include "gui-tui/tui/table.h"
 
 struct app;
 struct view;
@@ -12,10 +13,10 @@ struct view_ops {
 	/* Fills the view from the snapshot. It runs before any other call once the snapshot, cost or order changes. */
 	void (*fill)(struct app *app, struct view *view);
 	void (*draw)(struct app *app, struct view *view, struct rect area);
-	/* Optional. Returns whether it took the action; if not, the focused table and then the app get it. */
+	/* Optional. Returns whether it took the action; if not, the focused list and then the app get it. */
 	bool (*act)(struct app *app, struct view *view, enum action action);
-	/* Optional, for a view without a table. */
-	const struct row *(*selection)(struct view *view);
+	/* Optional, for a view without a list. */
+	const struct list_row *(*selection)(struct view *view);
 	/* Optional. Frees what its state holds. */
 	void (*destroy)(struct view *view);
 };
@@ -23,19 +24,19 @@ struct view_ops {
 struct view_type {
 	const char *name, *short_name;
 	const struct view_ops *ops;
-	int variant;      /* tells apart the views that share their ops */
-	enum stage stage; /* from which it can be shown */
+	int variant;             /* tells apart the views that share their ops */
+	enum stage stage;        /* from which it can be shown */
+	const char *sections[2]; /* for sections_ops: the keys of those that it shows; none for all */
 };
 
 extern const struct view_type view_types[VIEW_COUNT];
-extern const struct view_ops summary_ops, tree_ops, calls_ops, flame_ops, chart_ops, sizes_ops, resident_ops,
-	threads_ops, notes_ops, help_ops;
+extern const struct view_ops summary_ops, tree_ops, calls_ops, flame_ops, chart_ops, sections_ops, help_ops;
 
 struct view {
 	const struct view_type *type;
 	bool filled; /* if not, its rows point into a snapshot that may be gone */
-	struct table table;
-	struct table *focus; /* the table that keys go to; NULL for none */
+	struct list list;
+	struct list *focus; /* the list that keys go to; NULL for none */
 	void *state;
 };
 
@@ -50,6 +51,7 @@ struct waypoint {
 
 struct app {
 	struct report_options options; /* what is wanted; the snapshot's own say what is shown */
+	budget_list budgets;
 	struct filter first_filter;
 	struct names texts; /* of the filters, which snapshots and waypoints borrow */
 	struct loader loader;
@@ -79,7 +81,7 @@ struct app {
 };
 
 /* Takes over the terminal until the user quits. It borrows the lists of the options. */
-bool app_run(const struct report_options *options, word_list source_folders, struct xt_error *err);
+bool app_run(const struct report_options *options, word_list source_folders, budget_list budgets, struct xt_error *err);
 
 void app_handle_key(struct app *app, int key);
 void app_handle_waiting_keys(struct app *app);
@@ -95,7 +97,7 @@ bool app_can_show(const struct app *app, enum view_id id);
 
 /* The view, filled if it can be shown. */
 struct view *app_view(struct app *app, enum view_id id);
-const struct row *app_selection(struct app *app);
+const struct list_row *app_selection(struct app *app);
 void app_invalidate_views(struct app *app);
 
 void app_say(struct app *app, const char *format, ...) PRINTF_LIKE(2);

@@ -138,12 +138,12 @@ static void draw_tabs(const struct app *app, struct pen pen)
 
 static void draw_selection(struct app *app, struct pen pen)
 {
-	const struct row *row = app_selection(app);
-	const struct table *table = app->views[app->current].focus;
+	const struct list_row *row = app_selection(app);
+	const struct list *list = app->views[app->current].focus;
 	char position[64];
 
-	if (table && row) {
-		snprintf(position, sizeof(position), " %zu/%zu ", table->selected + 1, table->rows.count);
+	if (list && row) {
+		snprintf(position, sizeof(position), " %zu/%zu ", list->selected + 1, list->rows.count);
 		pen_text_right(&pen, ink(INK_FAINT), position);
 	}
 	if (!row || !row->where)
@@ -248,7 +248,7 @@ static void draw_body(struct app *app, struct rect area)
 	else
 		paint_paragraph(area, 1, ink(INK_FAINT), " The trace is still being read for this view.");
 	if (has_source) {
-		const struct row *row = app_selection(app);
+		const struct list_row *row = app_selection(app);
 
 		source_draw(&app->source, source, row ? row->where : NULL,
 		            app_report(app)->profile.catalog.started_unix_ms);

@@ -1,9 +1,8 @@
 #include "gui-tui/tui/keys.h"
 
-#include "common/trace/metrics.h"
-
 #include <curses.h>
 
+#include "common/trace/metrics.h"
 #include "gui-tui/tui/terminal.h"
 
 #define IN(view) (1u << VIEW_##view)
@@ -15,9 +14,10 @@ enum {
 	TREES = IN(BOTTOM_UP) | IN(TOP_DOWN),
 	CHARTS = IN(CONSUMED) | IN(ALLOCATIONS) | IN(TEMPORARY),
 	OVERLAYS = EVERYWHERE & ~TABS,
-	CODE = TABS & ~IN(SIZES),
-	TABLES = (TABS & ~IN(FLAME)) | IN(THREADS),
-	COSTS = IN(SUMMARY) | TREES | IN(CALLS) | IN(FLAME) | IN(THREADS),
+	SECTIONS = IN(SIZES) | IN(RESIDENT) | IN(THREADS) | IN(NOTES),
+	CODE = (TABS & ~IN(SIZES)) | IN(NOTES),
+	TABLES = (TABS & ~IN(FLAME)) | SECTIONS,
+	COSTS = IN(SUMMARY) | TREES | IN(CALLS) | IN(FLAME),
 	ASCII_DELETE = 127,
 };
 
@@ -29,7 +29,7 @@ enum {
 const struct binding bindings[] = {
 	{ .help = "Follow the memory" },
 	{ "Enter", "on a site or band: its callers, in Bottom-Up", "callers",
-	  IN(SUMMARY) | CHARTS | IN(RESIDENT), { ENTER } },
+	  IN(SUMMARY) | CHARTS | IN(RESIDENT) | IN(NOTES), { ENTER } },
 	{ "Enter", "in a tree: expand or fold", "expand", TREES, { ENTER } },
 	{ "Enter", "in Caller/Callee: go to that caller or callee", "go to", IN(CALLS), { ENTER } },
 	{ "Enter", "in the flame graph: zoom in", "zoom", IN(FLAME), { ENTER } },
@@ -56,8 +56,8 @@ const struct binding bindings[] = {
 	  { { { KEY_HOME, 'g' }, ACTION_FIRST }, { { KEY_END, 'G' }, ACTION_LAST } } },
 	{ "Left Right", "in a tree: fold and expand (also h l)", NULL, TREES, { SIDEWAYS } },
 	{ "Left Right", "in the flame graph: the neighbouring box", NULL, IN(FLAME), { SIDEWAYS } },
-	{ "Left Right", "in Caller/Callee and Resident: change pane", "pane", IN(CALLS) | IN(RESIDENT),
-	  { SIDEWAYS } },
+	{ "Left Right", "in Caller/Callee: change pane", "pane", IN(CALLS), { SIDEWAYS } },
+	{ "Left Right", "in sections: the previous or next table", "table", SECTIONS, { SIDEWAYS } },
 	{ "Left Right", "in a chart: move through time", "time", CHARTS, { SIDEWAYS } },
 	{ "+", "in a tree: expand along the heaviest path", "hot path", TREES, { { { '+', '*' }, ACTION_EXPAND_PATH } } },
 	{ "-", "in a tree: fold everything", NULL, TREES, { { { '-' }, ACTION_FOLD_ALL } } },
@@ -76,7 +76,7 @@ const struct binding bindings[] = {
 
 	{ .help = "Other" },
 	{ "p", "pause or resume following a growing trace", NULL, TABS, { { { 'p' }, ACTION_PAUSE } } },
-	{ "i", "notes on this trace", "notes", TABS | IN(NOTES), { { { 'i' }, ACTION_NOTES } } },
+	{ "i", "notes on this trace, and every section of the report", "notes", TABS | IN(NOTES), { { { 'i' }, ACTION_NOTES } } },
 	{ "Ctrl-L", "redraw the screen", NULL, EVERYWHERE, { { { CONTROL('l') }, ACTION_REDRAW } } },
 	{ "?", "this page", "help", EVERYWHERE, { { { '?', KEY_F(1) }, ACTION_HELP } } },
 	{ "q", "quit", "quit", EVERYWHERE, { { { 'q', 'Q' }, ACTION_QUIT } } },

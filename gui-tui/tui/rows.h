@@ -2,21 +2,21 @@
 #pragma once
 #include "gui-tui/tui/app.h"
 
-struct column metric_column(const struct app *app, enum metric metric);
+struct list_column metric_column(const struct app *app, enum metric metric);
 
 /* One for each metric. `with_self` adds what a function allocates itself. */
-void add_cost_columns(const struct app *app, struct table *table, bool with_self);
-void add_growth_column(struct table *table);
-void add_code_columns(struct table *table, const char *name_title);
-void add_share_column(const struct app *app, struct table *table);
+void add_cost_columns(const struct app *app, struct list *list, bool with_self);
+void add_growth_column(struct list *list);
+void add_code_columns(struct list *list, const char *name_title);
+void add_share_column(const struct app *app, struct list *list);
 
-struct row row_of_site(const struct app *app, const struct site *site);
+struct list_row row_of_site(const struct app *app, const struct site *site);
 
 /* It has no key yet. */
-struct row row_of_calls(const struct app *app, const struct call_group *costs, const struct display_frame *where);
+struct list_row row_of_calls(const struct app *app, const struct call_group *costs, const struct display_frame *where);
 
 /* What an empty list of sites or functions says. */
 const char *nothing_to_show(const struct app *app);
 
-/* For a view that is one table. */
-void draw_table_view(struct app *app, struct view *view, struct rect area);
+/* For a view that is one list. */
+void draw_list_view(struct app *app, struct view *view, struct rect area);

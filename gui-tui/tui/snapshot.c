@@ -38,7 +38,6 @@ struct snapshot *snapshot_load(const struct snapshot_request *request, struct xt
 	for (enum chart_kind kind = 0; kind < CHART_KIND_COUNT; kind++)
 		if (kind == CHART_CONSUMED || snapshot->stage == STAGE_FULL)
 			chart_build(&snapshot->charts[kind], report, kind, BAND_COUNT);
-	resident_section_build(&snapshot->resident, report);
 	return snapshot;
 }
 
@@ -46,7 +45,6 @@ void snapshot_free(struct snapshot *snapshot)
 {
 	if (!snapshot)
 		return;
-	resident_section_destroy(&snapshot->resident);
 	for (enum chart_kind kind = 0; kind < CHART_KIND_COUNT; kind++)
 		chart_destroy(&snapshot->charts[kind]);
 	for (size_t direction = 0; direction < LENGTH(snapshot->trees); direction++)

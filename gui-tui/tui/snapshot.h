@@ -1,6 +1,5 @@
 /* Everything that the views show of one reading of the trace. One thread builds it, and then another owns it. */
 #pragma once
-#include "analyzer/sections/resident.h"
 #include "analyzer/views/call_table.h"
 #include "analyzer/views/call_tree.h"
 #include "analyzer/views/chart.h"
@@ -22,7 +21,6 @@ struct snapshot {
 	enum stage stage;
 	struct report report;
 	struct chart charts[CHART_KIND_COUNT]; /* those of counts are empty before STAGE_FULL */
-	struct resident_section resident;
 
 	/* Empty before STAGE_CALLS. */
 	struct call_graph graph;

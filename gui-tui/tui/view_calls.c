@@ -5,54 +5,54 @@
 enum pane { PANE_FUNCTIONS, PANE_CALLERS, PANE_CALLEES, PANE_COUNT };
 
 struct calls_view {
-	struct table neighbours[PANE_COUNT]; /* the functions are in the view's own table */
+	struct list neighbours[PANE_COUNT]; /* the functions are in the view's own list */
 	enum pane pane;
 	uint64_t key_shown; /* of the function whose neighbours they hold */
 };
 
-static struct table *table_of(struct view *view, enum pane pane)
+static struct list *list_of(struct view *view, enum pane pane)
 {
-	return pane == PANE_FUNCTIONS ? &view->table : &((struct calls_view *)view->state)->neighbours[pane];
+	return pane == PANE_FUNCTIONS ? &view->list : &((struct calls_view *)view->state)->neighbours[pane];
 }
 
-static struct row function_row(const struct app *app, uint32_t function, const struct call_group *costs)
+static struct list_row function_row(const struct app *app, uint32_t function, const struct call_group *costs)
 {
 	const struct snapshot *snapshot = app->snapshot;
 	const struct call_group *own = &snapshot->calls.functions.items[function];
-	struct row row = row_of_calls(app, costs, call_group_where(&snapshot->graph, own, app->metric));
+	struct list_row row = row_of_calls(app, costs, call_group_where(&snapshot->graph, own, app->metric));
 
 	row.id = function;
 	row.key = key_of_text(row.where->function);
 	return row;
 }
 
-static void fill_neighbours(const struct app *app, struct table *table, const struct row *of, bool callers)
+static void fill_neighbours(const struct app *app, struct list *list, const struct list_row *of, bool callers)
 {
 	const struct call_table *calls = &app->snapshot->calls;
 	ranking edges = of ? (callers ? call_table_callers : call_table_callees)(calls, of->id) : (ranking){ 0 };
 
-	table_clear(table, callers ? "None: stacks start here." : "None: it calls the allocator itself.");
-	add_cost_columns(app, table, false);
-	table_add_column(table, (struct column){ .title = callers ? "Called by" : "Calls", .kind = COLUMN_NAME });
-	table_add_column(table, (struct column){ "Location", COLUMN_LOCATION, .spare = 1 });
-	table_sort_by(table, app->metric, METRIC_ALLOCATIONS);
+	list_clear(list, callers ? "None: stacks start here." : "None: it calls the allocator itself.");
+	add_cost_columns(app, list, false);
+	list_add_column(list, (struct list_column){ .title = callers ? "Called by" : "Calls", .kind = COLUMN_NAME });
+	list_add_column(list, (struct list_column){ "Location", COLUMN_LOCATION, .spare = 1 });
+	list_sort_by(list, app->metric, METRIC_ALLOCATIONS);
 	vec_for(index, &edges) {
 		const struct call_edge *edge = &calls->edges.items[*index];
-		struct row row = function_row(app, callers ? edge->caller : edge->callee, &edge->costs);
+		struct list_row row = function_row(app, callers ? edge->caller : edge->callee, &edge->costs);
 
 		if (callers)
 			row.where = call_group_where(&app->snapshot->graph, &edge->costs, app->metric);
-		vec_push(&table->rows, row);
+		vec_push(&list->rows, row);
 	}
 	vec_free(&edges);
-	table_sort(table, &table->rows);
-	table_finish(table);
+	list_sort(list, &list->rows);
+	list_finish(list);
 }
 
 static void follow_selection(const struct app *app, struct view *view, bool stale)
 {
 	struct calls_view *state = view->state;
-	const struct row *row = table_selection(&view->table);
+	const struct list_row *row = list_selection(&view->list);
 	uint64_t key = row ? row->key : 0;
 
 	for (enum pane pane = PANE_CALLERS; pane < PANE_COUNT && (stale || key != state->key_shown); pane++) {
@@ -61,25 +61,25 @@ static void follow_selection(const struct app *app, struct view *view, bool stal
 		fill_neighbours(app, &state->neighbours[pane], row, pane == PANE_CALLERS);
 	}
 	state->key_shown = key;
-	if (table_of(view, state->pane)->rows.count == 0)
+	if (list_of(view, state->pane)->rows.count == 0)
 		state->pane = PANE_FUNCTIONS;
-	view->focus = table_of(view, state->pane);
+	view->focus = list_of(view, state->pane);
 }
 
 static void fill(struct app *app, struct view *view)
 {
 	const struct call_table *calls = &app->snapshot->calls;
-	struct table *table = &view->table;
+	struct list *list = &view->list;
 
-	table_clear(table, nothing_to_show(app));
-	add_cost_columns(app, table, true);
-	add_code_columns(table, "Function");
-	add_share_column(app, table);
-	table_sort_by(table, app->metric, METRIC_ALLOCATIONS);
+	list_clear(list, nothing_to_show(app));
+	add_cost_columns(app, list, true);
+	add_code_columns(list, "Function");
+	add_share_column(app, list);
+	list_sort_by(list, app->metric, METRIC_ALLOCATIONS);
 	vec_for(function, &calls->functions)
-		vec_push(&table->rows, function_row(app, function - calls->functions.items, function));
-	table_sort(table, &table->rows);
-	table_finish(table);
+		vec_push(&list->rows, function_row(app, function - calls->functions.items, function));
+	list_sort(list, &list->rows);
+	list_finish(list);
 	follow_selection(app, view, true);
 }
 
@@ -92,7 +92,7 @@ static void draw(struct app *app, struct view *view, struct rect area)
 
 	follow_selection(app, view, false);
 	for (enum pane pane = 0; pane < PANE_COUNT; pane++)
-		table_draw(table_of(view, pane), areas[pane], app->search, pane == state->pane);
+		list_draw(list_of(view, pane), areas[pane], app->search, pane == state->pane);
 	for (int row = 0; row < divider.height; row++) {
 		struct pen pen = pen_at(divider, row);
 
@@ -105,20 +105,20 @@ static void change_pane(struct view *view, int step)
 {
 	struct calls_view *state = view->state;
 
-	table_select(&view->table, view->table.selected);
+	list_select(&view->list, view->list.selected);
 	do
 		state->pane = (state->pane + step) % PANE_COUNT;
-	while (state->pane != PANE_FUNCTIONS && table_of(view, state->pane)->rows.count == 0);
+	while (state->pane != PANE_FUNCTIONS && list_of(view, state->pane)->rows.count == 0);
 }
 
 static bool act(struct app *app, struct view *view, enum action action)
 {
 	struct calls_view *state = view->state;
-	const struct row *row = table_selection(view->focus);
+	const struct list_row *row = list_selection(view->focus);
 
 	if (action == ACTION_ENTER && row && state->pane != PANE_FUNCTIONS) {
 		app_go_to(app, VIEW_CALLS);
-		table_select_key(&view->table, row->key);
+		list_select_key(&view->list, row->key);
 	} else if (action == ACTION_ENTER || action == ACTION_LEFT || action == ACTION_RIGHT) {
 		change_pane(view, action == ACTION_LEFT ? PANE_COUNT - 1 : 1);
 	} else {
@@ -131,7 +131,7 @@ static bool act(struct app *app, struct view *view, enum action action)
 static void destroy(struct view *view)
 {
 	for (enum pane pane = PANE_CALLERS; pane < PANE_COUNT; pane++)
-		table_destroy(table_of(view, pane));
+		list_destroy(list_of(view, pane));
 }
 
 void show_function_callers(struct app *app, const struct display_frame *where)
@@ -144,7 +144,7 @@ void show_function_callers(struct app *app, const struct display_frame *where)
 
 	struct view *view = app_view(app, VIEW_CALLS);
 
-	table_select_key(&view->table, key_of_text(where->function));
+	list_select_key(&view->list, key_of_text(where->function));
 	((struct calls_view *)view->state)->pane = PANE_CALLERS;
 	follow_selection(app, view, false);
 }

@@ -20,10 +20,10 @@ static struct plot plot_for(const struct app *app, const struct view *view)
 	return plot;
 }
 
-static struct row band_row(const struct app *app, const struct plot *plot, const struct chart_band *band)
+static struct list_row band_row(const struct app *app, const struct plot *plot, const struct chart_band *band)
 {
-	struct row row = band->site ? row_of_site(app, band->site)
-	                            : (struct row){ .key = key_of_text("others"), .name = "(other sites)" };
+	struct list_row row = band->site ? row_of_site(app, band->site)
+	                                 : (struct list_row){ .key = key_of_text("others"), .name = "(other sites)" };
 
 	row.id = band - plot->chart->bands.items;
 	row.band = plot_band_index(plot->chart, band) + 1;
@@ -34,30 +34,30 @@ static struct row band_row(const struct app *app, const struct plot *plot, const
 
 static void fill(struct app *app, struct view *view)
 {
-	struct table *table = view->focus = &view->table;
+	struct list *list = view->focus = &view->list;
 	struct plot plot = plot_for(app, view);
 	bool is_heap = view->type->variant == CHART_CONSUMED, grows = false;
 	enum column_kind kind = is_heap ? COLUMN_BYTES : COLUMN_COUNT;
-	bool is_unknown = view->type->variant == CHART_TEMPORARY && app_report(app)->sampled;
+	bool is_unknown = !report_knows(app_report(app), plot.metric);
 
-	table_clear(table, is_unknown ? "A sampled trace does not know which allocations are temporary."
-	                              : "There is nothing to chart.");
+	list_clear(list, is_unknown ? "A sampled trace does not know which allocations are temporary."
+	                            : "There is nothing to chart.");
 	vec_for(band, &plot.chart->bands) {
-		vec_push(&table->rows, band_row(app, &plot, band));
+		vec_push(&list->rows, band_row(app, &plot, band));
 		grows |= is_heap && band->site && band->site->growth_bytes_per_s > 0;
 	}
 	if (grows)
-		add_growth_column(table);
-	table_add_column(table, (struct column){ is_heap ? "Highest" : "Total", kind, .field = FIELD_ORDER });
-	table_add_column(table,
-	                 (struct column){ plot.has_cursor ? "At cursor" : "At end", kind, .field = FIELD_AMOUNT });
-	add_code_columns(table, "Site");
-	table_sort_by(table, grows ? FIELD_GROWTH : FIELD_ORDER, FIELD_ORDER);
-	table_sort(table, &table->rows);
-	table_finish(table);
+		add_growth_column(list);
+	list_add_column(list, (struct list_column){ is_heap ? "Highest" : "Total", kind, .field = FIELD_ORDER });
+	list_add_column(list,
+	                (struct list_column){ plot.has_cursor ? "At cursor" : "At end", kind, .field = FIELD_AMOUNT });
+	add_code_columns(list, "Site");
+	list_sort_by(list, grows ? FIELD_GROWTH : FIELD_ORDER, FIELD_ORDER);
+	list_sort(list, &list->rows);
+	list_finish(list);
 	/* "Others" leads nowhere, so it is not where the selection starts. */
-	if (!table->pinned_key && table->rows.count > 1 && !table->rows.items[0].site)
-		table->selected = 1;
+	if (!list->pinned_key && list->rows.count > 1 && !list->rows.items[0].site)
+		list->selected = 1;
 }
 
 static void draw_reading(const struct app *app, const struct view *view, const struct plot *plot, struct pen pen)
@@ -87,16 +87,16 @@ static void draw(struct app *app, struct view *view, struct rect area)
 {
 	struct chart_view *state = view->state;
 	struct plot plot = plot_for(app, view);
-	const struct row *row = table_selection(&view->table);
+	const struct list_row *row = list_selection(&view->list);
 
 	if (!row) {
-		table_draw(&view->table, area, app->search, true);
+		list_draw(&view->list, area, app->search, true);
 		return;
 	}
 	plot.selected_band = &plot.chart->bands.items[row->id];
 	draw_reading(app, view, &plot, pen_at(rect_take_top(&area, 1), 0));
-	table_draw(&view->table, rect_take_bottom(&area, MIN((int)view->table.rows.count, area.height / 3) + 1),
-	           app->search, true);
+	list_draw(&view->list, rect_take_bottom(&area, MIN((int)view->list.rows.count, area.height / 3) + 1),
+	          app->search, true);
 	state->plot_columns = plot_draw(&plot, area);
 }
 
@@ -134,7 +134,7 @@ static void select_range(struct app *app, const struct plot *plot)
 
 static void choose_cost_of_band(struct app *app, const struct view *view)
 {
-	const struct row *row = table_selection(&view->table);
+	const struct list_row *row = list_selection(&view->list);
 
 	if (row && row->site && view->type->variant == CHART_CONSUMED && row->site->growth_bytes_per_s > 0)
 		app_set_metric(app, METRIC_LEAKED);

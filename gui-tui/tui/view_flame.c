@@ -23,7 +23,7 @@ struct flame {
 	uint32_t zoom_depth; /* the selection's ancestor at this depth fills the width */
 	uint32_t top_depth;
 	int width, height;
-	struct row row;
+	struct list_row row;
 };
 
 static const struct call_node *node_of(const struct flame *flame, uint32_t node)
@@ -54,7 +54,7 @@ static void select_node(struct flame *flame, uint32_t node)
 {
 	flame->selected = node;
 	flame->zoom_depth = MIN(flame->zoom_depth, node_of(flame, node)->depth);
-	flame->row = (struct row){ .name = "all" };
+	flame->row = (struct list_row){ .name = "all" };
 	if (node != 0)
 		flame->row = row_of_calls(flame->app, &node_of(flame, node)->costs,
 		                          call_tree_where(flame->tree, node, flame->app->metric));
@@ -170,7 +170,7 @@ static void draw_box(const struct flame *flame, const struct box *box, struct pe
 
 static void draw_figures(struct app *app, const struct flame *flame, struct pen pen)
 {
-	struct column column = metric_column(app, app->metric);
+	struct list_column column = metric_column(app, app->metric);
 	int64_t net = node_of(flame, flame->selected)->costs.total.net[app->metric];
 	double percent = 100 / (double)weight_of(flame, 0);
 
@@ -320,7 +320,7 @@ static bool act(struct app *app, struct view *view, enum action action)
 	return true;
 }
 
-static const struct row *selection(struct view *view)
+static const struct list_row *selection(struct view *view)
 {
 	return &((struct flame *)view->state)->row;
 }

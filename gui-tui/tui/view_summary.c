@@ -4,16 +4,11 @@
 #include "gui-tui/tui/plot.h"
 #include "gui-tui/tui/rows.h"
 
-enum { MIN_TABLE_ROWS = 6, MIN_PLOT_ROWS = 5, MAX_PLOT_ROWS = 16, MIN_TILE_WIDTH = 13, MAX_TILE_WIDTH = 22 };
+enum { MIN_LIST_ROWS = 6, MIN_PLOT_ROWS = 5, MAX_PLOT_ROWS = 16, MIN_TILE_WIDTH = 13, MAX_TILE_WIDTH = 22 };
 
 struct summary {
 	const struct site *fastest_growing;
 };
-
-static bool has_changed(const struct site *site)
-{
-	return site->costs.allocations || site->costs.temporary || site->costs.peak_bytes || site->costs.leaked_bytes;
-}
 
 static const struct chart_band *band_of(const struct chart *chart, const struct site *site)
 {
@@ -23,16 +18,16 @@ static const struct chart_band *band_of(const struct chart *chart, const struct 
 	return NULL;
 }
 
-static struct row site_row(const struct app *app, struct table *table, const struct site *site)
+static struct list_row site_row(const struct app *app, struct list *list, const struct site *site)
 {
 	const struct chart *chart = &app->snapshot->charts[CHART_CONSUMED];
 	const struct chart_band *band = band_of(chart, site);
-	struct row row = row_of_site(app, site);
+	struct list_row row = row_of_site(app, site);
 
 	row.band = band ? plot_band_index(chart, band) + 1 : 0;
 	row.fold = FOLD_LEAF;
 	if (site->change != SITE_KEPT)
-		row.name = table_text(table, "(%s) %s", site->change == SITE_NEW ? "new" : "gone", row.name);
+		row.name = list_text(list, "(%s) %s", site->change == SITE_NEW ? "new" : "gone", row.name);
 	return row;
 }
 
@@ -40,28 +35,28 @@ static void fill(struct app *app, struct view *view)
 {
 	const struct report *report = app_report(app);
 	struct summary *summary = view->state;
-	struct table *table = view->focus = &view->table;
+	struct list *list = view->focus = &view->list;
 	ranking growing = report_growing_sites(report, 1);
 
 	summary->fastest_growing = growing.count && !report->is_diff ? report->sites.items[growing.items[0]] : NULL;
 	vec_free(&growing);
-	table_clear(table, nothing_to_show(app));
+	list_clear(list, nothing_to_show(app));
 	if (summary->fastest_growing)
-		add_growth_column(table);
-	add_cost_columns(app, table, false);
-	add_code_columns(table, "Site");
-	add_share_column(app, table);
+		add_growth_column(list);
+	add_cost_columns(app, list, false);
+	add_code_columns(list, "Site");
+	add_share_column(app, list);
 
 	/* Growth too slight for the chart is named, but does not push the large sites down the list. */
 	bool growth_leads =
 		summary->fastest_growing && band_of(&app->snapshot->charts[CHART_CONSUMED], summary->fastest_growing);
 
-	table_sort_by(table, growth_leads ? FIELD_GROWTH : (int)app->metric, app->metric);
+	list_sort_by(list, growth_leads ? FIELD_GROWTH : (int)app->metric, app->metric);
 	vec_for(site, &report->sites)
-		if (has_changed(*site))
-			vec_push(&table->rows, site_row(app, table, *site));
-	table_sort(table, &table->rows);
-	table_finish(table);
+		if (has_any_metric(&(*site)->costs))
+			vec_push(&list->rows, site_row(app, list, *site));
+	list_sort(list, &list->rows);
+	list_finish(list);
 }
 
 static void draw_tile(struct rect *area, int width, const char *title, struct ink colour, const char *value)
@@ -76,7 +71,7 @@ static void draw_tile(struct rect *area, int width, const char *title, struct in
 	pen_print(&lower, colour, " %s", value);
 }
 
-static void draw_figure(struct rect *area, int width, const struct column *column, int64_t value, bool estimated)
+static void draw_figure(struct rect *area, int width, const struct list_column *column, int64_t value, bool estimated)
 {
 	char text[40];
 
@@ -97,7 +92,7 @@ static void draw_totals(const struct app *app, struct rect area)
 {
 	const struct report *report = app_report(app);
 	int width = MIN(MAX(area.width / (METRIC_COUNT + 2), MIN_TILE_WIDTH), MAX_TILE_WIDTH);
-	struct column column;
+	struct list_column column;
 
 	for (int i = 0; i < METRIC_COUNT; i++) {
 		column = metric_column(app, metrics_in_column_order[i]);
@@ -156,15 +151,15 @@ static void draw(struct app *app, struct view *view, struct rect area)
 {
 	const struct summary *summary = view->state;
 	const struct chart *chart = &app->snapshot->charts[CHART_CONSUMED];
-	const struct row *row = table_selection(&view->table);
+	const struct list_row *row = list_selection(&view->list);
 	struct plot plot = plot_of(app_report(app), chart, CHART_CONSUMED);
-	int table_rows = MIN((int)view->table.rows.count + 1, MAX(area.height / 2 - 2, MIN_TABLE_ROWS));
+	int list_height = MIN((int)view->list.rows.count + 1, MAX(area.height / 2 - 2, MIN_LIST_ROWS));
 
 	draw_totals(app, rect_take_top(&area, 2));
 
 	const struct finding *finding = main_finding(app, summary);
 	int news_rows = (finding != NULL) + (summary->fastest_growing != NULL);
-	int plot_rows = MIN(area.height - MAX(table_rows, 2) - news_rows, MAX_PLOT_ROWS);
+	int plot_rows = MIN(area.height - MAX(list_height, 2) - news_rows, MAX_PLOT_ROWS);
 
 	plot.selected_band = row ? band_of(chart, row->site) : NULL;
 	if (plot_rows >= MIN_PLOT_ROWS)
@@ -173,13 +168,13 @@ static void draw(struct app *app, struct view *view, struct rect area)
 		draw_growth(app, summary->fastest_growing, pen_at(rect_take_top(&area, 1), 0));
 	if (finding && area.height > 2)
 		draw_finding(app_report(app), finding, pen_at(rect_take_top(&area, 1), 0));
-	table_draw(&view->table, area, app->search, true);
+	list_draw(&view->list, area, app->search, true);
 }
 
 static bool act(struct app *app, struct view *view, enum action action)
 {
-	const struct row *row = table_selection(&view->table);
-	int sorted_field = view->table.columns[view->table.sort_column].field;
+	const struct list_row *row = list_selection(&view->list);
+	int sorted_field = view->list.columns[view->list.sort_column].field;
 
 	if (action == ACTION_ENTER && row && sorted_field == FIELD_GROWTH && row->values[FIELD_GROWTH] > 0)
 		app_set_metric(app, METRIC_LEAKED);

@@ -7,22 +7,23 @@ enum { MAX_PATH_LEVELS = 40, MAX_PATH_MEMBERS = 60000, JUMP_LEVELS = 12 };
 
 struct tree_view {
 	struct app *app;
-	struct table *table;
+	struct list *list;
 	struct call_tree *tree;
 	struct idmap *open;
 	bool was_filled;
 };
 
-static row_list children_of(const struct tree_view *state, uint32_t parent, uint64_t parent_key)
+static list_rows children_of(const struct tree_view *state, uint32_t parent, uint64_t parent_key)
 {
 	struct call_tree *tree = state->tree;
-	row_list rows = { 0 };
+	list_rows rows = { 0 };
 
 	call_tree_expand(tree, parent);
 	for (uint32_t i = 0; i < tree->nodes.items[parent].child_count; i++) {
 		uint32_t id = tree->nodes.items[parent].first_child + i;
 		const struct call_node *node = &tree->nodes.items[id];
-		struct row row = row_of_calls(state->app, &node->costs, call_tree_where(tree, id, state->app->metric));
+		struct list_row row =
+			row_of_calls(state->app, &node->costs, call_tree_where(tree, id, state->app->metric));
 
 		row.id = id;
 		row.key = key_of_child(tree, parent_key, id);
@@ -31,14 +32,14 @@ static row_list children_of(const struct tree_view *state, uint32_t parent, uint
 		                                                   : FOLD_CLOSED;
 		vec_push(&rows, row);
 	}
-	table_sort(state->table, &rows);
+	list_sort(state->list, &rows);
 	return rows;
 }
 
 /* A chain of only children stays at one indentation, or a deep stack would leave the screen. */
-static void push_children(const struct tree_view *state, row_list *pending, const struct row *parent)
+static void push_children(const struct tree_view *state, list_rows *pending, const struct list_row *parent)
 {
-	row_list children = children_of(state, parent->id, parent->key);
+	list_rows children = children_of(state, parent->id, parent->key);
 	const struct call_node *nodes = state->tree->nodes.items;
 	bool is_chain = children.count == 1 && nodes[nodes[parent->id].parent].child_count == 1;
 
@@ -81,40 +82,40 @@ static void fill(struct app *app, struct view *view)
 {
 	enum call_direction direction = view->type->variant;
 	struct tree_view *state = view->state;
-	struct table *table = view->focus = &view->table;
+	struct list *list = view->focus = &view->list;
 	bool was_filled = state->was_filled;
-	row_list pending = { 0 };
+	list_rows pending = { 0 };
 
-	*state = (struct tree_view){ app, table, &app->snapshot->trees[direction], &app->open[direction], true };
+	*state = (struct tree_view){ app, list, &app->snapshot->trees[direction], &app->open[direction], true };
 	if (!was_filled && direction == CALLS_TOP_DOWN)
 		open_path(state, 0, JUMP_LEVELS, false);
-	table_clear(table, nothing_to_show(app));
-	add_cost_columns(app, table, direction == CALLS_TOP_DOWN);
-	add_code_columns(table, direction == CALLS_TOP_DOWN ? "Function, then its callees" : "Site, then its callers");
-	add_share_column(app, table);
-	table_sort_by(table, app->metric, METRIC_ALLOCATIONS);
-	push_children(state, &pending, &(struct row){ 0 });
+	list_clear(list, nothing_to_show(app));
+	add_cost_columns(app, list, direction == CALLS_TOP_DOWN);
+	add_code_columns(list, direction == CALLS_TOP_DOWN ? "Function, then its callees" : "Site, then its callers");
+	add_share_column(app, list);
+	list_sort_by(list, app->metric, METRIC_ALLOCATIONS);
+	push_children(state, &pending, &(struct list_row){ 0 });
 	while (pending.count > 0) {
-		struct row row = pending.items[--pending.count];
+		struct list_row row = pending.items[--pending.count];
 
-		vec_push(&table->rows, row);
+		vec_push(&list->rows, row);
 		if (row.fold == FOLD_OPEN)
 			push_children(state, &pending, &row);
 	}
 	vec_free(&pending);
-	table_finish(table);
+	list_finish(list);
 }
 
 static void reveal(const struct tree_view *state, uint32_t node)
 {
-	state->table->pinned_key = key_of_node(state->tree, node);
+	state->list->pinned_key = key_of_node(state->tree, node);
 	while ((node = state->tree->nodes.items[node].parent) != 0)
 		open_node(state, node);
 }
 
 static ranking shown_children(void *context, uint32_t node)
 {
-	row_list rows = children_of(context, node, 0);
+	list_rows rows = children_of(context, node, 0);
 	ranking ids = { 0 };
 
 	vec_for(row, &rows)
@@ -126,7 +127,7 @@ static ranking shown_children(void *context, uint32_t node)
 /* A new search prefers a row that is already there to one that is folded away. */
 static bool find(struct app *app, struct tree_view *state, uint32_t from, enum action action)
 {
-	if (action == ACTION_FIRST_MATCH && table_find(state->table, app->search, action))
+	if (action == ACTION_FIRST_MATCH && list_find(state->list, app->search, action))
 		return true;
 
 	struct outline_search search = { state->tree, app_call_search(app), app->search,
@@ -138,7 +139,7 @@ static bool find(struct app *app, struct tree_view *state, uint32_t from, enum a
 	return found;
 }
 
-static void fold_or_go_up(const struct tree_view *state, const struct row *row)
+static void fold_or_go_up(const struct tree_view *state, const struct list_row *row)
 {
 	uint32_t parent = state->tree->nodes.items[row->id].parent;
 
@@ -156,7 +157,7 @@ static void fold_all(const struct tree_view *state, uint32_t node)
 	reveal(state, node);
 }
 
-static bool act_on_row(struct app *app, struct tree_view *state, const struct row *row, enum action action)
+static bool act_on_row(struct app *app, struct tree_view *state, const struct list_row *row, enum action action)
 {
 	bool opens = action == ACTION_ENTER || action == ACTION_RIGHT;
 
@@ -164,11 +165,11 @@ static bool act_on_row(struct app *app, struct tree_view *state, const struct ro
 		return find(app, state, row->id, action);
 	if (!opens && action != ACTION_LEFT && action != ACTION_EXPAND_PATH && action != ACTION_FOLD_ALL)
 		return false;
-	state->table->pinned_key = row->key;
+	state->list->pinned_key = row->key;
 	if (opens && row->fold == FOLD_CLOSED)
 		open_path(state, row->id, MAX_PATH_LEVELS, true);
 	else if (action == ACTION_RIGHT && row->fold == FOLD_OPEN)
-		table_move(state->table, ACTION_DOWN);
+		list_move(state->list, ACTION_DOWN);
 	else if (action == ACTION_LEFT || (opens && row->fold == FOLD_OPEN))
 		fold_or_go_up(state, row);
 	else if (action == ACTION_EXPAND_PATH)
@@ -180,7 +181,7 @@ static bool act_on_row(struct app *app, struct tree_view *state, const struct ro
 
 static bool act(struct app *app, struct view *view, enum action action)
 {
-	const struct row *row = table_selection(&view->table);
+	const struct list_row *row = list_selection(&view->list);
 	bool taken = row && act_on_row(app, view->state, row, action);
 
 	view->filled = !taken;
@@ -191,16 +192,16 @@ void show_site_callers(struct app *app, const struct site *site)
 {
 	struct view *view = app_view(app, VIEW_BOTTOM_UP);
 
-	if (!table_select_key(&view->table, key_of_site(site))) {
+	if (!list_select_key(&view->list, key_of_site(site))) {
 		app_say(app, "This site %s.", app_report(app)->is_diff ? "is as in the baseline" : "has no costs here");
 		return;
 	}
-	open_path(view->state, table_selection(&view->table)->id, JUMP_LEVELS, false);
-	view->table.top = view->table.selected;
+	open_path(view->state, list_selection(&view->list)->id, JUMP_LEVELS, false);
+	view->list.top = view->list.selected;
 	view->filled = false;
 	app_go_to(app, VIEW_BOTTOM_UP);
 }
 
 const struct view_ops tree_ops = {
-	.state_size = sizeof(struct tree_view), .fill = fill, .draw = draw_table_view, .act = act
+	.state_size = sizeof(struct tree_view), .fill = fill, .draw = draw_list_view, .act = act
 };

@@ -140,8 +140,8 @@ class SlowLeak(PageCase):
         self.assertEqual(texts("header .badge"), [])
 
     def test_one_click_leads_from_the_growing_site_to_its_line(self):
-        self.assertEqual(texts(".growing .function")[0], "SessionStore::remember")
-        click(find(".growing a"))
+        self.assertEqual(texts("#growing .function")[0], "SessionStore::remember")
+        click(find("#growing a"))
         wait_until(lambda: texts(".at-site"), "the call path")
         line = (SCENARIOS / "slow_leak.cpp").read_text().splitlines().index("        tokens[id].assign(127, 's');") + 1
         self.assertEqual(find(".at-site").text, f"SessionStore::remember(long) slow_leak.cpp:{line}")
@@ -216,13 +216,13 @@ class SlowLeak(PageCase):
         self.assertEqual(texts(".flame > div"), ["all", "BoundedCache::put", "main"])
 
     def test_sizes_and_lifetimes_account_for_every_block(self):
-        def total(panel):
-            cells = texts(f"#sizes .panel:nth-child({panel}) td:nth-child(2)")
+        def total(section):
+            cells = texts(f"#{section} td:nth-child(3)")
             return sum(int(cell.replace(",", "")) for cell in cells)
 
         totals = self.json(self.trace, "--disable-builtin-suppressions")["totals"]
-        self.assertEqual(total(1), totals["allocations"])
-        self.assertEqual(total(2), totals["allocations"] - totals["leaked_allocations"])
+        self.assertEqual(total("sizes"), totals["allocations"])
+        self.assertEqual(total("lifetimes"), totals["allocations"] - totals["leaked_allocations"])
 
     def test_the_theme_follows_the_system_and_the_button(self):
         def is_dark():
@@ -240,6 +240,12 @@ class SlowLeak(PageCase):
         for selector in "html", "#sites .scrolls":
             self.assertEqual(find(selector).get_property("scrollWidth"), find(selector).get_property("clientWidth"))
 
+    def test_budgets_and_sections_that_no_flag_asked_for_are_shown(self):
+        self.open(self.page(self.trace, "--budget", "leaked=12345", status=1))
+        self.assertEqual(texts("#budgets .worse code"), ["leaked=12345"])
+        self.assertEqual(texts("#budgets a .function")[0], "load_table")
+        self.assertLessEqual({"Kernel traffic", "Tunables", "Threads"}, set(texts("nav a")))
+
     def test_filters_are_labelled(self):
         self.open(self.page(self.trace, "--filter-bt-function", "remember"))
         self.assertEqual(texts("header .badge"), ["filtered"])
@@ -253,7 +259,7 @@ class OtherRecordings(PageCase):
                          for name in ("BEFORE", "AFTER"))
         self.open(self.page(after, "-d", before))
         self.assertEqual(texts("header .badge"), ["diff"])
-        self.assertEqual(texts(".total .figure")[1:3], ["+64.00K", "+20,000"])
+        self.assertEqual(texts(".total .figure")[::3], ["+20,000", "+64.00K"])
         click(named("#flame button", "Leaked"))
         self.assertEqual(texts(".flame .worse"), ["all", "main", "Index::add"])
         click(named("#flame button", "Allocations"))
@@ -269,17 +275,19 @@ class OtherRecordings(PageCase):
 
     def test_resident_memory_names_what_pins_it(self):
         self.open(self.page(self.record(self.build(SCENARIOS / "pinned_pages.c"))))
-        self.assertEqual(texts("#resident .ranking .function")[0], "keep_note")
+        self.assertEqual(texts("#resident .entries .function")[0], "keep_note")
         self.assertIn("mmap_threshold", " ".join(texts("#resident code")))
-        widest = max(browser.find_elements(By.CSS_SELECTOR, ".parts:last-child > span"), key=lambda e: e.rect["width"])
-        self.assertIn("free", widest.get_attribute("title"))
+        parts = browser.find_elements(By.CSS_SELECTOR, "#resident .grid tr:has(td:first-child.left):has(.bar)")[:-1]
+        widest = max(parts, key=lambda part: part.find_elements(By.CSS_SELECTOR, ".bar > span")[-1].rect["width"])
+        self.assertIn("heap, free", widest.text)
 
     def test_a_sampled_trace_shows_estimates(self):
         self.open(self.page(self.record("--sample", self.build(SCENARIOS / "slow_leak.cpp"), "0.2")))
         self.assertEqual(texts("header .badge"), ["sampled"])
         shown = dict(zip(texts(".total h3"), texts(".total .figure")))
-        self.assertRegex(shown["Leaked"], r"^≈\d")
-        self.assertEqual(shown["Temporary"], "unknown")
+        self.assertRegex(shown["Leaked"], r"^~\d")
+        self.assertNotIn("Temporary", shown)
+        self.assertIn("Temporaryunknown in a sampled trace", texts(".facts div"))
         self.assertRegex(texts(".total .remark")[0], r"^± \d.*confidence")
         self.assertNotIn("Temporary", texts("button"))
 
@@ -304,7 +312,7 @@ class MadeUpTraces(PageCase):
         stacks = [(["main", "work"], 100)]
         self.open(self.page_of_stacks(stacks, finished=False, status=3))
         self.assertEqual(texts("header .badge"), ["incomplete"])
-        self.assertTrue(texts(".findings .incomplete"))
+        self.assertIn("Incomplete", texts("#findings .worse strong"))
         self.open(self.page_of_stacks(stacks, attached=True))
         self.assertEqual(texts("header .badge"), ["window"])
 
@@ -337,7 +345,7 @@ class MadeUpTraces(PageCase):
         self.assertEqual(texts(".site .function")[0], "largest")
         total = sum(size for _, size in stacks) + 5_000_000
         self.assertAlmostEqual(share_of_flame("largest"), 5_000_000 / total, places=2)
-        self.assertEqual(find(".total .cost").get_attribute("title"), f"{total:,} bytes")
+        self.assertEqual(find(".total:last-child .cost").get_attribute("title"), f"{total:,} bytes")
 
 
 if __name__ == "__main__":

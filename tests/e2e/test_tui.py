@@ -97,7 +97,7 @@ class Views(Terminal):
         self.open("shop")
         contents = [r"59\.70K +59\.70K +28 +25", "Site, then its callers", "Function, then its callees", "Called by",
                     r"59\.70K peak, 100", r"59\.70K live", "28 allocations so far", "25 temporary so far",
-                    r"32B to 63B +25 +1000B", "A heaptrack file does not say"]
+                    r"32 +63 +25 +1000B", "A heaptrack file does not say"]
         for index, (name, content) in enumerate(zip(VIEWS, contents)):
             self.press(str((index + 1) % 10))
             self.see(name, content, r"0 (RSS|Resident)", r"\? help +q quit")
@@ -172,16 +172,35 @@ class Views(Terminal):
         self.press("3")
         self.see("report", without="load")
         self.press("9")
-        self.see(r"8\.19K to 16\.38K", without="32B")
+        self.see("8,192 +16,383", without="32 +63 ")
         self.press("x")
-        self.see("32B to 63B", without="to end")
+        self.see("32 +63 ", without="to end")
 
     def test_a_band_and_a_size_lead_to_their_callers(self):
         self.open("shop")
         self.press("7 Enter")
         self.see("Bottom-Up", SELECTED + "parse", "serve", "cost:allocations")
-        self.press("9 Down Enter")
+        self.press("9 Down Down Down Down Enter")
         self.see("512B to 1.02K", SELECTED + "leaf", without="table")
+
+    def test_the_notes_have_every_section_and_lead_to_sites(self):
+        self.open("shop", "--budget", "leaked=1000")
+        self.press("i")
+        self.see("Exceeded +leaked=1000")
+        self.type("/heaptrack does not record them")
+        self.see(SELECTED + "Unknown")
+        self.press("End")
+        self.see("Kernel traffic", "Tunables")
+        self.type("/parse")
+        self.press("Enter")
+        self.see("Bottom-Up", SELECTED + "parse")
+
+    def test_a_table_of_a_section_sorts(self):
+        self.open("shop")
+        self.press("9 <")
+        self.see(r"(?s)▼allocated.*50\.00K.*9\.00K.*1000B.*700B")
+        self.press("r")
+        self.see(r"(?s)▲allocated.*700B.*1000B.*9\.00K.*50\.00K")
 
     def test_a_diff_colours_growth_and_shrinkage(self):
         self.open(self.write("later", SHOP[1:] + [("main cache", 70000, 950, False)]), "-d", "shop")
@@ -275,7 +294,7 @@ class Leaving(Terminal):
         self.type("fg")
         self.see("1 Summary")
         self.press("9")
-        self.see("32B to 63B")
+        self.see("32 +63 ")
 
     def test_it_ends_with_its_terminal_even_under_nohup(self):
         ended = os.pidfd_open(self.open("shop", env="trap '' HUP;"))
@@ -325,9 +344,9 @@ class Recordings(Terminal):
         self.type("/worker")
         self.press("Enter")
         self.see(r"thread \d+", "leak_in_thread", without="leak_in_main|leak_in_child")
-        self.press("x t Home Down")
-        self.see(r"1\.50K.*process")
-        self.press("End Up Enter 3")
+        self.press("x t")
+        self.see(r"(?s)Processes.*1\.50K.*Threads")
+        self.press("Home Right Up Enter 3")
         self.see(r"process \d+", "leak_in_child", without="leak_in_main|leak_in_thread")
 
     def test_it_follows_a_growing_trace_and_keeps_the_selection(self):
@@ -365,7 +384,7 @@ class Recordings(Terminal):
     def test_resident_memory_leads_to_the_site_that_pins_it(self):
         self.open(self.record(self.build(SCENARIOS / "pinned_pages.c")))
         self.press("0")
-        self.see("RSS of process", "heap, free", "Why")
+        self.see("Resident memory", "heap, free")
         self.press("Right")
         self.see(SELECTED + "keep_note")
         self.press("Right")

@@ -2,7 +2,10 @@
 #pragma once
 #include <stdio.h>
 
-#include "analyzer/model/report.h"
+#include "analyzer/sections/sections.h"
 
-/* Load the report with request.detailed_timeline, for the charts. The caller checks the stream for errors. */
-void html_report_write(const struct report *report, FILE *out);
+/*
+ * The page has every section, whichever the options choose. Load the report with request.detailed_timeline, for the
+ * charts. The caller checks the stream for errors.
+ */
+void html_report_write(const struct report *report, const struct section_options *options, FILE *out);

@@ -24,12 +24,12 @@ size_t page_limit(const struct page_data *page, size_t usual_limit)
 	return MAX(usual_limit >> page->halvings, 1);
 }
 
-size_t page_listed(struct page_data *page, size_t count, size_t usual_limit, const char *items)
+size_t page_listed(struct page_data *page, size_t count, size_t usual_limit, const char *items, const char *where)
 {
 	size_t listed = MIN(count, page_limit(page, usual_limit));
 
 	if (listed < count)
-		page_say_merged(page, "Only %s of the %s %s are listed.", format_count(listed).text,
+		page_say_merged(page, "%s: only %s of the %s %s are listed.", where, format_count(listed).text,
 		                format_count(count).text, items);
 	return listed;
 }

@@ -1,5 +1,6 @@
 /* Writes the data that the page renders, as the JSON that page/data.js describes. */
 #pragma once
+#include "analyzer/sections/sections.h"
 #include "analyzer/views/call_graph.h"
 #include "common/base/json.h"
 
@@ -13,6 +14,7 @@ struct page_frame {
 struct page_data {
 	struct json json;
 	const struct report *report;
+	const struct document *document;
 	const struct call_graph *graph;
 	unsigned halvings; /* of every limit, after attempts that came out too large */
 
@@ -30,7 +32,7 @@ void page_data_destroy(struct page_data *page);
 size_t page_limit(const struct page_data *page, size_t usual_limit);
 
 /* How many of `count` items to list. If that is not all, the page says so. */
-size_t page_listed(struct page_data *page, size_t count, size_t usual_limit, const char *items);
+size_t page_listed(struct page_data *page, size_t count, size_t usual_limit, const char *items, const char *where);
 
 void page_say_merged(struct page_data *page, const char *format, ...) PRINTF_LIKE(2);
 
@@ -49,7 +51,6 @@ void page_cost_members(struct page_data *page, const struct costs *costs, const 
 void page_write_summary(struct page_data *page);
 void page_write_timeline(struct page_data *page);
 void page_write_flames(struct page_data *page);
-void page_write_tables(struct page_data *page);
-void page_write_resident(struct page_data *page);
+void page_write_sections(struct page_data *page);
 void page_write_sites(struct page_data *page); /* after all that name a site */
 void page_write_texts(struct page_data *page); /* last */

@@ -1,6 +1,4 @@
 /* The table of sites, with their largest call paths. */
-#include <string.h>
-
 #include "analyzer/render/html/page_data.h"
 
 enum { SITES_PER_METRIC = 600, AMPLE_FRAMES = 120000, AMPLE_PATHS = 6, INNER_FRAMES = 64 };
@@ -34,12 +32,8 @@ static void choose_sites(struct page_data *page)
 	for (size_t i = 0; i < LENGTH(rankings); i++)
 		vec_free(&rankings[i]);
 
-	vec_for(site, &report->sites) {
-		static const int64_t no_costs[METRIC_COUNT];
-
-		left_out += idmap_get(&page->site_numbers, (*site)->id) == 0 &&
-		            memcmp((*site)->costs.metric, no_costs, sizeof(no_costs)) != 0;
-	}
+	vec_for(site, &report->sites)
+		left_out += idmap_get(&page->site_numbers, (*site)->id) == 0 && has_any_metric(&(*site)->costs);
 	if (left_out > 0)
 		page_say_merged(page, "The table has the %s largest sites of each cost, and leaves out %s others.",
 		                format_count(limit).text, format_count(left_out).text);
@@ -89,11 +83,8 @@ static size_t count_paths(const struct report *report, const struct site *site)
 {
 	size_t count = 0;
 
-	for (uint32_t i = 0; i < site->row_count; i++) {
-		const struct costs *costs = &report->rows[site->rows[i]].costs;
-
-		count += costs->allocations || costs->temporary || costs->peak_bytes || costs->leaked_bytes;
-	}
+	for (uint32_t i = 0; i < site->row_count; i++)
+		count += has_any_metric(&report->rows[site->rows[i]].costs);
 	return count;
 }
 

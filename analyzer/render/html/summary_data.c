@@ -1,7 +1,7 @@
-/* What ran, the totals, the findings and the sites to look at first. */
+/* What ran, and the metrics that the interactive views offer. */
 #include "analyzer/render/html/page_data.h"
 
-enum { TOP_SITES = 5, GROWING_SITES = 5, LISTED_TRACES = 16, LISTED_FINDINGS = 100 };
+enum { LISTED_TRACES = 16 };
 
 static void write_flag(struct page_data *page, const char *flag, const char *value)
 {
@@ -37,12 +37,33 @@ static void write_filters(struct page_data *page, const struct filter *filter)
 	json_end_array(&page->json);
 }
 
+static void write_facts(struct page_data *page)
+{
+	const struct report *report = page->report;
+	struct cell rss = { CELL_BYTES, .value = report->peak_rss_bytes, .is_change = report->is_diff };
+	struct json *json = &page->json;
+
+	json_begin_object(json, "facts");
+	json_string(json, "Duration", format_duration(report->profile.duration_ms).text);
+	if (!report->is_diff)
+		json_string(json, "Peak at", format_duration(report->ledger->peak_at_ms).text);
+	if (rss.value != 0)
+		json_string(json, "Peak RSS", format_cell(&rss).text);
+	if (report->suppressed_bytes != 0)
+		json_string(json, "Suppressed", format_bytes(report->suppressed_bytes).text);
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (!report_knows(report, metric))
+			json_string(json, metrics[metric].title, report_why_unknown(report, metric));
+	json_end_object(json);
+}
+
 static void write_run(struct page_data *page)
 {
 	const struct report *report = page->report;
 	const struct catalog *catalog = &report->profile.catalog;
 	struct json *json = &page->json;
-	size_t traces = page_listed(page, report->options.traces.count, LISTED_TRACES, "traces that were added up");
+	size_t traces =
+		page_listed(page, report->options.traces.count, LISTED_TRACES, "traces that were added up", "Summary");
 
 	json_begin_object(json, "run");
 	json_string(json, "version", XTRACK_VERSION);
@@ -54,7 +75,8 @@ static void write_run(struct page_data *page)
 	page_string(page, "baseline", report->options.baseline);
 	write_filters(page, &report->options.request.filter);
 	json_uint(json, "startedUnixMs", catalog->started_unix_ms);
-	json_uint(json, "durationMs", report->profile.duration_ms);
+	write_facts(page);
+	json_int(json, "confidencePercent", REPORT_CONFIDENCE_PERCENT);
 	json_bool(json, "isDiff", report->is_diff);
 	json_bool(json, "isMapped", report->options.ledger == LEDGER_MAPPED);
 	json_bool(json, "complete", report->complete);
@@ -63,82 +85,31 @@ static void write_run(struct page_data *page)
 	json_end_object(json);
 }
 
-static void write_totals(struct page_data *page)
+static void write_metrics(struct page_data *page)
 {
-	const struct report *report = page->report;
 	struct json *json = &page->json;
 
-	json_begin_object(json, "totals");
-	page_cost_members(page, &report->totals, &report->totals_before, &report->variances);
-	json_int(json, "confidencePercent", REPORT_CONFIDENCE_PERCENT);
-	json_uint(json, "peakAtMs", report->ledger->peak_at_ms);
-	json_int(json, "leakedAllocations", report->totals.leaked_allocations);
-	json_int(json, "allocatedBytes", report->totals.allocated_bytes);
-	json_int(json, "suppressedBytes", report->suppressed_bytes);
-	json_int(json, "peakRssBytes", report->peak_rss_bytes);
-	json_end_object(json);
-}
+	json_begin_array(json, "metrics");
+	for (int i = 0; i < METRIC_COUNT; i++) {
+		enum metric metric = metrics_in_column_order[i];
 
-static void write_findings(struct page_data *page)
-{
-	static const char *const levels[] = {
-		[FINDING_INCOMPLETE] = "incomplete",
-		[FINDING_WARNING] = "warning",
-		[FINDING_NOTE] = "note",
-		[FINDING_HINT] = "hint",
-	};
-	const struct finding *findings = page->report->findings.items;
-	size_t count = page_listed(page, page->report->findings.count, LISTED_FINDINGS, "findings");
-
-	json_begin_array(&page->json, "findings");
-	for (size_t i = 0; i < count; i++) {
-		json_begin_object(&page->json, NULL);
-		json_string(&page->json, "level", levels[findings[i].level]);
-		page_string(page, "text", findings[i].text);
-		json_end_object(&page->json);
+		json_begin_object(json, NULL);
+		json_uint(json, "index", metric);
+		json_string(json, "name", metrics[metric].name);
+		json_string(json, "title", metrics[metric].title);
+		json_string(json, "meaning", metrics[metric].meaning);
+		json_bool(json, "isBytes", metrics[metric].unit == UNIT_BYTES);
+		json_bool(json, "isKnown", report_knows(page->report, metric));
+		json_end_object(json);
 	}
-	json_end_array(&page->json);
-}
-
-static void write_growing(struct page_data *page)
-{
-	const struct report *report = page->report;
-	ranking growing = report_growing_sites(report, GROWING_SITES);
-	size_t points;
-	int64_t *live_bytes = report_live_bytes(report, &growing, &points);
-
-	json_begin_array(&page->json, "growing");
-	vec_for(id, &growing) {
-		json_begin_object(&page->json, NULL);
-		json_uint(&page->json, "site", page_site(page, report->sites.items[*id]));
-		page_numbers(page, "liveBytes", live_bytes + (id - growing.items) * points, points);
-		json_end_object(&page->json);
-	}
-	json_end_array(&page->json);
-	vec_free(&growing);
-	free(live_bytes);
-}
-
-static void write_top_sites(struct page_data *page)
-{
-	json_begin_array(&page->json, "topSites");
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		ranking top = report_top_sites(page->report, metric, TOP_SITES);
-
-		json_begin_array(&page->json, NULL);
-		vec_for(id, &top)
-			json_uint(&page->json, NULL, page_site(page, page->report->sites.items[*id]));
-		json_end_array(&page->json);
-		vec_free(&top);
-	}
-	json_end_array(&page->json);
+	json_end_array(json);
 }
 
 void page_write_summary(struct page_data *page)
 {
 	write_run(page);
-	write_totals(page);
-	write_findings(page);
-	write_growing(page);
-	write_top_sites(page);
+	write_metrics(page);
+	json_begin_object(&page->json, "totals");
+	page_cost_members(page, &page->report->totals, &page->report->totals_before, NULL);
+	json_end_object(&page->json);
 }

@@ -34,7 +34,7 @@ static void write_chart(struct page_data *page, const char *key, enum chart_kind
 static void write_marks(struct page_data *page)
 {
 	const struct catalog *catalog = &page->report->profile.catalog;
-	size_t count = page_listed(page, catalog->marks.count, LISTED_MARKS, "marks");
+	size_t count = page_listed(page, catalog->marks.count, LISTED_MARKS, "marks", "Over time");
 
 	json_begin_array(&page->json, "marks");
 	for (size_t i = 0; i < count; i++) {

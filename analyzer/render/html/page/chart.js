@@ -55,7 +55,7 @@ function nearestIndex(times, time) {
 
 class TimeChart {
 	constructor() {
-		this.metrics = METRICS.filter((metric) => metric !== LEAKED);
+		this.metrics = [PEAK, ALLOCATIONS, TEMPORARY].filter(({ isKnown }) => isKnown);
 		const titles = this.metrics.map((metric) => (metric === PEAK ? "Live bytes" : metric.title));
 		this.choice = new Choice("Chart", titles, 0, () => {
 			this.cursor = this.highestPoint;

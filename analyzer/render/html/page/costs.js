@@ -1,35 +1,18 @@
 /* How costs, frames and sites are shown wherever they appear. */
 
-/**
- * @typedef {object} Metric
- * @property {number} index into a Costs
- * @property {string} title
- * @property {string} meaning
- * @property {(value: number) => string} format
- */
+/** @typedef {Data["metrics"][number] & {format: (value: number) => string}} Metric */
 
-/** @type {Metric} */
-const PEAK = { index: 2, title: "Peak", meaning: "Bytes live when the total was highest", format: formatBytes };
-/** @type {Metric} */
-const LEAKED = {
-	index: 3,
-	title: "Leaked",
-	meaning: data.run.windowed ? "Bytes allocated during the recording and live at its end"
-		: "Bytes still live when their process ended",
-	format: formatBytes,
-};
-/** @type {Metric} */
-const ALLOCATIONS = { index: 0, title: "Allocations", meaning: "Calls that returned a block", format: formatCount };
-/** @type {Metric} */
-const TEMPORARY = {
-	index: 1,
-	title: "Temporary",
-	meaning: "Blocks freed before their thread allocated again",
-	format: formatCount,
-};
+/** @type {Metric[]} */
+const ALL_METRICS = data.metrics.map((metric) => ({ ...metric, format: metric.isBytes ? formatBytes : formatCount }));
+const METRICS = ALL_METRICS.filter(({ isKnown }) => isKnown);
 
-/** Those that the trace knows: sampling cannot see temporaries. */
-const METRICS = data.run.sampled ? [PEAK, LEAKED, ALLOCATIONS] : [PEAK, LEAKED, ALLOCATIONS, TEMPORARY];
+/** @param {string} name */
+function metricNamed(name) {
+	return ALL_METRICS[ALL_METRICS.findIndex((metric) => metric.name === name)];
+}
+
+/** Those that a view treats in a way of their own. */
+const [PEAK, LEAKED, ALLOCATIONS, TEMPORARY] = ["peak", "leaked", "allocations", "temporary"].map(metricNamed);
 
 /** What the flame graph and the table start with. In a diff, it is the cost that moved most. */
 const FIRST_METRIC = METRICS.reduce((best, metric) => (relativeChange(metric) > relativeChange(best) ? metric : best));
@@ -42,7 +25,7 @@ function relativeChange({ index }) {
 
 /** @param {number} value */
 function estimateMark(value) {
-	return data.run.sampled && value !== 0 ? "≈" : "";
+	return data.run.sampled && value !== 0 ? "~" : "";
 }
 
 /**
@@ -122,15 +105,10 @@ function siteLink(id, metric) {
  * @param {Metric} metric
  */
 function siteAddress(id, metric) {
-	return `#site-${id}-${metric.title.toLowerCase()}`;
+	return `#site-${id}-${metric.name}`;
 }
 
 /** @param {number} bytesPerSecond */
 function growthText(bytesPerSecond) {
 	return `+${formatBytes(bytesPerSecond)}/s`;
-}
-
-/** For the parts of a diff that are not differences. */
-function traceAloneRemark() {
-	return data.run.isDiff && remark("The trace alone, without the baseline.");
 }

@@ -3,7 +3,7 @@
  * into one, in the order that html_report.c gives. In a diff, costs are the trace minus the baseline.
  */
 
-/** @typedef {[allocations: number, temporary: number, peak: number, leaked: number]} Costs */
+/** @typedef {number[]} Costs by the index of each metric */
 
 /**
  * @typedef {object} Costed
@@ -20,17 +20,13 @@
  * @property {string | null} baseline
  * @property {string[]} filters
  * @property {number} startedUnixMs 0 if unknown
- * @property {number} durationMs
+ * @property {Record<string, string>} facts
+ * @property {number} confidencePercent
  * @property {boolean} isDiff
  * @property {boolean} isMapped
  * @property {boolean} complete
  * @property {boolean} sampled
  * @property {boolean} windowed
- */
-
-/**
- * @typedef {Costed & {confidencePercent: number, peakAtMs: number, leakedAllocations: number, allocatedBytes: number,
- *     suppressedBytes: number, peakRssBytes: number}} Totals
  */
 
 /** @typedef {Costed & {frames: number[], siteDepth: number, moreCallers?: number}} CallPath innermost frame first */
@@ -40,8 +36,6 @@
  * @typedef {Costed & {frame: number, growth: number, change?: "new" | "vanished", pathCount: number,
  *     paths: CallPath[]}} Site
  */
-
-/** @typedef {{site: number, liveBytes: number[]}} Growing */
 
 /** @typedef {[timeMs: number, total: number, highest: number, rss: number, baseline: number]} ChartPoint */
 
@@ -53,20 +47,24 @@
  * @typedef {number[]} Flame
  */
 
-/** @typedef {{from: number, below: number, count: number, bytes: number}} Bucket */
+/**
+ * `text` is xtrack's own, and `name` the traced program's. `site` indexes `sites`; `frame` and `frames` index `frames`.
+ * @typedef {{tone: string, text?: string, name?: string, isFigure?: boolean, bytes?: number, count?: number,
+ *     error?: string, site?: number, frame?: number, frames?: number[], series?: number[]}} Cell
+ */
 
-/** @typedef {{id: number, name: string, ended: string, costs: Costs}} Owner a process or a thread */
+/** @typedef {{cells: Cell[], tag: string | null, detail: string | null, rows: Row[]}} Row */
 
 /**
- * @typedef {object} Resident
- * @property {string | null} absence why there are no moments
- * @property {{label: string, meaning: string}[]} parts
- * @property {{name: string, timeMs: number, rssBytes: number, partBytes: number[]}[]} moments
- * @property {{site: number, bytes: number}[]} pinning
- * @property {{path: string, bytes: [peak: number, end: number]}[]} libraries
- * @property {string[]} explanations
- * @property {{setting: string | null, text: string}[]} advice
- * @property {string[]} caveats
+ * @typedef {{layout: "grid" | "entries" | "cards", columns: {title: string, isMain: boolean, isOptional: boolean}[],
+ *     metric: string, footer: string | null, rows: Row[]}} Table
+ */
+
+/** @typedef {{tone: string, label: string | null, code: string | null, text: string}} Paragraph */
+
+/**
+ * @typedef {{key: string, title: string, exactHeading: string | null, place: "summary" | "rankings" | "body",
+ *     blocks: (Paragraph | Table)[]}} Section
  */
 
 /**
@@ -78,18 +76,12 @@
 /**
  * @typedef {object} Data
  * @property {Run} run
- * @property {Totals} totals
- * @property {{level: "incomplete" | "warning" | "note" | "hint", text: string}[]} findings
- * @property {Growing[]} growing
- * @property {number[][]} topSites for each cost, indexes into `sites`
+ * @property {{index: number, name: string, title: string, meaning: string, isBytes: boolean,
+ *     isKnown: boolean}[]} metrics in the order of columns
+ * @property {Costed} totals
+ * @property {Section[]} sections
  * @property {{live: Chart, allocations: Chart, temporary: Chart, marks: {name: string, timeMs: number}[]}} timeline
- * @property {Resident} resident
  * @property {{topDown: Flame[], bottomUp: Flame[]}} flames one for each cost
- * @property {Bucket[]} sizes
- * @property {Bucket[]} lifetimes in milliseconds
- * @property {Owner[]} processes
- * @property {Owner[]} threads
- * @property {{pattern: string, origin: string, allocations: number, bytes: number}[]} suppressions
  * @property {Site[]} sites
  * @property {PackedFrame[]} frames
  * @property {string[]} texts

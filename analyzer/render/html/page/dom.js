@@ -145,16 +145,3 @@ function bar(share, kind = "") {
 function swatch(colour) {
 	return el("span", { class: "swatch", style: `background:${colour}`, "aria-hidden": "true" });
 }
-
-/**
- * The first column names the row, and the others hold numbers.
- * @param {string[]} headings
- * @param {Child[][]} rows
- */
-function figureTable(headings, rows) {
-	const row = (/** @type {Child[]} */ [name, ...figures]) =>
-		el("tr", {}, el("th", { scope: "row" }, name), ...figures.map((figure) => el("td", {}, figure)));
-	return el("div", { class: "scrolls" }, el("table", { class: "figures" },
-		el("thead", {}, el("tr", {}, ...headings.map((heading) => el("th", { scope: "col" }, heading)))),
-		el("tbody", {}, ...rows.map(row))));
-}

@@ -30,7 +30,7 @@ function followAddresses(table) {
 	const follow = () => {
 		const [, id, cost] = location.hash.match(/^#site-(\d+)-(\w+)$/) ?? [];
 		const site = data.sites[Number(id)];
-		const metric = METRICS.find(({ title }) => title.toLowerCase() === cost);
+		const metric = METRICS.find(({ name }) => name === cost);
 		if (site && metric)
 			table.reveal(site, metric);
 	};
@@ -50,14 +50,14 @@ function followAddresses(table) {
 function main() {
 	const flame = new FlameGraph();
 	const table = new SiteTable(flame);
+	const topSites = section("top-sites", "Top sites",
+		el("div", { class: "pair" }, ...sectionsAt("rankings").map(sectionPanel)));
 	const sections = [
 		summarySection(),
-		...(data.run.isDiff ? [topSitesSection(), timeSection()] : [timeSection(), topSitesSection()]),
+		...(data.run.isDiff ? [topSites, timeSection()] : [timeSection(), topSites]),
 		section("flame", "Flame graph", flame.element),
 		section("sites", "Sites", table.element),
-		sizesSection(),
-		residentSection(),
-		ownersSection(),
+		...sectionsAt("body").map(wholeSection),
 		aboutSection(),
 	].flatMap((part) => (part ? [part] : []));
 	document.title = `${baseName(data.run.command.split(" ")[0]) || "Report"} · xtrack`;

@@ -7,6 +7,7 @@ const PATH_FIRST_FRAMES = 12;
 /**
  * @typedef {object} Column
  * @property {string} title
+ * @property {string} [meaning]
  * @property {Metric} metric orders the call paths while the table is sorted by this column
  * @property {(a: Site, b: Site) => number} compare for the order that a first click gives
  * @property {(site: Site) => Child[]} cell
@@ -30,6 +31,7 @@ function costColumn(metric) {
 	const largest = data.sites.reduce((most, site) => Math.max(most, Math.abs(site.costs[index])), 1);
 	return {
 		title: metric.title,
+		meaning: metric.meaning,
 		metric,
 		compare: (a, b) => compareCosts(a.costs[index], b.costs[index]),
 		cell: (site) => [
@@ -55,7 +57,7 @@ function siteColumns() {
 		compare: (a, b) => b.growth - a.growth,
 		cell: (site) => [site.growth > 0 && el("span", { class: "cost worse" }, growthText(site.growth))],
 	};
-	return [name, ...METRICS.map(costColumn), ...(data.growing.length > 0 ? [growth] : [])];
+	return [name, ...METRICS.map(costColumn), ...(data.sites.some((site) => site.growth > 0) ? [growth] : [])];
 }
 
 /** @param {CallPath} path */
@@ -142,7 +144,8 @@ class SiteTable {
 		this.filterInput = searchBox("Filter by function, file or library", () => this.draw());
 		this.count = el("span", { class: "remark found", role: "status" });
 		this.headings = this.columns.map((column) =>
-			el("th", { scope: "col" }, button({}, () => this.sort(column), column.title)));
+			el("th", { scope: "col" },
+				button({ title: column.meaning }, () => this.sort(column), column.title)));
 		this.body = el("tbody");
 		this.moreButton = button({ class: "more" }, () => {
 			this.shownRows += SITES_MORE_ROWS;

@@ -1,5 +1,5 @@
-/* How a table's columns share the width, and what its cells look like. */
-#include "gui-tui/tui/table.h"
+/* How a list's columns share the width, and what its cells look like. */
+#include "gui-tui/tui/list.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 enum {
 	GAP = 1,
 	INDENT_WIDTH = 2,
-	WIDE_TABLE = 120, /* a narrower one indents by one column */
+	WIDE_LIST = 120, /* a narrower one indents by one column */
 	MARKER_WIDTH = 2,
 	PERCENT_WIDTH = 6,
 	MAX_METER_WIDTH = 40,
@@ -19,7 +19,7 @@ enum {
 	LINE_NUMBER_WIDTH = 6,
 };
 
-struct short_text column_format(const struct column *column, int64_t value)
+struct short_text column_format(const struct list_column *column, int64_t value)
 {
 	struct short_text text = { "" };
 	struct short_text number = column->kind == COLUMN_COUNT ? format_count(value) : format_bytes(value);
@@ -44,25 +44,25 @@ struct location_text format_location(const struct display_frame *where)
 	return location;
 }
 
-static int figure_width(const struct table *table, const struct column *column)
+static int figure_width(const struct list *list, const struct list_column *column)
 {
 	int64_t lowest = 0, highest = 0;
 
 	/* Sizes keep one width, so that the columns of a live trace stay put. */
 	if (column->kind == COLUMN_BYTES || column->kind == COLUMN_RATE)
 		return (int)strlen("999.99M") + column->is_change + (column->kind == COLUMN_RATE ? 2 : 0);
-	vec_for(row, &table->rows) {
+	vec_for(row, &list->rows) {
 		lowest = MIN(lowest, row->values[column->field]);
 		highest = MAX(highest, row->values[column->field]);
 	}
 	return (int)MAX(strlen(column_format(column, lowest).text), strlen(column_format(column, highest).text));
 }
 
-static int widest_text(const struct table *table, enum column_kind kind)
+static int widest_text(const struct list *list, enum column_kind kind)
 {
 	int widest = 0;
 
-	vec_for(row, &table->rows) {
+	vec_for(row, &list->rows) {
 		const struct display_frame *where = row->where;
 		int width = 0;
 
@@ -78,25 +78,25 @@ static int widest_text(const struct table *table, enum column_kind kind)
 	return widest;
 }
 
-static bool is_text(const struct column *column)
+static bool is_text(const struct list_column *column)
 {
-	return column->kind == COLUMN_NAME || column->kind == COLUMN_LABEL || column->kind == COLUMN_LOCATION;
+	return column->kind == COLUMN_NAME || column->kind == COLUMN_LOCATION;
 }
 
-void table_finish(struct table *table)
+void list_finish(struct list *list)
 {
-	for (struct column *column = table->columns; column < table->columns + table->column_count; column++) {
+	for (struct list_column *column = list->columns; column < list->columns + list->column_count; column++) {
 		int width = column->kind == COLUMN_SHARE ? PERCENT_WIDTH
-		            : is_text(column)            ? widest_text(table, column->kind)
-		                                         : figure_width(table, column);
+		            : is_text(column)            ? widest_text(list, column->kind)
+		                                         : figure_width(list, column);
 
 		column->width = MAX(width, (int)strlen(column->title) + 1 + is_text(column));
 	}
-	if (!table->pinned_key || !table_select_key(table, table->pinned_key))
-		table->selected = 0;
+	if (!list->pinned_key || !list_select_key(list, list->pinned_key))
+		list->selected = 0;
 }
 
-static int fair_width(const struct column *column)
+static int fair_width(const struct list_column *column)
 {
 	if (!is_text(column))
 		return column->width;
@@ -104,18 +104,18 @@ static int fair_width(const struct column *column)
 }
 
 /* Leaves out spare columns until the rest fit. Returns the room that is left, which may be negative. */
-static int drop_columns(const struct table *table, int *widths, int room)
+static int drop_columns(const struct list *list, int *widths, int room)
 {
-	for (int i = 0; i < table->column_count; i++) {
-		widths[i] = fair_width(&table->columns[i]);
+	for (int i = 0; i < list->column_count; i++) {
+		widths[i] = fair_width(&list->columns[i]);
 		room -= widths[i] + GAP;
 	}
 	while (room < 0) {
 		int victim = -1;
 
-		for (int i = 0; i < table->column_count; i++)
-			if (widths[i] > 0 && i != table->sort_column &&
-			    table->columns[i].spare > (victim < 0 ? 0 : table->columns[victim].spare))
+		for (int i = 0; i < list->column_count; i++)
+			if (widths[i] > 0 && i != list->sort_column &&
+			    list->columns[i].spare > (victim < 0 ? 0 : list->columns[victim].spare))
 				victim = i;
 		if (victim < 0)
 			break;
@@ -125,21 +125,17 @@ static int drop_columns(const struct table *table, int *widths, int room)
 	return room;
 }
 
-static void lay_out(const struct table *table, int *widths, int width)
+static void lay_out(const struct list *list, int *widths, int width)
 {
 	static const struct {
 		enum column_kind kind;
 		int divisor; /* it takes at most this part of what is left */
-	} turns[] = { { COLUMN_LOCATION, 4 },
-		      { COLUMN_NAME, 1 },
-		      { COLUMN_LABEL, 1 },
-		      { COLUMN_LOCATION, 1 },
-		      { COLUMN_SHARE, 1 } };
-	int room = drop_columns(table, widths, width);
+	} turns[] = { { COLUMN_LOCATION, 4 }, { COLUMN_NAME, 1 }, { COLUMN_LOCATION, 1 }, { COLUMN_SHARE, 1 } };
+	int room = drop_columns(list, widths, width);
 
 	for (size_t turn = 0; turn < LENGTH(turns); turn++) {
-		for (int i = 0; i < table->column_count; i++) {
-			const struct column *column = &table->columns[i];
+		for (int i = 0; i < list->column_count; i++) {
+			const struct list_column *column = &list->columns[i];
 			int wanted = column->kind == COLUMN_SHARE ? PERCENT_WIDTH + MAX_METER_WIDTH : column->width;
 			int more = MAX(MIN(wanted - widths[i], room / turns[turn].divisor), 1 - widths[i]);
 
@@ -151,19 +147,19 @@ static void lay_out(const struct table *table, int *widths, int width)
 	}
 }
 
-static void draw_header(const struct table *table, const int *widths, struct pen pen)
+static void draw_header(const struct list *list, const int *widths, struct pen pen)
 {
 	struct pen background = pen;
 
 	pen_repeat(&background, ink(INK_HEADER), " ", pen_room(&pen));
 	pen_take(&pen, GAP);
-	for (int i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
+	for (int i = 0; i < list->column_count; i++) {
+		const struct list_column *column = &list->columns[i];
 		struct pen cell = pen_take(&pen, widths[i] ? widths[i] + GAP : 0);
 		struct ink colour = ink(INK_HEADER);
-		const char *arrow = glyph(is_text(column) != table->reversed ? GLYPH_UP : GLYPH_DOWN);
+		const char *arrow = glyph(is_text(column) != list->reversed ? GLYPH_UP : GLYPH_DOWN);
 
-		colour.bold = i == table->sort_column;
+		colour.bold = i == list->sort_column;
 		if (is_text(column) || column->kind == COLUMN_SHARE) {
 			pen_take(&cell, 2 * GAP);
 			pen_print(&cell, colour, "%s%s", column->title, colour.bold ? arrow : "");
@@ -174,7 +170,7 @@ static void draw_header(const struct table *table, const int *widths, struct pen
 	}
 }
 
-static void draw_share(struct pen cell, const struct column *column, int64_t value)
+static void draw_share(struct pen cell, const struct list_column *column, int64_t value)
 {
 	double share = column->whole > 0 ? fmin(fabs((double)value) / (double)column->whole, 1) : 0;
 
@@ -194,7 +190,7 @@ struct row_style {
 	int hidden_indent; /* a deep tree slides to the left */
 };
 
-static void draw_name(struct pen cell, const struct row *row, const struct row_style *style)
+static void draw_name(struct pen cell, const struct list_row *row, const struct row_style *style)
 {
 	bool is_library = row->where && !row->where->is_user;
 
@@ -232,15 +228,15 @@ static void draw_location(struct pen cell, const struct display_frame *where)
 	pen_text(&cell, ink(INK_FAINT), location.text);
 }
 
-static void draw_row(const struct table *table, const struct row *row, const struct row_style *style, struct pen pen)
+static void draw_row(const struct list *list, const struct list_row *row, const struct row_style *style, struct pen pen)
 {
 	struct pen background = pen;
 
 	if (pen.selected)
 		pen_repeat(&background, ink(INK_SELECTED), " ", pen_room(&pen));
 	pen_take(&pen, GAP);
-	for (int i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
+	for (int i = 0; i < list->column_count; i++) {
+		const struct list_column *column = &list->columns[i];
 		int64_t value = row->values[column->field];
 
 		if (style->widths[i] == 0)
@@ -260,44 +256,44 @@ static void draw_row(const struct table *table, const struct row *row, const str
 			pen_text_right(&cell,
 			               column->is_change || value == 0
 			                       ? ink_of_change(value)
-			                       : ink(i == table->sort_column ? INK_STRONG : INK_PLAIN),
+			                       : ink(i == list->sort_column ? INK_STRONG : INK_PLAIN),
 			               column_format(column, value).text);
 	}
 }
 
-static void scroll_to_selection(struct table *table, size_t height)
+static void scroll_to_selection(struct list *list, size_t height)
 {
-	size_t margin = MIN(height / 4, 3), selected = table->selected;
+	size_t margin = MIN(height / 4, 3), selected = list->selected;
 
-	table->top = MIN(table->top, selected - MIN(selected, margin));
-	if (selected + margin >= table->top + height)
-		table->top = selected + margin + 1 - height;
-	table->top = MIN(table->top, table->rows.count - MIN(table->rows.count, height));
+	list->top = MIN(list->top, selected - MIN(selected, margin));
+	if (selected + margin >= list->top + height)
+		list->top = selected + margin + 1 - height;
+	list->top = MIN(list->top, list->rows.count - MIN(list->rows.count, height));
 }
 
-void table_draw(struct table *table, struct rect area, const char *search, bool focused)
+void list_draw(struct list *list, struct rect area, const char *search, bool focused)
 {
 	int widths[MAX_COLUMNS];
-	struct row_style style = { widths, search, area.width < WIDE_TABLE ? 1 : INDENT_WIDTH, 0 };
-	const struct row *selection = table_selection(table);
+	struct row_style style = { widths, search, area.width < WIDE_LIST ? 1 : INDENT_WIDTH, 0 };
+	const struct list_row *selection = list_selection(list);
 
-	lay_out(table, widths, area.width - GAP);
-	draw_header(table, widths, pen_at(rect_take_top(&area, 1), 0));
-	table->page_rows = area.height;
+	lay_out(list, widths, area.width - GAP);
+	draw_header(list, widths, pen_at(rect_take_top(&area, 1), 0));
+	list->page_rows = area.height;
 	if (!selection || area.height == 0) {
 		rect_take_left(&area, GAP);
-		paint_paragraph(area, 0, ink(INK_FAINT), table->when_empty);
+		paint_paragraph(area, 0, ink(INK_FAINT), list->when_empty);
 		return;
 	}
-	scroll_to_selection(table, area.height);
+	scroll_to_selection(list, area.height);
 	style.hidden_indent = MAX(selection->indent - area.width / 20, 0);
-	for (int line = 0; line < area.height && table->top + line < table->rows.count; line++) {
+	for (int line = 0; line < area.height && list->top + line < list->rows.count; line++) {
 		struct pen pen = pen_at(area, line), mark = pen;
-		bool is_selection = table->top + line == table->selected;
+		bool is_selection = list->top + line == list->selected;
 
 		pen.selected = mark.selected = is_selection && focused;
-		draw_row(table, &table->rows.items[table->top + line], &style, pen);
-		if (is_selection && (focused || table->pinned_key))
+		draw_row(list, &list->rows.items[list->top + line], &style, pen);
+		if (is_selection && (focused || list->pinned_key))
 			pen_text(&mark, ink(INK_ACCENT), ">");
 	}
 }

@@ -14,23 +14,22 @@ enum column_kind {
 	COLUMN_UNKNOWN, /* a cost that the trace does not have */
 	COLUMN_SHARE,   /* of `whole`, as a percentage and a bar */
 	COLUMN_NAME,
-	COLUMN_LABEL, /* the name too, but sorted by its field */
 	COLUMN_LOCATION,
 };
 
-struct column {
+struct list_column {
 	const char *title;
 	enum column_kind kind;
 	int field;
 	int spare;      /* when room is short the highest goes first; 0 always stays, as does the sorted column */
 	bool is_change; /* signed and coloured */
 	int64_t whole;
-	int width; /* set by table_finish() */
+	int width; /* set by list_finish() */
 };
 
 enum fold { FOLD_NONE, FOLD_LEAF, FOLD_CLOSED, FOLD_OPEN };
 
-struct row {
+struct list_row {
 	uint64_t key; /* not 0 */
 	int64_t values[FIELD_COUNT];
 	const char *name;
@@ -44,13 +43,13 @@ struct row {
 
 enum { MAX_COLUMNS = 10 };
 
-typedef VEC(struct row) row_list;
+typedef VEC(struct list_row) list_rows;
 
-struct table {
-	struct column columns[MAX_COLUMNS];
+struct list {
+	struct list_column columns[MAX_COLUMNS];
 	int column_count;
-	row_list rows;
-	struct names texts; /* of table_text() */
+	list_rows rows;
+	struct names texts; /* of list_text() */
 	const char *when_empty;
 
 	/* Until the user picks a column, the order is the view's. Ties go by `tie_field`. */
@@ -64,39 +63,39 @@ struct table {
 	int page_rows;
 };
 
-/* To fill a table: clear it, add columns, table_sort_by(), push rows, table_sort() and table_finish(). */
-void table_clear(struct table *table, const char *when_empty);
-void table_add_column(struct table *table, struct column column);
-void table_sort_by(struct table *table, int field, int tie_field);
-void table_sort(const struct table *table, row_list *rows);
-void table_finish(struct table *table);
-void table_destroy(struct table *table);
+/* To fill a list: clear it, add columns, list_sort_by(), push rows, list_sort() and list_finish(). */
+void list_clear(struct list *list, const char *when_empty);
+void list_add_column(struct list *list, struct list_column column);
+void list_sort_by(struct list *list, int field, int tie_field);
+void list_sort(const struct list *list, list_rows *rows);
+void list_finish(struct list *list);
+void list_destroy(struct list *list);
 
-/* A text that lives until the table is cleared. */
-const char *table_text(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+/* A text that lives until the list is cleared. */
+const char *list_text(struct list *list, const char *format, ...) PRINTF_LIKE(2);
 
 /* NULL if there are no rows. */
-const struct row *table_selection(const struct table *table);
-void table_select(struct table *table, size_t index);
-bool table_select_key(struct table *table, uint64_t key);
+const struct list_row *list_selection(const struct list *list);
+void list_select(struct list *list, size_t index);
+bool list_select_key(struct list *list, uint64_t key);
 
-/* These return whether the action was theirs. After a change of order, fill the table again. */
-bool table_move(struct table *table, enum action action);
-bool table_change_order(struct table *table, enum action action);
+/* These return whether the action was theirs. After a change of order, fill the list again. */
+bool list_move(struct list *list, enum action action);
+bool list_change_order(struct list *list, enum action action);
 
 /* Sorts by that field from the next filling on, as if the user had picked its column. */
-void table_choose_field(struct table *table, int field);
+void list_choose_field(struct list *list, int field);
 
-bool row_matches(const struct row *row, const char *search);
+bool row_matches(const struct list_row *row, const char *search);
 
 /* Goes to the first, next or previous match, wrapping around. */
-bool table_find(struct table *table, const char *search, enum action action);
+bool list_find(struct list *list, const char *search, enum action action);
 
 /* The header takes one row. `focused` says whether the selection shows. */
-void table_draw(struct table *table, struct rect area, const char *search, bool focused);
+void list_draw(struct list *list, struct rect area, const char *search, bool focused);
 
 /* The text of a cell that holds a number. */
-struct short_text column_format(const struct column *column, int64_t value);
+struct short_text column_format(const struct list_column *column, int64_t value);
 
 /* "file.c:12", or the module's name, without folders. */
 struct location_text {
