@@ -1,4 +1,5 @@
 """Every format has every section, with the same figures, and asking for one output changes no other."""
+import json
 import re
 import unittest
 
@@ -71,6 +72,18 @@ class Agreement(Case):
                     if finding["code"] != "rss_gap":
                         self.assertIn(finding["text"], " ".join(text.split()))
                         self.assertIn(finding["text"], re.sub(r"\\(.)", r"\1", markdown))
+
+    def test_the_page_holds_the_figures_of_json(self):
+        for name, words in self.inputs.items():
+            with self.subTest(name):
+                data = self.json(*words, "-n", "20", "--html", "page.html")
+                page = json.loads(re.search(r'application/json">(.*?)</script>', (self.dir / "page.html").read_text(), re.S)[1])
+                tables = {section["key"]: section["blocks"][0] for section in page["sections"]}
+                for key, (_, _, figure) in RANKINGS.items():
+                    table = tables.get(key, {"rows": [], "columns": []})
+                    shown = [cell["text"] for row in table["rows"]
+                             for cell, column in zip(row["cells"], table["columns"]) if column["isMain"]]
+                    self.assert_shown(shown, [site[figure] for site in data["sections"][key]])
 
     def test_a_detailed_timeline_changes_no_conclusion(self):
         for name, words in self.inputs.items():
