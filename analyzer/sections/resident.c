@@ -1,170 +1,222 @@
-#include "analyzer/sections/resident.h"
+/* The section on resident memory. */
+#include "analyzer/model/resident.h"
+#include "analyzer/sections/sections.h"
 
-#include <string.h>
+static const char *const moment_names[MOMENT_COUNT] = { "peak", "end" };
 
-#include "analyzer/sections/resident_advice.h"
-
-enum { NEGLIGIBLE_SHARE = 1000 };
-
-const struct resident_part_name resident_part_names[PART_COUNT] = {
-	[PART_HEAP_LIVE] = { "heap_live_bytes", "heap, live", "allocated, touched and not freed" },
-	[PART_HEAP_OVERHEAD] = { "heap_overhead_bytes", "heap, overhead", "malloc's headers and padding" },
-	[PART_HEAP_FREE] = { "heap_free_bytes", "heap, free", "freed, but not given back to the kernel" },
-	[PART_MAPPED] = { "mapped_bytes", "mapped", "the program's own mmap and sbrk" },
-	[PART_STACK] = { "stack_bytes", "stacks", "of all threads" },
-	[PART_FILE] = { "file_bytes", "files", "the program, its libraries and mapped files" },
-	[PART_TRACER] = { "tracer_bytes", "tracer", "xtrack's own, absent from an untraced run" },
-	[PART_OTHER] = { "other_bytes", "other", "static data, the loader's, and what is not known" },
-};
-
-static bool is_selected(const struct profile *profile, uint32_t process)
+static struct cell size_cell(uint64_t bytes)
 {
-	return process >= profile->selected_processes.count || profile->selected_processes.items[process];
+	return (struct cell){ CELL_BYTES, TONE_FIGURE, .value = (int64_t)bytes };
 }
 
-static struct resident_split largest_split(const struct profile *profile)
+static void add_subject(struct section *section, const struct resident_split *split)
 {
-	const struct catalog *catalog = &profile->catalog;
-	const struct resident_snapshot **last = xcalloc(catalog->processes.count * MOMENT_COUNT + 1, sizeof(*last));
-	struct resident_split largest = { 0 };
-	size_t count = 0;
+	const struct catalog *catalog = &section->report->profile.catalog;
 
-	vec_for(snapshot, &catalog->snapshots)
-		last[(size_t)snapshot->process * MOMENT_COUNT + snapshot->moment] = snapshot;
-	for (size_t process = 0; process < catalog->processes.count; process++) {
-		const struct resident_snapshot *peak = last[process * MOMENT_COUNT + MOMENT_PEAK];
-		const struct resident_snapshot *end = last[process * MOMENT_COUNT + MOMENT_END];
-
-		if (!(peak || end) || !is_selected(profile, process))
-			continue;
-		peak = peak ? peak : end;
-		end = end ? end : peak;
-		if (count++ == 0 || resident_snapshot_rss(peak) > largest.rss_bytes[MOMENT_PEAK])
-			largest = (struct resident_split){
-				.process = &catalog->processes.items[process],
-				.at = { [MOMENT_PEAK] = peak, [MOMENT_END] = end },
-				.rss_bytes = { [MOMENT_PEAK] = resident_snapshot_rss(peak),
-				               [MOMENT_END] = resident_snapshot_rss(end) },
-			};
-	}
-	free(last);
-	largest.process_count = count;
-	return largest;
-}
-
-static const char *why_absent(const struct profile *profile)
-{
-	if (profile->from_heaptrack)
-		return "A heaptrack file does not say what resident memory consists of. Record with xtrack.";
-	if (profile->unfinished)
-		return "A process's snapshots are written when it ends, and this trace stops before that.";
-	return "No snapshot of resident memory was taken: the process ended too soon, or hid its memory.";
-}
-
-static uint64_t unexplained_by_heap(const struct resident_split *split, enum resident_moment moment)
-{
-	const uint64_t *parts = split->at[moment]->part_bytes;
-
-	return split->rss_bytes[moment] - parts[PART_HEAP_LIVE] - parts[PART_TRACER];
-}
-
-/* The end is what users see in `top`, so the peak must be clearly worse to be chosen. */
-static enum resident_moment choose_focus(const struct resident_split *split)
-{
-	uint64_t at_end = unexplained_by_heap(split, MOMENT_END);
-
-	return unexplained_by_heap(split, MOMENT_PEAK) / 2 > at_end ? MOMENT_PEAK : MOMENT_END;
-}
-
-static int by_pinned_bytes(const void *left, const void *right)
-{
-	const struct pinning_site *a = left, *b = right;
-
-	return COMPARE(b->pinned_bytes, a->pinned_bytes) ?: COMPARE(a->site->id, b->site->id);
-}
-
-static void group_pinning(struct resident_section *section, const struct report *report)
-{
-	const struct resident_snapshot *snapshot = section->split.at[section->focus];
-	struct idmap row_of_site = { 0 };
-
-	if (!resident_is_notable(section, snapshot->part_bytes[PART_HEAP_FREE]))
+	if (catalog->processes.count < 2)
 		return;
-	vec_for(pin, &snapshot->pinning) {
-		const struct site *site = report_site_of(report, pin->stack);
-		uint32_t row = idmap_get(&row_of_site, site->id);
+	add_prose(section, "Process %u: %s", split->process->pid, catalog_text(catalog, split->process->command));
+	if (split->process_count > 1)
+		add_prose(section, "It is the largest of %zu. --process PID shows another.", split->process_count);
+}
 
-		if (!row || !section->pinning.items) {
-			vec_push(&section->pinning, (struct pinning_site){ .site = site });
-			row = section->pinning.count;
-			idmap_put(&row_of_site, site->id, row);
-		}
-		section->pinning.items[row - 1].pinned_bytes += pin->pinned_bytes;
+/* PART_COUNT stands for the whole RSS. */
+static uint64_t bytes_of(const struct resident_split *split, int moment, int part)
+{
+	return part == PART_COUNT ? split->rss_bytes[moment] : split->at[moment]->part_bytes[part];
+}
+
+static void add_parts(struct section *section, const struct resident_analysis *resident)
+{
+	struct table *table = add_table(section, LAYOUT_GRID, NULL);
+	bool compares = resident->before.process;
+
+	add_column(table, "", NULL);
+	for (int moment = 0; moment < MOMENT_COUNT; moment++) {
+		add_column(table, moment_names[moment], NULL);
+		if (compares)
+			add_column(table, "change", NULL);
 	}
-	idmap_destroy(&row_of_site);
-	vec_sort(&section->pinning, by_pinned_bytes);
-	while (section->pinning.count > 1 &&
-	       vec_last(&section->pinning)->pinned_bytes < section->pinning.items[0].pinned_bytes / NEGLIGIBLE_SHARE)
-		section->pinning.count--;
-}
+	if (!compares)
+		add_column(table, "", NULL);
 
-static int by_resident_bytes(const void *left, const void *right)
-{
-	const struct library_row *a = left, *b = right;
-	uint64_t most_a = MAX(a->resident_bytes[MOMENT_PEAK], a->resident_bytes[MOMENT_END]);
-	uint64_t most_b = MAX(b->resident_bytes[MOMENT_PEAK], b->resident_bytes[MOMENT_END]);
-
-	return COMPARE(most_b, most_a) ?: strcmp(a->path, b->path);
-}
-
-static void list_libraries(struct resident_section *section, const struct catalog *catalog)
-{
-	struct idmap row_of_path = { 0 };
+	struct row *times = add_row(table, NULL, UINT64_MAX, { CELL_TEXT, TONE_FAINT, .text = "at" });
 
 	for (int moment = 0; moment < MOMENT_COUNT; moment++)
-		vec_for(library, &section->split.at[moment]->libraries) {
-			uint32_t row = idmap_get(&row_of_path, library->path);
+		times->cells[1 + moment * (1 + compares)] =
+			(struct cell){ CELL_DURATION, TONE_FAINT,
+			               .value = (int64_t)resident->split.at[moment]->time_ms };
+	for (int part = 0; part <= PART_COUNT; part++) {
+		const char *label = part == PART_COUNT ? "RSS" : resident_part_names[part].label;
+		struct cell *cell = &add_row(table, NULL, part, TEXT_CELL(label))->cells[1];
 
-			if (!row || !section->libraries.items) {
-				vec_push(&section->libraries,
-				         (struct library_row){ .path = catalog_text(catalog, library->path) });
-				row = section->libraries.count;
-				idmap_put(&row_of_path, library->path, row);
-			}
-			section->libraries.items[row - 1].resident_bytes[moment] += library->resident_bytes;
+		for (int moment = 0; moment < MOMENT_COUNT; moment++) {
+			uint64_t bytes = bytes_of(&resident->split, moment, part);
+
+			*cell++ = size_cell(bytes);
+			if (compares)
+				*cell++ = (struct cell){ CELL_BYTES, .is_change = true,
+					                 .value = (int64_t)(bytes - bytes_of(&resident->before, moment,
+					                                                     part)) };
 		}
-	idmap_destroy(&row_of_path);
-	vec_sort(&section->libraries, by_resident_bytes);
+		if (!compares && part != PART_COUNT)
+			*cell = (struct cell){ CELL_TEXT, TONE_FAINT, .text = resident_part_names[part].meaning };
+	}
 }
 
-void resident_section_build(struct resident_section *section, const struct report *report)
+static void add_split_data(struct section *section, const struct resident_split *split)
 {
-	*section = (struct resident_section){ .split = largest_split(&report->profile) };
-	if (!section->split.process) {
-		section->absence = why_absent(&report->profile);
+	data_uint(section, "pid", split->process->pid);
+	for (int moment = 0; moment < MOMENT_COUNT; moment++) {
+		data_begin(section, DATUM_OBJECT, moment_names[moment]);
+		data_uint(section, "rss_bytes", split->rss_bytes[moment]);
+		for (int part = 0; part < PART_COUNT; part++)
+			data_uint(section, resident_part_names[part].key, split->at[moment]->part_bytes[part]);
+		data_end(section);
+	}
+	data_real(section, "peak_at_s", (double)split->at[MOMENT_PEAK]->time_ms / 1000);
+	data_real(section, "end_at_s", (double)split->at[MOMENT_END]->time_ms / 1000);
+	data_uint(section, "arenas", resident_fact(split->at[MOMENT_END], FACT_ARENA_COUNT));
+}
+
+static void add_pinning(struct section *section, const struct resident_analysis *resident, size_t shown)
+{
+	enum metric metric = resident->focus == MOMENT_PEAK ? METRIC_PEAK : METRIC_LEAKED;
+
+	add_gap(section);
+	add_prose(section, "Free heap pinned at the %s by the live blocks of:", moment_names[resident->focus]);
+
+	struct table *table = add_table(section, LAYOUT_ENTRIES, NULL);
+
+	add_column(table, "Site", NULL);
+	add_column(table, "Pinned", NULL);
+	for (size_t i = 0; i < shown; i++) {
+		const struct pinning_site *pin = &resident->pinning.items[i];
+
+		add_row(table, NULL, site_row_id(pin->site), SITE_CELL(pin->site), size_cell(pin->pinned_bytes));
+		data_begin(section, DATUM_OBJECT, NULL);
+		data_uint(section, "pinned_bytes", pin->pinned_bytes);
+		add_datum(section, DATUM_SITE, .site = pin->site,
+		          .value = pin->site->costs.metric[metric] ? metric : METRIC_ALLOCATIONS);
+		data_end(section);
+	}
+}
+
+static void add_advice(struct section *section, const struct resident_analysis *resident)
+{
+	add_gap(section);
+	vec_for(advice, &resident->advice)
+		add_paragraph(section, (struct paragraph){
+					       .tone = TONE_HINT,
+					       .label = "try",
+					       .code = advice->setting ? section_format(section, "GLIBC_TUNABLES=%s",
+		                                                                        advice->setting)
+		                                                       : NULL,
+					       .text = advice->text,
+				       });
+}
+
+static void add_libraries(struct section *section, const struct resident_analysis *resident)
+{
+	size_t shown = MIN(resident->libraries.count, section->options->site_limit);
+
+	if (shown == 0)
+		return;
+	add_gap(section);
+
+	struct table *table = add_table(section, LAYOUT_GRID, NULL);
+
+	add_column(table, moment_names[MOMENT_PEAK], NULL);
+	add_column(table, moment_names[MOMENT_END], NULL);
+	add_column(table, "library or file", NULL);
+	for (const struct library_row *row = resident->libraries.items; row < resident->libraries.items + shown; row++)
+		add_row(table, NULL, text_row_id(row->path), size_cell(row->resident_bytes[MOMENT_PEAK]),
+		        size_cell(row->resident_bytes[MOMENT_END]), NAME_CELL(row->path));
+	if (shown < resident->libraries.count)
+		table->footer = section_format(section, "and %zu more", resident->libraries.count - shown);
+}
+
+static void add_list_data(struct section *section, const struct resident_analysis *resident)
+{
+	data_begin(section, DATUM_ARRAY, "libraries");
+	vec_for(library, &resident->libraries) {
+		data_begin(section, DATUM_LINE, NULL);
+		data_text(section, "path", library->path);
+		data_uint(section, "peak_bytes", library->resident_bytes[MOMENT_PEAK]);
+		data_uint(section, "end_bytes", library->resident_bytes[MOMENT_END]);
+		data_end(section);
+	}
+	data_end(section);
+	data_begin(section, DATUM_ARRAY, "explanations");
+	vec_for(text, &resident->explanations)
+		data_text(section, NULL, *text);
+	data_end(section);
+	data_begin(section, DATUM_ARRAY, "advice");
+	vec_for(advice, &resident->advice) {
+		data_begin(section, DATUM_OBJECT, NULL);
+		data_text(section, "glibc_tunables", advice->setting);
+		data_text(section, "text", advice->text);
+		data_end(section);
+	}
+	data_end(section);
+	data_begin(section, DATUM_ARRAY, "caveats");
+	vec_for(text, &resident->caveats)
+		data_text(section, NULL, *text);
+	data_end(section);
+}
+
+/* Hands the sentences over to the document, and frees the rest. */
+static void keep_sentences(struct section *section, struct resident_analysis *resident)
+{
+	vec_for(text, &resident->explanations)
+		section_own(section, *text);
+	vec_for(text, &resident->caveats)
+		section_own(section, *text);
+	vec_for(advice, &resident->advice) {
+		section_own(section, advice->setting);
+		section_own(section, advice->text);
+	}
+	resident->explanations.count = resident->caveats.count = resident->advice.count = 0;
+	resident_analysis_destroy(resident);
+}
+
+void build_resident(struct section *section)
+{
+	struct resident_analysis resident;
+
+	resident_analyse(&resident, section->report);
+	if (resident.absence) {
+		add_prose(section, "%s", resident.absence);
+		add_datum(section, DATUM_NULL, .key = "resident");
 		return;
 	}
-	if (report->is_diff)
-		section->before = largest_split(&report->baseline);
-	section->focus = choose_focus(&section->split);
-	group_pinning(section, report);
-	list_libraries(section, &report->profile.catalog);
-	resident_explain(section, report);
-}
 
-void resident_section_destroy(struct resident_section *section)
-{
-	vec_for(text, &section->explanations)
-		free(*text);
-	vec_for(text, &section->caveats)
-		free(*text);
-	vec_for(advice, &section->advice) {
-		free(advice->setting);
-		free(advice->text);
+	size_t pinning_shown = MIN(resident.pinning.count, section->options->site_limit);
+
+	add_subject(section, &resident.split);
+	add_parts(section, &resident);
+	vec_for(text, &resident.caveats)
+		add_paragraph(section, (struct paragraph){ .tone = TONE_HINT, .label = "note", .text = *text });
+	add_gap(section);
+	vec_for(text, &resident.explanations)
+		add_paragraph(section, (struct paragraph){ .text = *text });
+
+	data_begin(section, DATUM_OBJECT, "resident");
+	add_split_data(section, &resident.split);
+	if (resident.before.process) {
+		data_begin(section, DATUM_OBJECT, "baseline");
+		add_split_data(section, &resident.before);
+		data_end(section);
 	}
-	vec_free(&section->explanations);
-	vec_free(&section->caveats);
-	vec_free(&section->advice);
-	vec_free(&section->pinning);
-	vec_free(&section->libraries);
+	data_text(section, "pinning_at", moment_names[resident.focus]);
+	data_begin(section, DATUM_ARRAY, "pinning");
+	if (pinning_shown > 0)
+		add_pinning(section, &resident, pinning_shown);
+	data_end(section);
+	add_list_data(section, &resident);
+	data_end(section);
+
+	add_advice(section, &resident);
+	add_libraries(section, &resident);
+	keep_sentences(section, &resident);
 }

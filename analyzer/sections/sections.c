@@ -127,11 +127,3 @@ void document_build(struct document *document, const struct report *report, cons
 		vec_push(&document->sections, section);
 	}
 }
-
-const struct section *document_section(const struct document *document, const char *key)
-{
-	vec_for(section, &document->sections)
-		if (strcmp(section->type->key, key) == 0)
-			return section;
-	return NULL;
-}

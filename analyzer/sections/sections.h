@@ -53,6 +53,3 @@ bool section_is_shown(const struct section_options *options, const char *key);
 
 /* The caller destroys the document, and does not move it. The report and the budgets' texts must outlive it. */
 void document_build(struct document *document, const struct report *report, const struct section_options *options);
-
-/* NULL if it was not built. */
-const struct section *document_section(const struct document *document, const char *key);

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "analyzer/sections/resident.h"
+#include "analyzer/model/resident.h"
 
 #define MB INT64_C(1000000)
 
@@ -15,7 +15,7 @@ struct fixture {
 	struct profile profile;
 	struct report_options options;
 	struct report report;
-	struct resident_section section;
+	struct resident_analysis section;
 };
 
 static int start(void **state)
@@ -31,7 +31,7 @@ static int finish(void **state)
 {
 	struct fixture *f = *state;
 
-	resident_section_destroy(&f->section);
+	resident_analysis_destroy(&f->section);
 	report_destroy(&f->report);
 	vec_free(&f->options.traces);
 	free(f);
@@ -70,12 +70,12 @@ static struct resident_snapshot *add_process(struct fixture *f, int64_t peak_hea
 	return vec_last(&catalog->snapshots);
 }
 
-static const struct resident_section *build(struct fixture *f)
+static const struct resident_analysis *build(struct fixture *f)
 {
 	struct xt_error err;
 
 	assert_true(report_build(&f->report, &f->options, &f->profile, NULL, &err));
-	resident_section_build(&f->section, &f->report);
+	resident_analyse(&f->section, &f->report);
 	return &f->section;
 }
 

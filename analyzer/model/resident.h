@@ -35,7 +35,7 @@ struct resident_advice {
 };
 
 /* It borrows from the report. No text here is escaped. */
-struct resident_section {
+struct resident_analysis {
 	struct resident_split split;
 	struct resident_split before; /* the baseline's; everything else describes the newer side of a diff */
 	const char *absence;          /* a sentence that says why there is no split; NULL if there is one */
@@ -48,5 +48,5 @@ struct resident_section {
 	VEC(char *) caveats;                /* what is estimated or missing: a view shows them all */
 };
 
-void resident_section_build(struct resident_section *section, const struct report *report);
-void resident_section_destroy(struct resident_section *section);
+void resident_analyse(struct resident_analysis *analysis, const struct report *report);
+void resident_analysis_destroy(struct resident_analysis *analysis);

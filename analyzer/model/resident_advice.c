@@ -1,4 +1,4 @@
-#include "analyzer/sections/resident_advice.h"
+#include "analyzer/model/resident_advice.h"
 
 #include <inttypes.h>
 
@@ -12,17 +12,17 @@ enum {
 
 #define SIZE(bytes) format_bytes((int64_t)(bytes)).text
 #define say(list, ...) vec_push(list, xasprintf(__VA_ARGS__))
-#define advise(section, setting, ...)                                                                                  \
-	vec_push(&(section)->advice, (struct resident_advice){ setting, xasprintf(__VA_ARGS__) })
+#define advise(analysis, setting, ...)                                                                                 \
+	vec_push(&(analysis)->advice, (struct resident_advice){ setting, xasprintf(__VA_ARGS__) })
 
-static uint64_t part(const struct resident_section *section, enum resident_part which)
+static uint64_t part(const struct resident_analysis *analysis, enum resident_part which)
 {
-	return section->split.at[section->focus]->part_bytes[which];
+	return analysis->split.at[analysis->focus]->part_bytes[which];
 }
 
-static uint64_t fact(const struct resident_section *section, enum resident_fact which)
+static uint64_t fact(const struct resident_analysis *analysis, enum resident_fact which)
 {
-	return resident_fact(section->split.at[section->focus], which);
+	return resident_fact(analysis->split.at[analysis->focus], which);
 }
 
 static uint64_t excess(uint64_t bytes, uint64_t over)
@@ -30,24 +30,25 @@ static uint64_t excess(uint64_t bytes, uint64_t over)
 	return bytes > over ? bytes - over : 0;
 }
 
-static uint64_t program_rss(const struct resident_section *section)
+static uint64_t program_rss(const struct resident_analysis *analysis)
 {
-	return section->split.rss_bytes[section->focus] - part(section, PART_TRACER);
+	return analysis->split.rss_bytes[analysis->focus] - part(analysis, PART_TRACER);
 }
 
-bool resident_is_notable(const struct resident_section *section, uint64_t bytes)
+bool resident_is_notable(const struct resident_analysis *analysis, uint64_t bytes)
 {
-	return bytes >= NOTABLE_BYTES && bytes >= program_rss(section) / NOTABLE_SHARE;
+	return bytes >= NOTABLE_BYTES && bytes >= program_rss(analysis) / NOTABLE_SHARE;
 }
 
-static const char *top_pinner(const struct resident_section *section, const struct report *report)
+static const char *top_pinner(const struct resident_analysis *analysis, const struct report *report)
 {
-	if (section->pinning.count == 0 || section->pinning.items[0].pinned_bytes < part(section, PART_HEAP_FREE) / 4)
+	if (analysis->pinning.count == 0 ||
+	    analysis->pinning.items[0].pinned_bytes < part(analysis, PART_HEAP_FREE) / 4)
 		return NULL;
-	return report_brief_name(report, section->pinning.items[0].site->where.function_id);
+	return report_brief_name(report, analysis->pinning.items[0].site->where.function_id);
 }
 
-static void explain_largest_part(struct resident_section *section)
+static void explain_largest_part(struct resident_analysis *analysis)
 {
 	static const char *const descriptions[PART_COUNT] = {
 		[PART_HEAP_LIVE] = "live heap: the peak and leak sections say whose",
@@ -61,19 +62,19 @@ static void explain_largest_part(struct resident_section *section)
 	enum resident_part largest = PART_HEAP_LIVE;
 
 	for (int which = 0; which < PART_COUNT; which++)
-		if (which != PART_TRACER && part(section, which) > part(section, largest))
+		if (which != PART_TRACER && part(analysis, which) > part(analysis, largest))
 			largest = which;
-	say(&section->explanations, "At the %s, %s is resident without the tracer. The largest part, %s, is %s.",
-	    section->focus == MOMENT_PEAK ? "peak" : "end", SIZE(program_rss(section)), SIZE(part(section, largest)),
+	say(&analysis->explanations, "At the %s, %s is resident without the tracer. The largest part, %s, is %s.",
+	    analysis->focus == MOMENT_PEAK ? "peak" : "end", SIZE(program_rss(analysis)), SIZE(part(analysis, largest)),
 	    descriptions[largest]);
 }
 
 /* What fewer arenas could save: free space in all arenas but one, as far as the heap never needed it at one time. */
-static uint64_t arena_waste(const struct resident_section *section, const struct report *report)
+static uint64_t arena_waste(const struct resident_analysis *analysis, const struct report *report)
 {
 	const struct ledger *heap = &report->profile.ledgers[LEDGER_HEAP];
-	const struct resident_snapshot *peak = section->split.at[MOMENT_PEAK];
-	uint64_t free_bytes = part(section, PART_HEAP_FREE), live_at_peak = peak->part_bytes[PART_HEAP_LIVE];
+	const struct resident_snapshot *peak = analysis->split.at[MOMENT_PEAK];
+	uint64_t free_bytes = part(analysis, PART_HEAP_FREE), live_at_peak = peak->part_bytes[PART_HEAP_LIVE];
 	double needed = (double)live_at_peak;
 
 	if (peak->process < heap->processes.count)
@@ -81,24 +82,24 @@ static uint64_t arena_waste(const struct resident_section *section, const struct
 	if (live_at_peak >= NOTABLE_BYTES)
 		needed += needed * (double)peak->part_bytes[PART_HEAP_OVERHEAD] / (double)live_at_peak;
 
-	uint64_t held = part(section, PART_HEAP_LIVE) + part(section, PART_HEAP_OVERHEAD) + free_bytes;
+	uint64_t held = part(analysis, PART_HEAP_LIVE) + part(analysis, PART_HEAP_OVERHEAD) + free_bytes;
 	uint64_t never_needed = needed < (double)held ? held - (uint64_t)needed : 0;
 
-	return MIN(never_needed, excess(free_bytes, fact(section, FACT_LARGEST_ARENA_FREE_BYTES)));
+	return MIN(never_needed, excess(free_bytes, fact(analysis, FACT_LARGEST_ARENA_FREE_BYTES)));
 }
 
-static void explain_arenas(struct resident_section *section, const struct report *report)
+static void explain_arenas(struct resident_analysis *analysis, const struct report *report)
 {
-	uint64_t waste = arena_waste(section, report);
+	uint64_t waste = arena_waste(analysis, report);
 
-	if (fact(section, FACT_ARENA_COUNT) < 2 || !resident_is_notable(section, waste))
+	if (fact(analysis, FACT_ARENA_COUNT) < 2 || !resident_is_notable(analysis, waste))
 		return;
-	say(&section->explanations,
+	say(&analysis->explanations,
 	    "malloc has %" PRIu64 " arenas, and a thread reuses only what was freed in its own. The per-thread arenas "
 	    "hold %s of the free heap, and no one arena more than %s.",
-	    fact(section, FACT_ARENA_COUNT), SIZE(fact(section, FACT_THREAD_ARENA_FREE_BYTES)),
-	    SIZE(fact(section, FACT_LARGEST_ARENA_FREE_BYTES)));
-	advise(section, xstrdup("glibc.malloc.arena_max=1"),
+	    fact(analysis, FACT_ARENA_COUNT), SIZE(fact(analysis, FACT_THREAD_ARENA_FREE_BYTES)),
+	    SIZE(fact(analysis, FACT_LARGEST_ARENA_FREE_BYTES)));
+	advise(analysis, xstrdup("glibc.malloc.arena_max=1"),
 	       "Threads then share one arena and reuse each other's free memory, which saves up to %s. If they "
 	       "allocate at the same time they will wait for each other: 2 or 4 is a compromise.",
 	       SIZE(waste));
@@ -114,21 +115,21 @@ static double bytes_allocated_from(const struct ledger *heap, unsigned first_buc
 }
 
 /* Either small blocks were never enough to leave that much free, or large ones were seen in the arenas. */
-static bool large_blocks_left_the_holes(const struct resident_section *section, const struct ledger *heap)
+static bool large_blocks_left_the_holes(const struct resident_analysis *analysis, const struct ledger *heap)
 {
-	uint64_t half_of_free = part(section, PART_HEAP_FREE) / 2;
-	uint64_t at_peak = resident_fact(section->split.at[MOMENT_PEAK], FACT_LARGE_IN_ARENA_BYTES);
+	uint64_t half_of_free = part(analysis, PART_HEAP_FREE) / 2;
+	uint64_t at_peak = resident_fact(analysis->split.at[MOMENT_PEAK], FACT_LARGE_IN_ARENA_BYTES);
 	double large = bytes_allocated_from(heap, histogram_bucket(LARGE_BLOCK_BYTES));
 
 	return (large > (double)half_of_free && bytes_allocated_from(heap, 0) - large < (double)half_of_free) ||
-	       excess(at_peak, fact(section, FACT_LARGE_IN_ARENA_BYTES)) >= half_of_free;
+	       excess(at_peak, fact(analysis, FACT_LARGE_IN_ARENA_BYTES)) >= half_of_free;
 }
 
 /* The highest power of two below which the large blocks are too few to matter. Fewer mappings are faster. */
-static uint64_t choose_mmap_threshold(const struct resident_section *section, const struct ledger *heap)
+static uint64_t choose_mmap_threshold(const struct resident_analysis *analysis, const struct ledger *heap)
 {
 	double large = bytes_allocated_from(heap, histogram_bucket(LARGE_BLOCK_BYTES));
-	double tolerated = (double)part(section, PART_HEAP_FREE) / NOTABLE_SHARE;
+	double tolerated = (double)part(analysis, PART_HEAP_FREE) / NOTABLE_SHARE;
 	uint64_t threshold = DEFAULT_MMAP_THRESHOLD;
 
 	while (threshold > LARGE_BLOCK_BYTES &&
@@ -137,13 +138,13 @@ static uint64_t choose_mmap_threshold(const struct resident_section *section, co
 	return threshold;
 }
 
-static void advise_mmap_threshold(struct resident_section *section, const struct ledger *heap)
+static void advise_mmap_threshold(struct resident_analysis *analysis, const struct ledger *heap)
 {
-	uint64_t threshold = choose_mmap_threshold(section, heap);
-	uint64_t mappings = part(section, PART_HEAP_FREE) / threshold;
+	uint64_t threshold = choose_mmap_threshold(analysis, heap);
+	uint64_t mappings = part(analysis, PART_HEAP_FREE) / threshold;
 
 	/* A block that fits in the heap's padding is never mapped, so a lower threshold needs the padding gone. */
-	advise(section,
+	advise(analysis,
 	       xasprintf("glibc.malloc.mmap_threshold=%" PRIu64 "%s", threshold,
 	                 threshold < DEFAULT_MMAP_THRESHOLD ? ":glibc.malloc.top_pad=0" : ""),
 	       "The free space was left by large blocks. From %s up, each then gets a mapping of its own, which free() "
@@ -153,58 +154,58 @@ static void advise_mmap_threshold(struct resident_section *section, const struct
 	       mappings > DEFAULT_MMAP_MAX ? " Only 65,536 blocks are mapped at a time (mmap_max)." : "");
 }
 
-static void explain_holes(struct resident_section *section, const struct report *report)
+static void explain_holes(struct resident_analysis *analysis, const struct report *report)
 {
 	const struct ledger *heap = &report->profile.ledgers[LEDGER_HEAP];
-	uint64_t pages = fact(section, FACT_FREE_PAGE_BYTES), top = fact(section, FACT_FREE_TOP_BYTES);
-	uint64_t scraps = excess(part(section, PART_HEAP_FREE), pages);
-	const char *pinner = top_pinner(section, report);
+	uint64_t pages = fact(analysis, FACT_FREE_PAGE_BYTES), top = fact(analysis, FACT_FREE_TOP_BYTES);
+	uint64_t scraps = excess(part(analysis, PART_HEAP_FREE), pages);
+	const char *pinner = top_pinner(analysis, report);
 
-	if (resident_is_notable(section, excess(pages, top)))
-		say(&section->explanations,
+	if (resident_is_notable(analysis, excess(pages, top)))
+		say(&analysis->explanations,
 		    "free() gives back only the top of an arena, and %s of free pages lie below live blocks%s%s.",
 		    SIZE(pages - top), pinner ? ", chiefly those of " : "", pinner ? pinner : "");
-	if (resident_is_notable(section, top))
-		say(&section->explanations,
+	if (resident_is_notable(analysis, top))
+		say(&analysis->explanations,
 		    "%s is free above the last live block of its arena. It stays because of trim_threshold or top_pad, "
 		    "or below small freed blocks that malloc caches without merging them.",
 		    SIZE(top));
-	if (resident_is_notable(section, scraps))
-		say(&section->explanations,
+	if (resident_is_notable(analysis, scraps))
+		say(&analysis->explanations,
 		    "%s is free in pages that also hold live blocks. No setting can give that back.", SIZE(scraps));
 
-	if (resident_is_notable(section, pages) && large_blocks_left_the_holes(section, heap))
-		advise_mmap_threshold(section, heap);
-	if (resident_is_notable(section, pages))
-		advise(section, NULL, "Call malloc_trim(0) after freeing in bulk. It gives back up to %s.",
+	if (resident_is_notable(analysis, pages) && large_blocks_left_the_holes(analysis, heap))
+		advise_mmap_threshold(analysis, heap);
+	if (resident_is_notable(analysis, pages))
+		advise(analysis, NULL, "Call malloc_trim(0) after freeing in bulk. It gives back up to %s.",
 		       SIZE(pages));
 	if (pinner)
-		advise(section, NULL,
+		advise(analysis, NULL,
 		       "Keep the long-lived blocks of %s apart from short-lived ones: allocate them beforehand, or "
 		       "from "
 		       "a pool of their own.",
 		       pinner);
 }
 
-static void explain_free_heap(struct resident_section *section, const struct report *report)
+static void explain_free_heap(struct resident_analysis *analysis, const struct report *report)
 {
-	if (!resident_is_notable(section, part(section, PART_HEAP_FREE)))
+	if (!resident_is_notable(analysis, part(analysis, PART_HEAP_FREE)))
 		return;
-	if (fact(section, FACT_JUST_FREED_BYTES) > part(section, PART_HEAP_FREE) / 2)
-		say(&section->explanations,
+	if (fact(analysis, FACT_JUST_FREED_BYTES) > part(analysis, PART_HEAP_FREE) / 2)
+		say(&analysis->explanations,
 		    "The program freed %s just before it ended. If that was its final clean-up, the free heap does no "
 		    "harm, and the peak is what matters.",
-		    SIZE(fact(section, FACT_JUST_FREED_BYTES)));
-	if (fact(section, FACT_OTHER_ALLOCATOR)) {
-		advise(section, NULL,
+		    SIZE(fact(analysis, FACT_JUST_FREED_BYTES)));
+	if (fact(analysis, FACT_OTHER_ALLOCATOR)) {
+		advise(analysis, NULL,
 		       "glibc's tunables do not apply to this allocator. Look for its own purge or decay setting.");
 		return;
 	}
-	explain_arenas(section, report);
-	explain_holes(section, report);
+	explain_arenas(analysis, report);
+	explain_holes(analysis, report);
 }
 
-static void explain_other_causes(struct resident_section *section)
+static void explain_other_causes(struct resident_analysis *analysis)
 {
 	static const struct {
 		enum resident_fact fact;
@@ -219,68 +220,68 @@ static void explain_other_causes(struct resident_section *section)
 		{ FACT_LAZY_FREE_BYTES, "was given up with MADV_FREE, and counts only until the kernel needs it" },
 		{ FACT_SWAPPED_BYTES, "more is swapped out, and is in no part" },
 	};
-	uint64_t untouched = excess(fact(section, FACT_BLOCK_BYTES), part(section, PART_HEAP_LIVE));
+	uint64_t untouched = excess(fact(analysis, FACT_BLOCK_BYTES), part(analysis, PART_HEAP_LIVE));
 
-	if (resident_is_notable(section, part(section, PART_HEAP_OVERHEAD)))
-		say(&section->explanations,
+	if (resident_is_notable(analysis, part(analysis, PART_HEAP_OVERHEAD)))
+		say(&analysis->explanations,
 		    "malloc's overhead is %s for %s live blocks. Fewer, larger blocks would need less.",
-		    SIZE(part(section, PART_HEAP_OVERHEAD)),
-		    format_count((int64_t)fact(section, FACT_BLOCK_COUNT)).text);
-	if (resident_is_notable(section, part(section, PART_STACK)))
-		say(&section->explanations,
+		    SIZE(part(analysis, PART_HEAP_OVERHEAD)),
+		    format_count((int64_t)fact(analysis, FACT_BLOCK_COUNT)).text);
+	if (resident_is_notable(analysis, part(analysis, PART_STACK)))
+		say(&analysis->explanations,
 		    "Stacks hold %s (%" PRIu64 " of them). Each stays as deep as it has ever been.",
-		    SIZE(part(section, PART_STACK)), fact(section, FACT_STACK_COUNT));
+		    SIZE(part(analysis, PART_STACK)), fact(analysis, FACT_STACK_COUNT));
 	for (size_t i = 0; i < LENGTH(causes); i++)
-		if (resident_is_notable(section, fact(section, causes[i].fact)))
-			say(&section->explanations, "%s %s.", SIZE(fact(section, causes[i].fact)), causes[i].rest);
-	if (resident_is_notable(section, untouched))
-		say(&section->explanations, "%s more is allocated but not resident, as it is untouched or swapped out.",
-		    SIZE(untouched));
+		if (resident_is_notable(analysis, fact(analysis, causes[i].fact)))
+			say(&analysis->explanations, "%s %s.", SIZE(fact(analysis, causes[i].fact)), causes[i].rest);
+	if (resident_is_notable(analysis, untouched))
+		say(&analysis->explanations,
+		    "%s more is allocated but not resident, as it is untouched or swapped out.", SIZE(untouched));
 }
 
-static void note_method(struct resident_section *section, const struct catalog *catalog)
+static void note_method(struct resident_analysis *analysis, const struct catalog *catalog)
 {
-	const struct resident_split *split = &section->split;
+	const struct resident_split *split = &analysis->split;
 	uint64_t guessed = MAX(resident_fact(split->at[MOMENT_PEAK], FACT_GUESSED_BYTES),
 	                       resident_fact(split->at[MOMENT_END], FACT_GUESSED_BYTES));
 
-	if (fact(section, FACT_OTHER_ALLOCATOR))
-		say(&section->caveats,
+	if (fact(analysis, FACT_OTHER_ALLOCATOR))
+		say(&analysis->caveats,
 		    "malloc is not glibc's but that of %s, so the split is an estimate: free heap is the rest of each "
 		    "mapping that holds a live block, overhead included. Its other mappings count as mapped or other.",
 		    split->process->allocator ? catalog_text(catalog, split->process->allocator) : "another allocator");
-	if (fact(section, FACT_BLOCKS_UNKNOWN))
-		say(&section->caveats,
+	if (fact(analysis, FACT_BLOCKS_UNKNOWN))
+		say(&analysis->caveats,
 		    "Not all live blocks are known: %s. The heap's parts are lower bounds, and the rest of the heap is "
 		    "in \"other\".",
 		    catalog->sample_bytes ? "allocations were sampled"
 		    : catalog->windowed   ? "some are older than the recording"
 		                          : "some were inherited through fork, or their events were lost");
 	if (guessed > 0)
-		say(&section->caveats,
+		say(&analysis->caveats,
 		    "The kernel did not say where %s of the resident pages lie, so their part is a guess.",
 		    SIZE(guessed));
 }
 
-static void note_moments(struct resident_section *section)
+static void note_moments(struct resident_analysis *analysis)
 {
-	const struct resident_split *split = &section->split;
+	const struct resident_split *split = &analysis->split;
 	uint64_t highest = split->process->peak_rss_bytes, missed = excess(highest, split->rss_bytes[MOMENT_PEAK]);
 
 	if (missed >= NOTABLE_BYTES && missed > highest / MISSED_PEAK_SHARE)
-		say(&section->caveats, "The RSS reached %s between snapshots. \"Peak\" is the highest that was split.",
+		say(&analysis->caveats, "The RSS reached %s between snapshots. \"Peak\" is the highest that was split.",
 		    SIZE(highest));
 	if (!resident_fact(split->at[MOMENT_END], FACT_AT_END))
-		say(&section->caveats,
+		say(&analysis->caveats,
 		    "The process did not wait for a last snapshot. \"End\" is from %s before it ended.",
 		    format_duration(excess(split->process->ended_ms, split->at[MOMENT_END]->time_ms)).text);
 }
 
-void resident_explain(struct resident_section *section, const struct report *report)
+void resident_explain(struct resident_analysis *analysis, const struct report *report)
 {
-	explain_largest_part(section);
-	explain_free_heap(section, report);
-	explain_other_causes(section);
-	note_method(section, &report->profile.catalog);
-	note_moments(section);
+	explain_largest_part(analysis);
+	explain_free_heap(analysis, report);
+	explain_other_causes(analysis);
+	note_method(analysis, &report->profile.catalog);
+	note_moments(analysis);
 }
