@@ -75,8 +75,9 @@ const char *cell_words(const struct report *report, const struct cell *cell)
 
 static void draw_series(struct pen pen, const struct cell *cell)
 {
-	static const char *const levels[][8] = { { "_", ".", ",", "-", "~", "=", "*", "#" },
-		                                 { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } };
+	enum { TOP_LEVEL = 7 };
+	static const char *const levels[][TOP_LEVEL + 1] = { { "_", ".", ",", "-", "~", "=", "*", "#" },
+		                                             { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } };
 	int64_t highest = 1;
 
 	for (size_t i = 0; i < cell->length; i++)
@@ -84,7 +85,7 @@ static void draw_series(struct pen pen, const struct cell *cell)
 	for (size_t x = 1; cell->length > 0 && x <= SERIES_WIDTH; x++) {
 		double share = (double)MAX(cell->series[(x * cell->length - 1) / SERIES_WIDTH], 0) / (double)highest;
 
-		pen_text(&pen, ink_of(cell->tone), levels[theme_has_utf8()][lround(share * (LENGTH(levels[0]) - 1))]);
+		pen_text(&pen, ink_of(cell->tone), levels[theme_has_utf8()][lround(share * TOP_LEVEL)]);
 	}
 }
 
