@@ -6,7 +6,7 @@
 
 #include "gui-tui/tui/list.h"
 
-enum { GAP = 2, MAX_TEXT_WIDTH = 48, SERIES_WIDTH = 16, MAX_BAR_WIDTH = 40, LABEL_WIDTH = 8, SUBJECT_ROOM = 30 };
+enum { GAP = 2, MAX_TEXT_WIDTH = 48, SERIES_WIDTH = 16, MAX_BAR_WIDTH = 40, LABEL_WIDTH = 10, SUBJECT_ROOM = 30 };
 
 static struct ink ink_of(enum tone tone)
 {
