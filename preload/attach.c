@@ -125,6 +125,8 @@ static enum attach_state attach(struct attach_arguments *arguments)
 	if (wiped_on_fork.lock)
 		return ATTACH_BUSY;
 
+	shim.must_not_unlock = !arguments->may_unlock;
+
 	enum attach_state state = installation_complete(arguments);
 
 	if (state != ATTACH_RUNNING)

@@ -210,7 +210,7 @@ COLD struct producer *producer_refresh(struct producer *producer)
 		return NULL;
 	}
 	producer->writer.stamped = atomic_load(&header->ring_count) > 1;
-	if (shim.lacks_counter && producer->writer.stamped && shim.welcome.use_counter) {
+	if (system_lacks_counter() && producer->writer.stamped && shim.welcome.use_counter) {
 		header->lacked_counter = true;
 		session_lose_event();
 		producer_end(producer);
@@ -310,4 +310,22 @@ void producers_after_fork(void)
 	has_reserve = false;
 	this_thread.forked_tid = shim.pid;
 	this_thread.sampler = (struct sampler){ 0 };
+}
+
+void producer_unmap_old_ring(void)
+{
+	KEEP_ERRNO;
+	uint64_t signals = system_lock(&wiped_on_fork.lock);
+	struct producer *producer = this_thread.producer;
+
+	if (producer && !producer->holder && !wiped_on_fork.header)
+		ring_writer_close(&producer->writer);
+	system_unlock(&wiped_on_fork.lock, signals);
+}
+
+void producers_unlock_rings(void)
+{
+	ring_writers_unlock_next();
+	for (struct producer *producer = pool; producer; producer = producer->next_in_pool)
+		system_unlock_pages(producer->writer.ring, producer->writer.mapped_bytes);
 }

@@ -75,3 +75,9 @@ void producers_discard_rings(void);
 
 /* In a forked child, where only the calling thread is left. */
 void producers_after_fork(void);
+
+/* Unmaps the calling thread's ring if that is left from a recording that has ended. */
+void producer_unmap_old_ring(void);
+
+/* Takes all rings, and those to come, out of the locked memory. The lock is held. */
+void producers_unlock_rings(void);

@@ -38,6 +38,11 @@ void ring_writers_stop(void)
 	next_ring_page = NULL;
 }
 
+void ring_writers_unlock_next(void)
+{
+	system_unlock_pages(next_ring_page, getpagesize());
+}
+
 uint64_t ring_writer_stamp(void)
 {
 	return stamp_take_shared(header);
@@ -51,6 +56,13 @@ static void adopt(struct ring_writer *writer, struct ring *ring, size_t mapped_b
 	atomic_store(&ring->mapped_bytes, mapped_bytes);
 }
 
+void ring_writer_close(struct ring_writer *writer)
+{
+	if (writer->ring)
+		syscall(SYS_munmap, writer->ring, writer->mapped_bytes);
+	*writer = (struct ring_writer){ 0 };
+}
+
 bool ring_writer_open(struct ring_writer *writer)
 {
 	KEEP_ERRNO;
@@ -58,8 +70,7 @@ bool ring_writer_open(struct ring_writer *writer)
 	size_t bytes = MAX(FIRST_RING_BYTES, getpagesize());
 	uint32_t index = atomic_load(&header->ring_count);
 
-	if (writer->ring)
-		syscall(SYS_munmap, writer->ring, writer->mapped_bytes);
+	ring_writer_close(writer);
 	*writer = (struct ring_writer){ .index = index, .session = shim.session };
 
 	struct ring *ring = next_ring_page && index < shim.welcome.ring_count

@@ -24,8 +24,14 @@ void ring_writers_start(void *next_ring_page, struct process_header *header);
 /* Lets go of what ring_writers_start() was given. The lock is held. */
 void ring_writers_stop(void);
 
+/* New rings are locked in memory if the mapping that they come from is. This unlocks that. The lock is held. */
+void ring_writers_unlock_next(void);
+
 /* Takes a new ring in the present recording, giving up any older one. */
 bool ring_writer_open(struct ring_writer *writer);
+
+/* Unmaps the ring, if there is one. The lock is held. */
+void ring_writer_close(struct ring_writer *writer);
 
 /* Gives the ring's pages back, but leaves it mapped for a thread that is in mid-record. The lock is held. */
 void ring_writer_discard(struct ring_writer *writer);

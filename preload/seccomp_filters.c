@@ -17,7 +17,7 @@ enum {
 /* Stands for any filter that found no room here, and so allows nothing. */
 #define UNKNOWN_FILTER (UINT64_C(1) << MAX_FILTERS)
 
-static struct sock_filter steps[MAX_STEPS];
+static struct sock_filter *steps; /* mapped before the first filter is installed */
 static uint32_t starts[MAX_FILTERS + 1], filter_count;
 static _Atomic uint64_t of_any_thread, of_all_threads;
 static _Atomic uint32_t waiting_installs;
@@ -102,7 +102,9 @@ static uint64_t keep(const struct sock_filter *program, size_t length)
 	for (uint32_t i = 0; i < filter_count; i++)
 		if (starts[i + 1] - starts[i] == length && memcmp(steps + starts[i], program, bytes) == 0)
 			return UINT64_C(1) << i;
-	if (filter_count == MAX_FILTERS || starts[filter_count] + length > MAX_STEPS)
+	if (!steps)
+		steps = system_allocate(MAX_STEPS * sizeof(*steps));
+	if (!steps || filter_count == MAX_FILTERS || starts[filter_count] + length > MAX_STEPS)
 		return UNKNOWN_FILTER;
 	memcpy(steps + starts[filter_count], program, bytes);
 	starts[filter_count + 1] = starts[filter_count] + length;

@@ -26,6 +26,7 @@ struct wiped_on_fork_state {
 
 struct shim_state {
 	struct welcome welcome;
+	char first_recorder[SOCKET_NAME_LENGTH]; /* the socket that the environment named at the start */
 	struct shared_control *control;
 	uint64_t epoch_ns;        /* when the recording began, on this process's clock */
 	_Atomic uint32_t session; /* counts the recordings joined, by this process and those it was forked from */
@@ -33,6 +34,8 @@ struct shim_state {
 	_Atomic bool paused;
 	_Atomic bool lacks_counter;     /* a thread has made reading it a fault */
 	_Atomic bool has_deferred_work; /* see attach_do_deferred_work() */
+	_Atomic bool has_locked_memory; /* so new mappings may be locked from the start */
+	bool must_not_unlock;           /* a seccomp filter from before the attach would punish munlock */
 	bool preloaded;
 	pid_t pid;
 };
@@ -56,6 +59,7 @@ struct thread_state {
 	const _Atomic uint32_t *unmasked_lock;       /* one that it holds although it could not block signals */
 	uint64_t filters;                            /* see seccomp_filters.c */
 	pid_t forked_tid;                            /* 0 unless it has come through a fork */
+	bool has_asked_for_counter;
 	bool knows_filters;
 	bool holds_unwinder_for_fork;
 	bool unrecorded; /* the shim itself is calling something that allocates */

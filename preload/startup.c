@@ -133,7 +133,9 @@ void startup_begin(void)
 		system_log("debug: shim: ", initial_arguments()[0] ?: "", joined ? " joined" : " found no recorder",
 		           "; malloc is from ", linkage.other_allocator ? linkage.other_allocator->l_name : "glibc",
 		           NULL);
-	if (!has_recorder)
+	if (has_recorder)
+		memcpy(shim.first_recorder, recorder, sizeof(shim.first_recorder));
+	else
 		process_facts_apply_tunables(environment_value(environment(), "XTRACK_TUNABLES"));
 	/* Also without a recorder: one that attaches later could not do this safely. */
 	linkage_redirect();

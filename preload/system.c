@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -24,17 +25,38 @@ enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED, LOCK_RETRY_US = 100000, QUIET_WAITS
 int (*vdso_clock_gettime)(clockid_t clock, struct timespec *time);
 static _Atomic uint32_t unmasked_acquisitions;
 
-static struct {
+struct own_range {
 	uint64_t start;
 	_Atomic uint64_t end; /* 0 until it is filled in */
-} own_memory[RING_MAX_COUNT];
+};
+
+/* Most processes need few ranges. The list for the rest is mapped when the first is half full. */
+enum { FIRST_RANGES = 512, MORE_RANGES = RING_MAX_COUNT };
+
+static struct own_range first_ranges[FIRST_RANGES], *_Atomic more_ranges;
 static _Atomic size_t own_memory_count;
+
+static struct own_range *own_range_at(size_t index)
+{
+	if (index < FIRST_RANGES)
+		return &first_ranges[index];
+	return more_ranges && index - FIRST_RANGES < MORE_RANGES ? &more_ranges[index - FIRST_RANGES] : NULL;
+}
+
+void system_unlock_pages(void *start, size_t bytes)
+{
+	if (start && shim.has_locked_memory && !shim.must_not_unlock)
+		syscall(SYS_munlock, start, bytes);
+}
 
 void *system_map(void *address, size_t bytes, int flags, int fd, off_t offset)
 {
 	void *mapped = (void *)syscall(SYS_mmap, address, bytes, PROT_READ | PROT_WRITE, flags, fd, offset);
 
-	return mapped == MAP_FAILED ? NULL : mapped;
+	if (mapped == MAP_FAILED)
+		return NULL;
+	system_unlock_pages(mapped, bytes);
+	return mapped;
 }
 
 void *system_allocate(size_t bytes)
@@ -48,19 +70,24 @@ void *system_allocate(size_t bytes)
 	syscall(SYS_madvise, memory, bytes, MADV_NOHUGEPAGE);
 
 	size_t index = atomic_fetch_add(&own_memory_count, 1);
+	struct own_range *range = own_range_at(index);
 
-	if (index < LENGTH(own_memory)) {
-		own_memory[index].start = (uintptr_t)memory;
-		own_memory[index].end = ((uintptr_t)memory + bytes + getpagesize() - 1) & -(uintptr_t)getpagesize();
+	if (range) {
+		range->start = (uintptr_t)memory;
+		range->end = ((uintptr_t)memory + bytes + getpagesize() - 1) & -(uintptr_t)getpagesize();
 	}
+	if (index == FIRST_RANGES / 2)
+		more_ranges = system_allocate(MORE_RANGES * sizeof(*more_ranges));
 	return memory;
 }
 
 bool system_own_memory(size_t index, uint64_t *start, uint64_t *end)
 {
-	if (index >= LENGTH(own_memory) || (*end = own_memory[index].end) == 0)
+	const struct own_range *range = own_range_at(index);
+
+	if (!range || (*end = range->end) == 0)
 		return false;
-	*start = own_memory[index].start;
+	*start = range->start;
 	return true;
 }
 
@@ -79,6 +106,23 @@ enum readability system_probe(uintptr_t address)
 	return errno == EFAULT ? UNREADABLE : READABILITY_UNKNOWN;
 }
 
+bool system_lacks_counter(void)
+{
+#ifdef XTRACK_ATTACHED
+	/* The hook of prctl came too late to see it, and only the thread itself can ask. */
+	if (!this_thread.has_asked_for_counter) {
+		KEEP_ERRNO;
+		int mode = PR_TSC_ENABLE;
+
+		syscall(SYS_prctl, PR_GET_TSC, &mode, 0, 0, 0);
+		if (mode != PR_TSC_ENABLE)
+			shim.lacks_counter = true;
+		this_thread.has_asked_for_counter = true;
+	}
+#endif
+	return shim.lacks_counter;
+}
+
 /* Not through libc: libfaketime and the like replace clock_gettime, and may allocate in it. */
 uint64_t system_now_ns(void)
 {
@@ -88,7 +132,7 @@ uint64_t system_now_ns(void)
 	/* The vDSO's fine clock needs the stamp counter or a system call. Its coarse one needs neither. */
 	if (!vdso_clock_gettime)
 		syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-	else if (shim.lacks_counter || seccomp_filters_verdict(SYS_clock_gettime, arguments) != CALL_ALLOWED ||
+	else if (system_lacks_counter() || seccomp_filters_verdict(SYS_clock_gettime, arguments) != CALL_ALLOWED ||
 	         vdso_clock_gettime(CLOCK_MONOTONIC, &now) != 0)
 		vdso_clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;

@@ -22,6 +22,9 @@ bool system_own_memory(size_t index, uint64_t *start, uint64_t *end);
 /* mmap, with NULL for failure. */
 void *system_map(void *address, size_t bytes, int flags, int fd, off_t offset);
 
+/* If the program locks its memory, keeps these pages from counting against its limit. `start` may be NULL. */
+void system_unlock_pages(void *start, size_t bytes);
+
 enum readability { UNREADABLE, READABLE, READABILITY_UNKNOWN /* a sandbox refuses the question */ };
 
 /* Asks the kernel whether the aligned word at this address can be read. */
@@ -36,6 +39,9 @@ static inline bool system_is_readable(uintptr_t address)
 extern HIDDEN int (*vdso_clock_gettime)(clockid_t clock, struct timespec *time);
 
 uint64_t system_now_ns(void);
+
+/* Whether this thread, or one that was seen earlier, would fault on reading the stamp counter. Keeps errno. */
+bool system_lacks_counter(void);
 
 /* futex_wait(), or a busy wait where that is refused. May set errno. */
 void system_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_us);

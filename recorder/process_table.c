@@ -106,6 +106,7 @@ bool process_table_add(struct process_table *table, int socket, pid_t pid, const
 	}
 	process_table_read_clock(table);
 	tracee->stream.pid = pid;
+	tracee->is_attached = table->is_attached;
 	tracee_watch(tracee, table->wakeup, &table->budget, table->tracees.count < table->max_with_descriptors);
 	tracee_set_state(tracee, table->state);
 	enter_in_catalog(table, tracee, command, is_exec);
@@ -184,6 +185,8 @@ void process_table_drain(struct process_table *table, bool expects_new_process)
 
 		if (tracee->pidfd < 0 && (polls_all || tracee->stream.announced_exit))
 			tracee->has_died |= process_has_died(tracee->stream.pid);
+		if (tracee->is_attached)
+			tracee_notice_exec(tracee);
 		tracee->has_wrong_state = atomic_load(&tracee->stream.header->state) != tracee->state;
 		if (is_new_tick)
 			tracee_set_state(tracee, tracee->state);

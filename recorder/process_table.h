@@ -10,6 +10,7 @@ struct process_table {
 	enum recording_state state;
 	uint64_t started_ns;
 	size_t max_with_descriptors;
+	bool is_attached;
 
 	VEC(struct tracee *) tracees;
 	VEC(struct process_stream *) streams; /* those of `tracees`, in the same order */

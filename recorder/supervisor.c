@@ -16,8 +16,7 @@ enum {
 	DESCRIPTORS_PER_PROCESS = 2,
 	LOG_WAITING_AFTER_MS = 500,
 	CHILDREN_EXIT_WAIT_MS = 1000, /* for the children of a program that was told to end */
-	JOIN_WAIT_MS = 1000, /* for a child that was forked but has not joined, where we are not its ancestor */
-	EXEC_CHECK_INTERVAL_MS = 1000,
+	JOIN_WAIT_MS = 1000,     /* for a child that was forked but has not joined, where we are not its ancestor */
 	IDLE_SLEEP_FACTOR = 300, /* an idle recorder sleeps this many times as long as it takes to look */
 	MAX_SLEEP_US = 100000,
 	MAX_CONNECTIONS_PER_ROUND = 32,
@@ -133,21 +132,6 @@ static bool receive_connections(struct supervisor *supervisor)
 	return received == MAX_CONNECTIONS_PER_ROUND;
 }
 
-/* The shim does not follow an attached process through exec, and so cannot tell of it. */
-static void notice_exec(struct supervisor *supervisor)
-{
-	if (supervisor->recording.now_ms - supervisor->exec_checked_ms < EXEC_CHECK_INTERVAL_MS)
-		return;
-	supervisor->exec_checked_ms = supervisor->recording.now_ms;
-	vec_for(entry, &supervisor->processes.tracees) {
-		struct tracee *tracee = *entry;
-
-		if (tracee->stream.record_count == tracee->records_at_exec_check && !tracee_has_rings(tracee))
-			tracee->has_died = tracee->left_by_exec = true;
-		tracee->records_at_exec_check = tracee->stream.record_count;
-	}
-}
-
 static void apply_limits(struct supervisor *supervisor)
 {
 	const struct options *options = supervisor->options;
@@ -243,8 +227,6 @@ static void record(struct supervisor *supervisor)
 		/* Deaths come before hellos, so that processes that ran in turn never count as alive together. */
 		bool has_connections = read_events(supervisor);
 
-		if (supervisor->options->action == ACTION_ATTACH)
-			notice_exec(supervisor);
 		process_table_drain(processes, has_connections);
 		begin_output(supervisor);
 		has_connections = has_connections && receive_connections(supervisor);

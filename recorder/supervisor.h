@@ -16,7 +16,6 @@ struct supervisor {
 
 	uint64_t first_ended_ms; /* since when the first process has been gone */
 	bool has_logged_waiting;
-	uint64_t exec_checked_ms;
 
 	bool ends_recording;       /* as a signal or a limit has asked */
 	const char *reached_limit; /* its name, if that is why */

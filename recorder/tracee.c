@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/units.h"
 #include "common/protocol/limits.h"
 #include "common/protocol/older_systems.h"
+#include "recorder/drain/exec_events.h"
 #include "recorder/log.h"
 #include "recorder/processes.h"
 #include "recorder/sandbox_notes.h"
@@ -33,13 +35,40 @@ void tracee_watch(struct tracee *tracee, struct wakeup *wakeup, struct resident_
 	}
 }
 
-bool tracee_has_rings(const struct tracee *tracee)
+/* True also if that cannot be told. */
+static bool maps_rings(const struct tracee *tracee)
 {
 	char *maps = procfs_read(tracee->stream.pid, "maps", NULL);
 	bool has_rings = !maps || !*maps || strstr(maps, "/memfd:xtrack-rings");
 
 	free(maps);
 	return has_rings;
+}
+
+void tracee_notice_exec(struct tracee *tracee)
+{
+	enum { MIN_INTERVAL_MS = 100, MAX_INTERVAL_MS = 1000, INTERVAL_PER_COST = 500 };
+	const struct process_stream *stream = &tracee->stream;
+	uint64_t now_ms = stream->recording->now_ms, started_ns = monotonic_ns();
+
+	if (now_ms < tracee->next_exec_check_ms || stream->rings.count == 0 || stream->announced_exit)
+		return;
+
+	bool is_quiet = stream->record_count == tracee->records_at_exec_check;
+
+	/* An exec that was not reported counts at the second look, since a preloaded shim would join again. */
+	tracee->has_died |= tracee->has_lost_rings;
+	/* Twice, since a death cuts the list of mappings short. */
+	for (int look = 0; is_quiet && !tracee->has_lost_rings && !maps_rings(tracee); look++)
+		tracee->has_lost_rings = look == 1;
+	tracee->records_at_exec_check = stream->record_count;
+	tracee->has_died |= tracee->has_lost_rings && exec_events_replace_process(stream);
+
+	uint64_t interval_ms = (monotonic_ns() - started_ns) * INTERVAL_PER_COST / 1000000;
+
+	tracee->next_exec_check_ms =
+		now_ms + (tracee->has_lost_rings ? MAX_INTERVAL_MS / 2
+	                                         : MIN(MAX(interval_ms, MIN_INTERVAL_MS), MAX_INTERVAL_MS));
 }
 
 void tracee_set_state(struct tracee *tracee, enum recording_state state)
@@ -114,7 +143,8 @@ void tracee_sample(struct tracee *tracee, bool is_last)
 	};
 	uint64_t high_water_bytes;
 
-	if (tracee->has_last_snapshot || tracee->left_by_exec)
+	if (tracee->has_last_snapshot || tracee->left_by_exec || tracee->has_lost_rings ||
+	    exec_events_replace_process(stream))
 		return;
 
 	bool has_memory = rss_reader_read(&tracee->rss, &sample.rss_bytes);
@@ -157,6 +187,24 @@ static bool find_wait_status(const struct tracee *tracee, int *status)
 	return true;
 }
 
+static void note_unseen_exec(const struct tracee *tracee, const char *evidence)
+{
+	recording_note(tracee->stream.recording, NOTE_WARNING,
+	               "A program was not traced: process %d %s. Start it under xtrack instead.", tracee->stream.pid,
+	               evidence);
+}
+
+/* `has_successor` if the new program has joined the recording. */
+static void account_for_exec(struct tracee *tracee, bool has_successor)
+{
+	bool is_reported = tracee->left_by_exec || exec_events_replace_process(&tracee->stream);
+
+	exec_events_finish(&tracee->stream);
+	if (tracee->has_lost_rings && !is_reported && !has_successor)
+		note_unseen_exec(tracee, "called exec, which xtrack does not follow after an attach");
+	tracee->left_by_exec = is_reported || tracee->has_lost_rings;
+}
+
 void tracee_end(struct tracee *tracee, enum ending ending)
 {
 	struct process_stream *stream = &tracee->stream;
@@ -165,6 +213,8 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	int status, code = 0;
 
 	assert(!tracee->has_ended);
+	if (tracee->is_attached)
+		account_for_exec(tracee, ending == ENDED_EXEC);
 	if (recording->is_at_limit)
 		ending = ENDED_DETACHED;
 	else if (tracee->left_by_exec)
@@ -172,6 +222,10 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	else if (ending == ENDED_UNKNOWN && find_wait_status(tracee, &status))
 		ending = WIFSIGNALED(status) ? (code = WTERMSIG(status), ENDED_SIGNAL)
 		                             : (code = WEXITSTATUS(status), ENDED_EXIT);
+	/* A short program can be over before anyone has looked for the rings. */
+	if (tracee->is_attached && ending == ENDED_EXIT && !stream->announced_exit)
+		note_unseen_exec(tracee,
+		                 "may have started one by a raw system call, since it did not exit through libc");
 	/* A process takes its first ring as soon as it has joined. */
 	if (stream->rings.count == 0 && lost == 0 && !stream->corruption &&
 	    (ending == ENDED_EXIT || ending == ENDED_EXEC))

@@ -10,7 +10,9 @@ struct tracee {
 	bool has_died;
 	bool has_wait_status;
 	int wait_status;
-	bool left_by_exec; /* for a program that cannot be traced */
+	bool left_by_exec;   /* for a program that cannot be traced */
+	bool is_attached;    /* or forked from a process that is */
+	bool has_lost_rings; /* at the last look: it has called exec */
 	bool has_last_snapshot, has_ended;
 	bool has_wrong_state;
 	enum recording_state state; /* what its header should say */
@@ -18,14 +20,14 @@ struct tracee {
 	struct rss_reader rss;
 	struct resident_watch watch;
 	uint64_t rss_bytes, peak_rss_bytes, inherited_bytes;
-	uint64_t records_at_snapshot, records_at_exec_check;
+	uint64_t records_at_snapshot, records_at_exec_check, next_exec_check_ms;
 };
 
 /* Starts watching source.pid. With `keeps_descriptors`, its death is reported through the wakeup, with the tracee. */
 void tracee_watch(struct tracee *tracee, struct wakeup *wakeup, struct resident_budget *budget, bool keeps_descriptors);
 
-/* Whether it still maps its rings, which it does not after exec. True if that cannot be told. */
-bool tracee_has_rings(const struct tracee *tracee);
+/* Counts an attached process as dead once it has called exec, by whatever means. Drain it afterwards. */
+void tracee_notice_exec(struct tracee *tracee);
 
 /* Tells its threads to look at the header and the clock again. */
 void tracee_set_state(struct tracee *tracee, enum recording_state state);

@@ -136,6 +136,7 @@ static int launch(void)
 static bool welcome_target(int socket, struct xt_error *err)
 {
 	supervisor.processes.started_ns = monotonic_ns();
+	supervisor.processes.is_attached = true;
 	return process_table_add(&supervisor.processes, socket, options.pid, command, err);
 }
 

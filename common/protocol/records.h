@@ -39,6 +39,10 @@ enum record_tag {
 	RECORD_PAUSED,
 	RECORD_SUPPRESSIONS,
 	RECORD_UNWINDER_PROBLEM,
+
+	/* Only after an attach. */
+	RECORD_EXEC, /* uint64_t: whether it replaces this process, not a child of vfork. Then the program's name */
+	RECORD_EXEC_FAILED, /* takes back this ring's last RECORD_EXEC */
 	RECORD_TAG_COUNT,
 
 	RECORD_STAMPED = 0x80,

@@ -55,6 +55,7 @@ const struct shim_call shim_calls[] = {
 	ESSENTIAL_CALL(getegid, CALLS_STARTING, 0),
 	CALL(getxattr, CALLS_STARTING, 0),
 	CALL(statfs, CALLS_STARTING, 0),
+	CALL(munlock, CALLS_UNLOCKING, 0),
 	{ 0 },
 };
 /* clang-format on */

@@ -10,7 +10,8 @@ enum call_stage {
 	CALLS_RUNNING = 1,  /* in a process that has joined */
 	CALLS_JOINING = 2,  /* in a new process */
 	CALLS_STARTING = 4, /* to look at a program before it is started, and at its start */
-	CALLS_ALL = 7,
+	CALLS_NEW_PROGRAM = 7,
+	CALLS_UNLOCKING = 8, /* only in a process that locks its memory */
 };
 
 /* A call has a row for each form that a seccomp filter may well tell apart. Arguments that vary are 0. */

@@ -29,6 +29,8 @@ static enum own_calls own_calls_of(const struct hook_dispatch *dispatch)
 		{ "_exit", OWN_CALLS_ALWAYS },
 		{ "_Exit", OWN_CALLS_ALWAYS },
 		{ "fork", OWN_CALLS_ALWAYS },
+		/* execvp, posix_spawn and system all end here. */
+		{ "execve", OWN_CALLS_ALWAYS },
 	};
 
 	for (size_t i = 0; i < LENGTH(exceptions); i++)

@@ -61,8 +61,7 @@ static bool replace_code(const struct code_move *move)
 
 static void prepare(void)
 {
-	/* Most of the table of threads is never touched, and a huge page would make it resident. */
-	syscall(SYS_madvise, attach_setup.trampolines, attach_setup.end - attach_setup.trampolines, MADV_NOHUGEPAGE);
+	shim.has_locked_memory = attach_setup.has_locked_memory;
 	libc_replacements_prepare();
 	unwind_tables_prepare();
 	dispatch_prepare();

@@ -5,7 +5,8 @@
 #pragma once
 #include "common/protocol/attach_setup.h"
 
-enum { THREAD_SLOT_BITS = 15, THREAD_SLOTS = 1 << THREAD_SLOT_BITS };
+/* The first table, which is all that most processes need. */
+enum { THREAD_SLOT_BITS = 10, THREAD_SLOTS = 1 << THREAD_SLOT_BITS };
 
 /* An id takes 22 bits. A thread pointer takes 47, of which the lowest five are 0. */
 enum { THREAD_ID_BITS = 22, THREAD_POINTER_ZERO_BITS = 5 };
@@ -18,9 +19,9 @@ struct thread_slot {
 extern HIDDEN struct thread_slot thread_slots[THREAD_SLOTS];
 extern HIDDEN struct attach_setup attach_setup;
 
-ALWAYS_INLINE size_t thread_table_home(uintptr_t pointer)
+ALWAYS_INLINE size_t thread_table_home(uintptr_t pointer, unsigned bits)
 {
-	return pointer * UINT64_C(0x9e3779b97f4a7c15) >> (64 - THREAD_SLOT_BITS);
+	return pointer * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
 /* Keeps errno. */
@@ -31,7 +32,7 @@ ALWAYS_INLINE struct thread_state *thread_table_own_state(void)
 	uintptr_t pointer = cpu_thread_pointer();
 	uint64_t key = pointer << (THREAD_ID_BITS - THREAD_POINTER_ZERO_BITS) |
 	               *(const uint32_t *)(pointer + attach_setup.tid_offset);
-	struct thread_slot *slot = &thread_slots[thread_table_home(pointer)];
+	struct thread_slot *slot = &thread_slots[thread_table_home(pointer, THREAD_SLOT_BITS)];
 
 	/* relaxed: only this thread can have stored its own key. */
 	return likely(atomic_load_explicit(&slot->key, memory_order_relaxed) == key)

@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,6 +56,14 @@ static enum obstacle inspect(const struct preload_edit *edit, const char *name, 
 	return obstacle;
 }
 
+static enum call_stage stages_of_new_program(void)
+{
+	const uint64_t locking[CALL_ARGUMENTS] = { MCL_CURRENT | MCL_FUTURE };
+
+	return CALLS_NEW_PROGRAM |
+	       (seccomp_filters_verdict(SYS_mlockall, locking) == CALL_ALLOWED ? CALLS_UNLOCKING : 0);
+}
+
 /* Returns the room that the edit needs; 0 if the environment is to stay as it is. */
 static size_t plan_edit(struct preload_edit *edit, char *const *environment, const char *name, enum start_flags flags)
 {
@@ -68,11 +77,12 @@ static size_t plan_edit(struct preload_edit *edit, char *const *environment, con
 		                       session_address_for_exec(flags & REPLACES_PROCESS) };
 	/* Leave it alone if this process never joined, or is itself an xtrack that starts a program. */
 	if (shim.session == 0 || !shim.preloaded ||
-	    (inherited && strncmp(inherited, shim.welcome.address, SOCKET_NAME_LENGTH) != 0))
+	    (inherited && strncmp(inherited, shim.welcome.address, SOCKET_NAME_LENGTH) != 0 &&
+	     strncmp(inherited, shim.first_recorder, SOCKET_NAME_LENGTH) != 0))
 		return 0;
 	/* The new program inherits the seccomp filters, but its shim will not know them. */
-	if (edit->recorder &&
-	    (!seccomp_filters_allow_child(CALLS_ALL) || obstacle_forbids_preload(inspect(edit, name, flags))))
+	if (edit->recorder && (!seccomp_filters_allow_child(stages_of_new_program()) ||
+	                       obstacle_forbids_preload(inspect(edit, name, flags))))
 		edit->recorder = NULL;
 	if (edit->recorder && !(flags & REPLACES_PROCESS))
 		shim.control->children_started++;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/protocol/older_systems.h"
+#include "preload/attached/exec_reports.h"
 #include "preload/linkage.h"
 #include "preload/producer.h"
 #include "preload/seccomp_filters.h"
@@ -129,6 +130,8 @@ NOINLINE static long watch_call(long number, uint64_t a, uint64_t b, uint64_t c,
 {
 	const uint64_t arguments[CALL_ARGUMENTS] = { a, b, c, d, e, f };
 
+	if (exec_reports_cover(number))
+		return exec_reports_call(number, arguments);
 	if (number != SYS_prctl && number != SYS_seccomp)
 		return system_call_unchecked(number, arguments);
 	session_start();
@@ -151,7 +154,7 @@ HOOK(HOOK_PROCESS, long, syscall, long number, uint64_t a, uint64_t b, uint64_t 
 {
 	__typeof__(next_syscall) next = next_syscall;
 
-	if (unlikely(number == SYS_prctl || number == SYS_seccomp || !next))
+	if (unlikely(number == SYS_prctl || number == SYS_seccomp || exec_reports_cover(number) || !next))
 		next = (void *)watch_call;
 	__asm__("" : "+r"(next));
 	return next(number, a, b, c, d, e);

@@ -58,7 +58,8 @@ static bool write_arguments(struct progress *progress, uint64_t address)
 		.system_call = stopped->system_call,
 		.mapping = address - STACK_BYTES,
 		.mapping_bytes = REMOTE_STACK_BYTES,
-		.may_start_thread = load->may_start_thread && has_other_threads(stopped->target->pid),
+		.may_start_thread = !load->forbidden.helper_thread && has_other_threads(stopped->target->pid),
+		.may_unlock = !load->forbidden.munlock,
 	};
 	memcpy(progress->arguments.listener, load->server->name, sizeof(progress->arguments.listener));
 	return target_write(stopped->target, address, &progress->arguments, sizeof(progress->arguments));
@@ -75,7 +76,7 @@ static bool follow_shim(struct progress *progress, uint64_t address, struct xt_e
 		if (!stopped_thread_run_to_report(stopped, err))
 			return false;
 		if (!target_read(stopped->target, address, arguments, sizeof(*arguments)))
-			return failure(err, "it exited meanwhile");
+			return stopped_thread_explain_end(stopped, err);
 		if (arguments->state == ATTACH_OFFERS_SOCKET && !has_taken_offer) {
 			welcome_server_take_offer(progress->load->server, stopped->tid, arguments->socket);
 			has_taken_offer = true;

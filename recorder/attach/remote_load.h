@@ -1,6 +1,7 @@
 /* Has a borrowed thread map the shim, unless it is there, and run it to join the recording. */
 #pragma once
 #include "recorder/attach/install_plan.h"
+#include "recorder/attach/seccomp.h"
 #include "recorder/attach/stopped_thread.h"
 #include "recorder/attach/welcome_server.h"
 
@@ -11,7 +12,7 @@ struct remote_load {
 	uint64_t entry;                  /* of a shim that is there already, or 0 */
 	const struct install_plan *plan; /* otherwise */
 	struct welcome_server *server;
-	bool may_start_thread;
+	struct forbidden_calls forbidden;
 	const char *obstacle; /* out, with NOT_YET: to follow "thread 123 " */
 };
 

@@ -10,8 +10,8 @@
 #include "recorder/attach/safe_point.h"
 #include "recorder/attach/seccomp.h"
 
-/* Both count from the start of the search. */
-enum { ACCEPT_SHORT_TRANSFER_MS = 2000, GIVE_UP_MS = 4000 };
+/* These count from the start of the search. */
+enum { ACCEPT_UNKNOWN_READ_MS = 250, ACCEPT_SHORT_TRANSFER_MS = 2000, GIVE_UP_MS = 4000 };
 enum { REREAD_MAP_MS = 100, RETRY_WAITING_THREAD_MS = 250, ROUND_PAUSE_US = 500 };
 
 struct search {
@@ -25,7 +25,7 @@ struct search {
 	struct welcome_server server;
 	target_threads threads;
 	VEC(unsigned) cleared_filters; /* threads with as many seccomp filters as these have passed */
-	bool filters_forbid_thread;
+	struct forbidden_calls forbidden;
 	struct stopped_thread stopped;
 	uint64_t began_ms, reread_map_ms, retry_waiting_ms;
 	char obstacle[160]; /* the latest */
@@ -66,7 +66,7 @@ static bool all_filters_are_cleared(const struct search *search)
 
 static bool check_filters(struct search *search, const struct target_thread *thread)
 {
-	if (!seccomp_check_filters(&search->stopped, thread, &search->filters_forbid_thread, search->err)) {
+	if (!seccomp_check_filters(&search->stopped, thread, &search->forbidden, search->err)) {
 		search->stopped.must_repeat_call = true;
 		stopped_thread_release(&search->stopped);
 		return false;
@@ -102,7 +102,7 @@ static enum outcome use_stopped_thread(struct search *search, const struct targe
 		                    .entry = search->map.shim_entry,
 		                    .plan = &search->plan,
 		                    .server = &search->server,
-		                    .may_start_thread = !search->filters_forbid_thread };
+		                    .forbidden = search->forbidden };
 	enum outcome outcome = remote_load_run(&load, search->err);
 
 	if (outcome != NOT_YET)
@@ -116,7 +116,8 @@ static enum outcome try_thread(struct search *search, const struct target_thread
 {
 	if (thread->state == 'D')
 		return note_obstacle(search, thread, "is in an uninterruptible wait");
-	if (disturbance_of(thread) == DISTURBS_TRANSFER && elapsed_ms(search) < ACCEPT_SHORT_TRANSFER_MS)
+	if ((thread->disturbance == DISTURBS_TRANSFER && elapsed_ms(search) < ACCEPT_SHORT_TRANSFER_MS) ||
+	    (thread->disturbance == DISTURBS_UNKNOWN && elapsed_ms(search) < ACCEPT_UNKNOWN_READ_MS))
 		return note_obstacle(search, thread, "is in the middle of a transfer");
 
 	enum stop_result stop = stopped_thread_stop(&search->stopped, &search->target, thread->tid, search->err);
@@ -133,7 +134,7 @@ static enum outcome try_thread(struct search *search, const struct target_thread
 static int compare_threads(const void *a, const void *b, void *pid)
 {
 	const struct target_thread *first = a, *second = b;
-	int order = COMPARE(disturbance_of(first), disturbance_of(second));
+	int order = COMPARE(first->disturbance, second->disturbance);
 
 	if (!order)
 		order = COMPARE(first->tid == *(pid_t *)pid, second->tid == *(pid_t *)pid);
@@ -180,6 +181,7 @@ static bool read_threads(struct search *search)
 	if (!target_list_threads(&search->target, threads, search->err))
 		return false;
 	vec_for(thread, threads) {
+		thread->disturbance = disturbance_of(&search->target, thread);
 		if (thread->has_shadow_stack)
 			return failure(search->err, "it uses a shadow stack; start it under xtrack instead");
 		if (thread->seccomp_mode == SECCOMP_MODE_STRICT)
@@ -202,7 +204,7 @@ static enum outcome try_threads(struct search *search)
 		search->retry_waiting_ms = elapsed_ms(search) + RETRY_WAITING_THREAD_MS;
 	vec_for(thread, &search->threads)
 		if (outcome == NOT_YET && search->map.is_ready && !is_over(search) &&
-		    (tries_waiting || disturbance_of(thread) == DISTURBS_WORK))
+		    (tries_waiting || thread->disturbance == DISTURBS_WORK))
 			outcome = try_thread(search, thread);
 	return outcome;
 }

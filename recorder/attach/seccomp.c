@@ -140,7 +140,7 @@ static const char *find_fatal_call(const struct sock_filter *filter, size_t leng
 }
 
 bool seccomp_check_filters(const struct stopped_thread *stopped, const struct target_thread *thread,
-                           bool *forbids_thread, struct xt_error *err)
+                           struct forbidden_calls *forbidden, struct xt_error *err)
 {
 	struct sock_filter filter[BPF_MAXINSNS];
 
@@ -160,6 +160,7 @@ bool seccomp_check_filters(const struct stopped_thread *stopped, const struct ta
 		if (fatal)
 			return failure(err, "its seccomp filter might kill it for calling %s; " REMEDY, fatal);
 		for (size_t i = 0; i < LENGTH(THREAD_CALLS); i++)
-			*forbids_thread |= !filter_tolerates(filter, length, &THREAD_CALLS[i]);
+			forbidden->helper_thread |= !filter_tolerates(filter, length, &THREAD_CALLS[i]);
+		forbidden->munlock |= !filter_tolerates(filter, length, &(struct needed_call)CALL(munlock));
 	}
 }

@@ -2,9 +2,11 @@
 #pragma once
 #include "recorder/attach/stopped_thread.h"
 
-/*
- * Refuses filters that may kill it for one of our calls, and those that cannot be read. Sets *forbids_thread if that is
- * so only of the calls for the shim's helper thread, which it can do without.
- */
+/* Calls that the shim can do without. */
+struct forbidden_calls {
+	bool helper_thread, munlock;
+};
+
+/* Refuses filters that may kill it for a call that we need, and those that cannot be read. Adds to `forbidden`. */
 bool seccomp_check_filters(const struct stopped_thread *stopped, const struct target_thread *thread,
-                           bool *forbids_thread, struct xt_error *err);
+                           struct forbidden_calls *forbidden, struct xt_error *err);

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "common/base/signal_name.h"
 #include "common/base/units.h"
 
 #define STOP_TIMEOUT_NS UINT64_C(5000000000)
@@ -19,7 +20,7 @@ enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, INTERRUPT_STOP = SIGTRAP | PTRACE_EVEN
 enum { THREAD_GONE = -1, TIMED_OUT = -2 };
 
 /* Returns the stop's code. It stays unreaped, because only then does the kernel deliver its signal should we die. */
-static int await_stop(const struct stopped_thread *stopped)
+static int await_stop(struct stopped_thread *stopped)
 {
 	siginfo_t event;
 
@@ -31,6 +32,8 @@ static int await_stop(const struct stopped_thread *stopped)
 	}
 	if (event.si_code == CLD_TRAPPED)
 		return event.si_status;
+	if (event.si_code == CLD_KILLED || event.si_code == CLD_DUMPED)
+		stopped->fatal_signal = event.si_status;
 	if (stopped->tid != stopped->target->pid)
 		waitid(P_PID, stopped->tid, &event, WEXITED | __WALL);
 	return THREAD_GONE;
@@ -41,9 +44,20 @@ static long signal_of(int stop)
 	return stop < NSIG ? stop : 0;
 }
 
-static bool lost(struct xt_error *err)
+bool stopped_thread_explain_end(struct stopped_thread *stopped, struct xt_error *err)
 {
-	return errno == ESRCH ? failure(err, "it exited meanwhile") : failure(err, "ptrace: %m");
+	if (!stopped->fatal_signal)
+		await_stop(stopped);
+	if (!stopped->fatal_signal)
+		return failure(err, "it exited meanwhile");
+	if (!signal_name(stopped->fatal_signal))
+		return failure(err, "it was killed by signal %d meanwhile", stopped->fatal_signal);
+	return failure(err, "it was killed by SIG%s meanwhile", signal_name(stopped->fatal_signal));
+}
+
+static bool lost(struct stopped_thread *stopped, struct xt_error *err)
+{
+	return errno == ESRCH ? stopped_thread_explain_end(stopped, err) : failure(err, "ptrace: %m");
 }
 
 static long call_result(const struct stopped_thread *stopped)
@@ -217,7 +231,7 @@ static bool divert(struct stopped_thread *stopped, const struct user_regs_struct
 	/* In this order, so that the mask never changes without the frame to undo it. */
 	return (registers_set(stopped->tid, registers) &&
 	        ptrace(PTRACE_SETSIGMASK, stopped->tid, sizeof(mask), &mask) == 0) ||
-	       lost(err);
+	       lost(stopped, err);
 }
 
 bool stopped_thread_jump(struct stopped_thread *stopped, uint64_t code, uint64_t stack, uint64_t argument,
@@ -238,10 +252,10 @@ static bool run_until(struct stopped_thread *stopped, int wanted, struct xt_erro
 		if (wanted == INTERRUPT_STOP)
 			ptrace(PTRACE_INTERRUPT, stopped->tid, NULL, NULL);
 		if (ptrace(resume, stopped->tid, NULL, signal_of(stop)) != 0)
-			return lost(err);
+			return lost(stopped, err);
 		stop = await_stop(stopped);
 		if (stop == THREAD_GONE)
-			return failure(err, "it exited meanwhile");
+			return stopped_thread_explain_end(stopped, err);
 		if (stop == TIMED_OUT)
 			return failure(err,
 			               "thread %d is stopped or frozen; it returns to its own work when it runs again",
@@ -269,7 +283,7 @@ bool stopped_thread_run_to_frame(struct stopped_thread *stopped, int64_t *result
 		if (!advance(stopped, err))
 			return false;
 		if (!registers_get(stopped->tid, &registers))
-			return lost(err);
+			return lost(stopped, err);
 	} while (stopped->is_in_call || !registers_follow_call(&registers, stopped->system_call, stopped->frame));
 	*result = registers_position(&registers).result;
 	return true;
@@ -306,7 +320,7 @@ bool stopped_thread_restore(struct stopped_thread *stopped, struct xt_error *err
 	if (ptrace(PTRACE_SETREGSET, stopped->tid, vector_register_set, &vectors) != 0 ||
 	    ptrace(PTRACE_SETSIGMASK, stopped->tid, sizeof(stopped->signal_mask), &stopped->signal_mask) != 0 ||
 	    !registers_set(stopped->tid, &stopped->registers))
-		return lost(err);
+		return lost(stopped, err);
 	if (stopped->room.is_zeroed)
 		clear_frame(stopped);
 	return true;

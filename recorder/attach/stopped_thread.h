@@ -23,6 +23,7 @@ struct stopped_thread {
 	bool was_waiting;                  /* in a system call, which will be restarted */
 	bool must_repeat_call;             /* set this if it cannot use restart_syscall */
 	int pending_signal;                /* goes with it when it is released */
+	int fatal_signal;                  /* that it was seen to die of, or 0 */
 	uint64_t signal_mask;
 	/* The rest is valid while it is borrowed. */
 	uint64_t frame, system_call;
@@ -44,6 +45,9 @@ enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struc
 
 /* Lets it go on from where it was stopped. */
 void stopped_thread_release(struct stopped_thread *stopped);
+
+/* It is dead or dying. Says how it ended, and returns false. */
+bool stopped_thread_explain_end(struct stopped_thread *stopped, struct xt_error *err);
 
 /* Whether it was stopped inside a restartable sequence, which the kernel must get to abort. */
 bool stopped_thread_in_restartable_sequence(const struct stopped_thread *stopped);

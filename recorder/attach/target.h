@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/memory.h"
+#include "recorder/attach/disturbance.h"
 
 struct target {
 	pid_t pid;
@@ -20,6 +21,7 @@ struct target_thread {
 	uint64_t caught_signals;
 	long call; /* the system call in which it is blocked, or -1 */
 	uint64_t arguments[6];
+	enum disturbance disturbance; /* for the caller to fill in */
 };
 
 typedef VEC(struct target_thread) target_threads;

@@ -68,6 +68,7 @@ void process_stream_close(struct process_stream *stream)
 
 		ring_reader_close(&ring->reader);
 		vec_free(&ring->pending_frees);
+		free(ring->started_program);
 		pending_unmaps_destroy(&ring->pending_unmaps);
 		free(ring);
 	}

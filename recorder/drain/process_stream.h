@@ -20,6 +20,8 @@ struct ring_state {
 	uint64_t deferred_stamp; /* of a record that was too new for the last round */
 	VEC(struct block) pending_frees;
 	pending_unmaps pending_unmaps;
+	char *started_program;     /* by an exec that has not been seen to fail, or NULL */
+	bool is_replacing_process; /* that exec is the process's own */
 };
 
 struct stream_module {

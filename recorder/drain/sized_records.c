@@ -4,6 +4,7 @@
 
 #include "common/protocol/kernel_call.h"
 #include "common/protocol/limits.h"
+#include "recorder/drain/exec_events.h"
 #include "recorder/drain/module_files.h"
 #include "recorder/drain/range_events.h"
 
@@ -180,6 +181,19 @@ static bool on_bypassed(struct process_stream *stream, struct ring_state *ring U
 	return true;
 }
 
+static bool on_exec(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
+{
+	exec_events_begin(stream, ring, payload->text + sizeof(uint64_t), payload->words[0] != 0);
+	return true;
+}
+
+static bool on_exec_failed(struct process_stream *stream UNUSED, struct ring_state *ring,
+                           const struct payload *payload UNUSED)
+{
+	exec_events_cancel(ring);
+	return true;
+}
+
 static bool on_unpatched(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
 {
 	recording_note(stream->recording, NOTE_INCOMPLETE,
@@ -251,6 +265,8 @@ static const struct {
 	[RECORD_PAUSED] = { 0, on_paused },
 	[RECORD_SUPPRESSIONS] = { 0, on_suppressions },
 	[RECORD_UNWINDER_PROBLEM] = { 0, on_unwinder_problem },
+	[RECORD_EXEC] = { sizeof(uint64_t), on_exec },
+	[RECORD_EXEC_FAILED] = { 0, on_exec_failed },
 };
 
 bool sized_record_apply(struct process_stream *stream, struct ring_state *ring, struct record record)

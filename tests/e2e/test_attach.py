@@ -2,6 +2,7 @@
 import os
 import pathlib
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -320,6 +321,95 @@ class Calls(AttachCase):
         target = self.launch_with_unpatchable("free")
         self.check_refused(target.pid, "its free cannot be patched")
         self.finish(target, "x")
+
+
+class Effects(AttachCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.program = cls.build("attach_effects.c", "-fno-builtin", "-lutil")
+
+    def report_text(self):
+        return " ".join(self.report("trace.zst").split())
+
+    def test_an_exec_is_named_and_ends_the_recording(self):
+        for mode, name in ("exec", "/cat"), ("fexecve", "cat"), ("syscall", "/bin/cat"), ("instruction", "A program"):
+            with self.subTest(mode):
+                target = self.launch(self.program, f"by_{mode}")
+                recorder = self.attach(target.pid)
+                target.stdin.write("x")
+                target.stdin.flush()
+                self.finish(recorder)
+                self.finish(target)
+                self.assertEqual(self.report_text().count(" was not traced: "), 1)
+                self.assertIn(f"{name} was not traced: ", self.report_text())
+                self.assertIn("exec", self.json("trace.zst")["processes"][0].values())
+
+    def test_a_short_program_after_a_raw_exec_is_not_missed_in_silence(self):
+        target = self.launch(self.program, "briefly_by_instruction")
+        recorder = self.attach(target.pid)
+        self.finish(target, "x")
+        self.finish(recorder)
+        self.assertIn("A program was not traced: ", self.report_text())
+
+    def test_each_program_that_is_started_is_named(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "starting_children"))
+        self.assertEqual(set(re.findall(r"(\S+) was not traced: ", self.report_text())),
+                         {"/bin/sh", "/bin/true", "/bin/echo", "/bin/uname"})
+
+    def test_a_failed_exec_is_not_named(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "failing_to_start"))
+        self.assertNotIn("not traced", self.report_text())
+
+    def test_a_preloaded_library_follows_programs_into_a_later_recording(self):
+        stale = {"LD_PRELOAD": str(SHIM), "XTRACK_RECORDER": f"{'x' * 24}:{'0' * 32}:0"}
+        self.check_recorded_to_the_end(self.launch(self.program, "starting_children", env=stale))
+        self.assertIn("uname", [process["command"] for process in self.json("trace.zst")["processes"]])
+
+    def test_a_read_with_a_minimum_is_not_cut_short(self):
+        for mode in "reading_a_terminal", "reading_a_socket":
+            for under in (), (OLD_KERNEL,):
+                with self.subTest(mode=mode, under=under):
+                    target = self.launch(self.program, mode)
+                    self.settle(target.pid)
+                    self.check_recorded_to_the_end(target, under=under)
+
+    def test_the_library_is_listed_like_any_other_module(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "listing_modules"))
+
+    def test_a_process_without_the_stamp_counter(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "without_counter"))
+        target = self.launch(self.program, "without_counter_on_one_thread")
+        self.settle(target.pid)
+        recorder = self.attach(target.pid)
+        self.finish(target, "x")
+        self.finish(recorder)
+        if not self.json("trace.zst", status=None)["complete"]:
+            self.assertIn("time stamp counter", " ".join(self.report("trace.zst", status=3).split()))
+        else:
+            self.assertEqual(self.cost("trace.zst", "after_attach", "leaked"), AFTER_ATTACH_BYTES)
+
+    def test_the_signal_that_kills_a_target_in_mid_attach_is_named(self):
+        killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
+        target = self.launch(self.program, "failing_to_start")
+        self.check_refused(target.pid, "killed by SIGKILL",
+                           env={"LD_PRELOAD": str(killer), "STEP": "15", "STEP_SIGNAL": str(int(signal.SIGKILL)),
+                                "STEP_PID": str(target.pid), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+
+    def test_more_threads_than_the_first_table_holds(self):
+        self.check_recorded_to_the_end(self.launch(self.program, "with_a_crowd"))
+        self.assertEqual([self.cost("trace.zst", "in_crowd", metric) for metric in ("allocations", "leaked")], [1100, 0])
+
+    @unittest.skipUnless(IS_ROOT or resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] >= 8 << 20, "needs ulimit -l 8192")
+    def test_little_of_xtracks_memory_is_locked(self):
+        def locked_kb(text):
+            return int(re.search(r"VmLck:\s*(\d+)", text)[1])
+
+        alone = locked_kb(self.call(self.program, "locking", input="x").stdout)
+        launched = self.call(XTRACK, "-o", "launched", self.program, "locking", input="x").stdout
+        attached = self.check_recorded_to_the_end(self.launch(self.program, "locking"))
+        for text in launched, attached:
+            self.assertLess(locked_kb(text) - alone, 1024)
 
 
 class Turmoil(AttachCase):

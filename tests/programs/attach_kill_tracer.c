@@ -1,4 +1,4 @@
-/* Preloaded into xtrack: sends it the signal STEP_SIGNAL just before its ptrace call number STEP. */
+/* Preloaded into xtrack: sends it, or else STEP_PID, the signal STEP_SIGNAL just before its ptrace call number STEP. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -20,6 +20,6 @@ long ptrace(int request, pid_t pid, void *address, void *data)
 	long (*real)(int, ...) = dlsym(RTLD_NEXT, "ptrace");
 
 	if (++calls == setting("STEP"))
-		kill(getpid(), setting("STEP_SIGNAL"));
+		kill(setting("STEP_PID") ? setting("STEP_PID") : getpid(), setting("STEP_SIGNAL"));
 	return real(request, pid, address, data);
 }
