@@ -14,7 +14,7 @@
 /* Without a path, the first argument names the program. A bad pointer is left for the kernel to refuse. */
 static const char *name_of(const char *path, char *const *arguments)
 {
-	if (system_is_readable((uintptr_t)path) && *path)
+	if (path && system_is_readable((uintptr_t)path) && *path)
 		return path;
 	return system_is_readable((uintptr_t)arguments) && system_is_readable((uintptr_t)*arguments) ? *arguments : "";
 }
