@@ -206,7 +206,7 @@ static void jump_out_of_handlers(void)
 	static volatile int jumps;
 	static char pool[16];
 
-	signal(SIGALRM, on_timer);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_timer, .sa_flags = SA_RESTART }, NULL);
 	while (xtrack_api_alloc && jumps++ < 50) {
 		if (sigsetjmp(landing, 1) != 0)
 			continue;
@@ -251,7 +251,7 @@ int main(int count, char **arguments)
 	}
 
 	char *way = arguments[1], *work = arguments[3], byte;
-	pthread_t thread;
+	pthread_t thread = 0;
 
 	free(sink = malloc(100000));
 	write_filter(arguments[2], arguments[4], arguments[5]);

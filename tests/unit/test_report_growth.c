@@ -94,14 +94,14 @@ static int sampled_findings(double samples_per_point, int lifetime)
 
 static void a_sampled_leak_is_found_from_few_samples(void **state UNUSED)
 {
-	assert_between(sampled_findings(5.7 / POINTS, POINTS), RUNS * 90 / 100, RUNS);
-	assert_between(sampled_findings(20.0 / POINTS, POINTS), RUNS * 98 / 100, RUNS);
+	assert_between(sampled_findings(5.7 / POINTS, POINTS), RUNS * 90 / 100.0, RUNS);
+	assert_between(sampled_findings(20.0 / POINTS, POINTS), RUNS * 98 / 100.0, RUNS);
 }
 
 static void a_sampled_cache_is_not_taken_for_one(void **state UNUSED)
 {
-	assert_between(sampled_findings(19.0 / 3, 3), 0, RUNS / 100);
-	assert_between(sampled_findings(0.1, 1), 0, RUNS / 100);
+	assert_between(sampled_findings(19.0 / 3, 3), 0, RUNS / 100.0);
+	assert_between(sampled_findings(0.1, 1), 0, RUNS / 100.0);
 }
 
 int main(void)

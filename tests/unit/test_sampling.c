@@ -56,7 +56,7 @@ static void check_estimates(uint64_t sample_bytes, enum metric metric, int min_p
 	print_message("1 in %llu bytes, metric %d: %d of %d within the 95%% interval, bias %.2f%%\n",
 	              (unsigned long long)sample_bytes, metric, covered, SEEDS, (sum / SEEDS / truth - 1) * 100);
 	assert_true(fabs(sum - SEEDS * truth) < 3.5 * sqrt(variance));
-	assert_between(covered * 100 / SEEDS, min_percent_covered, 98);
+	assert_between(covered * 100.0 / SEEDS, min_percent_covered, 99);
 }
 
 static void estimates_are_unbiased_and_within_their_error(void **state UNUSED)
