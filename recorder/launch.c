@@ -22,18 +22,14 @@
 enum { GO, GO_WITH_STDOUT_MOVED };
 enum { LOOK_INTERVAL_MS = 20 };
 
-static void raise_limit(int resource, struct rlimit *previous)
-{
-	getrlimit(resource, previous);
-	setrlimit(resource, &(struct rlimit){ previous->rlim_max, previous->rlim_max });
-}
-
 void launch_take_over(struct inheritance *inheritance)
 {
 	for (size_t timer = 0; timer < LENGTH(inheritance->timers); timer++)
 		setitimer(timer, &(struct itimerval){ 0 }, &inheritance->timers[timer]);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance->on_child);
-	raise_limit(RLIMIT_NOFILE, &inheritance->open_files);
+	getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+	setrlimit(RLIMIT_NOFILE,
+	          &(struct rlimit){ inheritance->open_files.rlim_max, inheritance->open_files.rlim_max });
 	/* A closed standard descriptor stays closed for the program, and must not become one of ours. */
 	fill_standard_descriptors(O_RDWR | O_CLOEXEC);
 }
@@ -100,7 +96,8 @@ int launch_check(const struct options *options, const char *shim_path)
 	enum obstacle obstacle = path ? obstacle_in_environment(path, environ) : OBSTACLE_NONE;
 
 	if (obstacle != OBSTACLE_NONE)
-		complain("%s cannot be traced: it %s. %s.%s", name, obstacle_cause(obstacle), obstacle_remedy(obstacle),
+		complain("%s cannot be traced: it %s. %s.%s", name, obstacle_texts[obstacle].cause,
+		         obstacle_texts[obstacle].remedy,
 		         obstacle == OBSTACLE_SANITIZER ? " It runs now, and no trace is written." : "");
 	/* With no path this fails, and tells exactly why. */
 	if (!path || obstacle == OBSTACLE_SANITIZER) {
@@ -205,14 +202,10 @@ int launch_start(struct launch *launch, struct job *job, const char *program, bo
 
 void launch_drop_descriptors(void)
 {
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	descriptor_list fds = { 0 };
 
-	if (null >= 0) {
-		dup2(null, STDIN_FILENO);
-		dup2(null, STDOUT_FILENO);
-		close(null);
-	}
+	redirect_to_null(STDIN_FILENO);
+	redirect_to_null(STDOUT_FILENO);
 	/* All of ours are close-on-exec, and none that came through exec is. */
 	procfs_list_own_descriptors(&fds);
 	vec_for(fd, &fds)

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "common/base/safe_open.h"
 #include "common/protocol/handshake.h"
 #include "recorder/log.h"
 
@@ -156,7 +157,5 @@ void listener_close(struct listener *listener)
 	vec_for(waiting, &listener->waiting)
 		close(waiting->fd);
 	vec_free(&listener->waiting);
-	if (listener->fd >= 0)
-		close(listener->fd);
-	listener->fd = -1;
+	close_if_open(&listener->fd);
 }

@@ -1,8 +1,6 @@
 #include "recorder/obstacle_text.h"
 
-static const struct {
-	const char *cause, *remedy;
-} texts[OBSTACLE_COUNT] = {
+const struct obstacle_text obstacle_texts[OBSTACLE_COUNT] = {
 	[OBSTACLE_STATIC] = { "is statically linked, so no library can be loaded into it",
 	                      "Link it without -static, or use valgrind --tool=massif" },
 	[OBSTACLE_SET_ID] = { "is set-uid or set-gid, or has file capabilities, so the loader ignores LD_PRELOAD",
@@ -16,13 +14,3 @@ static const struct {
 	[OBSTACLE_SHIM_UNREADABLE] = { "cannot read xtrack's library, after a change of user or of root folder",
 	                               "Install xtrack where it can, or attach with --pid" },
 };
-
-const char *obstacle_cause(enum obstacle obstacle)
-{
-	return texts[obstacle].cause;
-}
-
-const char *obstacle_remedy(enum obstacle obstacle)
-{
-	return texts[obstacle].remedy;
-}

@@ -2,8 +2,9 @@
 #pragma once
 #include "common/protocol/obstacle.h"
 
-/* Follows "it": "is statically linked, so ..." */
-const char *obstacle_cause(enum obstacle obstacle);
+struct obstacle_text {
+	const char *cause;  /* follows "it": "is statically linked, so ..." */
+	const char *remedy; /* a sentence without its full stop */
+};
 
-/* A sentence without its full stop. */
-const char *obstacle_remedy(enum obstacle obstacle);
+extern const struct obstacle_text obstacle_texts[OBSTACLE_COUNT];

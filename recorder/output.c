@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/base/bytes.h"
+#include "common/base/safe_open.h"
 #include "recorder/log.h"
 
 #define SUFFIX ".zst"
@@ -121,10 +122,7 @@ static bool take_file(struct output *output, int fd)
 	output->held_data = output->is_regular && status.st_size > 0;
 	if ((output->is_regular && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
 	    !staged_file_open(&output->file, fd, output->path)) {
-		int error = errno;
-
-		close(fd);
-		errno = error;
+		close_if_open(&fd);
 		return false;
 	}
 	return true;
@@ -164,7 +162,7 @@ static bool open_descriptor(struct output *output, const char *name, int fd, boo
 		return failure(err, "cannot write %s: descriptor %d is open for reading only", name, fd);
 	if (S_ISREG(status.st_mode) && status.st_size > 0 && (flags & O_APPEND || lseek(fd, 0, SEEK_CUR) > 0))
 		return failure(err, "cannot write %s: a trace cannot follow what is in that file already", name);
-	if (!S_ISCHR(status.st_mode) && is_open_at(STDERR_FILENO, &status) && (fd != STDERR_FILENO || !log_is_quiet()))
+	if (!S_ISCHR(status.st_mode) && is_open_at(STDERR_FILENO, &status) && (fd != STDERR_FILENO || !log_is_quiet))
 		return failure(err, "cannot write %s: stderr goes there too, and would damage the trace", name);
 	output->path = (S_ISREG(status.st_mode) ? realpath(name, NULL) : NULL) ?: xstrdup(name);
 	output->takes_stdout = !S_ISCHR(status.st_mode) && is_open_at(STDOUT_FILENO, &status);
@@ -233,8 +231,7 @@ static bool copy_to_new_file(const char *from, char *to)
 
 	while (copy >= 0 && (sent = sendfile(copy, source, NULL, INT_MAX)) > 0)
 		continue;
-	if (source >= 0)
-		close(source);
+	close_if_open(&source);
 	return copy >= 0 && close(copy) == 0 && sent == 0;
 }
 

@@ -150,7 +150,7 @@ void process_table_receive(struct process_table *table, const struct connection 
 		recording_note(table->recording, NOTE_INCOMPLETE, "%.200s is not recorded: %s.", hello->text, err.text);
 	if (hello->kind == HELLO_UNTRACEABLE && hello->obstacle > OBSTACLE_NONE && hello->obstacle < OBSTACLE_COUNT) {
 		recording_note(table->recording, NOTE_WARNING, "%.400s was not traced: it %s. %s.", hello->text,
-		               obstacle_cause(hello->obstacle), obstacle_remedy(hello->obstacle));
+		               obstacle_texts[hello->obstacle].cause, obstacle_texts[hello->obstacle].remedy);
 		if (sender && hello->replaces_sender)
 			sender->left_by_exec = true;
 	}

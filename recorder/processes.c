@@ -29,43 +29,32 @@ bool process_zombie_status(pid_t pid, int *wait_status)
 	return is_zombie(fields) && (fields.exit_code != 0 || fields.wait_channel != 0);
 }
 
-static pid_list list_where(bool (*matches)(pid_t pid, pid_t operand), pid_t operand)
-{
-	pid_list all = { 0 }, found = { 0 };
-
-	procfs_list_processes(&all);
-	vec_for(pid, &all)
-		if (matches(*pid, operand))
-			vec_push(&found, *pid);
-	vec_free(&all);
-	return found;
-}
-
 static bool has_child(idtype_t type, pid_t pid)
 {
 	return waitid(type, pid, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0;
 }
 
-static bool is_child(pid_t pid, pid_t unused UNUSED)
-{
-	return has_child(P_PID, pid);
-}
-
 pid_list processes_children(void)
 {
-	return has_child(P_ALL, 0) ? list_where(is_child, 0) : (pid_list){ 0 };
-}
+	pid_list all = { 0 }, children = { 0 };
 
-static bool is_stopped_member(pid_t pid, pid_t group)
-{
-	return getpgid(pid) == group && read_stat(pid).state == 'T';
+	if (has_child(P_ALL, 0))
+		procfs_list_processes(&all);
+	vec_for(pid, &all)
+		if (has_child(P_PID, *pid))
+			vec_push(&children, *pid);
+	vec_free(&all);
+	return children;
 }
 
 bool processes_group_has_stopped_member(pid_t group)
 {
-	pid_list stopped = list_where(is_stopped_member, group);
-	bool has_any = stopped.count > 0;
+	pid_list all = { 0 };
+	bool found = false;
 
-	vec_free(&stopped);
-	return has_any;
+	procfs_list_processes(&all);
+	vec_for(pid, &all)
+		found |= getpgid(*pid) == group && read_stat(*pid).state == 'T';
+	vec_free(&all);
+	return found;
 }

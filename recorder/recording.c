@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "common/trace/summary.h"
 #include "recorder/log.h"
@@ -12,14 +11,6 @@ enum { FLUSH_INTERVAL_MS = 500, FULL_PACKET_BYTES = 2 << 20, MAX_NOTES = 200 };
 static void warn_of_tunable(void *context UNUSED, const char *warning)
 {
 	log_info("warning: %s", warning);
-}
-
-static uint64_t unix_time_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
 }
 
 void recording_init(struct recording *recording, int fd, const char *command, uint64_t sample_bytes, bool with_symbols)
@@ -35,7 +26,7 @@ void recording_init(struct recording *recording, int fd, const char *command, ui
 	};
 	catalog_init(catalog);
 	catalog->command = names_intern(&catalog->names, command);
-	catalog->started_unix_ms = unix_time_ms();
+	catalog->started_unix_ms = clock_ns(CLOCK_REALTIME) / 1000000;
 	catalog->sample_bytes = sample_bytes;
 	catalog->tick_ms = TICK_MS;
 	catalog_writer_init(&recording->catalog_writer, catalog, recording->writer);
@@ -95,20 +86,19 @@ void recording_note(struct recording *recording, enum note_level level, const ch
 		recording->catalog.notes.count < MAX_NOTES ? text : "There were more remarks than a trace keeps.";
 
 	if (catalog_note(&recording->catalog, level, "%s", kept) && level != NOTE_INFO &&
-	    (level == NOTE_INCOMPLETE || !log_is_quiet()))
+	    (level == NOTE_INCOMPLETE || !log_is_quiet))
 		complain("warning: %s", kept);
 }
 
-static void collect_symbols(struct recording *recording)
+/* Returns how many frames have their final names. */
+static size_t collect_symbols(struct recording *recording)
 {
-	recording->named_frames =
-		recording->symbolizer ? symbolizer_poll(recording->symbolizer) : recording->catalog.frames.count;
+	return recording->symbolizer ? symbolizer_poll(recording->symbolizer) : recording->catalog.frames.count;
 }
 
 void recording_flush(struct recording *recording)
 {
-	collect_symbols(recording);
-	catalog_writer_write(&recording->catalog_writer, recording->named_frames, recording->now_ms);
+	catalog_writer_write(&recording->catalog_writer, collect_symbols(recording), recording->now_ms);
 	samples_writer_submit(&recording->samples);
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
 		event_writer_submit(&recording->sinks[ledger].events);

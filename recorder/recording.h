@@ -23,7 +23,6 @@ struct recording {
 	struct shared_control *control; /* optional */
 	struct symbolizer *symbolizer;  /* optional */
 	struct symbol_search search;
-	size_t named_frames;
 
 	struct trace_writer *writer;
 	struct catalog_writer catalog_writer;

@@ -1,13 +1,13 @@
 #include "recorder/status.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/escape.h"
+#include "common/base/safe_open.h"
 #include "common/base/thread.h"
 #include "recorder/log.h"
 #include "recorder/processes.h"
@@ -21,7 +21,7 @@ static void print_command(const char *before, const char *command, const char *p
 
 void status_print_start(const char *path)
 {
-	if (log_is_quiet())
+	if (log_is_quiet)
 		return;
 	fputs("xtrack output will be written to \"", stderr);
 	put_escaped(stderr, path);
@@ -36,13 +36,7 @@ static void *close_pipe(void *process)
 	while (!process_has_died((pid_t)(intptr_t)process))
 		usleep(LOOK_INTERVAL_US);
 	sleep(FINAL_MESSAGES_S);
-
-	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-	if (null >= 0) {
-		dup2(null, STDERR_FILENO);
-		close(null);
-	}
+	redirect_to_null(STDERR_FILENO);
 	return NULL;
 }
 
@@ -85,7 +79,7 @@ void status_print_end(const char *path, const struct recording_result *result, b
 		complain("cannot write %s: %s. The trace holds what came before, and the program was not disturbed.",
 		         path,
 		         result->write_error == ETIMEDOUT ? "it takes no more data" : strerror(result->write_error));
-	if (log_is_quiet() || result->write_error != 0)
+	if (log_is_quiet || result->write_error != 0)
 		return;
 	fprintf(stderr, "xtrack stats%s:\n", sampled ? " (estimated from samples)" : "");
 	fprintf(stderr, "\tallocations:          \t%" PRId64 "\n", totals->allocations);

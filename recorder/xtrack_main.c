@@ -54,11 +54,10 @@ static bool take_over(struct xt_error *err)
 
 static bool start_trace(const char *program, pid_t pid, struct xt_error *err)
 {
-	const char *slash = strrchr(program, '/');
 	bool is_service = options.action == ACTION_SERVE;
 
 	/* Signals still have their usual effect, since this may wait for a pipe's reader. */
-	if (!output_create(&supervisor.output, options.output, slash ? slash + 1 : program, pid, is_service, err))
+	if (!output_create(&supervisor.output, options.output, basename(program), pid, is_service, err))
 		return false;
 	supervisor.job.is_service = is_service;
 	if (job_open(&supervisor.job, &supervisor.wakeup, err) && supervisor_open(&supervisor, command, err))
@@ -187,7 +186,7 @@ static int serve(void)
 		                                          : err.text);
 		return EXIT_OWN_FAILURE;
 	}
-	log_set_quiet(options.quiet);
+	log_is_quiet = options.quiet;
 	if (getsockopt(SERVE_SOCKET_FD, SOL_SOCKET, SO_PEERCRED, &program, &(socklen_t){ sizeof(program) }) != 0) {
 		complain(SERVE_OPTION " is for xtrack's library alone");
 		return EXIT_OWN_FAILURE;
@@ -224,7 +223,7 @@ int main(int count UNUSED, char **arguments)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 	if (!options_parse(&options, arguments, &err))
 		return fail_with(&err);
-	log_set_quiet(options.quiet);
+	log_is_quiet = options.quiet;
 	if (options.action == ACTION_LAUNCH && trace_commands_has_trace(options.words))
 		options.action = ACTION_ANALYZE;
 	switch (options.action) {

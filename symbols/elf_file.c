@@ -162,7 +162,7 @@ void elf_file_close(struct elf_file *file)
 	if (!file)
 		return;
 	for (enum section_id id = 0; id < SECTION_COUNT; id++)
-		free(file->inflated[id]);
+		free(file->inflated[id].data);
 	elf_end(file->elf);
 	if (file->pin == &file->own_pin)
 		pin_release(file->pin);
@@ -221,13 +221,7 @@ struct cursor elf_file_read(struct elf_file *file, enum section_id id)
 
 	if (stored.method == COMPRESSION_NONE)
 		return stored.bytes;
-	if (!file->inflated[id]) {
-		file->inflated[id] = xcalloc(stored.size, 1);
-
-		struct section section = section_start(stored, file->inflated[id]);
-
-		file->contents[id] = section_prefix(&section, UINT64_MAX);
-		section_end(&section);
-	}
-	return file->contents[id];
+	if (!file->inflated[id].data)
+		file->inflated[id] = section_start(stored, xcalloc(stored.size, 1));
+	return section_prefix(&file->inflated[id], UINT64_MAX);
 }

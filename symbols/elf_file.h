@@ -39,8 +39,7 @@ struct elf_file {
 	Elf_Scn *headers[SECTION_COUNT]; /* NULL: absent or empty */
 	bool has_compressed_sections;
 
-	uint8_t *inflated[SECTION_COUNT];
-	struct cursor contents[SECTION_COUNT];
+	struct section inflated[SECTION_COUNT]; /* these own their data */
 	struct pin own_pin, *pin;
 	buffer own_bytes;
 	struct cursor raw_build_id;

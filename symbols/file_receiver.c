@@ -11,6 +11,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/procfs.h"
+#include "common/base/safe_open.h"
 #include "common/base/thread.h"
 
 enum { KEPT_ROOTS = 16 };
@@ -128,8 +129,7 @@ bool file_receiver_start(int socket)
 
 	receiver.socket = socket;
 	receiver.own_root = folder_identity(root);
-	if (root >= 0)
-		close(root);
+	close_if_open(&root);
 	return thread_start(&thread, receive_for_ever, NULL);
 }
 

@@ -72,11 +72,6 @@ void function_table_read(struct function_table *table, struct elf_file *file, en
 	vec_free(&sizeless);
 }
 
-void function_table_sort(struct function_table *table)
-{
-	spans_sort(&table->spans);
-}
-
 /* Lower is better: "strdup", then "__strdup", then the local "__GI___strdup". */
 static size_t obscurity(const struct listed_function *function)
 {

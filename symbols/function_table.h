@@ -10,16 +10,13 @@ struct listed_function {
 
 struct function_table {
 	VEC(struct listed_function) functions;
-	span_table spans;
+	span_table spans; /* sort them after the last addition */
 };
 
 void function_table_add(struct function_table *table, uint64_t address, uint64_t size, const char *name, bool is_local);
 
 /* Adds SECTION_SYMTAB or SECTION_DYNSYM, if the file has it. The file must outlive the table. */
 void function_table_read(struct function_table *table, struct elf_file *file, enum section_id id);
-
-/* Call it after the last addition. */
-void function_table_sort(struct function_table *table);
 
 /*
  * The best known name of the function that holds the address, or NULL. Where the linker has folded several into

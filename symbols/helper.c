@@ -11,8 +11,10 @@
 #include <unistd.h>
 
 #include "common/base/install_paths.h"
+#include "common/base/safe_open.h"
 #include "common/base/signal_name.h"
 #include "common/base/thread.h"
+#include "common/protocol/affix.h"
 #include "symbols/wire.h"
 
 enum {
@@ -37,13 +39,6 @@ struct helper {
 	int spawn_error, wait_status; /* the parent thread's results; read them after joining it */
 };
 
-static void close_end(int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-}
-
 /* The helper's parent. It does not allocate, since an arena of its own would take 64 MB of address space. */
 static void *spawn_and_reap(void *argument)
 {
@@ -52,8 +47,8 @@ static void *spawn_and_reap(void *argument)
 
 	helper->spawn_error = posix_spawn(&pid, helper->arguments[0], &helper->actions, &helper->attributes,
 	                                  helper->arguments, helper->environment.items);
-	close_end(&helper->files[THEIRS]);
-	close_end(&helper->messages[THEIRS]);
+	close_if_open(&helper->files[THEIRS]);
+	close_if_open(&helper->messages[THEIRS]);
 	if (helper->spawn_error != 0)
 		return NULL;
 	while (sem_wait(&helper->stop) != 0)
@@ -92,13 +87,6 @@ static bool open_sockets(struct helper *helper)
 	       setsockopt(helper->files[OURS], SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait)) == 0;
 }
 
-static bool sets(const char *entry, const char *variable)
-{
-	size_t length = strlen(variable);
-
-	return strncmp(entry, variable, length) == 0 && entry[length] == '=';
-}
-
 static void prepare_command(struct helper *helper, const struct symbol_search *search)
 {
 	helper->arguments[0] = installed_path("lib/xtrack/xtrack_symbols");
@@ -106,8 +94,8 @@ static void prepare_command(struct helper *helper, const struct symbol_search *s
 	helper->arguments[ARGUMENT_DEBUG_PATHS] = (char *)(search->debug_paths ?: "");
 	helper->arguments[ARGUMENT_EXTRA_PATHS] = (char *)(search->extra_paths ?: "");
 	for (char **entry = environ; entry && *entry; entry++)
-		if (!sets(*entry, "LD_PRELOAD") && !sets(*entry, "LD_AUDIT") &&
-		    (search->debuginfod || !sets(*entry, "DEBUGINFOD_URLS")))
+		if (!starts_with(*entry, "LD_PRELOAD=") && !starts_with(*entry, "LD_AUDIT=") &&
+		    (search->debuginfod || !starts_with(*entry, "DEBUGINFOD_URLS=")))
 			vec_push(&helper->environment, xstrdup(*entry));
 	vec_push(&helper->environment, NULL);
 }
@@ -138,8 +126,8 @@ static int prepare_signals(struct helper *helper)
 static void release(struct helper *helper)
 {
 	for (int end = OURS; end <= THEIRS; end++) {
-		close_end(&helper->files[end]);
-		close_end(&helper->messages[end]);
+		close_if_open(&helper->files[end]);
+		close_if_open(&helper->messages[end]);
 	}
 	vec_for(entry, &helper->environment)
 		free(*entry);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +9,6 @@
 
 #include "common/base/safe_open.h"
 #include "symbols/debuginfod.h"
-#include "symbols/dwarf/encoding.h"
 #include "symbols/wire.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
@@ -127,21 +125,15 @@ struct root {
 	const char *prefix;
 };
 
-static void try_path(struct file_query *query, struct root root, const char *format, ...) PRINTF_LIKE(3);
-static void try_path(struct file_query *query, struct root root, const char *format, ...)
+PRINTF_LIKE(3) static void try_path(struct file_query *query, struct root root, const char *format, ...)
 {
-	char rest[PATH_MAX], path[PATH_MAX];
-	va_list arguments;
+	char rest[PATH_MAX + 1], path[PATH_MAX]; /* so a `rest` that was cut never fits */
 
 	if (is_over(query))
 		return;
-	va_start(arguments, format);
-
-	int length = vsnprintf(rest, sizeof(rest), format, arguments);
-
-	va_end(arguments);
-	if (length < PATH_MAX && snprintf(path, sizeof(path), "%s%s%s", root.prefix,
-	                                  *root.prefix && *rest != '/' ? "/" : "", rest) < PATH_MAX)
+	FORMAT_ARGUMENTS(rest, format);
+	if (snprintf(path, sizeof(path), "%s%s%s", root.prefix, *root.prefix && *rest != '/' ? "/" : "", rest) <
+	    PATH_MAX)
 		weigh_and_close(query, open_regular_file(root.fd, path), path);
 }
 

@@ -1,15 +1,6 @@
 #include "symbols/module_reader.h"
 
-#include "symbols/function_table.h"
 #include "symbols/wire.h"
-
-struct module_reader {
-	struct module_files files;
-	struct elf_file *embedded;
-	struct function_table functions;
-	struct debug_info *info;
-	enum module_detail detail;
-};
 
 static struct elf_file *file_with(const struct module_files *files, enum section_id id)
 {
@@ -23,7 +14,7 @@ static void add_exports(struct function_table *functions, struct cursor exports)
 	while (cursor_left(&exports) > 0) {
 		uint64_t address = cursor_varint(&exports), size = cursor_varint(&exports);
 
-		function_table_add(functions, address, size, wire_text(&exports), false);
+		function_table_add(functions, address, size, cursor_string(&exports), false);
 	}
 }
 
@@ -53,7 +44,7 @@ struct module_reader *module_reader_open(struct module_origin *origin, struct cu
 
 	reader->files = locate_module(origin);
 	reader->detail = read_functions(reader, exports);
-	function_table_sort(&reader->functions);
+	spans_sort(&reader->functions.spans);
 
 	struct elf_file *described = file_with(&reader->files, SECTION_INFO);
 
@@ -61,11 +52,6 @@ struct module_reader *module_reader_open(struct module_origin *origin, struct cu
 	    (reader->info = debug_info_open(origin, described)))
 		reader->detail = MODULE_LINES;
 	return reader;
-}
-
-enum module_detail module_reader_detail(const struct module_reader *reader)
-{
-	return reader->detail;
 }
 
 size_t module_reader_find(struct module_reader *reader, uint64_t address, struct place places[LIMIT_INLINED_FRAMES])

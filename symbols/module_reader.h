@@ -1,13 +1,18 @@
 /* All that one module's files say about an address: symbol tables and DWARF together. */
 #pragma once
 #include "symbols/dwarf/debug_info.h"
+#include "symbols/function_table.h"
 
-struct module_reader;
+struct module_reader {
+	struct module_files files;
+	struct elf_file *embedded;
+	struct function_table functions;
+	struct debug_info *info;
+	enum module_detail detail;
+};
 
 /* Borrows both. `exports` (as in MESSAGE_MODULE) stand in for a file that is gone. */
 struct module_reader *module_reader_open(struct module_origin *origin, struct cursor exports);
-
-enum module_detail module_reader_detail(const struct module_reader *reader);
 
 /* As debug_info_find(). */
 size_t module_reader_find(struct module_reader *reader, uint64_t address, struct place places[LIMIT_INLINED_FRAMES]);

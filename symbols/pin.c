@@ -8,20 +8,18 @@
 static size_t expanded_bytes;
 static volatile sig_atomic_t met_truncation;
 
-bool pin_file(struct pin *pin, int fd)
+void pin_file(struct pin *pin, int fd)
 {
 	struct stat status;
 
 	*pin = (struct pin){ 0 };
 	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= 0)
-		return false;
+		return;
 
 	void *data = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
 
-	if (data == MAP_FAILED)
-		return false;
-	*pin = (struct pin){ .data = data, .size = status.st_size, .mapped_bytes = 1 };
-	return true;
+	if (data != MAP_FAILED)
+		*pin = (struct pin){ .data = data, .size = status.st_size, .mapped_bytes = 1 };
 }
 
 static bool resize(struct pin *pin, size_t bytes)

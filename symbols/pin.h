@@ -10,8 +10,8 @@ struct pin {
 	size_t size, mapped_bytes;
 };
 
-/* Fails for anything but a regular file with something in it. The descriptor stays the caller's. */
-bool pin_file(struct pin *pin, int fd);
+/* Holds nothing unless it is a regular file with something in it. The descriptor stays the caller's. */
+void pin_file(struct pin *pin, int fd);
 
 /* Maps all of the file; `data` may move. It fails when address space is short. */
 bool pin_expand(struct pin *pin);

@@ -16,14 +16,6 @@ enum {
 	XZ_MOST_BYTES = 256 << 20,
 };
 
-struct inflater {
-	struct cursor input;
-	uint8_t *output;
-	size_t filled;
-	ZSTD_DStream *zstd;
-	void *zlib; /* both are NULL for a plain copy */
-};
-
 #ifdef XTRACK_ISAL
 
 /* ISA-L inflates more than twice as fast as zlib and, unlike libdeflate, can stop and go on. */
@@ -36,20 +28,20 @@ static void *start_zlib(void)
 	return state;
 }
 
-static bool step_zlib(struct inflater *inflater, size_t end)
+static bool step_zlib(struct section *section, size_t end)
 {
-	struct inflate_state *state = inflater->zlib;
-	size_t before = inflater->filled;
+	struct inflate_state *state = section->stream;
+	size_t before = section->ready;
 
-	state->next_in = (uint8_t *)inflater->input.next;
-	state->avail_in = MIN(cursor_left(&inflater->input), UINT_MAX);
-	state->next_out = inflater->output + before;
+	state->next_in = (uint8_t *)section->input.next;
+	state->avail_in = MIN(cursor_left(&section->input), UINT_MAX);
+	state->next_out = section->data + before;
 	state->avail_out = MIN(end - before, UINT_MAX);
 	if (isal_inflate(state) != ISAL_DECOMP_OK)
 		return false;
-	inflater->input.next = state->next_in;
-	inflater->filled = state->next_out - inflater->output;
-	return inflater->filled > before;
+	section->input.next = state->next_in;
+	section->ready = state->next_out - section->data;
+	return section->ready > before;
 }
 
 static void end_zlib(void *state)
@@ -67,19 +59,19 @@ static void *start_zlib(void)
 	return stream;
 }
 
-static bool step_zlib(struct inflater *inflater, size_t end)
+static bool step_zlib(struct section *section, size_t end)
 {
-	z_stream *stream = inflater->zlib;
+	z_stream *stream = section->stream;
 
-	stream->next_in = inflater->input.next;
-	stream->avail_in = MIN(cursor_left(&inflater->input), UINT_MAX);
-	stream->next_out = inflater->output + inflater->filled;
-	stream->avail_out = MIN(end - inflater->filled, UINT_MAX);
+	stream->next_in = section->input.next;
+	stream->avail_in = MIN(cursor_left(&section->input), UINT_MAX);
+	stream->next_out = section->data + section->ready;
+	stream->avail_out = MIN(end - section->ready, UINT_MAX);
 
 	int status = inflate(stream, Z_NO_FLUSH);
 
-	inflater->input.next = stream->next_in;
-	inflater->filled = stream->next_out - inflater->output;
+	section->input.next = stream->next_in;
+	section->ready = stream->next_out - section->data;
 	return status == Z_OK;
 }
 
@@ -91,22 +83,22 @@ static void end_zlib(void *stream)
 
 #endif
 
-static bool step_zstd(struct inflater *inflater, size_t end)
+static bool step_zstd(struct section *section, size_t end)
 {
-	ZSTD_inBuffer in = { inflater->input.next, cursor_left(&inflater->input), 0 };
-	ZSTD_outBuffer out = { inflater->output, end, inflater->filled };
-	bool going = !ZSTD_isError(ZSTD_decompressStream(inflater->zstd, &out, &in)) &&
-	             (in.pos > 0 || out.pos > inflater->filled);
+	ZSTD_inBuffer in = { section->input.next, cursor_left(&section->input), 0 };
+	ZSTD_outBuffer out = { section->data, end, section->ready };
+	bool going = !ZSTD_isError(ZSTD_decompressStream(section->stream, &out, &in)) &&
+	             (in.pos > 0 || out.pos > section->ready);
 
-	inflater->input.next += in.pos;
-	inflater->filled = out.pos;
+	section->input.next += in.pos;
+	section->ready = out.pos;
 	return going;
 }
 
-static bool step_copy(struct inflater *inflater, size_t end)
+static bool step_copy(struct section *section, size_t end)
 {
-	memcpy(inflater->output + inflater->filled, inflater->input.next + inflater->filled, end - inflater->filled);
-	inflater->filled = end;
+	memcpy(section->data + section->ready, section->input.next + section->ready, end - section->ready);
+	section->ready = end;
 	return true;
 }
 
@@ -121,37 +113,34 @@ struct stored_section compressed_section(unsigned method, struct cursor bytes, s
 
 struct section section_start(struct stored_section stored, uint8_t *room)
 {
-	struct inflater *inflater = xcalloc(1, sizeof(*inflater));
+	struct section section = { .data = room, .size = stored.size, .step = step_copy, .input = stored.bytes };
 
-	inflater->input = stored.bytes;
-	inflater->output = room;
-	if (stored.method == COMPRESSION_ZLIB)
-		inflater->zlib = start_zlib();
-	if (stored.method == COMPRESSION_ZSTD && !(inflater->zstd = ZSTD_createDStream()))
-		memory_exhausted();
-	return (struct section){ .data = room, .size = stored.size, .inflater = inflater };
+	if (stored.method == COMPRESSION_ZLIB) {
+		section.step = step_zlib;
+		section.stream = start_zlib();
+	} else if (stored.method == COMPRESSION_ZSTD) {
+		section.step = step_zstd;
+		if (!(section.stream = ZSTD_createDStream()))
+			memory_exhausted();
+	}
+	return section;
 }
 
 void section_end(struct section *section)
 {
-	if (!section->inflater)
-		return;
-	if (section->inflater->zlib)
-		end_zlib(section->inflater->zlib);
-	ZSTD_freeDStream(section->inflater->zstd);
-	free(section->inflater);
-	section->inflater = NULL;
+	if (section->step == step_zlib)
+		end_zlib(section->stream);
+	else if (section->step == step_zstd)
+		ZSTD_freeDStream(section->stream);
+	section->step = NULL;
 }
 
 struct cursor section_prefix(struct section *section, uint64_t end)
 {
-	while (section->inflater && section->ready < MIN(end, section->size)) {
-		struct inflater *inflater = section->inflater;
+	while (section->step && section->ready < MIN(end, section->size)) {
 		size_t step_end = MIN(MAX(end, section->ready + STEP_BYTES), section->size);
-		bool going = (inflater->zstd ? step_zstd : inflater->zlib ? step_zlib : step_copy)(inflater, step_end);
 
-		section->ready = inflater->filled;
-		if (!going || section->ready == section->size)
+		if (!section->step(section, step_end) || section->ready == section->size)
 			section_end(section);
 	}
 	return cursor_over(section->data, section->ready);

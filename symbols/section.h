@@ -18,14 +18,19 @@ struct stored_section compressed_section(unsigned method, struct cursor bytes, s
 
 /* A zeroed section is empty. */
 struct section {
-	const uint8_t *data; /* never moves; only the first `ready` bytes are filled in */
+	uint8_t *data; /* never moves; only the first `ready` bytes are filled in */
 	size_t size, ready;
-	struct inflater *inflater; /* NULL once no more will come */
+
+	bool (*step)(struct section *section, size_t end); /* fills in more; NULL once no more will come */
+	struct cursor input;
+	void *stream; /* the decompressor's */
 };
 
 static inline struct section section_over(struct cursor bytes)
 {
-	return (struct section){ .data = bytes.next, .size = cursor_left(&bytes), .ready = cursor_left(&bytes) };
+	return (struct section){ .data = (uint8_t *)bytes.next,
+		                 .size = cursor_left(&bytes),
+		                 .ready = cursor_left(&bytes) };
 }
 
 /* A section that will be inflated, or copied, into `room`. Borrows both. */

@@ -1,5 +1,7 @@
 #include "symbols/spans.h"
 
+#include "common/base/sorted.h"
+
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, RADIX_WORTHY_COUNT = 128 };
 
 void spans_add(span_table *spans, uint64_t low, uint64_t high, uint64_t value)
@@ -80,18 +82,7 @@ void spans_sort(span_table *spans)
 
 const struct span *spans_find(const span_table *spans, uint64_t address)
 {
-	size_t begun = 0;
-
-	for (size_t end = spans->count; begun < end;) {
-		size_t middle = begun + (end - begun) / 2;
-
-		if (spans->items[middle].low <= address)
-			begun = middle + 1;
-		else
-			end = middle;
-	}
-
-	size_t found = reaching(spans, begun, address);
+	size_t found = reaching(spans, vec_count_up_to(spans, address), address);
 
 	return found ? &spans->items[found - 1] : NULL;
 }

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
+#include "common/base/safe_open.h"
 #include "common/protocol/limits.h"
 #include "symbols/helper.h"
 #include "symbols/wire.h"
@@ -96,10 +96,8 @@ void symbolizer_give_file(struct symbolizer *symbolizer, uint32_t module, int fd
 		state_of(symbolizer, module)->identity = file_identity(&status);
 		helper_send_file(symbolizer->helper, module, fd, root_fd);
 	}
-	if (fd >= 0)
-		close(fd);
-	if (root_fd >= 0)
-		close(root_fd);
+	close_if_open(&fd);
+	close_if_open(&root_fd);
 }
 
 void symbolizer_give_export(struct symbolizer *symbolizer, uint32_t module, uint64_t offset, uint64_t size,
@@ -251,10 +249,10 @@ static bool handle(struct symbolizer *symbolizer, struct cursor *in)
 {
 	uint64_t kind = cursor_varint(in);
 
-	if (kind == MESSAGE_NAME && cursor_left(in) <= LIMIT_NAME_BYTES + VARINT_MAX_BYTES)
-		vec_push(&symbolizer->names, names_intern(&symbolizer->catalog->names, wire_text(in)));
+	if (kind == MESSAGE_NAME && cursor_left(in) <= LIMIT_NAME_BYTES + 1)
+		vec_push(&symbolizer->names, names_intern(&symbolizer->catalog->names, cursor_string(in)));
 	else if (kind == MESSAGE_NOTE)
-		catalog_note(symbolizer->catalog, NOTE_WARNING, "%s", wire_text(in));
+		catalog_note(symbolizer->catalog, NOTE_WARNING, "%s", cursor_string(in));
 	else if (kind == MESSAGE_ANSWER && is_waiting(symbolizer))
 		store_answer(symbolizer, in);
 	else

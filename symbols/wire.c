@@ -23,31 +23,17 @@ void wire_end(buffer *out, size_t begun)
 
 void wire_put_text(buffer *out, const char *text)
 {
-	buffer_sized(out, text, strlen(text) + 1);
-}
-
-const char *wire_text(struct cursor *in)
-{
-	struct cursor text = cursor_sized(in);
-
-	if (cursor_left(&text) > 0 && text.end[-1] == '\0')
-		return (const char *)text.next;
-	cursor_reject(in);
-	return "";
+	buffer_bytes(out, text, strlen(text) + 1);
 }
 
 bool wire_next(struct cursor *in, struct cursor *message)
 {
-	uint32_t length;
+	struct cursor rest = *in;
 
-	if (cursor_left(in) < sizeof(length))
-		return false;
-	memcpy(&length, in->next, sizeof(length));
-	if (cursor_left(in) - sizeof(length) < length)
-		return false;
-	in->next += sizeof(length);
-	*message = cursor_take(in, length);
-	return true;
+	*message = cursor_take(&rest, cursor_fixed(&rest, sizeof(uint32_t)));
+	if (!rest.failed)
+		*in = rest;
+	return !rest.failed;
 }
 
 void wire_keep_rest(buffer *bytes, const struct cursor *rest)

@@ -4,12 +4,12 @@
  * The helper's arguments are enum helper_argument. Its stdin is a packet socket that brings a module's number
  * (uint32_t) with one or two descriptors: the file, and the root folder of the process. Its stdout is a stream socket
  * for messages in both directions. A message is its length (uint32_t), its kind and its fields, as common/base/bytes.h
- * writes them; texts include their NUL.
+ * writes them; texts end with a NUL.
  */
 #pragma once
 #include <sys/stat.h>
 
-#include "common/base/bytes.h"
+#include "symbols/dwarf/encoding.h"
 
 enum helper_argument { ARGUMENT_SYSROOT = 1, ARGUMENT_DEBUG_PATHS, ARGUMENT_EXTRA_PATHS, ARGUMENT_COUNT };
 
@@ -35,10 +35,8 @@ enum { HELPER_EXIT_NO_MEMORY = 3 };
 size_t wire_begin(buffer *out, enum message_kind kind);
 void wire_end(buffer *out, size_t begun);
 
+/* cursor_string() reads it. */
 void wire_put_text(buffer *out, const char *text);
-
-/* Points into the message. Gives "" after a failure. */
-const char *wire_text(struct cursor *in);
 
 /* Steps over one message, if all of it is there. */
 bool wire_next(struct cursor *in, struct cursor *message);

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/base/safe_open.h"
 #include "common/protocol/older_systems.h"
 #include "symbols/demangle.h"
 #include "symbols/file_receiver.h"
@@ -68,8 +69,8 @@ static void learn_module(struct cursor *in)
 	origin->note = add_note;
 	origin->flags = cursor_varint(in);
 	origin->identity = cursor_varint(in);
-	origin->path = xstrdup(wire_text(in));
-	origin->build_id = xstrdup(wire_text(in));
+	origin->path = xstrdup(cursor_string(in));
+	origin->build_id = xstrdup(cursor_string(in));
 	module->exports.count = 0;
 	buffer_bytes(&module->exports, in->next, cursor_left(in));
 }
@@ -83,7 +84,7 @@ static void write_answer(buffer *answer, struct module_reader *reader, struct cu
 
 	size_t begun = wire_begin(answer, MESSAGE_ANSWER);
 
-	buffer_varint(answer, reader ? module_reader_detail(reader) : MODULE_NO_NAMES);
+	buffer_varint(answer, reader ? reader->detail : MODULE_NO_NAMES);
 	while (cursor_left(&offsets) > 0) {
 		uint64_t offset = cursor_varint(&offsets);
 		size_t count = reader ? module_reader_find(reader, offset, places) : 0;
@@ -107,8 +108,7 @@ static void read_module(uint32_t id, struct known_module *module, buffer *answer
 	origin->root_fd = file_receiver_open_root(id);
 	module_cache_use(&cache, module);
 	write_answer(answer, module->reader, offsets);
-	if (origin->root_fd >= 0)
-		close(origin->root_fd);
+	close_if_open(&origin->root_fd);
 
 	bool is_stale = module_reader_is_stale(module->reader);
 

@@ -110,6 +110,24 @@ void fill_standard_descriptors(int flags)
 	do
 		fd = open("/dev/null", flags);
 	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
+	close_if_open(&fd);
+}
+
+void redirect_to_null(int fd)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (null >= 0)
+		dup2(null, fd);
+	close_if_open(&null);
+}
+
+void close_if_open(int *fd)
+{
+	int error = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = error;
 }

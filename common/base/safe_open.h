@@ -12,3 +12,9 @@ int reopen_regular_file(int handle);
 
 /* Opens /dev/null for each closed standard descriptor, so that no file of ours takes its number. */
 void fill_standard_descriptors(int flags);
+
+/* Makes the descriptor one for /dev/null, if that can be opened. */
+void redirect_to_null(int fd);
+
+/* Leaves -1 in its place, and errno as it was. */
+void close_if_open(int *fd);

@@ -1,5 +1,7 @@
 /* Sizes and durations, as users type them and as reports print them. */
 #pragma once
+#include <time.h>
+
 #include "common/protocol/base.h"
 
 /* Returned by value, so that several fit in one printf: format_bytes(n).text */
@@ -21,6 +23,8 @@ bool parse_bytes(const char *text, uint64_t *bytes);
 
 /* "30", "30s", "500ms", "10m", "2h" */
 bool parse_duration(const char *text, uint64_t *ms);
+
+uint64_t clock_ns(clockid_t clock);
 
 /* Milliseconds and nanoseconds of CLOCK_MONOTONIC. */
 uint64_t monotonic_ms(void);

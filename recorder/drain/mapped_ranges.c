@@ -17,7 +17,6 @@ void mapped_ranges_insert(struct mapped_ranges *ranges, struct piece piece)
 	*node = piece;
 	if (!tsearch(node, &ranges->tree, compare_pieces))
 		memory_exhausted();
-	ranges->count++;
 }
 
 static void keep_remainder(struct mapped_ranges *ranges, struct piece piece)
@@ -37,7 +36,6 @@ void mapped_ranges_take(struct mapped_ranges *ranges, uint64_t start, uint64_t e
 
 		tdelete(node, &ranges->tree, compare_pieces);
 		free(node);
-		ranges->count--;
 		keep_remainder(ranges, (struct piece){ piece.start, start, piece.mapping });
 		keep_remainder(ranges, (struct piece){ end, piece.end, piece.mapping });
 		vec_push(taken, (struct piece){ MAX(piece.start, start), MIN(piece.end, end), piece.mapping });

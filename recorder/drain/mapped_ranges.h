@@ -17,7 +17,6 @@ typedef VEC(struct piece) piece_list;
 /* Zeroed, it is empty. */
 struct mapped_ranges {
 	void *tree;
-	size_t count;
 };
 
 /* The pieces that each unfinished unmap of one thread has taken out, innermost last. */

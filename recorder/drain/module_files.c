@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/base/procfs.h"
 #include "common/base/safe_open.h"
@@ -77,7 +76,7 @@ uint32_t module_files_adopt(struct recording *recording, pid_t pid, const struct
 	*needs_exports = fd < 0 && recording->symbolizer;
 	if (fd >= 0 && recording->symbolizer)
 		symbolizer_give_file(recording->symbolizer, id, fd, procfs_open(pid, "root", O_PATH | O_DIRECTORY));
-	else if (fd >= 0)
-		close(fd);
+	else
+		close_if_open(&fd);
 	return id;
 }

@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/base/safe_open.h"
+
 /* The file is sparse, but `ulimit -f` applies to its length all the same. */
 static void choose_geometry(struct welcome *welcome)
 {
@@ -52,12 +54,7 @@ int process_stream_open(struct process_stream *stream, struct recording *recordi
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
 	    (stream->header = map_page(fd, 0)) && (stream->next_ring_page = map_page(fd, getpagesize())))
 		return fd;
-
-	int error = errno;
-
-	if (fd >= 0)
-		close(fd);
-	errno = error;
+	close_if_open(&fd);
 	return -1;
 }
 

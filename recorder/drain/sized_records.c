@@ -54,7 +54,7 @@ static bool on_thread(struct process_stream *stream, struct ring_state *ring, co
 	return true;
 }
 
-static bool on_thread_name(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
+static void on_thread_name(struct process_stream *stream, const struct payload *payload)
 {
 	struct catalog *catalog = catalog_of(stream);
 	enum thread_id thread =
@@ -65,7 +65,6 @@ static bool on_thread_name(struct process_stream *stream, struct ring_state *rin
 			names_intern_bytes(&catalog->names, payload->name.name, THREAD_NAME_BYTES);
 		vec_push(&stream->recording->catalog_writer.changed_threads, thread);
 	}
-	return true;
 }
 
 static bool on_module(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
@@ -89,7 +88,7 @@ static bool on_module(struct process_stream *stream, struct ring_state *ring, co
 	return true;
 }
 
-static bool on_export(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
+static bool on_export(struct process_stream *stream, const struct payload *payload)
 {
 	const struct export_record *record = &payload->export;
 	uint32_t module = record->module < stream->modules.count ? stream->modules.items[record->module].module : 0;
@@ -98,11 +97,6 @@ static bool on_export(struct process_stream *stream, struct ring_state *ring UNU
 		symbolizer_give_export(stream->recording->symbolizer, module, record->offset, record->size,
 		                       record->name);
 	return module != 0;
-}
-
-static bool on_range(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
-{
-	return ring->thread != NO_THREAD && range_event_apply(stream, ring, &payload->range);
 }
 
 static bool on_kernel(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
@@ -120,49 +114,7 @@ static bool on_kernel(struct process_stream *stream, struct ring_state *ring, co
 	return true;
 }
 
-static bool on_own_memory(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
-{
-	if (payload->words[0] < payload->words[1] && stream->own_memory.count < RING_MAX_COUNT)
-		vec_push(&stream->own_memory, (struct address_range){ payload->words[0], payload->words[1] });
-	return true;
-}
-
-static bool on_exit_status(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
-{
-	stream->announced_exit = true;
-	stream->exit_status = (uint8_t)payload->words[0];
-	return true;
-}
-
-static bool on_stop(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload UNUSED)
-{
-	stream->stopped = true;
-	return true;
-}
-
-static bool on_unwinders_differ(struct process_stream *stream, struct ring_state *ring UNUSED,
-                                const struct payload *payload UNUSED)
-{
-	stream->recording->unwinder_differences++;
-	return true;
-}
-
-static bool on_tunables(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
-{
-	tunable_report_update(&stream->recording->tunables, catalog_of(stream), stream->process, payload->text,
-	                      payload->size);
-	return true;
-}
-
-static bool on_allocator(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
-{
-	recording_edit_process(stream->recording, stream->process)->allocator =
-		payload->size ? intern_text(stream, payload)
-			      : names_intern(&catalog_of(stream)->names, "the executable");
-	return true;
-}
-
-static bool on_bypassed(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
+static void on_bypassed(struct process_stream *stream, const struct payload *payload)
 {
 	const char *command =
 		catalog_text(catalog_of(stream), catalog_of(stream)->processes.items[stream->process].command);
@@ -175,52 +127,27 @@ static bool on_bypassed(struct process_stream *stream, struct ring_state *ring U
 	else
 		recording_note(stream->recording, stream->process == 0 ? NOTE_INCOMPLETE : NOTE_WARNING,
 		               "%.*s defines its own malloc, whose allocations cannot be traced. Link the allocator as "
-		               "a shared "
-		               "library, or report its blocks through xtrack.h.",
+		               "a shared library, or report its blocks through xtrack.h.",
 		               (int)strcspn(command, " "), command);
-	return true;
 }
 
-static bool on_exec(struct process_stream *stream, struct ring_state *ring, const struct payload *payload)
-{
-	exec_events_begin(stream, ring, payload->text + sizeof(uint64_t), payload->words[0] != 0);
-	return true;
-}
-
-static bool on_exec_failed(struct process_stream *stream UNUSED, struct ring_state *ring,
-                           const struct payload *payload UNUSED)
-{
-	exec_events_cancel(ring);
-	return true;
-}
-
-static bool on_unpatched(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
+static void on_unpatched(struct process_stream *stream, const struct payload *payload)
 {
 	recording_note(stream->recording, NOTE_INCOMPLETE,
 	               "Calls to %.300s are missing, since that code could not be patched safely. Blocks that they "
 	               "freed look leaked. Start the program under xtrack instead.",
 	               payload->text);
-	return true;
 }
 
-static bool on_mark(struct process_stream *stream, struct ring_state *ring UNUSED, const struct payload *payload)
-{
-	recording_mark(stream->recording, stream->process, intern_text(stream, payload));
-	return true;
-}
-
-static bool on_paused(struct process_stream *stream, struct ring_state *ring UNUSED,
-                      const struct payload *payload UNUSED)
+static void on_paused(struct process_stream *stream)
 {
 	if (!stream->has_paused)
 		recording_note(stream->recording, NOTE_INFO,
 		               "The program paused the recording: what it allocated meanwhile is left out.");
 	stream->has_paused = true;
-	return true;
 }
 
-static bool on_suppressions(struct process_stream *stream, struct ring_state *ring UNUSED,
-                            const struct payload *payload)
+static void on_suppressions(struct process_stream *stream, const struct payload *payload)
 {
 	struct catalog *catalog = catalog_of(stream);
 	size_t known_names = names_count(&catalog->names);
@@ -230,51 +157,106 @@ static bool on_suppressions(struct process_stream *stream, struct ring_state *ri
 		vec_push(&catalog->suppressions, text);
 	if (payload->size > LIMIT_NAME_BYTES)
 		recording_note(stream->recording, NOTE_WARNING, "The program's own suppressions were cut at 16 KiB.");
-	return true;
 }
 
-static bool on_unwinder_problem(struct process_stream *stream, struct ring_state *ring UNUSED,
-                                const struct payload *payload)
+static void on_unwinder_problem(struct process_stream *stream, const struct payload *payload)
 {
 	recording_note(stream->recording, HAVE_CACHED_UNWINDER ? NOTE_WARNING : NOTE_INCOMPLETE, "%.200s, so %s.",
 	               payload->text,
 	               HAVE_CACHED_UNWINDER ? "the cached unwinder was used alone" : "stacks have one frame");
 	stream->recording->libunwind_failed = true;
-	return true;
 }
 
-static const struct {
-	size_t min_size;
-	bool (*apply)(struct process_stream *stream, struct ring_state *ring, const struct payload *payload);
-} handlers[RECORD_TAG_COUNT] = {
-	[RECORD_THREAD] = { sizeof(struct thread_record), on_thread },
-	[RECORD_THREAD_NAME] = { sizeof(struct thread_name_record), on_thread_name },
-	[RECORD_MODULE] = { offsetof(struct module_record, path), on_module },
-	[RECORD_EXPORT] = { sizeof(struct export_record), on_export },
-	[RECORD_RANGE] = { sizeof(struct range_record), on_range },
-	[RECORD_KERNEL] = { sizeof(struct kernel_record), on_kernel },
-	[RECORD_OWN_MEMORY] = { 2 * sizeof(uint64_t), on_own_memory },
-	[RECORD_EXIT] = { sizeof(uint64_t), on_exit_status },
-	[RECORD_STOP] = { 0, on_stop },
-	[RECORD_UNWINDERS_DIFFER] = { 0, on_unwinders_differ },
-	[RECORD_TUNABLES] = { 0, on_tunables },
-	[RECORD_ALLOCATOR] = { 0, on_allocator },
-	[RECORD_BYPASSED] = { 0, on_bypassed },
-	[RECORD_UNPATCHED] = { 0, on_unpatched },
-	[RECORD_MARK] = { 0, on_mark },
-	[RECORD_PAUSED] = { 0, on_paused },
-	[RECORD_SUPPRESSIONS] = { 0, on_suppressions },
-	[RECORD_UNWINDER_PROBLEM] = { 0, on_unwinder_problem },
-	[RECORD_EXEC] = { sizeof(uint64_t), on_exec },
-	[RECORD_EXEC_FAILED] = { 0, on_exec_failed },
+static const size_t min_sizes[RECORD_TAG_COUNT] = {
+	[RECORD_THREAD] = sizeof(struct thread_record),
+	[RECORD_THREAD_NAME] = sizeof(struct thread_name_record),
+	[RECORD_MODULE] = offsetof(struct module_record, path),
+	[RECORD_EXPORT] = sizeof(struct export_record),
+	[RECORD_RANGE] = sizeof(struct range_record),
+	[RECORD_KERNEL] = sizeof(struct kernel_record),
+	[RECORD_OWN_MEMORY] = 2 * sizeof(uint64_t),
+	[RECORD_EXIT] = sizeof(uint64_t),
+	[RECORD_EXEC] = sizeof(uint64_t),
 };
+
+/* Returns false if the record is malformed. */
+static bool apply(struct process_stream *stream, struct ring_state *ring, unsigned tag, const struct payload *payload)
+{
+	struct recording *recording = stream->recording;
+
+	switch (tag) {
+	case RECORD_THREAD:
+		return on_thread(stream, ring, payload);
+	case RECORD_MODULE:
+		return on_module(stream, ring, payload);
+	case RECORD_EXPORT:
+		return on_export(stream, payload);
+	case RECORD_RANGE:
+		return ring->thread != NO_THREAD && range_event_apply(stream, ring, &payload->range);
+	case RECORD_KERNEL:
+		return on_kernel(stream, ring, payload);
+	case RECORD_THREAD_NAME:
+		on_thread_name(stream, payload);
+		break;
+	case RECORD_OWN_MEMORY:
+		if (payload->words[0] < payload->words[1] && stream->own_memory.count < RING_MAX_COUNT)
+			vec_push(&stream->own_memory, (struct address_range){ payload->words[0], payload->words[1] });
+		break;
+	case RECORD_EXIT:
+		stream->announced_exit = true;
+		stream->exit_status = (uint8_t)payload->words[0];
+		break;
+	case RECORD_STOP:
+		stream->stopped = true;
+		break;
+	case RECORD_UNWINDERS_DIFFER:
+		recording->unwinder_differences++;
+		break;
+	case RECORD_TUNABLES:
+		tunable_report_update(&recording->tunables, &recording->catalog, stream->process, payload->text,
+		                      payload->size);
+		break;
+	case RECORD_ALLOCATOR:
+		recording_edit_process(recording, stream->process)->allocator =
+			payload->size ? intern_text(stream, payload)
+				      : names_intern(&recording->catalog.names, "the executable");
+		break;
+	case RECORD_BYPASSED:
+		on_bypassed(stream, payload);
+		break;
+	case RECORD_UNPATCHED:
+		on_unpatched(stream, payload);
+		break;
+	case RECORD_MARK:
+		recording_mark(recording, stream->process, intern_text(stream, payload));
+		break;
+	case RECORD_PAUSED:
+		on_paused(stream);
+		break;
+	case RECORD_SUPPRESSIONS:
+		on_suppressions(stream, payload);
+		break;
+	case RECORD_UNWINDER_PROBLEM:
+		on_unwinder_problem(stream, payload);
+		break;
+	case RECORD_EXEC:
+		exec_events_begin(stream, ring, payload->text + sizeof(uint64_t), payload->words[0] != 0);
+		break;
+	case RECORD_EXEC_FAILED:
+		exec_events_cancel(ring);
+		break;
+	default:
+		return false;
+	}
+	return true;
+}
 
 bool sized_record_apply(struct process_stream *stream, struct ring_state *ring, struct record record)
 {
 	if (record.tag == RECORD_STACK)
 		return stack_table_define(stream, record.body, record.operand / sizeof(uint64_t));
-	if (record.tag >= RECORD_TAG_COUNT || !handlers[record.tag].apply ||
-	    record.operand > RECORD_MAX_PAYLOAD_BYTES || record.operand < handlers[record.tag].min_size)
+	if (record.tag >= RECORD_TAG_COUNT || record.operand > RECORD_MAX_PAYLOAD_BYTES ||
+	    record.operand < min_sizes[record.tag])
 		return process_stream_reject(stream, "a record is malformed");
 
 	struct payload payload;
@@ -284,6 +266,5 @@ bool sized_record_apply(struct process_stream *stream, struct ring_state *ring, 
 		payload.words[word] = record.body[word];
 	payload.text[payload.size] = '\0';
 	stream->record_count++;
-	return handlers[record.tag].apply(stream, ring, &payload) ||
-	       process_stream_reject(stream, "a record is malformed");
+	return apply(stream, ring, record.tag, &payload) || process_stream_reject(stream, "a record is malformed");
 }

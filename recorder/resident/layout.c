@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
+#include "common/base/safe_open.h"
+#include "common/base/sorted.h"
 #include "common/protocol/affix.h"
 
 /* glibc aligns each heap of a thread arena to its largest size. */
@@ -41,12 +43,6 @@ static uint64_t round_up(uint64_t address, uint64_t alignment)
 	return (address + alignment - 1) & -alignment;
 }
 
-/* Also orders claims, which begin with their address. */
-static int by_address(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void add_claims(struct layout_reader *state, const struct address_range *ranges, size_t count, enum owner owner)
 {
 	uint64_t page = getpagesize();
@@ -62,10 +58,10 @@ static void gather_claims(struct layout_reader *state)
 
 	add_claims(state, subject->mapped, subject->mapped_count, OWNER_MAPPED);
 	add_claims(state, subject->tracer, subject->tracer_count, OWNER_TRACER);
-	vec_sort(&state->claims, by_address);
+	vec_sort(&state->claims, by_leading_number);
 	for (size_t i = 0; i < subject->stack_address_count; i++)
 		vec_push(&state->stack_addresses, subject->stack_addresses[i]);
-	vec_sort(&state->stack_addresses, by_address);
+	vec_sort(&state->stack_addresses, by_leading_number);
 }
 
 /* Whether a thread heap starts at span->start. If so, says which arena it is part of. */
@@ -324,10 +320,8 @@ bool layout_read(struct memory_layout *layout, const struct resident_subject *su
 	gather_claims(&state);
 	while (maps_next(&reader, &mapping))
 		add_mapping(&state, &mapping);
-	if (state.memory_fd >= 0)
-		close(state.memory_fd);
-	if (state.pagemap_fd >= 0)
-		close(state.pagemap_fd);
+	close_if_open(&state.memory_fd);
+	close_if_open(&state.pagemap_fd);
 	idmap_destroy(&state.library_of_path);
 	vec_free(&state.stack_addresses);
 	vec_free(&state.claims);

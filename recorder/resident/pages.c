@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
+#include "common/base/safe_open.h"
+#include "common/base/sorted.h"
 #include "common/protocol/limits.h"
 
 /* The kernel's interface, spelled out because headers older than Linux 6.7 lack it. */
@@ -132,28 +134,17 @@ uint64_t page_table_read(struct page_table *table, pid_t pid, const struct memor
 		mark_resident(table, rest.start, MIN(rest.end, rest.start + rest.rss_bytes));
 		guessed_bytes += rest.rss_bytes;
 	}
-	if (fd >= 0)
-		close(fd);
+	close_if_open(&fd);
 	return guessed_bytes;
 }
 
 size_t page_table_find(const struct page_table *table, uint64_t address)
 {
-	uint64_t window = address - address % WINDOW_BYTES;
-	size_t low = 0, high = table->windows.count;
+	size_t begun = vec_count_up_to(&table->windows, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->windows.items[middle] < window)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-
-	bool is_inside = low < table->windows.count && table->windows.items[low] == window;
-
-	return low * WINDOW_PAGES + (is_inside ? (address - window) / PAGE_BYTES : 0);
+	if (begun == 0 || address - table->windows.items[begun - 1] >= WINDOW_BYTES)
+		return begun * WINDOW_PAGES;
+	return (begun - 1) * WINDOW_PAGES + address % WINDOW_BYTES / PAGE_BYTES;
 }
 
 /* The bytes that a block keeps from other use. Another allocator's size classes are unknown. */

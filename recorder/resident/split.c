@@ -1,6 +1,7 @@
 #include "recorder/resident/split.h"
 
 #include "common/base/procfs.h"
+#include "common/base/sorted.h"
 
 enum { MAX_PINNING_STACKS = 1000, STACK_CACHE_BYTES = 40 << 20 };
 
@@ -247,11 +248,6 @@ static void count_pages(struct resident_snapshot *snapshot, const struct residen
 	vec_free(&counter.heaps);
 }
 
-static int by_size(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* glibc keeps the stack and data of a joined thread for the next one. Any beyond its cache are of unjoined threads. */
 static void count_threads(uint64_t *facts, pid_t pid, const struct memory_layout *layout)
 {
@@ -262,7 +258,7 @@ static void count_threads(uint64_t *facts, pid_t pid, const struct memory_layout
 	vec_for(span, &layout->spans)
 		if (span->owner == OWNER_STACK)
 			vec_push(&sizes, span->end - span->start);
-	vec_sort(&sizes, by_size);
+	vec_sort(&sizes, by_leading_number);
 	vec_for(size, &sizes) {
 		sum += *size;
 		facts[FACT_CACHEABLE_STACKS] += sum <= STACK_CACHE_BYTES;

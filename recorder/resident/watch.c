@@ -5,8 +5,7 @@
  */
 #include "recorder/resident/watch.h"
 
-#include <time.h>
-
+#include "common/base/units.h"
 #include "recorder/resident/split.h"
 
 enum {
@@ -26,14 +25,6 @@ enum {
 	CHANGE_SHARE = 8,   /* or makes the latest snapshot misleading */
 	NOISE_BYTES = 65536,
 };
-
-static uint64_t thread_time_us(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (uint64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
-}
 
 static bool exceeds(uint64_t bytes, uint64_t base, unsigned share)
 {
@@ -180,7 +171,7 @@ void resident_watch_take(struct resident_watch *watch, const struct resident_sub
 {
 	struct resident_budget *budget = watch->budget;
 	uint64_t *paid_us = watch->ending ? &budget->ending_paid_us : &budget->running_paid_us;
-	uint64_t began_us = thread_time_us();
+	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct resident_snapshot snapshot;
 
 	if (split_resident_memory(&snapshot, subject, PAGES_BY_SCAN, names)) {
@@ -197,7 +188,7 @@ void resident_watch_take(struct resident_watch *watch, const struct resident_sub
 	if (watch->sample.rss_bytes > watch->at_peak.rss_bytes)
 		watch->at_peak = watch->sample;
 	budget->largest_rss_bytes = MAX(budget->largest_rss_bytes, watch->sample.rss_bytes);
-	watch->cost_us = thread_time_us() - began_us;
+	watch->cost_us = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1000;
 	*paid_us = MAX(*paid_us, (now_ms - MIN(now_ms, MAX_SAVED_UP_MS)) * 1000) + watch->cost_us * COST_RATIO;
 }
 

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "common/base/sorted.h"
 #include "symbols/demangle.h"
 
 enum { MOST_REFERENCES = 16, MOST_NESTING = 64 };
@@ -50,22 +51,6 @@ static const offset_list *children_of(struct namer *namer, Dwarf_Die *parent)
 	return &namer->children.items[id - 1];
 }
 
-/* The last one that is not above the target, or 0. */
-static Dwarf_Off offset_before(const offset_list *offsets, Dwarf_Off target)
-{
-	size_t passed = 0;
-
-	for (size_t end = offsets->count; passed < end;) {
-		size_t middle = passed + (end - passed) / 2;
-
-		if (offsets->items[middle] <= target)
-			passed = middle + 1;
-		else
-			end = middle;
-	}
-	return passed ? offsets->items[passed - 1] : 0;
-}
-
 /* Replaces a DIE by its parent. Fails at the top level of a unit. */
 static bool go_to_parent(struct namer *namer, Dwarf_Die *die)
 {
@@ -75,7 +60,9 @@ static bool go_to_parent(struct namer *namer, Dwarf_Die *die)
 	if (!dwarf_diecu(die, &ancestor, NULL, NULL))
 		return false;
 	for (int depth = 0; depth < MOST_NESTING; depth++) {
-		Dwarf_Off next = offset_before(children_of(namer, &ancestor), target);
+		const offset_list *children = children_of(namer, &ancestor);
+		size_t begun = vec_count_up_to(children, target);
+		Dwarf_Off next = begun ? children->items[begun - 1] : 0;
 
 		if (next == target) {
 			*die = ancestor;

@@ -50,14 +50,11 @@ static void add_mapping(struct process_usage *process, const struct procfs_mappi
 	vec_push(&process->mappings, row);
 }
 
-int usage_compare_names(const struct usage_row *a, const struct usage_row *b)
+int usage_compare_names(const void *left, const void *right)
 {
-	return strcmp(a->name, b->name) ?: COMPARE(a->deleted, b->deleted);
-}
+	const struct usage_row *a = left, *b = right;
 
-static int by_name(const void *a, const void *b)
-{
-	return usage_compare_names(a, b);
+	return strcmp(a->name, b->name) ?: COMPARE(a->deleted, b->deleted);
 }
 
 static int by_resident(const void *left, const void *right)
@@ -73,7 +70,7 @@ static void group_libraries(struct process_usage *process)
 
 	vec_for(mapping, &process->mappings)
 		vec_push(&sorted, *mapping);
-	vec_sort(&sorted, by_name);
+	vec_sort(&sorted, usage_compare_names);
 	vec_for(mapping, &sorted) {
 		if (mapping == sorted.items || usage_compare_names(mapping - 1, mapping) != 0)
 			vec_push(libraries, (struct usage_row){ .name = mapping->name, .deleted = mapping->deleted });

@@ -46,7 +46,7 @@ struct process_usage {
 bool process_usage_read(struct process_usage *process, pid_t pid, const char *filter, struct xt_error *err);
 void process_usage_destroy(struct process_usage *process);
 
-/* By name, then whether deleted. */
-int usage_compare_names(const struct usage_row *a, const struct usage_row *b);
+/* Orders rows by name, then whether deleted. */
+int usage_compare_names(const void *left, const void *right);
 
 #define ANONYMOUS_NAME "[anon]"

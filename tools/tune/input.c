@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/safe_open.h"
+
 enum { CHUNK_BYTES = 64 << 10, MOST_STORED_BYTES = 1 << 30 };
 
 bool input_open(struct input *input, struct xt_error *err)
@@ -33,9 +35,7 @@ void input_close(struct input *input)
 
 void input_end_run(struct input *input)
 {
-	if (input->feed >= 0)
-		close(input->feed);
-	input->feed = -1;
+	close_if_open(&input->feed);
 }
 
 static void end_if_all_fed(struct input *input)
@@ -44,7 +44,7 @@ static void end_if_all_fed(struct input *input)
 		input_end_run(input);
 }
 
-static int open_for_run(struct input *input)
+int input_begin_run(struct input *input)
 {
 	int ends[2];
 
@@ -62,15 +62,6 @@ static int open_for_run(struct input *input)
 	input->fed = 0;
 	end_if_all_fed(input);
 	return ends[0];
-}
-
-int input_begin_run(struct input *input, struct xt_error *err)
-{
-	int fd = open_for_run(input);
-
-	if (fd < 0)
-		error_set(err, "cannot give the program its standard input: %m");
-	return fd;
 }
 
 struct pollfd input_interest(const struct input *input)

@@ -19,8 +19,8 @@ struct input {
 bool input_open(struct input *input, struct xt_error *err);
 void input_close(struct input *input);
 
-/* Returns the descriptor for a new run, which the caller closes, or -1. */
-int input_begin_run(struct input *input, struct xt_error *err);
+/* Returns the descriptor for a new run, which the caller closes, or -1 with errno set. */
+int input_begin_run(struct input *input);
 void input_end_run(struct input *input);
 
 /* What to wait for before input_advance(). The descriptor is -1 if there is nothing. */

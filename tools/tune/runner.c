@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "common/base/safe_open.h"
 #include "common/trace/catalog.h"
 #include "tools/tune/process_tree.h"
 
@@ -83,13 +84,6 @@ static _Noreturn void become_program(const struct watch *watch, char *assignment
 	_exit(write(watch->channels[CHANNEL_EXEC][1], &cause, sizeof(cause)) < 0 ? EXIT_FAILURE : EXEC_FAILED);
 }
 
-static void close_end(int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-}
-
 /* fork, not posix_spawn: a child that shared our memory would inherit its high-water mark. */
 static bool start(struct watch *watch, char *assignment, struct xt_error *err)
 {
@@ -99,10 +93,10 @@ static bool start(struct watch *watch, char *assignment, struct xt_error *err)
 		if (pipe2(watch->channels[i], O_CLOEXEC) != 0)
 			return failure(err, "cannot start %s: %m", runner->command[0]);
 
-	int input = input_begin_run(&runner->input, err);
+	int input = input_begin_run(&runner->input);
 
 	if (input < 0)
-		return false;
+		return failure(err, "cannot give the program its standard input: %m");
 	watch->start_ns = watch->sampled_ns = monotonic_ns();
 	watch->tree.leader = fork();
 	if (watch->tree.leader == 0)
@@ -112,7 +106,7 @@ static bool start(struct watch *watch, char *assignment, struct xt_error *err)
 
 	close(input);
 	for (int i = 0; i < CHANNEL_COUNT; i++)
-		close_end(&watch->channels[i][1]);
+		close_if_open(&watch->channels[i][1]);
 	if (read(watch->channels[CHANNEL_EXEC][0], &runner->exec_errno, sizeof(runner->exec_errno)) > 0)
 		cause = runner->exec_errno;
 	for (int i = 0; i < CHANNEL_COUNT; i++)
@@ -136,7 +130,7 @@ static bool drain(struct watch *watch, enum channel channel)
 	ssize_t size = read(watch->channels[channel][0], chunk, sizeof(chunk));
 
 	if (size == 0)
-		close_end(&watch->channels[channel][0]);
+		close_if_open(&watch->channels[channel][0]);
 	else if (size > 0 && channel == CHANNEL_OUTPUT)
 		watch->run->output_checksum = crc32(watch->run->output_checksum, (const Bytef *)chunk, size);
 	else if (size > 0)
@@ -263,8 +257,8 @@ bool runner_run(struct runner *runner, char *assignment, double limit_s, struct 
 		finish(&watch);
 	input_end_run(&runner->input);
 	for (int i = 0; i < CHANNEL_COUNT; i++) {
-		close_end(&watch.channels[i][0]);
-		close_end(&watch.channels[i][1]);
+		close_if_open(&watch.channels[i][0]);
+		close_if_open(&watch.channels[i][1]);
 	}
 	return followed;
 }
