@@ -42,7 +42,7 @@ static uint64_t pairing_key(const owner_list *owners, const struct owner *owner,
 	return hash_word(key, idmap_get(seen, key));
 }
 
-static owner_list compare_owners(const struct report *report, bool threads)
+owner_list report_owners(const struct report *report, bool threads)
 {
 	owner_list owners = list_owners(&report->profile, report->options.ledger, threads);
 	owner_list before = list_owners(&report->baseline, report->options.ledger, threads);
@@ -51,31 +51,19 @@ static owner_list compare_owners(const struct report *report, bool threads)
 	for (size_t i = 0; report->is_diff && i < owners.count; i++)
 		idmap_put(&by_key, pairing_key(&owners, &owners.items[i], &seen_after), i + 1);
 	vec_for(old, &before) {
-		uint32_t number = idmap_get(&by_key, pairing_key(&before, old, &seen_before));
+		uint64_t key = pairing_key(&before, old, &seen_before);
+		struct owner *owner =
+			vec_item_for(&owners, &by_key, key,
+		                     (struct owner){ .process = old->process, .tid = old->tid, .name = old->name });
 
-		if (number == 0 || !owners.items) {
-			vec_push(&owners,
-			         (struct owner){ .process = old->process, .tid = old->tid, .name = old->name });
-			number = owners.count;
-		}
-		costs_add(&owners.items[number - 1].costs, &old->costs, -1);
-		owners.items[number - 1].allocated |= old->allocated;
+		costs_add(&owner->costs, &old->costs, -1);
+		owner->allocated |= old->allocated;
 	}
 	vec_free(&before);
 	idmap_destroy(&by_key);
 	idmap_destroy(&seen_after);
 	idmap_destroy(&seen_before);
 	return owners;
-}
-
-owner_list report_processes(const struct report *report)
-{
-	return compare_owners(report, false);
-}
-
-owner_list report_threads(const struct report *report)
-{
-	return compare_owners(report, true);
 }
 
 ranking top_owners(const owner_list *owners, size_t limit)
@@ -147,13 +135,10 @@ mapping_list report_mappings(const struct report *report, size_t limit)
 		return largest;
 	vec_for(row, &mapped->stacks) {
 		const struct site *site = report_site_of(report, row->stack);
-		uint32_t number = idmap_get(&by_site, site->id);
+		struct mapping_site *sum =
+			vec_item_for(&sites, &by_site, site->id, (struct mapping_site){ .site = site });
 
-		if (number == 0 || !sites.items) {
-			vec_push(&sites, (struct mapping_site){ .site = site });
-			idmap_put(&by_site, site->id, number = sites.count);
-		}
-		costs_add(&sites.items[number - 1].costs, &row->costs, 1);
+		costs_add(&sum->costs, &row->costs, 1);
 	}
 	vec_for(site, &sites)
 		top_offer(&top, site - sites.items, site->costs.peak_bytes, site->costs.allocations);

@@ -14,8 +14,7 @@ struct owner {
 typedef VEC(struct owner) owner_list;
 
 /* Those that the filter selects, in the order in which they began. Threads that never allocated are left out. */
-owner_list report_processes(const struct report *report);
-owner_list report_threads(const struct report *report);
+owner_list report_owners(const struct report *report, bool threads);
 
 /* At most `limit` of those that allocated, by peak and then by allocations. */
 ranking top_owners(const owner_list *owners, size_t limit);

@@ -125,15 +125,3 @@ char *budget_describe(const struct budget *budget, const struct budget_result *r
 	                 : result->misses_processes          ? UNTRACED_CAVEAT
 	                                                     : "");
 }
-
-enum budget_verdict budgets_verdict(const budget_list *budgets, const struct report *report)
-{
-	enum budget_verdict worst = VERDICT_MET;
-
-	vec_for(budget, budgets) {
-		enum budget_verdict verdict = budget_judge(budget, report).verdict;
-
-		worst = MAX(worst, verdict);
-	}
-	return worst;
-}

@@ -46,6 +46,3 @@ struct budget_result budget_judge(const struct budget *budget, const struct repo
 
 /* "peak is 2.10M, over the limit of 2.00M". The caller frees it. */
 char *budget_describe(const struct budget *budget, const struct budget_result *result);
-
-/* The worst of them. */
-enum budget_verdict budgets_verdict(const budget_list *budgets, const struct report *report);

@@ -1,7 +1,5 @@
 /* What a reader must know to trust the figures: gaps, endings, windows, estimates and filters. */
 #include <assert.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "analyzer/model/internals.h"
@@ -56,13 +54,11 @@ const char *finding_level_name(enum finding_level level)
 void finding_add_at(struct report *report, enum finding_code code, const struct site *site, const char *format, ...)
 {
 	char text[4096];
-	va_list arguments;
 
 	assert(codes[code].name);
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	vec_push(&report->findings, (struct finding){ codes[code].level, code, site, xstrdup(text) });
+	FORMAT_ARGUMENTS(text, format);
+	vec_push(&report->findings,
+	         (struct finding){ codes[code].level, code, site, report_format(report, "%s", text) });
 }
 
 /* Keeps the order within each level. */
@@ -175,33 +171,26 @@ static void add_tunable_warnings(struct report *report, const struct profile *pr
 	vec_free(&rows);
 }
 
-static void put_bound(FILE *out, const char *flag, const struct time_bound *bound)
+static const char *with_flag(const struct report *report, const char *flags, const char *flag, const char *value)
 {
-	if (bound->set)
-		fprintf(out, " %s %s", flag, bound->mark ? bound->mark : format_duration(bound->ms).text);
+	return value ? report_format(report, "%s %s %s", flags, flag, value) : flags;
 }
 
 static void add_filter(struct report *report)
 {
 	const struct filter *filter = &report->options.request.filter;
-	char text[1024] = "";
-	FILE *out = fmemopen(text, sizeof(text) - 1, "w");
+	const char *text = with_flag(report, "", "--process", filter->process);
 
-	if (!out)
-		return;
-	if (filter->process)
-		fprintf(out, " --process %s", filter->process);
-	if (filter->thread)
-		fprintf(out, " --thread %s", filter->thread);
-	put_bound(out, "--from", &filter->from);
-	put_bound(out, "--to", &filter->to);
+	text = with_flag(report, text, "--thread", filter->thread);
+	if (filter->from.set)
+		text = with_flag(report, text, "--from", filter->from.mark ?: format_duration(filter->from.ms).text);
+	if (filter->to.set)
+		text = with_flag(report, text, "--to", filter->to.mark ?: format_duration(filter->to.ms).text);
 	if (filter->min_size)
-		fprintf(out, " --min-size %s", format_bytes((int64_t)filter->min_size).text);
+		text = with_flag(report, text, "--min-size", format_bytes((int64_t)filter->min_size).text);
 	if (filter->has_max_size)
-		fprintf(out, " --max-size %s", format_bytes((int64_t)filter->max_size).text);
-	if (filter->function)
-		fprintf(out, " --filter-bt-function %s", filter->function);
-	fclose(out);
+		text = with_flag(report, text, "--max-size", format_bytes((int64_t)filter->max_size).text);
+	text = with_flag(report, text, "--filter-bt-function", filter->function);
 	if (!*text)
 		return;
 	finding_add(report, FOUND_FILTERED,

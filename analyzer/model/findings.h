@@ -43,7 +43,7 @@ struct finding {
 	enum finding_level level;
 	enum finding_code code;
 	const struct site *site; /* NULL unless it is about one */
-	char *text;              /* whole sentences */
+	const char *text;        /* whole sentences */
 };
 
 /* "incomplete", "warning", "note" or "hint" */

@@ -188,13 +188,13 @@ void frames_classify(struct report *report)
 	const struct catalog *catalog = &report->profile.catalog;
 	struct report_internals *internals = report->internals;
 
-	internals->module_kinds = xcalloc(catalog->modules.count, 1);
-	internals->function_kinds = xcalloc(names_count(&catalog->names), 1);
-	internals->file_kinds = xcalloc(names_count(&catalog->names), 1);
-	internals->frame_roles = xcalloc(catalog->frames.count, sizeof(*internals->frame_roles));
-	internals->address_names = xcalloc(catalog->frames.count, sizeof(*internals->address_names));
-	internals->anchors = xcalloc(catalog->stacks.count, sizeof(*internals->anchors));
-	internals->alloc_function_used = xcalloc(report->options.alloc_functions.count + 1, sizeof(bool));
+	internals->module_kinds = report_table(report, catalog->modules.count, 1);
+	internals->function_kinds = report_table(report, names_count(&catalog->names), 1);
+	internals->file_kinds = report_table(report, names_count(&catalog->names), 1);
+	internals->frame_roles = report_table(report, catalog->frames.count, sizeof(*internals->frame_roles));
+	internals->address_names = report_table(report, catalog->frames.count, sizeof(*internals->address_names));
+	internals->anchors = report_table(report, catalog->stacks.count, sizeof(*internals->anchors));
+	internals->alloc_function_used = report_table(report, report->options.alloc_functions.count, sizeof(bool));
 	for (size_t module = 0; module < catalog->modules.count; module++) {
 		const char *path = catalog_text(catalog, catalog->modules.items[module].path);
 
@@ -207,22 +207,11 @@ void frames_classify(struct report *report)
 	find_anchors(report);
 }
 
-void frames_destroy(struct report_internals *internals)
+struct display_frame walk_position(const struct frame_walk *walk)
 {
-	free(internals->module_kinds);
-	free(internals->function_kinds);
-	free(internals->file_kinds);
-	free(internals->frame_roles);
-	free(internals->address_names);
-	free(internals->anchors);
-	free(internals->alloc_function_used);
-	for (int form = 0; form < FORM_COUNT; form++)
-		idmap_destroy(&internals->derived_names[form]);
-}
-
-struct display_frame frame_describe(const struct report *report, uint32_t id, uint32_t index)
-{
+	const struct report *report = walk->report;
 	const struct catalog *catalog = &report->profile.catalog;
+	uint32_t id = catalog->stacks.items[walk->node].frame, index = walk->symbol;
 	const struct frame *frame = &catalog->frames.items[id];
 	struct symbol symbol = symbol_of(catalog, id, index);
 	name_id function = symbol.function ? symbol.function : address_name(report, id);
@@ -298,11 +287,12 @@ struct frame_walk walk_from_site(const struct report *report, uint32_t stack)
 
 bool frame_walk_next(struct frame_walk *walk, struct display_frame *frame)
 {
-	if (walk->done)
-		return false;
-	*frame = frame_describe(walk->report, walk->report->profile.catalog.stacks.items[walk->node].frame,
-	                        walk->symbol);
-	walk->done = !has_more(walk);
-	step_outwards(walk);
-	return true;
+	while (!walk->done) {
+		*frame = walk_position(walk);
+		walk->done = !has_more(walk);
+		step_outwards(walk);
+		if (frame->is_user || !walk->users_only)
+			return true;
+	}
+	return false;
 }

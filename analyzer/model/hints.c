@@ -56,24 +56,18 @@ static void hint_at_growth(struct report *report)
 static void name_modules(struct report *report, const ranking *modules, bool stripped, const char *advice)
 {
 	const struct catalog *catalog = &report->profile.catalog;
-	char *names = NULL;
+	const char *names = "";
 	size_t count = 0;
 
 	vec_for(id, modules) {
 		const struct module *module = &catalog->modules.items[*id];
 
-		if (stripped == (module->detail == MODULE_FUNCTIONS || report->profile.from_heaptrack))
-			continue;
-
-		char *more = xasprintf("%s%s%s", names ? names : "", count++ ? ", " : "",
-		                       basename(catalog_text(catalog, module->path)));
-
-		free(names);
-		names = more;
+		if (stripped != (module->detail == MODULE_FUNCTIONS || report->profile.from_heaptrack))
+			names = report_format(report, "%s%s%s", names, count++ ? ", " : "",
+			                      basename(catalog_text(catalog, module->path)));
 	}
-	if (names)
+	if (count > 0)
 		finding_add(report, FOUND_MISSING_NAMES, "%s %s %s", names, count == 1 ? "is" : "are", advice);
-	free(names);
 }
 
 static void hint_at_missing_names(struct report *report)
@@ -122,13 +116,12 @@ static const struct site *dominant_site(const struct report *report, int64_t *al
 	               : NULL;
 }
 
-static bool add_once(ranking *list, uint32_t value)
+static void add_once(ranking *list, uint32_t value)
 {
 	vec_for(item, list)
 		if (*item == value)
-			return false;
+			return;
 	vec_push(list, value);
-	return true;
 }
 
 /* "Alloc" alone is also in the names of ordinary constructors, so those count only if much goes through them. */

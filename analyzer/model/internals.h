@@ -1,5 +1,6 @@
 /* What the parts of the model share, and views do not see. */
 #pragma once
+#include "analyzer/model/keyed_vec.h"
 #include "analyzer/model/known_code.h"
 #include "analyzer/model/report.h"
 #include "analyzer/model/runtime_blocks.h"
@@ -16,7 +17,9 @@ struct frame_role {
 #define ANCHOR_WRAPPED (UINT32_C(1) << 31)
 
 struct report_internals {
-	struct names *names; /* the catalog's, which gains derived names */
+	struct names *names;    /* the catalog's, which gains derived names */
+	struct names sentences; /* of report_format() */
+	VEC(void *) tables;     /* of report_table() */
 
 	/* frames.c */
 	uint8_t *module_kinds;
@@ -64,11 +67,13 @@ static inline uint32_t anchor_of(const struct report *report, uint32_t stack)
 	return report->internals->anchors[stack] & ~ANCHOR_WRAPPED;
 }
 
+/* Zeroed, and freed with the report. */
+void *report_table(const struct report *report, size_t count, size_t item_size);
+
 /* frames.c: call it once the catalog has all its stacks. */
 void frames_classify(struct report *report);
-void frames_destroy(struct report_internals *internals);
 enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, uint32_t symbol);
-struct display_frame frame_describe(const struct report *report, uint32_t frame, uint32_t symbol);
+struct display_frame walk_position(const struct frame_walk *walk);
 name_id derived_name(const struct report *report, name_id function, enum name_form form);
 
 /* Like report_walk(), but from the stack's site outwards. */
@@ -90,7 +95,6 @@ uint64_t matching_key(const struct report *report, uint32_t frame, uint32_t symb
 
 /* sites.c */
 void sites_build(struct report *report);
-void sites_destroy(struct report *report);
 
 /* growth.c */
 void growth_measure(struct report *report);

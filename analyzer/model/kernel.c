@@ -141,12 +141,10 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 		                            .partial_because = why_partial(report) };
 	vec_for(traffic, &report->profile.kernel) {
 		const struct site *site = report_site_of(report, traffic->stack);
+		struct kernel_site *sum =
+			vec_item_for(&summary->sites, &by_site, site->id, (struct kernel_site){ .site = site });
 
-		if (!idmap_get(&by_site, site->id) || !summary->sites.items) {
-			vec_push(&summary->sites, (struct kernel_site){ .site = site });
-			idmap_put(&by_site, site->id, summary->sites.count);
-		}
-		add_traffic(&summary->sites.items[idmap_get(&by_site, site->id) - 1].figures, traffic);
+		add_traffic(&sum->figures, traffic);
 		add_traffic(&summary->totals, traffic);
 	}
 	idmap_destroy(&by_site);
@@ -162,11 +160,6 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 	                                    : NAN;
 }
 
-void kernel_summary_destroy(struct kernel_summary *summary)
-{
-	vec_free(&summary->sites);
-}
-
 void kernel_find_churn(struct report *report)
 {
 	struct kernel_summary summary;
@@ -174,5 +167,5 @@ void kernel_find_churn(struct report *report)
 	kernel_summarise(&summary, report);
 	if (summary.sites.count > 0)
 		advise(&summary, report);
-	kernel_summary_destroy(&summary);
+	vec_free(&summary.sites);
 }

@@ -19,5 +19,5 @@ struct kernel_summary {
 	const char *partial_because;   /* NULL if the calls are those of the report's allocations; else no share */
 };
 
+/* The caller frees its sites. */
 void kernel_summarise(struct kernel_summary *summary, const struct report *report);
-void kernel_summary_destroy(struct kernel_summary *summary);

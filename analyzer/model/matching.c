@@ -15,7 +15,7 @@ static void find_module_keys(struct report *report)
 	const struct catalog *catalog = &report->profile.catalog;
 	struct idmap traces_by_name = { 0 };
 
-	internals->module_keys = xcalloc(catalog->modules.count, sizeof(*internals->module_keys));
+	internals->module_keys = report_table(report, catalog->modules.count, sizeof(*internals->module_keys));
 	vec_extend(&internals->module_traces, catalog->modules.count);
 	for (size_t id = 0; id < catalog->modules.count; id++) {
 		const char *name = basename(catalog_text(catalog, catalog->modules.items[id].path));

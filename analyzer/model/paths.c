@@ -11,15 +11,8 @@ struct frame_walk walk_callers(const struct report *report, uint32_t stack)
 	struct display_frame site;
 
 	frame_walk_next(&walk, &site);
+	walk.users_only = walk.trims;
 	return walk;
-}
-
-bool next_caller(struct frame_walk *walk, struct display_frame *frame)
-{
-	while (frame_walk_next(walk, frame))
-		if (frame->is_user || !walk->trims)
-			return true;
-	return false;
 }
 
 /* Equal for stacks whose first `depth` callers look the same. It runs for every row, so it avoids frame_walk. */
@@ -97,14 +90,8 @@ struct call_paths site_call_paths(const struct report *report, const struct site
 			continue;
 		if (*key == 0)
 			*key = key_of_row(report, site->rows[i], depth);
-
-		uint32_t number = idmap_get(&by_key, *key);
-
-		if (number == 0 || !groups.items) {
-			vec_push(&groups, (struct call_path){ .stack = row->stack });
-			idmap_put(&by_key, *key, number = groups.count);
-		}
-		costs_add(&groups.items[number - 1].costs, &row->costs, 1);
+		costs_add(&vec_item_for(&groups, &by_key, *key, (struct call_path){ .stack = row->stack })->costs,
+		          &row->costs, 1);
 	}
 	vec_for(group, &groups) {
 		top_offer(&top, group - groups.items, group->costs.metric[metric], group->costs.allocated_bytes);

@@ -16,6 +16,5 @@ struct call_paths {
 struct call_paths site_call_paths(const struct report *report, const struct site *site, enum metric metric,
                                   size_t limit, size_t depth);
 
-/* A walk over a stack's callers, from above its site; step it with next_caller(), which gives only the user's. */
+/* A walk over a stack's callers, from above its site. It gives only the user's, unless the stack has none. */
 struct frame_walk walk_callers(const struct report *report, uint32_t stack);
-bool next_caller(struct frame_walk *walk, struct display_frame *frame);

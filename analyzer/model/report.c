@@ -20,6 +20,19 @@ int64_t report_error(double variance)
 	return variance > 0 ? (int64_t)fmin(round(CONFIDENCE_DEVIATIONS * sqrt(variance)), (double)(INT64_MAX / 2)) : 0;
 }
 
+void *report_table(const struct report *report, size_t count, size_t item_size)
+{
+	return vec_push(&report->internals->tables, xcalloc(count, item_size));
+}
+
+const char *report_keep(const struct report *report, char *text)
+{
+	name_id id = names_intern(&report->internals->sentences, text);
+
+	free(text);
+	return names_text(&report->internals->sentences, id);
+}
+
 /* Suppression files come first: a typing error should not cost the wait for a long trace. */
 static bool begin(struct report *report, const struct report_options *options, struct xt_error *err)
 {
@@ -163,22 +176,25 @@ void report_destroy(struct report *report)
 	struct report_internals *internals = report->internals;
 
 	if (internals) {
-		sites_destroy(report);
-		frames_destroy(internals);
+		vec_for(table, &internals->tables)
+			free(*table);
+		vec_free(&internals->tables);
+		for (int form = 0; form < FORM_COUNT; form++)
+			idmap_destroy(&internals->derived_names[form]);
+		idmap_destroy(&internals->site_by_key);
+		vec_free(&internals->all_sites);
 		suppression_rules_destroy(&internals->rules);
 		runtime_knowledge_destroy(&internals->runtime);
+		names_destroy(&internals->sentences);
 		vec_free(&internals->module_traces);
 		vec_free(&internals->rows);
 		vec_free(&internals->rows_before);
 		vec_free(&internals->row_variances);
 		free(internals->row_sides);
 		free(internals->path_keys);
-		free(internals->module_keys);
-		free(internals->rule_of_stack);
 		free(internals);
 	}
-	vec_for(finding, &report->findings)
-		free(finding->text);
+	vec_free(&report->sites);
 	vec_free(&report->findings);
 	vec_free(&report->untraced);
 	vec_free(&report->suppressions);

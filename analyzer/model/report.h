@@ -104,6 +104,10 @@ static inline bool report_knows(const struct report *report, enum metric metric)
 	return !report_why_unknown(report, metric);
 }
 
+/* Takes over the text, and returns an equal one that lives as long as the report. */
+const char *report_keep(const struct report *report, char *text);
+#define report_format(report, ...) report_keep(report, xasprintf(__VA_ARGS__))
+
 /* Sites */
 
 /* For any stack, with or without costs. Never NULL. */
@@ -133,7 +137,7 @@ int64_t report_error(double variance);
 struct frame_walk {
 	const struct report *report;
 	uint32_t node, symbol;
-	bool trims, done;
+	bool trims, users_only, done;
 };
 
 /* Innermost first, without operator new, and ending at main or the thread's own function. At least one frame. */

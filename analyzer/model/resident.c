@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyzer/model/keyed_vec.h"
 #include "analyzer/model/resident_advice.h"
 
 enum { NEGLIGIBLE_SHARE = 1000 };
@@ -17,11 +18,6 @@ const struct resident_part_name resident_part_names[PART_COUNT] = {
 	[PART_OTHER] = { "other_bytes", "other", "static data, the loader's, and what is not known" },
 };
 
-static bool is_selected(const struct profile *profile, uint32_t process)
-{
-	return process >= profile->selected_processes.count || profile->selected_processes.items[process];
-}
-
 static struct resident_split largest_split(const struct profile *profile)
 {
 	const struct catalog *catalog = &profile->catalog;
@@ -35,7 +31,7 @@ static struct resident_split largest_split(const struct profile *profile)
 		const struct resident_snapshot *peak = last[process * MOMENT_COUNT + MOMENT_PEAK];
 		const struct resident_snapshot *end = last[process * MOMENT_COUNT + MOMENT_END];
 
-		if (!(peak || end) || !is_selected(profile, process))
+		if (!(peak || end) || !profile->selected_processes.items[process])
 			continue;
 		peak = peak ? peak : end;
 		end = end ? end : peak;
@@ -92,14 +88,10 @@ static void group_pinning(struct resident_analysis *analysis, const struct repor
 		return;
 	vec_for(pin, &snapshot->pinning) {
 		const struct site *site = report_site_of(report, pin->stack);
-		uint32_t row = idmap_get(&row_of_site, site->id);
+		struct pinning_site *sum =
+			vec_item_for(&analysis->pinning, &row_of_site, site->id, (struct pinning_site){ .site = site });
 
-		if (!row || !analysis->pinning.items) {
-			vec_push(&analysis->pinning, (struct pinning_site){ .site = site });
-			row = analysis->pinning.count;
-			idmap_put(&row_of_site, site->id, row);
-		}
-		analysis->pinning.items[row - 1].pinned_bytes += pin->pinned_bytes;
+		sum->pinned_bytes += pin->pinned_bytes;
 	}
 	idmap_destroy(&row_of_site);
 	vec_sort(&analysis->pinning, by_pinned_bytes);
@@ -123,15 +115,11 @@ static void list_libraries(struct resident_analysis *analysis, const struct cata
 
 	for (int moment = 0; moment < MOMENT_COUNT; moment++)
 		vec_for(library, &analysis->split.at[moment]->libraries) {
-			uint32_t row = idmap_get(&row_of_path, library->path);
+			struct library_row empty = { .path = catalog_text(catalog, library->path) };
+			struct library_row *row =
+				vec_item_for(&analysis->libraries, &row_of_path, library->path, empty);
 
-			if (!row || !analysis->libraries.items) {
-				vec_push(&analysis->libraries,
-				         (struct library_row){ .path = catalog_text(catalog, library->path) });
-				row = analysis->libraries.count;
-				idmap_put(&row_of_path, library->path, row);
-			}
-			analysis->libraries.items[row - 1].resident_bytes[moment] += library->resident_bytes;
+			row->resident_bytes[moment] += library->resident_bytes;
 		}
 	idmap_destroy(&row_of_path);
 	vec_sort(&analysis->libraries, by_resident_bytes);
@@ -139,29 +127,20 @@ static void list_libraries(struct resident_analysis *analysis, const struct cata
 
 void resident_analyse(struct resident_analysis *analysis, const struct report *report)
 {
-	*analysis = (struct resident_analysis){ .split = largest_split(&report->profile) };
+	*analysis = (struct resident_analysis){ .report = report, .split = largest_split(&report->profile) };
 	if (!analysis->split.process) {
 		analysis->absence = why_absent(&report->profile);
 		return;
 	}
-	if (report->is_diff)
-		analysis->before = largest_split(&report->baseline);
+	analysis->before = largest_split(&report->baseline);
 	analysis->focus = choose_focus(&analysis->split);
 	group_pinning(analysis, report);
 	list_libraries(analysis, &report->profile.catalog);
-	resident_explain(analysis, report);
+	resident_explain(analysis);
 }
 
 void resident_analysis_destroy(struct resident_analysis *analysis)
 {
-	vec_for(text, &analysis->explanations)
-		free(*text);
-	vec_for(text, &analysis->caveats)
-		free(*text);
-	vec_for(advice, &analysis->advice) {
-		free(advice->setting);
-		free(advice->text);
-	}
 	vec_free(&analysis->explanations);
 	vec_free(&analysis->caveats);
 	vec_free(&analysis->advice);

@@ -30,12 +30,13 @@ struct library_row {
 };
 
 struct resident_advice {
-	char *setting; /* a value for GLIBC_TUNABLES; NULL if the advice is to change the program */
-	char *text;    /* whole sentences */
+	const char *setting; /* a value for GLIBC_TUNABLES; NULL if the advice is to change the program */
+	const char *text;    /* whole sentences */
 };
 
 /* It borrows from the report. No text here is escaped. */
 struct resident_analysis {
+	const struct report *report;
 	struct resident_split split;
 	struct resident_split before; /* the baseline's; everything else describes the newer side of a diff */
 	const char *absence;          /* a sentence that says why there is no split; NULL if there is one */
@@ -43,9 +44,9 @@ struct resident_analysis {
 	enum resident_moment focus;         /* of pinning, explanations and advice: when most was not live heap */
 	VEC(struct pinning_site) pinning;   /* largest first; empty if free heap is negligible */
 	VEC(struct library_row) libraries;  /* all mapped files, largest first; they add up to PART_FILE */
-	VEC(char *) explanations;           /* paragraphs, the main one first */
+	word_list explanations;             /* paragraphs, the main one first */
 	VEC(struct resident_advice) advice; /* best first */
-	VEC(char *) caveats;                /* what is estimated or missing: a view shows them all */
+	word_list caveats;                  /* what is estimated or missing: a view shows them all */
 };
 
 void resident_analyse(struct resident_analysis *analysis, const struct report *report);

@@ -6,4 +6,4 @@
 bool resident_is_notable(const struct resident_analysis *analysis, uint64_t bytes);
 
 /* Fills the explanations, advice and caveats of an analysis that has all else. */
-void resident_explain(struct resident_analysis *analysis, const struct report *report);
+void resident_explain(struct resident_analysis *analysis);

@@ -58,14 +58,9 @@ static const char *function_at(const struct report *report, uint32_t stack)
 static const struct runtime_rule *rule_for(const struct report *report, enum rule_table table, const char *function)
 {
 	struct runtime_knowledge *knowledge = &report->internals->runtime;
-	uint32_t number = idmap_get(&knowledge->rule_numbers[table], (uintptr_t)function);
 
-	if (number == 0) {
-		vec_push(&knowledge->rules, runtime_rule_for(table, function));
-		number = knowledge->rules.count;
-		idmap_put(&knowledge->rule_numbers[table], (uintptr_t)function, number);
-	}
-	return knowledge->rules.items[number - 1];
+	return *vec_item_for(&knowledge->rules, &knowledge->rule_numbers[table], (uintptr_t)function,
+	                     runtime_rule_for(table, function));
 }
 
 /* Consecutive frames in modules of one kind. */
@@ -177,8 +172,8 @@ static enum runtime_use use_in_libc(const struct report *report, uint32_t stack,
 	if (rule && run.depth < rule->min_depth)
 		rule = NULL;
 	if (rule && rule->place == PLACE_ENTRY)
-		return strcmp(rule->prefix, "iconv_open") == 0 && run.depth <= ICONV_STEPS_DEPTH ? USE_CONVERSION
-		                                                                                 : rule->use;
+		return strcmp(rule->prefixes[0], "iconv_open") == 0 && run.depth <= ICONV_STEPS_DEPTH ? USE_CONVERSION
+		                                                                                      : rule->use;
 
 	enum runtime_use use = use_by_function(report, stack);
 

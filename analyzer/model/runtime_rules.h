@@ -51,11 +51,13 @@ enum rule_place {
 	PLACE_PASSED,     /* a dependency that a runtime has built in: the frames further out decide */
 };
 
+enum { MAX_RULE_PREFIXES = 20 };
+
 struct runtime_rule {
-	const char *prefix;
 	enum runtime_use use;
 	enum rule_place place;
 	unsigned min_depth; /* of libc frames: a shallower block is the result, which the caller must free */
+	const char *prefixes[MAX_RULE_PREFIXES];
 };
 
 /* A table holds only for the code of its runtime. */
@@ -67,7 +69,7 @@ enum rule_table {
 };
 
 /* What makes a program exceed the limit of this use, as a sentence; NULL if its site says enough. */
-const char *runtime_use_advice(enum runtime_use use);
+extern const char *const use_advice[USE_COUNT];
 
 /* NULL if there is none. */
 const struct runtime_rule *runtime_rule_for(enum rule_table table, const char *function);

@@ -21,23 +21,18 @@ static uint64_t site_key(const struct report *report, const struct display_frame
 	return hash_word(hash_word(key, catalog->symbols.items[frame->first_symbol + symbol].file), where->line);
 }
 
-static struct display_frame describe_site(const struct report *report, const struct frame_walk *walk)
-{
-	return frame_describe(report, report->profile.catalog.stacks.items[walk->node].frame, walk->symbol);
-}
-
 static COLD uint32_t find_or_add_site(const struct report *report, uint32_t stack)
 {
 	struct report_internals *internals = report->internals;
 	struct frame_walk walk = walk_from_site(report, stack);
-	struct display_frame where = describe_site(report, &walk);
+	struct display_frame where = walk_position(&walk);
 	uint64_t key = site_key(report, &where, walk.symbol);
 	uint32_t number = idmap_get(&internals->site_by_key, key);
 
 	if (number)
 		return number;
 
-	struct site *site = xcalloc(1, sizeof(*site));
+	struct site *site = report_table(report, 1, sizeof(*site));
 
 	*site = (struct site){ .id = internals->all_sites.count, .where = where };
 	if (!where.is_user)
@@ -65,7 +60,7 @@ const struct site *report_site_of(const struct report *report, uint32_t stack)
 
 static void list_rows_by_site(struct report *report)
 {
-	uint32_t *next = report->internals->site_rows = xcalloc(report->row_count + 1, sizeof(*next));
+	uint32_t *next = report->internals->site_rows = report_table(report, report->row_count, sizeof(*next));
 
 	vec_for(site, &report->sites) {
 		(*site)->rows = next;
@@ -107,7 +102,7 @@ static void settle_matched_site(const struct report *report, struct site *site)
 			struct frame_walk walk = walk_from_site(report, row->stack);
 
 			most = change;
-			site->where = describe_site(report, &walk);
+			site->where = walk_position(&walk);
 		}
 	}
 	if (site->where.nameless && site->where.frame != 0 && !matches_by_offset(report, site->where.frame))
@@ -120,7 +115,8 @@ void sites_build(struct report *report)
 {
 	struct report_internals *internals = report->internals;
 
-	internals->site_of_frame = xcalloc(report->profile.catalog.frames.count, sizeof(*internals->site_of_frame));
+	internals->site_of_frame =
+		report_table(report, report->profile.catalog.frames.count, sizeof(*internals->site_of_frame));
 	for (size_t row = 0; row < report->row_count; row++) {
 		struct site *site = site_of(report, report->rows[row].stack);
 
@@ -136,19 +132,6 @@ void sites_build(struct report *report)
 	list_rows_by_site(report);
 	for (size_t i = 0; internals->by_function && i < report->sites.count; i++)
 		settle_matched_site(report, report->sites.items[i]);
-}
-
-void sites_destroy(struct report *report)
-{
-	struct report_internals *internals = report->internals;
-
-	vec_for(site, &internals->all_sites)
-		free(*site);
-	vec_free(&internals->all_sites);
-	vec_free(&report->sites);
-	idmap_destroy(&internals->site_by_key);
-	free(internals->site_of_frame);
-	free(internals->site_rows);
 }
 
 ranking report_top_sites(const struct report *report, enum metric metric, size_t limit)

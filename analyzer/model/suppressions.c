@@ -77,7 +77,8 @@ static void judge_stacks(struct matcher *matcher, const uint32_t *baseline_stack
 	struct report *report = matcher->report;
 	const struct catalog *catalog = &report->profile.catalog;
 	const struct stack_node *nodes = catalog->stacks.items;
-	uint32_t *verdicts = report->internals->rule_of_stack = xcalloc(catalog->stacks.count, sizeof(*verdicts));
+	uint32_t *verdicts = report->internals->rule_of_stack =
+		report_table(report, catalog->stacks.count, sizeof(*verdicts));
 	word_list patterns = { 0 };
 
 	vec_for(rule, &report->internals->rules)
@@ -103,13 +104,7 @@ static void count_use(struct matcher *matcher, struct suppression_use rule, cons
 {
 	struct report *report = matcher->report;
 	uint64_t key = hash_bytes((uintptr_t)rule.origin, rule.pattern, strlen(rule.pattern));
-
-	if (!idmap_get(&matcher->use_by_pattern, key)) {
-		vec_push(&report->suppressions, rule);
-		idmap_put(&matcher->use_by_pattern, key, report->suppressions.count);
-	}
-
-	struct suppression_use *use = &report->suppressions.items[idmap_get(&matcher->use_by_pattern, key) - 1];
+	struct suppression_use *use = vec_item_for(&report->suppressions, &matcher->use_by_pattern, key, rule);
 	struct costs sum = { .leaked_bytes = use->bytes, .leaked_allocations = use->allocations };
 
 	costs_add(&sum, hidden, sign);
@@ -145,26 +140,20 @@ static struct costs leaked_part(const struct costs *costs)
 	return (struct costs){ .leaked_bytes = costs->leaked_bytes, .leaked_allocations = costs->leaked_allocations };
 }
 
-/* Corrects threads and processes. Returns what is in excess at each stack that has any, found through `row_of_stack`.
- */
+/* Corrects threads and processes. Returns the excess of each stack that has any; `row_of_stack` numbers them from 1. */
 static struct costs *hide_from_owners(const struct report *report, const struct side *side, struct idmap *row_of_stack)
 {
 	struct ledger *ledger = &side->profile->ledgers[side->id];
 	VEC(struct costs) excesses = { 0 };
 	size_t kept = 0;
 
-	vec_extend(&excesses, 1);
 	vec_for(leak, &ledger->leaks) {
 		struct costs costs = { .leaked_bytes = leak->bytes, .leaked_allocations = leak->allocations };
 		uint32_t process = side->profile->catalog.threads.items[leak->thread].process;
 		bool is_excess = side->excess && side->excess[leak - ledger->leaks.items];
 
-		if (is_excess && !idmap_get(row_of_stack, leak->stack)) {
-			idmap_put(row_of_stack, leak->stack, excesses.count);
-			vec_extend(&excesses, excesses.count + 1);
-		}
 		if (is_excess)
-			costs_add(&excesses.items[idmap_get(row_of_stack, leak->stack)], &costs, 1);
+			costs_add(vec_item_for(&excesses, row_of_stack, leak->stack, (struct costs){ 0 }), &costs, 1);
 		if ((side->blocks[leak->stack].use != USE_NONE && !is_excess) ||
 		    pattern_rule_of(report, report_stack(side, leak->stack))) {
 			costs_add(&ledger->threads.items[leak->thread], &costs, -1);
@@ -225,8 +214,10 @@ static void suppress_in(struct matcher *matcher, struct profile *profile, enum l
 		enum runtime_use use = side.blocks[row->stack].use;
 		const char *label = use_terms[use].label;
 		struct costs one_off = leaked_part(&row->costs);
+		uint32_t excess = idmap_get(&excess_of_stack, row->stack);
 
-		costs_add(&one_off, &excesses[idmap_get(&excess_of_stack, row->stack)], -1);
+		if (excess && excesses)
+			costs_add(&one_off, &excesses[excess - 1], -1);
 		if (label)
 			hide_from_row(matcher, &side, i,
 			              (struct suppression_use){ .pattern = label, .origin = BUILTIN_ORIGIN }, one_off);
@@ -282,9 +273,9 @@ static void add_findings(const struct matcher *matcher)
 		            "The trace has no names, and its runtime libraries are not found by build-id, so their "
 		            "own blocks count as leaks. --symbolize adds the names.");
 	for (int use = 0; use < USE_COUNT; use++)
-		if (matcher->excess_bytes[use] > 0 && runtime_use_advice(use))
+		if (matcher->excess_bytes[use] > 0 && use_advice[use])
 			finding_add(matcher->report, FOUND_RUNTIME_LEAK, "%s That accounts for %s of the leaks.",
-			            runtime_use_advice(use), format_bytes(matcher->excess_bytes[use]).text);
+			            use_advice[use], format_bytes(matcher->excess_bytes[use]).text);
 }
 
 static int compare_uses(const void *first, const void *second)

@@ -8,7 +8,7 @@ static int compare_entries(const void *first, const void *second)
 
 	if (a->cost != b->cost)
 		return a->cost < 0 && b->cost < 0 ? COMPARE(a->cost, b->cost) : COMPARE(b->cost, a->cost);
-	return a->tie_breaker != b->tie_breaker ? COMPARE(b->tie_breaker, a->tie_breaker) : COMPARE(a->index, b->index);
+	return COMPARE(b->tie_breaker, a->tie_breaker) ?: COMPARE(a->index, b->index);
 }
 
 static void keep_best(struct top *top)
@@ -21,13 +21,12 @@ void top_offer(struct top *top, uint32_t index, int64_t cost, int64_t tie_breake
 {
 	struct top_entry entry = { cost, tie_breaker, index };
 
-	if (cost == 0 || top->limit == 0 || (top->has_bar && compare_entries(&entry, &top->bar) > 0))
+	if (cost == 0 || top->limit == 0 || (top->bar.cost != 0 && compare_entries(&entry, &top->bar) > 0))
 		return;
 	vec_push(&top->entries, entry);
 	if (top->entries.count / 2 > top->limit && top->entries.count > SPARE_ENTRIES) {
 		keep_best(top);
 		top->bar = *vec_last(&top->entries);
-		top->has_bar = true;
 	}
 }
 

@@ -11,8 +11,7 @@ struct top_entry {
 struct top {
 	size_t limit;
 	VEC(struct top_entry) entries;
-	bool has_bar;
-	struct top_entry bar; /* what is not better than this cannot be among the best */
+	struct top_entry bar; /* what is not better than this cannot be among the best; its cost is 0 at first */
 };
 
 /* Positive costs rank before negative ones, each by size; a cost of 0 is left out. Ties go to the lower index. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyzer/model/translation.h"
 #include "common/tunables/effective.h"
 
 /* Common entries lead the table, and there are more of them than glibc has tunables only if most are mistakes. */
@@ -138,11 +139,6 @@ tunable_rows tunable_rows_of(const struct profile *profile)
 	return rows;
 }
 
-static name_id copy_name(struct catalog *into, const struct catalog *from, name_id name)
-{
-	return names_intern(&into->names, catalog_text(from, name));
-}
-
 static void append_for_each(struct catalog *into, struct tunable_setting setting, uint32_t first_process, size_t count)
 {
 	for (setting.process = first_process; count > 0; count--, setting.process++)
@@ -152,6 +148,7 @@ static void append_for_each(struct catalog *into, struct tunable_setting setting
 /* Only the first trace's common entries stay common: a later trace's processes withdraw them, and get their own. */
 void tunables_append(struct catalog *into, const struct catalog *from, uint32_t first_process)
 {
+	struct translation ids = { .to = into, .from = from };
 	size_t process_count = from->processes.count;
 
 	for (size_t i = 0; i < MIN(into->tunables.count, MOST_COMMON_ENTRIES); i++)
@@ -161,9 +158,9 @@ void tunables_append(struct catalog *into, const struct catalog *from, uint32_t 
 	for (size_t i = 0; i < from->tunables.count; i++) {
 		struct tunable_setting setting = from->tunables.items[i];
 
-		setting.name = copy_name(into, from, setting.name);
-		setting.source = copy_name(into, from, setting.source);
-		setting.warning = copy_name(into, from, setting.warning);
+		setting.name = import_name(&ids, setting.name);
+		setting.source = import_name(&ids, setting.source);
+		setting.warning = import_name(&ids, setting.warning);
 		if (setting.process != NO_PROCESS)
 			append_for_each(into, setting, first_process + setting.process, 1);
 		else if (first_process == 0)

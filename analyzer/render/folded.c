@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzer/model/keyed_vec.h"
 #include "analyzer/render/formats.h"
 #include "common/base/escape.h"
 
@@ -62,14 +63,9 @@ void write_folded_stacks(FILE *out, const struct report *report, enum metric met
 		find_path(&folder, row->stack);
 
 		uint64_t key = hash_bytes(0, folder.path.items, folder.path.count * sizeof(*folder.path.items));
-		uint32_t number = idmap_get(&line_by_path, key);
+		struct line *line = vec_item_for(&lines, &line_by_path, key, (struct line){ .stack = row->stack });
 
-		if (number == 0 || !lines.items) {
-			vec_push(&lines, (struct line){ .stack = row->stack });
-			idmap_put(&line_by_path, key, number = lines.count);
-		}
-		__builtin_add_overflow(lines.items[number - 1].cost, row->costs.metric[metric],
-		                       &lines.items[number - 1].cost);
+		__builtin_add_overflow(line->cost, row->costs.metric[metric], &line->cost);
 	}
 	vec_for(line, &lines) {
 		if (line->cost == 0)

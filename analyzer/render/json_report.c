@@ -103,9 +103,6 @@ static const struct datum *put_datum(struct writer *writer, const struct datum *
 	case DATUM_END:
 		assert(!"an end without a beginning");
 		break;
-	case DATUM_NULL:
-		json_null(json, datum->key);
-		break;
 	case DATUM_INT:
 		json_int(json, datum->key, datum->value);
 		break;

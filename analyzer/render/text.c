@@ -1,6 +1,5 @@
 #include "analyzer/render/text.h"
 
-#include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,12 +27,12 @@ static bool locale_is_utf8(void)
 	return locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
 }
 
-struct text text_on(FILE *out)
+struct text text_on(FILE *out, const struct report *report)
 {
 	const char *terminal = getenv("TERM");
 	bool is_dumb = terminal && strcmp(terminal, "dumb") == 0;
 
-	return (struct text){ out, isatty(fileno(out)) && !is_dumb && !is_set("NO_COLOR"), locale_is_utf8() };
+	return (struct text){ out, report, isatty(fileno(out)) && !is_dumb && !is_set("NO_COLOR"), locale_is_utf8() };
 }
 
 static void put_styled(struct text *text, enum text_style style, const char *words)
@@ -47,15 +46,8 @@ static void put_styled(struct text *text, enum text_style style, const char *wor
 		fputs("\033[0m", text->out);
 }
 
-void text_print(struct text *text, enum text_style style, const char *format, ...)
+void text_put_and_free(struct text *text, enum text_style style, char *words)
 {
-	va_list arguments;
-	char *words;
-
-	va_start(arguments, format);
-	if (vasprintf(&words, format, arguments) < 0)
-		memory_exhausted();
-	va_end(arguments);
 	put_styled(text, style, words);
 	free(words);
 }
@@ -128,9 +120,9 @@ static size_t shortest_path_columns(const char *path)
 	return slash ? MIN(strlen(path), strlen(slash) + 3) : strlen(path);
 }
 
-void text_frame(struct text *text, enum text_style style, const struct report *report,
-                const struct display_frame *frame, size_t column)
+void text_frame(struct text *text, enum text_style style, const struct display_frame *frame, size_t column)
 {
+	const struct report *report = text->report;
 	const char *name = report_short_name(report, frame->function_id);
 	const char *path = *frame->file ? frame->file : frame->nameless ? "" : basename(frame->module);
 	struct short_text line = { "" };

@@ -10,19 +10,20 @@ enum { TEXT_COLUMNS = 100 };
 
 struct text {
 	FILE *out;
+	const struct report *report;
 	bool colour, utf8;
 };
 
 /* In colour if it is a terminal that has it, and NO_COLOR is unset or empty. */
-struct text text_on(FILE *out);
+struct text text_on(FILE *out, const struct report *report);
 
 /* A line break in the result is escaped too, so end lines with text_end_line(). */
-void text_print(struct text *text, enum text_style style, const char *format, ...) PRINTF_LIKE(3);
+#define text_print(text, style, ...) text_put_and_free(text, style, xasprintf(__VA_ARGS__))
+void text_put_and_free(struct text *text, enum text_style style, char *words);
 void text_end_line(struct text *text);
 
 /* Wraps sentences at TEXT_COLUMNS, after a label such as "hint: " or "  ", under which later lines are indented. */
 void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *sentences);
 
 /* "function  at file:line", or "function  in module", and the end of a line on which `column` columns are used. */
-void text_frame(struct text *text, enum text_style style, const struct report *report,
-                const struct display_frame *frame, size_t column);
+void text_frame(struct text *text, enum text_style style, const struct display_frame *frame, size_t column);

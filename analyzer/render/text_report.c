@@ -52,7 +52,7 @@ static void print_section(struct text *text, const struct section *section)
 		if (block->follows_gap)
 			text_end_line(text);
 		if (block->table)
-			text_table(text, section->report, block->table);
+			text_table(text, block->table);
 		else
 			(block->paragraph.is_verdict ? print_verdict : print_paragraph)(text, &block->paragraph);
 	}
@@ -99,7 +99,7 @@ static void print_closing_lines(struct text *text, const struct report *report)
 
 void write_text_report(FILE *out, const struct report *report, const struct section_options *options)
 {
-	struct text text = text_on(out);
+	struct text text = text_on(out, report);
 	struct document document;
 
 	document_build(&document, report, options);

@@ -79,8 +79,7 @@ static void print_detail(struct text *text, const struct table *table, const str
 }
 
 /* Ends the line on which `column` columns are used, and goes on below if the subject needs more. */
-static void print_subject(struct text *text, const struct report *report, const struct table *table,
-                          const struct row *row, int column)
+static void print_subject(struct text *text, const struct table *table, const struct row *row, int column)
 {
 	const struct cell *subject = &row->cells[0];
 	struct short_text buffer;
@@ -90,7 +89,7 @@ static void print_subject(struct text *text, const struct report *report, const 
 		for (const struct display_frame *frame = subject->frames; frame < subject->frames + subject->length;
 		     frame++) {
 			indent(text, column);
-			text_frame(text, frame->is_user ? STYLE_NAME : STYLE_PLAIN, report, frame, column);
+			text_frame(text, frame->is_user ? STYLE_NAME : STYLE_PLAIN, frame, column);
 		}
 		return;
 	}
@@ -98,12 +97,12 @@ static void print_subject(struct text *text, const struct report *report, const 
 		for (size_t i = 0; i < subject->length; i++) {
 			indent(text, i > 0 ? column : 0);
 			text_print(text, STYLE_FAINT, "from ");
-			text_frame(text, STYLE_PLAIN, report, &subject->frames[i], column + strlen("from "));
+			text_frame(text, STYLE_PLAIN, &subject->frames[i], column + strlen("from "));
 		}
 	} else if (subject->type == CELL_SITE) {
-		text_frame(text, STYLE_NAME, report, &subject->site->where, column);
+		text_frame(text, STYLE_NAME, &subject->site->where, column);
 	} else {
-		text_print(text, style_of_cell(subject), "%s", cell_words(report, subject, &buffer));
+		text_print(text, style_of_cell(subject), "%s", cell_words(text->report, subject, &buffer));
 		text_end_line(text);
 	}
 	if (row->detail) {
@@ -112,8 +111,7 @@ static void print_subject(struct text *text, const struct report *report, const 
 	}
 }
 
-static void print_entry(struct text *text, const struct report *report, const struct table *table,
-                        const struct row *row, int figure_end)
+static void print_entry(struct text *text, const struct table *table, const struct row *row, int figure_end)
 {
 	const struct cell *figure = &row->cells[table->figure_column];
 	bool has_figure = figure->type != CELL_EMPTY;
@@ -122,25 +120,25 @@ static void print_entry(struct text *text, const struct report *report, const st
 	if (has_figure)
 		text_print(text, style_of_cell(figure), "%*s", figure_end, format_cell(figure).text);
 	indent(text, GAP);
-	print_subject(text, report, table, row, column);
+	print_subject(text, table, row, column);
 
 	/* The figure of an only child would repeat its parent's. */
 	if (has_figure && row->children.count == 1 &&
 	    row->children.items[0]->cells[table->figure_column].value == figure->value) {
 		indent(text, column);
-		print_subject(text, report, table, row->children.items[0], column);
+		print_subject(text, table, row->children.items[0], column);
 		return;
 	}
 	vec_for(child, &row->children)
-		print_entry(text, report, table, *child, has_figure ? CHILD_FIGURE_END : figure_end);
+		print_entry(text, table, *child, has_figure ? CHILD_FIGURE_END : figure_end);
 }
 
-static void print_entries(struct text *text, const struct report *report, const struct table *table)
+static void print_entries(struct text *text, const struct table *table)
 {
 	vec_for(row, &table->rows) {
 		if (table->is_spaced && row != table->rows.items)
 			text_end_line(text);
-		print_entry(text, report, table, *row, table->layout == LAYOUT_SUBLIST ? CHILD_FIGURE_END : FIGURE_END);
+		print_entry(text, table, *row, table->layout == LAYOUT_SUBLIST ? CHILD_FIGURE_END : FIGURE_END);
 	}
 }
 
@@ -204,15 +202,16 @@ static void print_cut(struct text *text, enum text_style style, const char *name
 }
 
 /* The titles if `row` is NULL. Leaves the line open. */
-static void print_grid_line(struct text *text, const struct report *report, const struct table *table,
-                            const struct span_of_column *spans, const struct row *row)
+static void print_grid_line(struct text *text, const struct table *table, const struct span_of_column *spans,
+                            const struct row *row)
 {
 	struct short_text buffer;
 	int used = 0;
 
 	for (size_t i = 0; i < table->columns.count; i++) {
 		const struct column *column = &table->columns.items[i];
-		const char *words = row && column->title ? cell_words(report, &row->cells[i], &buffer) : column->title;
+		const char *words =
+			row && column->title ? cell_words(text->report, &row->cells[i], &buffer) : column->title;
 		enum text_style style = row ? style_of_cell(&row->cells[i]) : STYLE_FAINT;
 
 		if (!words || !*words)
@@ -241,19 +240,19 @@ static void print_bar(struct text *text, double share)
 		text_print(text, STYLE_COST, "  %s", bar);
 }
 
-static void print_grid(struct text *text, const struct report *report, const struct table *table)
+static void print_grid(struct text *text, const struct table *table)
 {
-	struct span_of_column *spans = measure_columns(report, table);
+	struct span_of_column *spans = measure_columns(text->report, table);
 	double most = 1;
 
 	if (!table->hides_titles) {
-		print_grid_line(text, report, table, spans, NULL);
+		print_grid_line(text, table, spans, NULL);
 		text_end_line(text);
 	}
 	vec_for(row, &table->rows)
 		most = fmax(most, fabs((double)(*row)->cells[table->figure_column].value));
 	vec_for(row, &table->rows) {
-		print_grid_line(text, report, table, spans, *row);
+		print_grid_line(text, table, spans, *row);
 		if (table->has_bars)
 			print_bar(text, fabs((double)(*row)->cells[table->figure_column].value) / most);
 		text_end_line(text);
@@ -261,7 +260,7 @@ static void print_grid(struct text *text, const struct report *report, const str
 	free(spans);
 }
 
-void text_table(struct text *text, const struct report *report, const struct table *table)
+void text_table(struct text *text, const struct table *table)
 {
 	if (table->layout == LAYOUT_SENTENCE) {
 		print_sentence(text, table);
@@ -270,7 +269,7 @@ void text_table(struct text *text, const struct report *report, const struct tab
 	if (table->rows.count == 0 && table->if_empty)
 		text_paragraph(text, STYLE_PLAIN, "  ", table->if_empty);
 	else
-		(table->layout == LAYOUT_GRID ? print_grid : print_entries)(text, report, table);
+		(table->layout == LAYOUT_GRID ? print_grid : print_entries)(text, table);
 	if (table->footer)
 		text_paragraph(text, STYLE_PLAIN, "  ", table->footer);
 }

@@ -3,6 +3,6 @@
 #include "analyzer/render/text.h"
 #include "analyzer/sections/document.h"
 
-void text_table(struct text *text, const struct report *report, const struct table *table);
+void text_table(struct text *text, const struct table *table);
 
 enum text_style style_of_tone(enum tone tone);

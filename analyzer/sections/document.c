@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -86,18 +85,6 @@ void *section_own(struct section *section, void *block)
 	return vec_push(&section->document->owned, block);
 }
 
-const char *section_format(struct section *section, const char *format, ...)
-{
-	va_list arguments;
-	char *text;
-
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		memory_exhausted();
-	va_end(arguments);
-	return section_own(section, text);
-}
-
 static void add_block(struct section *section, struct block block)
 {
 	block.follows_gap = section->gap_is_due && section->blocks.count > 0;
@@ -130,6 +117,15 @@ struct column *add_column(struct table *table, const char *title, const char *ke
 	assert(table->rows.count == 0);
 	vec_push(&table->columns, (struct column){ .title = title, .key = key });
 	return vec_last(&table->columns);
+}
+
+struct table *add_list(struct section *section, enum table_layout layout, const char *subject, const char *figure)
+{
+	struct table *table = add_table(section, layout, NULL);
+
+	add_column(table, subject, NULL);
+	add_column(table, figure, NULL);
+	return table;
 }
 
 struct row *add_row_of(struct table *table, struct row *parent, uint64_t id, const struct cell *cells, size_t count)
@@ -175,4 +171,12 @@ uint64_t site_row_id(const struct site *site)
 	const struct display_frame *where = &site->where;
 
 	return hash_word(hash_bytes(text_row_id(where->function), where->file, strlen(where->file)), where->line);
+}
+
+void data_texts(struct section *section, const char *name, const word_list *texts)
+{
+	data_begin(section, DATUM_ARRAY, name);
+	vec_for(text, texts)
+		data_text(section, NULL, *text);
+	data_end(section);
 }

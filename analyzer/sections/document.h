@@ -104,11 +104,10 @@ struct datum {
 		DATUM_LINE, /* an object that is short enough for one line */
 		DATUM_ARRAY,
 		DATUM_END,
-		DATUM_NULL,
 		DATUM_INT,
 		DATUM_UINT,
 		DATUM_REAL,
-		DATUM_TEXT,
+		DATUM_TEXT,  /* null if `text` is NULL */
 		DATUM_FRAME, /* the members that say where `site` is */
 		DATUM_SITE,  /* those, its costs, and its stacks by the metric in `value` */
 		DATUM_COSTS, /* a member for each metric */
@@ -169,7 +168,7 @@ void document_destroy(struct document *document);
 
 /* The document frees the block, which is returned. */
 void *section_own(struct section *section, void *block);
-const char *section_format(struct section *section, const char *format, ...) PRINTF_LIKE(2);
+#define section_format(section, ...) ((const char *)section_own(section, xasprintf(__VA_ARGS__)))
 
 void add_paragraph(struct section *section, struct paragraph paragraph);
 #define add_prose(section, ...)                                                                                        \
@@ -180,6 +179,9 @@ void add_gap(struct section *section);
 
 struct table *add_table(struct section *section, enum table_layout layout, const char *key);
 struct column *add_column(struct table *table, const char *title, const char *key); /* valid until the next */
+
+/* A table of two columns, which JSON leaves out. */
+struct table *add_list(struct section *section, enum table_layout layout, const char *subject, const char *figure);
 
 /* `parent` is NULL for a row of the table itself. Cells beyond those given are empty. */
 struct row *add_row_of(struct table *table, struct row *parent, uint64_t id, const struct cell *cells, size_t count);
@@ -213,3 +215,4 @@ uint64_t site_row_id(const struct site *site);
 #define data_uint(section, name, number) add_datum(section, DATUM_UINT, .key = (name), .value = (int64_t)(number))
 #define data_real(section, name, number) add_datum(section, DATUM_REAL, .key = (name), .real = (number))
 #define data_text(section, name, words) add_datum(section, DATUM_TEXT, .key = (name), .text = (words))
+void data_texts(struct section *section, const char *name, const word_list *texts);

@@ -17,15 +17,6 @@ static const struct {
 	{ "arena_shrink", "thread arena shrink" },
 };
 
-static struct table *add_call_table(struct section *section, const char *subject)
-{
-	struct table *table = add_table(section, LAYOUT_ENTRIES, NULL);
-
-	add_column(table, subject, NULL);
-	add_column(table, "Calls", NULL);
-	return table;
-}
-
 /* As rows under `parent`, and as members of the object that is open. */
 static void add_calls(struct section *section, struct table *table, struct row *parent,
                       const struct kernel_figures *figures)
@@ -54,7 +45,7 @@ static void add_sites(struct section *section, const struct kernel_summary *kern
 
 	add_gap(section);
 
-	struct table *table = add_call_table(section, "Site");
+	struct table *table = add_list(section, LAYOUT_ENTRIES, "Site", "Calls");
 
 	for (size_t i = 0; i < shown; i++) {
 		const struct site *site = kernel->sites.items[i].site;
@@ -89,12 +80,12 @@ void build_kernel(struct section *section)
 	data_begin(section, DATUM_OBJECT, "kernel");
 	data_text(section, "unknown_because", kernel.unknown_because);
 	data_text(section, "partial_because", kernel.partial_because);
-	add_calls(section, add_call_table(section, "Kind"), NULL, &kernel.totals);
+	add_calls(section, add_list(section, LAYOUT_ENTRIES, "Kind", "Calls"), NULL, &kernel.totals);
 	data_real(section, "user_space_percent", kernel.user_space_share * 100);
 	data_begin(section, DATUM_ARRAY, "sites");
 	if (kernel.sites.count > 0)
 		add_sites(section, &kernel);
 	data_end(section);
 	data_end(section);
-	kernel_summary_destroy(&kernel);
+	vec_free(&kernel.sites);
 }

@@ -6,7 +6,7 @@
 /* Without a table of processes, the totals say how the one process ended. */
 static const char *describe_only_ending(struct section *section)
 {
-	owner_list processes = report_processes(section->report);
+	owner_list processes = report_owners(section->report, false);
 	const struct process *only = processes.count == 1 ? processes.items[0].process : NULL;
 	size_t allocating = 0;
 
@@ -100,10 +100,8 @@ static void add_verdict(struct section *section, const struct budget *budget, co
 	if (result->culprit_count == 0)
 		return;
 
-	struct table *table = add_table(section, LAYOUT_SUBLIST, NULL);
+	struct table *table = add_list(section, LAYOUT_SUBLIST, "Site", metrics[budget->metric].title);
 
-	add_column(table, "Site", NULL);
-	add_column(table, metrics[budget->metric].title, NULL);
 	for (size_t i = 0; i < result->culprit_count; i++) {
 		const struct site *site = result->culprits[i].site;
 		struct cell cost = metric_cell(budget->metric, result->culprits[i].cost);
@@ -120,10 +118,7 @@ static void add_budget_data(struct section *section, const struct budget *budget
 	data_text(section, "budget", budget->text);
 	data_text(section, "metric", metrics[budget->metric].name);
 	data_text(section, "verdict", verdict_names[result->verdict]);
-	data_begin(section, DATUM_ARRAY, "untraced");
-	vec_for(sentence, &section->report->untraced)
-		data_text(section, NULL, *sentence);
-	data_end(section);
+	data_texts(section, "untraced", &section->report->untraced);
 	data_int(section, "limit", result->limit);
 	data_int(section, "value", result->value);
 	data_begin(section, DATUM_ARRAY, "sites");

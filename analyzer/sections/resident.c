@@ -86,10 +86,8 @@ static void add_pinning(struct section *section, const struct resident_analysis 
 	add_gap(section);
 	add_prose(section, "Free heap pinned at the %s by the live blocks of:", moment_names[resident->focus]);
 
-	struct table *table = add_table(section, LAYOUT_ENTRIES, NULL);
+	struct table *table = add_list(section, LAYOUT_ENTRIES, "Site", "Pinned");
 
-	add_column(table, "Site", NULL);
-	add_column(table, "Pinned", NULL);
 	for (size_t i = 0; i < shown; i++) {
 		const struct pinning_site *pin = &resident->pinning.items[i];
 
@@ -105,15 +103,12 @@ static void add_pinning(struct section *section, const struct resident_analysis 
 static void add_advice(struct section *section, const struct resident_analysis *resident)
 {
 	add_gap(section);
-	vec_for(advice, &resident->advice)
-		add_paragraph(section, (struct paragraph){
-					       .tone = TONE_HINT,
-					       .label = "try",
-					       .code = advice->setting ? section_format(section, "GLIBC_TUNABLES=%s",
-		                                                                        advice->setting)
-		                                                       : NULL,
-					       .text = advice->text,
-				       });
+	vec_for(advice, &resident->advice) {
+		const char *code =
+			advice->setting ? section_format(section, "GLIBC_TUNABLES=%s", advice->setting) : NULL;
+
+		add_paragraph(section, (struct paragraph){ TONE_HINT, "try", .code = code, .text = advice->text });
+	}
 }
 
 static void add_libraries(struct section *section, const struct resident_analysis *resident)
@@ -147,10 +142,7 @@ static void add_list_data(struct section *section, const struct resident_analysi
 		data_end(section);
 	}
 	data_end(section);
-	data_begin(section, DATUM_ARRAY, "explanations");
-	vec_for(text, &resident->explanations)
-		data_text(section, NULL, *text);
-	data_end(section);
+	data_texts(section, "explanations", &resident->explanations);
 	data_begin(section, DATUM_ARRAY, "advice");
 	vec_for(advice, &resident->advice) {
 		data_begin(section, DATUM_OBJECT, NULL);
@@ -159,25 +151,7 @@ static void add_list_data(struct section *section, const struct resident_analysi
 		data_end(section);
 	}
 	data_end(section);
-	data_begin(section, DATUM_ARRAY, "caveats");
-	vec_for(text, &resident->caveats)
-		data_text(section, NULL, *text);
-	data_end(section);
-}
-
-/* Hands the sentences over to the document, and frees the rest. */
-static void keep_sentences(struct section *section, struct resident_analysis *resident)
-{
-	vec_for(text, &resident->explanations)
-		section_own(section, *text);
-	vec_for(text, &resident->caveats)
-		section_own(section, *text);
-	vec_for(advice, &resident->advice) {
-		section_own(section, advice->setting);
-		section_own(section, advice->text);
-	}
-	resident->explanations.count = resident->caveats.count = resident->advice.count = 0;
-	resident_analysis_destroy(resident);
+	data_texts(section, "caveats", &resident->caveats);
 }
 
 void build_resident(struct section *section)
@@ -187,7 +161,7 @@ void build_resident(struct section *section)
 	resident_analyse(&resident, section->report);
 	if (resident.absence) {
 		add_prose(section, "%s", resident.absence);
-		add_datum(section, DATUM_NULL, .key = "resident");
+		data_text(section, "resident", NULL);
 		return;
 	}
 
@@ -218,5 +192,5 @@ void build_resident(struct section *section)
 
 	add_advice(section, &resident);
 	add_libraries(section, &resident);
-	keep_sentences(section, &resident);
+	resident_analysis_destroy(&resident);
 }

@@ -88,8 +88,9 @@ bool section_is_shown(const struct section_options *options, const char *key)
 
 static const char *overall_verdict(const struct report *report, const budget_list *budgets)
 {
-	if (budgets_verdict(budgets, report) == VERDICT_EXCEEDED)
-		return ": budget exceeded";
+	vec_for(budget, budgets)
+		if (budget_judge(budget, report).verdict == VERDICT_EXCEEDED)
+			return ": budget exceeded";
 	if (!report->complete)
 		return ": incomplete";
 	if (budgets->count == 0)
@@ -100,16 +101,14 @@ static const char *overall_verdict(const struct report *report, const budget_lis
 void document_build(struct document *document, const struct report *report, const struct section_options *options)
 {
 	const struct catalog *catalog = &report->profile.catalog, *before = &report->baseline.catalog;
-	char *title = xasprintf("Memory %s%s", report->is_diff ? "changes" : "profile",
-	                        overall_verdict(report, &options->budgets));
 
 	*document = (struct document){
 		.report = report,
-		.title = title,
+		.title = report_format(report, "Memory %s%s", report->is_diff ? "changes" : "profile",
+		                       overall_verdict(report, &options->budgets)),
 		.command = catalog_text(catalog, catalog->command),
 		.baseline_command = report->is_diff ? catalog_text(before, before->command) : NULL,
 	};
-	vec_push(&document->owned, title);
 	for (size_t i = 0; i < section_type_count; i++) {
 		struct section section = {
 			.type = &section_types[i],

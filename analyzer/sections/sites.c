@@ -67,7 +67,7 @@ static struct cell frames_cell(struct section *section, enum cell_type type, uin
 	VEC(struct display_frame) frames = { 0 };
 	struct display_frame frame;
 
-	while (frames.count < limit && (type == CELL_CALLERS ? next_caller : frame_walk_next)(&walk, &frame))
+	while (frames.count < limit && frame_walk_next(&walk, &frame))
 		vec_push(&frames, frame);
 	return (struct cell){ type, .frames = section_own(section, frames.items), .length = frames.count };
 }
@@ -217,10 +217,8 @@ void build_mappings(struct section *section)
 	          "touched or not. --ledger mapped has the full report.",
 	          format_bytes(totals->peak_bytes).text, format_bytes(totals->leaked_bytes).text);
 
-	struct table *table = add_table(section, LAYOUT_ENTRIES, NULL);
+	struct table *table = add_list(section, LAYOUT_ENTRIES, "Site", "Peak");
 
-	add_column(table, "Site", NULL);
-	add_column(table, "Peak", NULL);
 	/* A keyed table would give each site with its costs in the heap. */
 	data_begin(section, DATUM_ARRAY, "mappings");
 	vec_for(entry, &sites) {

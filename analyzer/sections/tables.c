@@ -44,8 +44,9 @@ static void add_owner_table(struct section *section, const owner_list *owners, s
 }
 
 /* Readers get the largest, and JSON all of them in the order in which they began. */
-static void add_owners(struct section *section, owner_list owners, bool threads)
+static void add_owners(struct section *section, bool threads)
 {
+	owner_list owners = report_owners(section->report, threads);
 	size_t allocating = 0;
 
 	section_own(section, owners.items);
@@ -69,12 +70,12 @@ static void add_owners(struct section *section, owner_list owners, bool threads)
 
 void build_processes(struct section *section)
 {
-	add_owners(section, report_processes(section->report), false);
+	add_owners(section, false);
 }
 
 void build_threads(struct section *section)
 {
-	add_owners(section, report_threads(section->report), true);
+	add_owners(section, true);
 }
 
 void build_sizes(struct section *section)

@@ -13,26 +13,28 @@ struct values {
 	size_t count;
 };
 
-/* Goes through the names of a report, or in a diff through those whose settings differ. */
-struct name_walk {
-	tunable_rows rows, baseline_rows;
-	size_t next, baseline_next;
-	bool is_diff;
-
-	const struct tunable_row *name;
-	struct values now, before;
+/* One run's settings, which are gone through name by name. */
+struct side {
+	const char *label; /* in a diff */
+	const struct catalog *catalog;
+	uint32_t process_count;
+	tunable_rows rows;
+	size_t next;          /* the first row after `values` */
+	struct values values; /* of the name in hand */
 };
 
-static tunable_rows rows_in_effect(const struct profile *profile)
+static struct side side_of(const struct profile *profile, const char *label)
 {
-	tunable_rows rows = tunable_rows_of(profile);
+	struct side side = { label, &profile->catalog, .rows = tunable_rows_of(profile) };
 	size_t kept = 0;
 
-	vec_for(row, &rows)
+	vec_for(selected, &profile->selected_processes)
+		side.process_count += *selected;
+	vec_for(row, &side.rows)
 		if (strcmp(row->source, SOURCE_IGNORED) != 0)
-			rows.items[kept++] = *row;
-	rows.count = kept;
-	return rows;
+			side.rows.items[kept++] = *row;
+	side.rows.count = kept;
+	return side;
 }
 
 static bool is_set(const struct tunable_row *row)
@@ -77,67 +79,31 @@ static bool values_differ(struct values now, struct values before)
 	return a || b;
 }
 
-static struct name_walk walk_begin(const struct report *report)
+static const struct tunable_row *next_row(const struct side *side)
 {
-	struct name_walk walk = { .rows = rows_in_effect(&report->profile), .is_diff = report->is_diff };
-
-	if (report->is_diff)
-		walk.baseline_rows = rows_in_effect(&report->baseline);
-	return walk;
+	return side->next < side->rows.count ? &side->rows.items[side->next] : NULL;
 }
 
-static bool is_recorded(const struct name_walk *walk)
+static void take_values(struct side *side, const struct tunable_row *name)
 {
-	return walk->rows.count > 0 && (!walk->is_diff || walk->baseline_rows.count > 0);
+	side->values = (struct values){ next_row(side), 0 };
+	for (; next_row(side) && tunable_rows_compare_names(next_row(side), name) == 0; side->next++)
+		side->values.count++;
 }
 
-static struct values take_values(const tunable_rows *rows, size_t *next, const struct tunable_row *name)
+/* Steps to the next name, or in a diff to the next whose settings differ. NULL at the end. */
+static const char *next_name(struct section *section, struct side *now, struct side *before)
 {
-	size_t first = *next;
+	while (next_row(now) || next_row(before)) {
+		const struct tunable_row *a = next_row(now), *b = next_row(before);
+		const struct tunable_row *first = !a || (b && tunable_rows_compare_names(b, a) < 0) ? b : a;
 
-	while (*next < rows->count && tunable_rows_compare_names(&rows->items[*next], name) == 0)
-		++*next;
-	return (struct values){ *next > first ? &rows->items[first] : NULL, *next - first };
-}
-
-static bool walk_next(struct name_walk *walk)
-{
-	while (is_recorded(walk)) {
-		bool has_now = walk->next < walk->rows.count,
-		     has_before = walk->baseline_next < walk->baseline_rows.count;
-		const struct tunable_row *now = has_now ? &walk->rows.items[walk->next] : NULL;
-		const struct tunable_row *before = has_before ? &walk->baseline_rows.items[walk->baseline_next] : NULL;
-
-		walk->name = !now || (before && tunable_rows_compare_names(before, now) < 0) ? before : now;
-		if (!walk->name)
-			break;
-		walk->now = take_values(&walk->rows, &walk->next, walk->name);
-		walk->before = take_values(&walk->baseline_rows, &walk->baseline_next, walk->name);
-		if (!walk->is_diff || values_differ(walk->now, walk->before))
-			return true;
+		take_values(now, first);
+		take_values(before, first);
+		if (!section->report->is_diff || values_differ(now->values, before->values))
+			return section_format(section, "%.*s", first->name_length, first->name);
 	}
-	return false;
-}
-
-static void walk_end(struct name_walk *walk)
-{
-	vec_free(&walk->rows);
-	vec_free(&walk->baseline_rows);
-}
-
-struct side {
-	const char *label; /* in a diff */
-	const struct catalog *catalog;
-	uint32_t process_count;
-};
-
-static struct side side_of(const struct profile *profile, const char *label)
-{
-	struct side side = { label, &profile->catalog, profile->catalog.processes.count };
-
-	vec_for(selected, &profile->selected_processes)
-		side.process_count -= !*selected;
-	return side;
+	return NULL;
 }
 
 /* Fills the value, its source, and which processes have it, unless all those that are selected do. */
@@ -159,8 +125,10 @@ static void describe_value(struct section *section, const struct side *side, con
 
 /* A name stands only in its first row. */
 static void add_values(struct section *section, struct table *table, const struct side *side, const char *name,
-                       struct values values, bool shows_name)
+                       bool shows_name)
 {
+	struct values values = side->values;
+
 	for (size_t i = 0; i < MAX(MIN(values.count, MOST_VALUES_SHOWN + 1), 1); i++) {
 		uint64_t id = text_row_id(name) + 2 * i + shows_name;
 		struct cell *cell =
@@ -192,22 +160,22 @@ static void add_value_data(struct section *section, const struct catalog *catalo
 }
 
 /* One entry for each value. In a diff, the first also lists the baseline's values. */
-static void add_name_data(struct section *section, const char *name, const struct name_walk *walk)
+static void add_name_data(struct section *section, const char *name, const struct side *now, const struct side *before)
 {
-	for (size_t i = 0; i < MAX(walk->now.count, 1); i++) {
+	for (size_t i = 0; i < MAX(now->values.count, 1); i++) {
 		data_begin(section, DATUM_LINE, NULL);
 		data_text(section, "name", name);
-		if (i < walk->now.count) {
-			add_value_data(section, &section->report->profile.catalog, &walk->now.rows[i]);
+		if (i < now->values.count) {
+			add_value_data(section, now->catalog, &now->values.rows[i]);
 		} else {
-			add_datum(section, DATUM_NULL, .key = "value");
+			data_text(section, "value", NULL);
 			data_text(section, "source", SOURCE_DEFAULT);
 		}
-		if (walk->is_diff && i == 0) {
+		if (section->report->is_diff && i == 0) {
 			data_begin(section, DATUM_ARRAY, "baseline");
-			for (size_t old = 0; old < walk->before.count; old++) {
+			for (size_t old = 0; old < before->values.count; old++) {
 				data_begin(section, DATUM_LINE, NULL);
-				add_value_data(section, &section->report->baseline.catalog, &walk->before.rows[old]);
+				add_value_data(section, before->catalog, &before->values.rows[old]);
 				data_end(section);
 			}
 			data_end(section);
@@ -220,7 +188,7 @@ static void mention_other_allocator(struct section *section)
 {
 	const struct profile *profile = &section->report->profile;
 
-	for (size_t i = 0; i < MIN(profile->catalog.processes.count, profile->selected_processes.count); i++) {
+	for (size_t i = 0; i < profile->catalog.processes.count; i++) {
 		const struct process *process = &profile->catalog.processes.items[i];
 
 		if (process->allocator && profile->selected_processes.items[i]) {
@@ -246,6 +214,32 @@ static struct table *add_tunable_table(struct section *section)
 	return table;
 }
 
+static void add_tunables(struct section *section, struct side *now, struct side *before)
+{
+	bool is_diff = section->report->is_diff;
+	bool is_recorded = now->rows.count > 0 && (!is_diff || before->rows.count > 0);
+	const char *name = is_recorded ? next_name(section, now, before) : NULL;
+
+	if (!name && !section->was_asked_for)
+		return;
+	if (is_diff)
+		section->heading = "TUNABLES THAT DIFFER";
+	if (!is_recorded)
+		add_prose(section, "The %s does not record them.", now->rows.count ? "baseline" : "trace");
+	else if (!name)
+		add_prose(section, "None: both runs had the same settings.");
+	data_begin(section, DATUM_ARRAY, "tunables");
+	for (struct table *table = name ? add_tunable_table(section) : NULL; name;
+	     name = next_name(section, now, before)) {
+		if (is_diff)
+			add_values(section, table, before, name, true);
+		add_values(section, table, now, name, !is_diff);
+		add_name_data(section, name, now, before);
+	}
+	data_end(section);
+	mention_other_allocator(section);
+}
+
 /* A diff of runs under different settings has this section unasked. */
 void build_tunables(struct section *section)
 {
@@ -254,31 +248,9 @@ void build_tunables(struct section *section)
 	if (!section->was_asked_for && !report->is_diff)
 		return;
 
-	struct name_walk walk = walk_begin(report);
-	struct side before = side_of(&report->baseline, "before"), now = side_of(&report->profile, "after");
-	bool has_name = walk_next(&walk);
+	struct side now = side_of(&report->profile, "after"), before = side_of(&report->baseline, "before");
 
-	if (!has_name && !section->was_asked_for) {
-		walk_end(&walk);
-		return;
-	}
-	if (report->is_diff)
-		section->heading = "TUNABLES THAT DIFFER";
-	if (!is_recorded(&walk))
-		add_prose(section, "The %s does not record them.", walk.rows.count ? "baseline" : "trace");
-	else if (!has_name)
-		add_prose(section, "None: both runs had the same settings.");
-	data_begin(section, DATUM_ARRAY, "tunables");
-	for (struct table *table = has_name ? add_tunable_table(section) : NULL; has_name;
-	     has_name = walk_next(&walk)) {
-		const char *name = section_format(section, "%.*s", walk.name->name_length, walk.name->name);
-
-		if (report->is_diff)
-			add_values(section, table, &before, name, walk.before, true);
-		add_values(section, table, &now, name, walk.now, !report->is_diff);
-		add_name_data(section, name, &walk);
-	}
-	data_end(section);
-	mention_other_allocator(section);
-	walk_end(&walk);
+	add_tunables(section, &now, &before);
+	vec_free(&now.rows);
+	vec_free(&before.rows);
 }
