@@ -8,6 +8,9 @@
 /* Standard deviations that hold REPORT_CONFIDENCE_PERCENT of a normal distribution. */
 static const double CONFIDENCE_DEVIATIONS = 1.96;
 
+/* So many sampling intervals of bytes all go unsampled with the chance that the confidence leaves: e^-3 is 5%. */
+static const double UNSEEN_INTERVALS = 3;
+
 const char *const site_change_names[] = { [SITE_KEPT] = "kept", [SITE_NEW] = "new", [SITE_VANISHED] = "vanished" };
 
 const char *report_why_unknown(const struct report *report, enum metric metric)
@@ -72,6 +75,31 @@ static void forget_unknown_metrics(const struct report *report, struct ledger *l
 		vec_extend(&ledger->stack_variances, ledger->stacks.count);
 }
 
+static double variance_or_bound(int64_t total, double variance, uint64_t sample_bytes)
+{
+	if (total != 0 && report_error(variance) > 0)
+		return variance;
+	return pow(UNSEEN_INTERVALS * (double)sample_bytes / CONFIDENCE_DEVIATIONS, 2);
+}
+
+/*
+ * A variance comes from the samples, so a total that has none would pass for exact. Its error is what may have gone
+ * unseen. That also bounds a count, since each block is sampled as at least one byte.
+ */
+static void bound_unseen_totals(struct profile *profile)
+{
+	struct ledger *heap = &profile->ledgers[LEDGER_HEAP];
+	struct variances *variances = &heap->variances;
+	uint64_t sample_bytes = profile->catalog.sample_bytes;
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metrics[metric].known_when_sampled)
+			variances->metric[metric] =
+				variance_or_bound(heap->totals.metric[metric], variances->metric[metric], sample_bytes);
+	variances->allocated_bytes =
+		variance_or_bound(heap->totals.allocated_bytes, variances->allocated_bytes, sample_bytes);
+}
+
 static void take_totals(struct report *report)
 {
 	const struct ledger *before = &report->baseline.ledgers[report->options.ledger];
@@ -104,6 +132,8 @@ static void compute(struct report *report, bool may_read_modules)
 		runtime_names_look_up(&report->internals->runtime.names, &report->profile.catalog);
 	runtime_blocks_prepare(report);
 	suppressions_apply(report, baseline_stacks);
+	bound_unseen_totals(&report->profile);
+	bound_unseen_totals(&report->baseline);
 	take_totals(report);
 	rows_build(report, baseline_stacks);
 	sites_build(report);

@@ -121,6 +121,8 @@ static void add_budget_data(struct section *section, const struct budget *budget
 	data_texts(section, "untraced", &section->report->untraced);
 	data_int(section, "limit", result->limit);
 	data_int(section, "value", result->value);
+	if (result->error > 0)
+		data_int(section, "error", result->error);
 	data_begin(section, DATUM_ARRAY, "sites");
 	for (size_t i = 0; i < result->culprit_count; i++) {
 		data_begin(section, DATUM_LINE, NULL);

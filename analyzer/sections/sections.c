@@ -104,8 +104,9 @@ void document_build(struct document *document, const struct report *report, cons
 
 	*document = (struct document){
 		.report = report,
-		.title = report_format(report, "Memory %s%s", report->is_diff ? "changes" : "profile",
-		                       overall_verdict(report, &options->budgets)),
+		.title = report_format(report, "Memory %s%s%s", report->is_diff ? "changes" : "profile",
+		                       overall_verdict(report, &options->budgets),
+		                       report->sampled && options->budgets.count > 0 ? " (estimated)" : ""),
 		.command = catalog_text(catalog, catalog->command),
 		.baseline_command = report->is_diff ? catalog_text(before, before->command) : NULL,
 	};

@@ -44,6 +44,22 @@ class UntracedChildren(Case):
         self.assertEqual(self.json(self.whole, "--budget", "peak=1G")["budgets"][0]["untraced"], [])
 
 
+class NoSampleHit(Case):
+    def test_a_total_of_zero_has_a_bound_and_the_verdict_is_an_estimate(self):
+        (self.dir / "idle.c").write_text("int main(void) { return 0; }\n")
+        trace = self.record("--sample=1M", self.build(self.dir / "idle.c"))
+        arguments = trace, "--budget", "leaked=0"
+        text = self.report(*arguments)
+        self.assertIn("total memory leaked: 0B (estimated, +/-3.00M)", text)
+        self.assertIn("leaked=0: leaked is 0B (estimated, +/-3.00M)", text)
+        self.assertIn(": budgets met (estimated)\n", self.report(*arguments, "--markdown"))
+        report = self.json(*arguments)
+        self.assertEqual(report["budgets"][0]["error"], 3000000)
+        self.assertEqual(set(report["totals"]["error"].values()), {3000000})
+        (increase,) = self.json(trace, "-d", trace, "--budget", "leaked=+0")["budgets"]
+        self.assertGreater(increase["error"], 3000000)
+
+
 def leaks(report):
     found = {}
     for site in report["sections"]["leaked"]:
