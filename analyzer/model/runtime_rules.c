@@ -30,10 +30,10 @@ const struct use_terms use_terms[USE_COUNT] = {
 };
 
 const char *const use_advice[USE_COUNT] = {
-	[USE_ENVIRONMENT] = "glibc never frees a value that setenv() was given. For one that keeps changing, use "
-			    "putenv() with a buffer of your own.",
-	[USE_THREAD] = "Many threads were never joined or detached, or still ran at the end. Each also keeps its "
-		       "stack, which is not in the heap's figures.",
+	[USE_ENVIRONMENT] = ("glibc never frees a value that setenv() was given. For one that keeps changing, use "
+	                     "putenv() with a buffer of your own."),
+	[USE_THREAD] = ("Many threads were never joined or detached, or still ran at the end. Each also keeps its "
+	                "stack, which is not in the heap's figures."),
 	[USE_LOADER] = "Many libraries were loaded and never closed with dlclose().",
 };
 
