@@ -1,11 +1,11 @@
 /* xtrack_tui: explores a finished or growing trace in the terminal. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "analyzer/cli/report_flags.h"
 #include "common/base/complain.h"
 #include "common/base/escape.h"
 #include "gui-tui/tui/app.h"
-#include "gui-tui/tui/terminal.h"
 
 enum { STATUS_TROUBLE = 2 };
 
@@ -69,7 +69,7 @@ static int run(int argc, char **argv, struct report_options *options, struct own
 		return print_about(own, groups, LENGTH(groups));
 	if (!parsed || !report_options_check(options, &err) || !budgets_check(&own->budgets, options, &err))
 		return fail(&err, "; see xtrack_tui --help");
-	if (!terminal_is_there())
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return point_to_print(options);
 	return app_run(options, own->source_folders, own->budgets, &err) ? 0 : fail(&err, "");
 }

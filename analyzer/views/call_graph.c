@@ -52,11 +52,6 @@ static uint32_t add_stack(struct builder *builder, uint32_t stack)
 	return call;
 }
 
-static bool is_unchanged(const struct stack_costs *row)
-{
-	return !(row->costs.allocations | row->costs.temporary | row->costs.peak_bytes | row->costs.leaked_bytes);
-}
-
 static void add_rows(struct call_graph *graph)
 {
 	const struct report *report = graph->report;
@@ -67,7 +62,7 @@ static void add_rows(struct call_graph *graph)
 
 	vec_extend(&graph->call_of_row, report->row_count);
 	for (size_t row = 0; row < report->row_count; row++) {
-		if (is_unchanged(&report->rows[row]))
+		if (!has_any_metric(&report->rows[row].costs))
 			continue;
 
 		uint32_t call = add_stack(&builder, report->rows[row].stack);
@@ -184,8 +179,8 @@ void call_group_add(struct call_group *group, uint32_t place, const struct call_
 	}
 }
 
-void call_group_add_self(struct call_group *group, const struct call_costs *self)
+void call_group_add_self(struct call_group *group, struct call_costs self)
 {
 	for (int metric = 0; metric < METRIC_COUNT; metric++)
-		__builtin_add_overflow(group->self[metric], self->net[metric], &group->self[metric]);
+		__builtin_add_overflow(group->self[metric], self.net[metric], &group->self[metric]);
 }

@@ -49,7 +49,7 @@ struct call_costs call_costs_of_row(const struct stack_costs *row);
 
 /* Adds to a group, which starts zeroed. */
 void call_group_add(struct call_group *group, uint32_t place, const struct call_costs *total);
-void call_group_add_self(struct call_group *group, const struct call_costs *self);
+void call_group_add_self(struct call_group *group, struct call_costs self);
 
 static inline name_id call_function(const struct call_graph *graph, uint32_t call)
 {

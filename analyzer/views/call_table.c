@@ -48,11 +48,8 @@ static void enter(struct tour *tour, uint32_t id)
 
 	if (tour->function_depths.items[visit.function]++ == 0)
 		call_group_add(function, calls[id].place, &total);
-	if (calls[id].own_rows > 0) {
-		struct call_costs self = call_self(tour->graph, id);
-
-		call_group_add_self(function, &self);
-	}
+	if (calls[id].own_rows > 0)
+		call_group_add_self(function, call_self(tour->graph, id));
 	if (tour->path.count > 0) {
 		visit.edge = intern_edge(tour, vec_last(&tour->path)->function, visit.function);
 		if (tour->edge_depths.items[visit.edge]++ == 0)
@@ -104,24 +101,4 @@ void call_table_destroy(struct call_table *table)
 uint32_t call_table_find(const struct call_table *table, name_id function)
 {
 	return function < table->index_of_function.count ? table->index_of_function.items[function] - 1 : NO_FUNCTION;
-}
-
-static ranking edges_at(const struct call_table *table, uint32_t function, bool incoming)
-{
-	ranking edges = { 0 };
-
-	vec_for(edge, &table->edges)
-		if ((incoming ? edge->callee : edge->caller) == function)
-			vec_push(&edges, edge - table->edges.items);
-	return edges;
-}
-
-ranking call_table_callers(const struct call_table *table, uint32_t function)
-{
-	return edges_at(table, function, true);
-}
-
-ranking call_table_callees(const struct call_table *table, uint32_t function)
-{
-	return edges_at(table, function, false);
 }

@@ -20,7 +20,3 @@ void call_table_destroy(struct call_table *table);
 
 /* An index into table.functions, or NO_FUNCTION. */
 uint32_t call_table_find(const struct call_table *table, name_id function);
-
-/* Indexes into table.edges, in no order. */
-ranking call_table_callers(const struct call_table *table, uint32_t function);
-ranking call_table_callees(const struct call_table *table, uint32_t function);

@@ -18,25 +18,19 @@ static void count_member(const struct call_tree *tree, struct call_node *node, s
 		top_down ? call_total(graph, member.call) : call_costs_of_row(&graph->report->rows[member.row]);
 
 	call_group_add(&node->costs, call->place, &total);
-	if (top_down && call->own_rows > 0) {
-		struct call_costs self = call_self(graph, member.call);
-
-		call_group_add_self(&node->costs, &self);
-	} else if (node->site) {
-		call_group_add_self(&node->costs, &total);
-	}
+	if (top_down && call->own_rows > 0)
+		call_group_add_self(&node->costs, call_self(graph, member.call));
+	else if (node->site)
+		call_group_add_self(&node->costs, total);
 	node->has_children |= (top_down ? call->first_child : call->parent) != 0;
 	node->member_count++;
 }
 
 static uint32_t call_of_site(const struct call_graph *graph, const struct site *site, uint32_t innermost)
 {
-	for (uint32_t call = innermost; call != 0; call = graph->calls.items[call].parent) {
-		const struct display_frame *place = &graph->places.items[graph->calls.items[call].place];
-
-		if (place->function_id == site->where.function_id)
+	for (uint32_t call = innermost; call != 0; call = graph->calls.items[call].parent)
+		if (call_function(graph, call) == site->where.function_id)
 			return call;
-	}
 	return innermost;
 }
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "gui-tui/tui/app.h"
-#include "gui-tui/tui/rows.h"
 #include "gui-tui/tui/terminal.h"
 
 void app_go_to(struct app *app, enum view_id id)

@@ -1,11 +1,8 @@
 /* The main loop: read the trace in the background, draw, and take keys. */
 #include "gui-tui/tui/app.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "gui-tui/tui/rows.h"
 #include "gui-tui/tui/terminal.h"
 
 enum { BUSY_TICK_MS = 100, IDLE_TICK_MS = 250 };
@@ -37,7 +34,8 @@ struct view *app_view(struct app *app, enum view_id id)
 
 	if (!view->filled && app_can_show(app, id)) {
 		view->filled = true;
-		view->type->ops->fill(app, view);
+		if (view->type->ops->fill)
+			view->type->ops->fill(app, view);
 	}
 	return view;
 }
@@ -61,11 +59,15 @@ void app_invalidate_views(struct app *app)
 
 void app_say(struct app *app, const char *format, ...)
 {
-	va_list arguments;
+	FORMAT_ARGUMENTS(app->message, format);
+}
 
-	va_start(arguments, format);
-	vsnprintf(app->message, sizeof(app->message), format, arguments);
-	va_end(arguments);
+const char *app_text(struct app *app, const char *format, ...)
+{
+	char text[4096];
+
+	FORMAT_ARGUMENTS(text, format);
+	return names_text(&app->texts, names_intern(&app->texts, text));
 }
 
 bool app_is_live(const struct app *app)
@@ -159,7 +161,7 @@ static void app_destroy(struct app *app)
 	for (struct view *view = app->views; view < app->views + VIEW_COUNT; view++) {
 		if (view->type->ops->destroy)
 			view->type->ops->destroy(view);
-		list_destroy(&view->list);
+		vec_free(&view->list.rows);
 		free(view->state);
 	}
 	for (size_t tree = 0; tree < LENGTH(app->open); tree++)

@@ -10,7 +10,8 @@ struct view;
 
 struct view_ops {
 	size_t state_size;
-	/* Fills the view from the snapshot. It runs before any other call once the snapshot, cost or order changes. */
+	/* Optional. Fills the view from the snapshot, before any other call once the snapshot, cost or order changes.
+	 */
 	void (*fill)(struct app *app, struct view *view);
 	void (*draw)(struct app *app, struct view *view, struct rect area);
 	/* Optional. Returns whether it took the action; if not, the focused list and then the app get it. */
@@ -53,7 +54,7 @@ struct app {
 	struct report_options options; /* what is wanted; the snapshot's own say what is shown */
 	budget_list budgets;
 	struct filter first_filter;
-	struct names texts; /* of the filters, which snapshots and waypoints borrow */
+	struct names texts; /* of app_text(), which filters and rows borrow */
 	struct loader loader;
 	struct snapshot *snapshot; /* NULL until the first reading ends */
 	enum stage stage;          /* of the next reading */
@@ -70,6 +71,7 @@ struct app {
 
 	uint64_t cursor_ms, mark_ms; /* in the charts */
 	bool has_mark;
+	int plot_columns; /* of the chart that was last drawn */
 
 	char search[128];
 	bool typing_search;
@@ -101,6 +103,9 @@ const struct list_row *app_selection(struct app *app);
 void app_invalidate_views(struct app *app);
 
 void app_say(struct app *app, const char *format, ...) PRINTF_LIKE(2);
+
+/* A text that lives as long as the app. Equal ones have one address. */
+const char *app_text(struct app *app, const char *format, ...) PRINTF_LIKE(2);
 
 /* Leaves a waypoint, and shows the view. */
 void app_go_to(struct app *app, enum view_id id);

@@ -5,47 +5,39 @@
 
 #include "gui-tui/tui/app.h"
 
-enum { MIN_COLUMNS = 40, MIN_LINES = 10, MIN_SOURCE_LINES = 8, MAX_LABELS = 16, MIN_COMMAND_WIDTH = 12 };
+enum { MIN_COLUMNS = 40, MIN_LINES = 10, MIN_SOURCE_LINES = 8, MIN_COMMAND_WIDTH = 12 };
 
-struct label {
-	enum style style;
-	char text[80];
-};
-
-struct labels {
-	struct label items[MAX_LABELS];
-	size_t count;
-};
-
-PRINTF_LIKE(3) static void add_label(struct labels *labels, enum style style, const char *format, ...)
+/* Takes its room from the right. */
+PRINTF_LIKE(3) static void draw_label(struct pen *pen, enum style style, const char *format, ...)
 {
-	struct label *label = &labels->items[labels->count++];
-	va_list arguments;
+	char text[80];
 
-	label->style = style;
-	va_start(arguments, format);
-	vsnprintf(label->text, sizeof(label->text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
+
+	struct pen badge = pen_take_right(pen, text_width(text, pen_room(pen)) + 2);
+
+	pen_print(&badge, ink(style), " %s ", text);
+	pen_take_right(pen, 1);
 }
 
-static void add_trace_labels(struct labels *labels, const struct app *app)
+static void draw_trace_labels(struct pen *pen, const struct app *app)
 {
 	const struct report *report = app_report(app);
 	const struct catalog *catalog = &report->profile.catalog;
 	bool live = app_is_live(app);
 
 	if (app->paused && report->profile.unfinished)
-		add_label(labels, INK_BADGE, "PAUSED");
+		draw_label(pen, INK_BADGE, "PAUSED");
 	else if (live)
-		add_label(labels, INK_BADGE_GOOD, "LIVE %s", format_duration(report->profile.duration_ms).text);
+		draw_label(pen, INK_BADGE_GOOD, "LIVE %s", format_duration(report->profile.duration_ms).text);
 	if (!report->complete && (!live || catalog->lost_events > 0))
-		add_label(labels, INK_BADGE_BAD, "INCOMPLETE");
+		draw_label(pen, INK_BADGE_BAD, "INCOMPLETE");
 	if (report->sampled)
-		add_label(labels, INK_BADGE, "SAMPLED");
+		draw_label(pen, INK_BADGE, "SAMPLED");
 	if (catalog->windowed || report->baseline.catalog.windowed)
-		add_label(labels, INK_BADGE, "WINDOWED");
+		draw_label(pen, INK_BADGE, "WINDOWED");
 	if (report->options.ledger == LEDGER_MAPPED)
-		add_label(labels, INK_SELECTED, "mapped memory");
+		draw_label(pen, INK_SELECTED, "mapped memory");
 }
 
 static struct short_text bound_text(const struct time_bound *bound, const char *if_unset)
@@ -57,22 +49,22 @@ static struct short_text bound_text(const struct time_bound *bound, const char *
 	return text;
 }
 
-static void add_filter_labels(struct labels *labels, const struct filter *filter)
+static void draw_filter_labels(struct pen *pen, const struct filter *filter)
 {
 	if (filter->from.set || filter->to.set)
-		add_label(labels, INK_SELECTED, "%s to %s", bound_text(&filter->from, "start").text,
-		          bound_text(&filter->to, "end").text);
+		draw_label(pen, INK_SELECTED, "%s to %s", bound_text(&filter->from, "start").text,
+		           bound_text(&filter->to, "end").text);
 	if (filter->thread)
-		add_label(labels, INK_SELECTED, "thread %s", filter->thread);
+		draw_label(pen, INK_SELECTED, "thread %s", filter->thread);
 	else if (filter->process)
-		add_label(labels, INK_SELECTED, "process %s", filter->process);
+		draw_label(pen, INK_SELECTED, "process %s", filter->process);
 	if (filter->has_max_size)
-		add_label(labels, INK_SELECTED, "%s to %s", format_bytes((int64_t)filter->min_size).text,
-		          format_bytes((int64_t)filter->max_size).text);
+		draw_label(pen, INK_SELECTED, "%s to %s", format_bytes((int64_t)filter->min_size).text,
+		           format_bytes((int64_t)filter->max_size).text);
 	else if (filter->min_size > 0)
-		add_label(labels, INK_SELECTED, "from %s", format_bytes((int64_t)filter->min_size).text);
+		draw_label(pen, INK_SELECTED, "from %s", format_bytes((int64_t)filter->min_size).text);
 	if (filter->function)
-		add_label(labels, INK_SELECTED, "under %s", filter->function);
+		draw_label(pen, INK_SELECTED, "under %s", filter->function);
 }
 
 /* The labels that qualify the figures come first, so they are the last to lose their room. */
@@ -80,20 +72,13 @@ static void draw_title(const struct app *app, struct pen pen)
 {
 	const struct report *report = app_report(app);
 	const char *command = catalog_text(&report->profile.catalog, report->profile.catalog.command);
-	struct labels labels = { 0 };
 
-	add_trace_labels(&labels, app);
-	add_filter_labels(&labels, &report->options.request.filter);
+	draw_trace_labels(&pen, app);
+	draw_filter_labels(&pen, &report->options.request.filter);
 	if (report->is_diff)
-		add_label(&labels, INK_HEADER, "minus %s", basename(report->options.baseline));
+		draw_label(&pen, INK_HEADER, "minus %s", basename(report->options.baseline));
 	if ((app->loader.busy && !app->is_following) || app->must_reload)
-		add_label(&labels, INK_WARNING, "reading %u%%", app->must_reload ? 0 : app->loader.percent);
-	for (const struct label *label = labels.items; label < labels.items + labels.count; label++) {
-		struct pen badge = pen_take_right(&pen, text_width(label->text, pen_room(&pen)) + 2);
-
-		pen_print(&badge, ink(label->style), " %s ", label->text);
-		pen_take_right(&pen, 1);
-	}
+		draw_label(&pen, INK_WARNING, "reading %u%%", app->must_reload ? 0 : app->loader.percent);
 	if (pen_room(&pen) >= 2 * MIN_COMMAND_WIDTH)
 		pen_text(&pen, ink(INK_ACCENT), " xtrack ");
 	if (pen_room(&pen) >= MIN_COMMAND_WIDTH)
@@ -208,9 +193,8 @@ static void draw_key(const struct app *app, struct pen *pen, const struct bindin
 static void draw_key_bar(const struct app *app, struct pen pen)
 {
 	const struct binding *pinned = bindings + binding_count - 2;
-	struct pen background = pen;
 
-	pen_repeat(&background, ink(INK_HEADER), " ", pen_room(&pen));
+	pen_fill(pen, ink(INK_HEADER));
 	draw_key(app, &pen, pinned + 1, true);
 	draw_key(app, &pen, pinned, true);
 	for (const struct binding *binding = bindings; binding < pinned; binding++)
@@ -224,11 +208,8 @@ static void draw_message(const struct app *app, struct rect area)
 	struct rect text = { area.x + 1, area.y, area.width - 2, 0 };
 	struct rect box = rect_take_bottom(&area, paint_paragraph(text, 0, ink(INK_WARNING), app->message));
 
-	for (int row = 0; row < box.height; row++) {
-		struct pen pen = pen_at(box, row);
-
-		pen_repeat(&pen, ink(INK_PLAIN), " ", box.width);
-	}
+	for (int row = 0; row < box.height; row++)
+		pen_fill(pen_at(box, row), ink(INK_PLAIN));
 	text.y = box.y;
 	text.height = box.height;
 	paint_paragraph(text, 0, ink(INK_WARNING), app->message);

@@ -1,6 +1,5 @@
 #include "gui-tui/tui/list.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "analyzer/views/call_search.h"
@@ -10,14 +9,6 @@ void list_clear(struct list *list, const char *when_empty)
 	list->column_count = 0;
 	list->rows.count = 0;
 	list->when_empty = when_empty;
-	names_destroy(&list->texts);
-	list->texts = (struct names){ 0 };
-}
-
-void list_destroy(struct list *list)
-{
-	list_clear(list, NULL);
-	vec_free(&list->rows);
 }
 
 void list_add_column(struct list *list, struct list_column column)
@@ -25,39 +16,20 @@ void list_add_column(struct list *list, struct list_column column)
 	list->columns[list->column_count++] = column;
 }
 
-const char *list_text(struct list *list, const char *format, ...)
+static int find_column(const struct list *list, int field)
 {
-	char text[512];
-
-	FORMAT_ARGUMENTS(text, format);
-	return names_text(&list->texts, names_intern(&list->texts, text));
-}
-
-static bool holds_text(enum column_kind kind)
-{
-	return kind == COLUMN_NAME || kind == COLUMN_LOCATION;
-}
-
-/* Columns come and go with the data, so the user's choice is kept as what it holds, not as an index. */
-static int find_column(const struct list *list, enum column_kind kind, int field)
-{
-	for (int i = 0; i < list->column_count; i++) {
-		const struct list_column *column = &list->columns[i];
-
-		if (holds_text(kind)
-		            ? column->kind == kind
-		            : !holds_text(column->kind) && column->kind != COLUMN_SHARE && column->field == field)
+	for (int i = 0; i < list->column_count; i++)
+		if (list->columns[i].field == field && list->columns[i].kind != CELL_SHARE)
 			return i;
-	}
 	return -1;
 }
 
 void list_sort_by(struct list *list, int field, int tie_field)
 {
-	int column = list->sort_is_chosen ? find_column(list, list->chosen_kind, list->chosen_field) : -1;
+	int column = list->sort_is_chosen ? find_column(list, list->chosen_field) : -1;
 
 	if (column < 0)
-		column = find_column(list, COLUMN_COUNT, field);
+		column = find_column(list, field);
 	list->sort_column = MAX(column, 0);
 	list->tie_field = tie_field;
 }
@@ -80,9 +52,9 @@ static int compare_rows(const void *a, const void *b, void *context)
 	const struct list_row *left = a, *right = b;
 	int order;
 
-	if (column->kind == COLUMN_NAME)
+	if (column->kind == CELL_NAME)
 		order = strcasecmp(left->name, right->name);
-	else if (column->kind == COLUMN_LOCATION)
+	else if (column->kind == CELL_SITE)
 		order = compare_locations(left->where, right->where);
 	else
 		order = COMPARE(right->values[column->field], left->values[column->field]);
@@ -148,10 +120,9 @@ bool list_change_order(struct list *list, enum action action)
 
 	do
 		list->sort_column = (list->sort_column + step) % list->column_count;
-	while (step != 0 && list->columns[list->sort_column].kind == COLUMN_SHARE);
+	while (step != 0 && list->columns[list->sort_column].kind == CELL_SHARE);
 	list->reversed = action == ACTION_REVERSE && !list->reversed;
 	list->sort_is_chosen = true;
-	list->chosen_kind = list->columns[list->sort_column].kind;
 	list->chosen_field = list->columns[list->sort_column].field;
 	return true;
 }
@@ -160,7 +131,6 @@ void list_choose_field(struct list *list, int field)
 {
 	list->sort_is_chosen = true;
 	list->reversed = false;
-	list->chosen_kind = COLUMN_COUNT;
 	list->chosen_field = field;
 }
 

@@ -1,31 +1,35 @@
 /* Rows with a selection, sortable columns and search. Rows are named by keys, so a selection outlives a reload. */
 #pragma once
-#include "analyzer/model/report.h"
+#include "analyzer/sections/document.h"
 #include "gui-tui/tui/keys.h"
 #include "gui-tui/tui/paint.h"
 
-/* The slots of a row's values. The metrics come first. */
-enum field { FIELD_SELF = METRIC_COUNT, FIELD_GROWTH, FIELD_AMOUNT, FIELD_ORDER, FIELD_COUNT };
-
-enum column_kind {
-	COLUMN_COUNT,
-	COLUMN_BYTES,
-	COLUMN_RATE,
-	COLUMN_UNKNOWN, /* a cost that the trace does not have */
-	COLUMN_SHARE,   /* of `whole`, as a percentage and a bar */
-	COLUMN_NAME,
-	COLUMN_LOCATION,
+/* What a column holds. Those below FIELD_COUNT are the slots of a row's values, and the metrics come first. */
+enum field {
+	FIELD_SELF = METRIC_COUNT,
+	FIELD_GROWTH,
+	FIELD_AMOUNT,
+	FIELD_ORDER,
+	FIELD_COUNT,
+	FIELD_NAME,
+	FIELD_LOCATION
 };
 
 struct list_column {
 	const char *title;
-	enum column_kind kind;
+	enum cell_type kind; /* a figure, a share of `whole`, CELL_NAME, or CELL_SITE for the location */
 	int field;
 	int spare;      /* when room is short the highest goes first; 0 always stays, as does the sorted column */
 	bool is_change; /* signed and coloured */
+	bool is_unknown;
 	int64_t whole;
 	int width; /* set by list_finish() */
 };
+
+static inline bool is_text(const struct list_column *column)
+{
+	return column->field > FIELD_COUNT;
+}
 
 enum fold { FOLD_NONE, FOLD_LEAF, FOLD_CLOSED, FOLD_OPEN };
 
@@ -49,14 +53,12 @@ struct list {
 	struct list_column columns[MAX_COLUMNS];
 	int column_count;
 	list_rows rows;
-	struct names texts; /* of list_text() */
 	const char *when_empty;
 
 	/* Until the user picks a column, the order is the view's. Ties go by `tie_field`. */
 	bool sort_is_chosen, reversed;
 	int sort_column, tie_field;
-	enum column_kind chosen_kind;
-	int chosen_field;
+	int chosen_field; /* not an index, since columns come and go with the data */
 
 	uint64_t pinned_key; /* the row that the user went to; 0 to stay on the first */
 	size_t selected, top;
@@ -69,10 +71,6 @@ void list_add_column(struct list *list, struct list_column column);
 void list_sort_by(struct list *list, int field, int tie_field);
 void list_sort(const struct list *list, list_rows *rows);
 void list_finish(struct list *list);
-void list_destroy(struct list *list);
-
-/* A text that lives until the list is cleared. */
-const char *list_text(struct list *list, const char *format, ...) PRINTF_LIKE(2);
 
 /* NULL if there are no rows. */
 const struct list_row *list_selection(const struct list *list);
@@ -94,8 +92,8 @@ bool list_find(struct list *list, const char *search, enum action action);
 /* The header takes one row. `focused` says whether the selection shows. */
 void list_draw(struct list *list, struct rect area, const char *search, bool focused);
 
-/* The text of a cell that holds a number. */
-struct short_text column_format(const struct list_column *column, int64_t value);
+/* As format_cell(), but brief about what is unknown. */
+struct short_text format_figure(const struct cell *cell);
 
 /* "file.c:12", or the module's name, without folders. */
 struct location_text {

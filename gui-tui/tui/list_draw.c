@@ -19,17 +19,17 @@ enum {
 	LINE_NUMBER_WIDTH = 6,
 };
 
-struct short_text column_format(const struct list_column *column, int64_t value)
+struct short_text format_figure(const struct cell *cell)
 {
-	struct short_text text = { "" };
-	struct short_text number = column->kind == COLUMN_COUNT ? format_count(value) : format_bytes(value);
+	return cell->is_unknown ? (struct short_text){ "n/a" } : format_cell(cell);
+}
 
-	if (column->kind == COLUMN_UNKNOWN)
-		return (struct short_text){ "n/a" };
-	if (column->kind != COLUMN_RATE || value != 0)
-		snprintf(text.text, sizeof(text.text), "%s%.27s%s", column->is_change && value > 0 ? "+" : "",
-		         number.text, column->kind == COLUMN_RATE ? "/s" : "");
-	return text;
+static struct short_text column_format(const struct list_column *column, int64_t value)
+{
+	struct cell cell = { column->kind, .is_change = column->is_change, .is_unknown = column->is_unknown,
+		             .value = value };
+
+	return column->kind == CELL_RATE && value == 0 ? (struct short_text){ "" } : format_figure(&cell);
 }
 
 struct location_text format_location(const struct display_frame *where)
@@ -49,8 +49,8 @@ static int figure_width(const struct list *list, const struct list_column *colum
 	int64_t lowest = 0, highest = 0;
 
 	/* Sizes keep one width, so that the columns of a live trace stay put. */
-	if (column->kind == COLUMN_BYTES || column->kind == COLUMN_RATE)
-		return (int)strlen("999.99M") + column->is_change + (column->kind == COLUMN_RATE ? 2 : 0);
+	if (column->kind == CELL_BYTES || column->kind == CELL_RATE)
+		return (int)strlen("999.99M") + column->is_change + (column->kind == CELL_RATE ? 2 : 0);
 	vec_for(row, &list->rows) {
 		lowest = MIN(lowest, row->values[column->field]);
 		highest = MAX(highest, row->values[column->field]);
@@ -58,7 +58,7 @@ static int figure_width(const struct list *list, const struct list_column *colum
 	return (int)MAX(strlen(column_format(column, lowest).text), strlen(column_format(column, highest).text));
 }
 
-static int widest_text(const struct list *list, enum column_kind kind)
+static int widest_text(const struct list *list, enum cell_type kind)
 {
 	int widest = 0;
 
@@ -66,7 +66,7 @@ static int widest_text(const struct list *list, enum column_kind kind)
 		const struct display_frame *where = row->where;
 		int width = 0;
 
-		if (kind != COLUMN_LOCATION)
+		if (kind != CELL_SITE)
 			width = row->indent * INDENT_WIDTH + MARKER_WIDTH + text_width(row->name, MAX_TEXT_WIDTH);
 		else if (where)
 			width = text_width(basename(*where->file ? where->file : where->module), MAX_TEXT_WIDTH) +
@@ -78,17 +78,12 @@ static int widest_text(const struct list *list, enum column_kind kind)
 	return widest;
 }
 
-static bool is_text(const struct list_column *column)
-{
-	return column->kind == COLUMN_NAME || column->kind == COLUMN_LOCATION;
-}
-
 void list_finish(struct list *list)
 {
 	for (struct list_column *column = list->columns; column < list->columns + list->column_count; column++) {
-		int width = column->kind == COLUMN_SHARE ? PERCENT_WIDTH
-		            : is_text(column)            ? widest_text(list, column->kind)
-		                                         : figure_width(list, column);
+		int width = column->kind == CELL_SHARE ? PERCENT_WIDTH
+		            : is_text(column)          ? widest_text(list, column->kind)
+		                                       : figure_width(list, column);
 
 		column->width = MAX(width, (int)strlen(column->title) + 1 + is_text(column));
 	}
@@ -100,7 +95,7 @@ static int fair_width(const struct list_column *column)
 {
 	if (!is_text(column))
 		return column->width;
-	return MIN(column->width, column->kind == COLUMN_LOCATION ? FAIR_LOCATION_WIDTH : FAIR_NAME_WIDTH);
+	return MIN(column->width, column->kind == CELL_SITE ? FAIR_LOCATION_WIDTH : FAIR_NAME_WIDTH);
 }
 
 /* Leaves out spare columns until the rest fit. Returns the room that is left, which may be negative. */
@@ -128,15 +123,15 @@ static int drop_columns(const struct list *list, int *widths, int room)
 static void lay_out(const struct list *list, int *widths, int width)
 {
 	static const struct {
-		enum column_kind kind;
+		enum cell_type kind;
 		int divisor; /* it takes at most this part of what is left */
-	} turns[] = { { COLUMN_LOCATION, 4 }, { COLUMN_NAME, 1 }, { COLUMN_LOCATION, 1 }, { COLUMN_SHARE, 1 } };
+	} turns[] = { { CELL_SITE, 4 }, { CELL_NAME, 1 }, { CELL_SITE, 1 }, { CELL_SHARE, 1 } };
 	int room = drop_columns(list, widths, width);
 
 	for (size_t turn = 0; turn < LENGTH(turns); turn++) {
 		for (int i = 0; i < list->column_count; i++) {
 			const struct list_column *column = &list->columns[i];
-			int wanted = column->kind == COLUMN_SHARE ? PERCENT_WIDTH + MAX_METER_WIDTH : column->width;
+			int wanted = column->kind == CELL_SHARE ? PERCENT_WIDTH + MAX_METER_WIDTH : column->width;
 			int more = MAX(MIN(wanted - widths[i], room / turns[turn].divisor), 1 - widths[i]);
 
 			if (column->kind == turns[turn].kind && widths[i] > 0) {
@@ -149,9 +144,7 @@ static void lay_out(const struct list *list, int *widths, int width)
 
 static void draw_header(const struct list *list, const int *widths, struct pen pen)
 {
-	struct pen background = pen;
-
-	pen_repeat(&background, ink(INK_HEADER), " ", pen_room(&pen));
+	pen_fill(pen, ink(INK_HEADER));
 	pen_take(&pen, GAP);
 	for (int i = 0; i < list->column_count; i++) {
 		const struct list_column *column = &list->columns[i];
@@ -160,7 +153,7 @@ static void draw_header(const struct list *list, const int *widths, struct pen p
 		const char *arrow = glyph(is_text(column) != list->reversed ? GLYPH_UP : GLYPH_DOWN);
 
 		colour.bold = i == list->sort_column;
-		if (is_text(column) || column->kind == COLUMN_SHARE) {
+		if (is_text(column) || column->kind == CELL_SHARE) {
 			pen_take(&cell, 2 * GAP);
 			pen_print(&cell, colour, "%s%s", column->title, colour.bold ? arrow : "");
 		} else {
@@ -230,14 +223,12 @@ static void draw_location(struct pen cell, const struct display_frame *where)
 
 static void draw_row(const struct list *list, const struct list_row *row, const struct row_style *style, struct pen pen)
 {
-	struct pen background = pen;
-
 	if (pen.selected)
-		pen_repeat(&background, ink(INK_SELECTED), " ", pen_room(&pen));
+		pen_fill(pen, ink(INK_SELECTED));
 	pen_take(&pen, GAP);
 	for (int i = 0; i < list->column_count; i++) {
 		const struct list_column *column = &list->columns[i];
-		int64_t value = row->values[column->field];
+		int64_t value = is_text(column) ? 0 : row->values[column->field];
 
 		if (style->widths[i] == 0)
 			continue;
@@ -245,12 +236,12 @@ static void draw_row(const struct list *list, const struct list_row *row, const 
 		struct pen cell = pen_take(&pen, GAP + style->widths[i]);
 
 		/* A figure may use the gap, as "1000.00K" has to. */
-		pen_take(&cell, is_text(column) || column->kind == COLUMN_SHARE ? GAP : 0);
-		if (column->kind == COLUMN_LOCATION)
+		pen_take(&cell, is_text(column) || column->kind == CELL_SHARE ? GAP : 0);
+		if (column->kind == CELL_SITE)
 			draw_location(cell, row->where);
 		else if (is_text(column))
 			draw_name(cell, row, style);
-		else if (column->kind == COLUMN_SHARE)
+		else if (column->kind == CELL_SHARE)
 			draw_share(cell, column, value);
 		else
 			pen_text_right(&cell,

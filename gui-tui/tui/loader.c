@@ -1,6 +1,5 @@
 #include "gui-tui/tui/loader.h"
 
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -105,13 +104,12 @@ bool loader_finish(struct loader *loader, struct snapshot **snapshot)
 	loader->due_ms = now + MAX((now - loader->started_ms) * RESTS_PER_READING, MIN_REST_MS);
 	loader->busy = false;
 	*snapshot = loader->result;
-	loader->result = NULL;
 	return true;
 }
 
 bool loader_is_due(const struct loader *loader, const struct report_options *options)
 {
-	return !loader->busy && monotonic_ms() >= loader->due_ms && hash_files(options) != loader->files_read;
+	return monotonic_ms() >= loader->due_ms && hash_files(options) != loader->files_read;
 }
 
 bool traces_are_fresh(const struct report_options *options)

@@ -168,6 +168,11 @@ void pen_repeat(struct pen *pen, struct ink colour, const char *character, int c
 		put_letters(pen, character, pen->end);
 }
 
+void pen_fill(struct pen pen, struct ink colour)
+{
+	pen_repeat(&pen, colour, " ", pen_room(&pen));
+}
+
 void paint_rule(struct pen pen, struct ink colour, const char *title)
 {
 	pen_repeat(&pen, ink(INK_FAINT), glyph(GLYPH_RULE), 1);

@@ -34,6 +34,7 @@ void pen_text(struct pen *pen, struct ink colour, const char *text);
 void pen_print(struct pen *pen, struct ink colour, const char *format, ...) PRINTF_LIKE(3);
 void pen_text_right(struct pen *pen, struct ink colour, const char *text);
 void pen_repeat(struct pen *pen, struct ink colour, const char *character, int count);
+void pen_fill(struct pen pen, struct ink colour); /* with spaces, as a background */
 
 /* A line across the row, with a title in it. */
 void paint_rule(struct pen pen, struct ink colour, const char *title);

@@ -1,7 +1,6 @@
 #include "gui-tui/tui/plot.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { AXIS_WIDTH = 8, EIGHTHS = 8, ROWS_PER_LABEL = 3, COLUMNS_PER_LABEL = 14 };

@@ -4,16 +4,12 @@
 
 enum { SPARE_SELF = METRIC_COUNT + 1, SPARE_SHARE };
 
-struct list_column metric_column(const struct app *app, enum metric metric)
+static struct list_column metric_column(const struct app *app, enum metric metric)
 {
-	struct list_column column = { .title = metrics[metric].short_title,
-		                      .field = metric,
-		                      .is_change = app_report(app)->is_diff };
+	struct cell cost = cost_cell(app_report(app), metric, 0);
 
-	column.kind = metrics[metric].unit == UNIT_BYTES ? COLUMN_BYTES : COLUMN_COUNT;
-	if (!report_knows(app_report(app), metric))
-		column.kind = COLUMN_UNKNOWN;
-	return column;
+	return (struct list_column){ metrics[metric].short_title, cost.type, metric, .is_change = cost.is_change,
+		                     .is_unknown = cost.is_unknown };
 }
 
 void add_cost_columns(const struct app *app, struct list *list, bool with_self)
@@ -36,13 +32,13 @@ void add_cost_columns(const struct app *app, struct list *list, bool with_self)
 
 void add_growth_column(struct list *list)
 {
-	list_add_column(list, (struct list_column){ "Growth", COLUMN_RATE, FIELD_GROWTH, .is_change = true });
+	list_add_column(list, (struct list_column){ "Growth", CELL_RATE, FIELD_GROWTH, .is_change = true });
 }
 
 void add_code_columns(struct list *list, const char *name_title)
 {
-	list_add_column(list, (struct list_column){ .title = name_title, .kind = COLUMN_NAME });
-	list_add_column(list, (struct list_column){ .title = "Location", .kind = COLUMN_LOCATION });
+	list_add_column(list, (struct list_column){ name_title, CELL_NAME, .field = FIELD_NAME });
+	list_add_column(list, (struct list_column){ "Location", CELL_SITE, .field = FIELD_LOCATION });
 }
 
 void add_share_column(const struct app *app, struct list *list)
@@ -50,7 +46,7 @@ void add_share_column(const struct app *app, struct list *list)
 	const struct report *report = app_report(app);
 
 	if (!report->is_diff)
-		list_add_column(list, (struct list_column){ "Share", COLUMN_SHARE, app->metric, .spare = SPARE_SHARE,
+		list_add_column(list, (struct list_column){ "Share", CELL_SHARE, app->metric, .spare = SPARE_SHARE,
 		                                            .whole = report->totals.metric[app->metric] });
 }
 
@@ -85,9 +81,4 @@ struct list_row row_of_calls(const struct app *app, const struct call_group *cos
 const char *nothing_to_show(const struct app *app)
 {
 	return app_report(app)->is_diff ? "No difference from the baseline." : "Nothing was allocated.";
-}
-
-void draw_list_view(struct app *app, struct view *view, struct rect area)
-{
-	list_draw(&view->list, area, app->search, true);
 }

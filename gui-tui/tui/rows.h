@@ -2,8 +2,6 @@
 #pragma once
 #include "gui-tui/tui/app.h"
 
-struct list_column metric_column(const struct app *app, enum metric metric);
-
 /* One for each metric. `with_self` adds what a function allocates itself. */
 void add_cost_columns(const struct app *app, struct list *list, bool with_self);
 void add_growth_column(struct list *list);
@@ -17,6 +15,3 @@ struct list_row row_of_calls(const struct app *app, const struct call_group *cos
 
 /* What an empty list of sites or functions says. */
 const char *nothing_to_show(const struct app *app);
-
-/* For a view that is one list. */
-void draw_list_view(struct app *app, struct view *view, struct rect area);

@@ -125,9 +125,7 @@ static struct pen take_column(struct pen *line, const struct grid *grid, const s
 
 static void draw_titles(const struct grid *grid, struct pen line)
 {
-	struct pen background = line;
-
-	pen_repeat(&background, ink(INK_HEADER), " ", pen_room(&line));
+	pen_fill(line, ink(INK_HEADER));
 	vec_for(column, &grid->columns) {
 		struct pen cell = take_column(&line, grid, column);
 		void (*put)(struct pen *, struct ink, const char *) = column->is_figure ? pen_text_right : pen_text;
@@ -142,10 +140,9 @@ static void draw_row(const struct report *report, const struct item *item, struc
 {
 	const struct grid *grid = item->grid;
 	const struct cell *figure = &item->row->cells[grid->table->figure_column];
-	struct pen background = line;
 
 	if (line.selected)
-		pen_repeat(&background, ink(INK_SELECTED), " ", pen_room(&line));
+		pen_fill(line, ink(INK_SELECTED));
 	vec_for(column, &grid->columns) {
 		struct pen cell = take_column(&line, grid, column);
 

@@ -31,16 +31,16 @@ static void split_lines(struct source *source, size_t size)
 	}
 }
 
-static bool read_file(struct source *source, const char *path)
+static void read_file(struct source *source, const char *path)
 {
 	struct stat status;
 	int fd = open_regular_file(-1, path);
 
 	if (fd < 0)
-		return false;
+		return;
 	if (fstat(fd, &status) != 0 || status.st_size > MAX_SOURCE_BYTES) {
 		close(fd);
-		return false;
+		return;
 	}
 	source->text = xcalloc(status.st_size + 1, 1);
 
@@ -50,7 +50,6 @@ static bool read_file(struct source *source, const char *path)
 	split_lines(source, MAX(size, 0));
 	source->found = xstrdup(path);
 	source->changed_unix_ms = (uint64_t)status.st_mtime * 1000;
-	return true;
 }
 
 /* Tries ever shorter endings of the path: the tree may have been built anywhere. */
@@ -116,11 +115,10 @@ static void draw_lines(const struct source *source, struct rect area, size_t wan
 	size_t first = MIN(wanted - MIN(wanted, height / 2 + 1), count - MIN(count, height));
 
 	for (size_t line = first; line < MIN(first + height, count); line++) {
-		struct pen pen = pen_at(area, (int)(line - first)), background;
+		struct pen pen = pen_at(area, (int)(line - first));
 
 		pen.selected = line + 1 == wanted;
-		background = pen;
-		pen_repeat(&background, ink(INK_PLAIN), " ", pen_room(&pen));
+		pen_fill(pen, ink(INK_PLAIN));
 		pen_print(&pen, ink(INK_FAINT), "%c%*zu %s ", pen.selected ? '>' : ' ', NUMBER_WIDTH, line + 1,
 		          glyph(GLYPH_BAR));
 		draw_code(pen, source->line_starts.items[line]);

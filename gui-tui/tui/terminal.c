@@ -91,11 +91,6 @@ static void learn_reset_sequence(void)
 			tputs(tigetstr(capabilities[i]), 1, add_to_reset_sequence);
 }
 
-bool terminal_is_there(void)
-{
-	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
-}
-
 bool terminal_open(struct xt_error *err)
 {
 	const char *type = getenv("TERM");

@@ -4,7 +4,6 @@
 
 enum { KEY_NONE = -1, KEY_HUNG_UP = -2, KEY_ESCAPE = 27 };
 
-bool terminal_is_there(void);
 bool terminal_open(struct xt_error *err);
 void terminal_close(void);
 

@@ -28,23 +28,21 @@ static struct list_row function_row(const struct app *app, uint32_t function, co
 
 static void fill_neighbours(const struct app *app, struct list *list, const struct list_row *of, bool callers)
 {
-	const struct call_table *calls = &app->snapshot->calls;
-	ranking edges = of ? (callers ? call_table_callers : call_table_callees)(calls, of->id) : (ranking){ 0 };
-
 	list_clear(list, callers ? "None: stacks start here." : "None: it calls the allocator itself.");
 	add_cost_columns(app, list, false);
-	list_add_column(list, (struct list_column){ .title = callers ? "Called by" : "Calls", .kind = COLUMN_NAME });
-	list_add_column(list, (struct list_column){ "Location", COLUMN_LOCATION, .spare = 1 });
+	list_add_column(list, (struct list_column){ callers ? "Called by" : "Calls", CELL_NAME, .field = FIELD_NAME });
+	list_add_column(list, (struct list_column){ "Location", CELL_SITE, FIELD_LOCATION, .spare = 1 });
 	list_sort_by(list, app->metric, METRIC_ALLOCATIONS);
-	vec_for(index, &edges) {
-		const struct call_edge *edge = &calls->edges.items[*index];
+	vec_for(edge, &app->snapshot->calls.edges) {
+		if (!of || (callers ? edge->callee : edge->caller) != of->id)
+			continue;
+
 		struct list_row row = function_row(app, callers ? edge->caller : edge->callee, &edge->costs);
 
 		if (callers)
 			row.where = call_group_where(&app->snapshot->graph, &edge->costs, app->metric);
 		vec_push(&list->rows, row);
 	}
-	vec_free(&edges);
 	list_sort(list, &list->rows);
 	list_finish(list);
 }
@@ -93,11 +91,8 @@ static void draw(struct app *app, struct view *view, struct rect area)
 	follow_selection(app, view, false);
 	for (enum pane pane = 0; pane < PANE_COUNT; pane++)
 		list_draw(list_of(view, pane), areas[pane], app->search, pane == state->pane);
-	for (int row = 0; row < divider.height; row++) {
-		struct pen pen = pen_at(divider, row);
-
-		pen_text(&pen, ink(INK_FAINT), glyph(GLYPH_BAR));
-	}
+	for (int row = 0; row < divider.height; row++)
+		paint_paragraph(divider, row, ink(INK_FAINT), glyph(GLYPH_BAR));
 }
 
 /* Empty panes are skipped. */
@@ -131,7 +126,7 @@ static bool act(struct app *app, struct view *view, enum action action)
 static void destroy(struct view *view)
 {
 	for (enum pane pane = PANE_CALLERS; pane < PANE_COUNT; pane++)
-		list_destroy(list_of(view, pane));
+		vec_free(&list_of(view, pane)->rows);
 }
 
 void show_function_callers(struct app *app, const struct display_frame *where)

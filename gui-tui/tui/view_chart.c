@@ -5,10 +5,6 @@
 
 enum { PAGE_COLUMNS = 10 };
 
-struct chart_view {
-	int plot_columns; /* when it was last drawn */
-};
-
 static struct plot plot_for(const struct app *app, const struct view *view)
 {
 	struct plot plot = plot_of(app_report(app), &app->snapshot->charts[view->type->variant], view->type->variant);
@@ -37,7 +33,7 @@ static void fill(struct app *app, struct view *view)
 	struct list *list = view->focus = &view->list;
 	struct plot plot = plot_for(app, view);
 	bool is_heap = view->type->variant == CHART_CONSUMED, grows = false;
-	enum column_kind kind = is_heap ? COLUMN_BYTES : COLUMN_COUNT;
+	enum cell_type kind = is_heap ? CELL_BYTES : CELL_COUNT;
 	bool is_unknown = !report_knows(app_report(app), plot.metric);
 
 	list_clear(list, is_unknown ? "A sampled trace does not know which allocations are temporary."
@@ -85,7 +81,6 @@ static void draw_reading(const struct app *app, const struct view *view, const s
 
 static void draw(struct app *app, struct view *view, struct rect area)
 {
-	struct chart_view *state = view->state;
 	struct plot plot = plot_for(app, view);
 	const struct list_row *row = list_selection(&view->list);
 
@@ -97,19 +92,17 @@ static void draw(struct app *app, struct view *view, struct rect area)
 	draw_reading(app, view, &plot, pen_at(rect_take_top(&area, 1), 0));
 	list_draw(&view->list, rect_take_bottom(&area, MIN((int)view->list.rows.count, area.height / 3) + 1),
 	          app->search, true);
-	state->plot_columns = plot_draw(&plot, area);
+	app->plot_columns = plot_draw(&plot, area);
 }
 
-static void move_cursor(struct app *app, struct view *view, int columns)
+static void move_cursor(struct app *app, const struct plot *plot, int columns)
 {
-	const struct chart_view *state = view->state;
-	struct plot plot = plot_for(app, view);
-	uint64_t step = MAX((plot.to_ms - plot.from_ms) / MAX(state->plot_columns, 1), 1) * abs(columns);
+	uint64_t step = MAX((plot->to_ms - plot->from_ms) / MAX(app->plot_columns, 1), 1) * abs(columns);
 
 	if (columns < 0)
-		app->cursor_ms = plot.cursor_ms - MIN(step, plot.cursor_ms - plot.from_ms);
+		app->cursor_ms = plot->cursor_ms - MIN(step, plot->cursor_ms - plot->from_ms);
 	else
-		app->cursor_ms = plot.to_ms - plot.cursor_ms > step ? plot.cursor_ms + step : AT_THE_END;
+		app->cursor_ms = plot->to_ms - plot->cursor_ms > step ? plot->cursor_ms + step : AT_THE_END;
 }
 
 /* An end that touches the edge of the chart stays as it was, so that a range up to "now" follows a live trace. */
@@ -147,9 +140,9 @@ static bool act_on_time(struct app *app, struct view *view, enum action action)
 	struct plot plot = plot_for(app, view);
 
 	if (action == ACTION_LEFT || action == ACTION_RIGHT) {
-		move_cursor(app, view, action == ACTION_LEFT ? -1 : 1);
+		move_cursor(app, &plot, action == ACTION_LEFT ? -1 : 1);
 	} else if (action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN) {
-		move_cursor(app, view, action == ACTION_PAGE_UP ? -PAGE_COLUMNS : PAGE_COLUMNS);
+		move_cursor(app, &plot, action == ACTION_PAGE_UP ? -PAGE_COLUMNS : PAGE_COLUMNS);
 	} else if (action == ACTION_FIRST || action == ACTION_LAST) {
 		app->cursor_ms = action == ACTION_FIRST ? plot.from_ms : AT_THE_END;
 	} else if (app->has_mark && (action == ACTION_MARK || action == ACTION_ENTER)) {
@@ -175,4 +168,4 @@ static bool act(struct app *app, struct view *view, enum action action)
 	return false;
 }
 
-const struct view_ops chart_ops = { .state_size = sizeof(struct chart_view), .fill = fill, .draw = draw, .act = act };
+const struct view_ops chart_ops = { .fill = fill, .draw = draw, .act = act };

@@ -1,6 +1,5 @@
 /* Flame Graph: the top-down tree as boxes, with the root at the top. */
 #include <math.h>
-#include <stdio.h>
 
 #include "gui-tui/tui/outline.h"
 #include "gui-tui/tui/rows.h"
@@ -170,14 +169,14 @@ static void draw_box(const struct flame *flame, const struct box *box, struct pe
 
 static void draw_figures(struct app *app, const struct flame *flame, struct pen pen)
 {
-	struct list_column column = metric_column(app, app->metric);
 	int64_t net = node_of(flame, flame->selected)->costs.total.net[app->metric];
+	struct cell cost = cost_cell(app_report(app), app->metric, net);
 	double percent = 100 / (double)weight_of(flame, 0);
 
-	pen_print(&pen, column.is_change ? ink_of_change(net) : ink(INK_STRONG), " %s",
-	          column_format(&column, net).text);
+	cost.is_estimate = false; /* the title says so */
+	pen_print(&pen, cost.is_change ? ink_of_change(net) : ink(INK_STRONG), " %s", format_figure(&cost).text);
 	pen_print(&pen, ink(INK_FAINT), " %s, %.1f%% of all%s", metrics[app->metric].name,
-	          (double)weight_of(flame, flame->selected) * percent, column.is_change ? " change" : "");
+	          (double)weight_of(flame, flame->selected) * percent, cost.is_change ? " change" : "");
 	if (flame->zoom_depth > 0)
 		pen_text(&pen, ink(INK_ACCENT), "   zoomed");
 	if (*app->search && !app->typing_search)

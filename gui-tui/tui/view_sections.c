@@ -215,16 +215,11 @@ static void draw(struct app *app, struct view *view, struct rect area)
 /* A baseline has ids of its own, so a diff selects a thread or a program by its name. */
 static const char *owner_text(struct app *app, const char *id, const char *name, bool is_process)
 {
-	bool by_name = app_report(app)->is_diff;
-	char *text = xstrdup(by_name ? name : id);
+	const char *text = app_report(app)->is_diff ? name : id;
 
 	if (is_process)
-		text[strcspn(text, " ")] = '\0';
-
-	const char *kept = names_text(&app->texts, names_intern(&app->texts, is_process ? basename(text) : text));
-
-	free(text);
-	return kept;
+		text = basename(app_text(app, "%.*s", (int)strcspn(text, " "), text));
+	return app_text(app, "%s", text);
 }
 
 static void select_blocks(struct app *app, const struct filter *chosen, const char *name)

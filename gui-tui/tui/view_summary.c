@@ -18,7 +18,7 @@ static const struct chart_band *band_of(const struct chart *chart, const struct 
 	return NULL;
 }
 
-static struct list_row site_row(const struct app *app, struct list *list, const struct site *site)
+static struct list_row site_row(struct app *app, const struct site *site)
 {
 	const struct chart *chart = &app->snapshot->charts[CHART_CONSUMED];
 	const struct chart_band *band = band_of(chart, site);
@@ -27,7 +27,7 @@ static struct list_row site_row(const struct app *app, struct list *list, const 
 	row.band = band ? plot_band_index(chart, band) + 1 : 0;
 	row.fold = FOLD_LEAF;
 	if (site->change != SITE_KEPT)
-		row.name = list_text(list, "(%s) %s", site->change == SITE_NEW ? "new" : "gone", row.name);
+		row.name = app_text(app, "(%s) %s", site->change == SITE_NEW ? "new" : "gone", row.name);
 	return row;
 }
 
@@ -54,7 +54,7 @@ static void fill(struct app *app, struct view *view)
 	list_sort_by(list, growth_leads ? FIELD_GROWTH : (int)app->metric, app->metric);
 	vec_for(site, &report->sites)
 		if (has_any_metric(&(*site)->costs))
-			vec_push(&list->rows, site_row(app, list, *site));
+			vec_push(&list->rows, site_row(app, *site));
 	list_sort(list, &list->rows);
 	list_finish(list);
 }
@@ -71,14 +71,12 @@ static void draw_tile(struct rect *area, int width, const char *title, struct in
 	pen_print(&lower, colour, " %s", value);
 }
 
-static void draw_figure(struct rect *area, int width, const struct list_column *column, int64_t value, bool estimated)
+static void draw_figure(struct rect *area, int width, const char *title, struct cell cell)
 {
-	char text[40];
+	struct short_text figure = format_figure(&cell);
 
-	snprintf(text, sizeof(text), "%s%s", estimated && column->kind != COLUMN_UNKNOWN ? "~" : "",
-	         column_format(column, value).text);
-	draw_tile(area, MAX(width, text_width(text, area->width) + 2), column->title,
-	          column->is_change ? ink_of_change(value) : ink(INK_PLAIN), text);
+	draw_tile(area, MAX(width, text_width(figure.text, area->width) + 2), title,
+	          cell.is_change ? ink_of_change(cell.value) : ink(INK_PLAIN), figure.text);
 }
 
 static const char *tile_title(const struct app *app, enum metric metric)
@@ -92,16 +90,16 @@ static void draw_totals(const struct app *app, struct rect area)
 {
 	const struct report *report = app_report(app);
 	int width = MIN(MAX(area.width / (METRIC_COUNT + 2), MIN_TILE_WIDTH), MAX_TILE_WIDTH);
-	struct list_column column;
+	struct cell rss = { CELL_BYTES, .is_change = report->is_diff, .is_unknown = !report->profile.peak_rss_bytes,
+		            .value = report->peak_rss_bytes };
 
 	for (int i = 0; i < METRIC_COUNT; i++) {
-		column = metric_column(app, metrics_in_column_order[i]);
-		column.title = tile_title(app, metrics_in_column_order[i]);
-		draw_figure(&area, width, &column, report->totals.metric[metrics_in_column_order[i]], report->sampled);
+		enum metric metric = metrics_in_column_order[i];
+
+		draw_figure(&area, width, tile_title(app, metric),
+		            cost_cell(report, metric, report->totals.metric[metric]));
 	}
-	column.title = "Peak RSS";
-	column.kind = report->profile.peak_rss_bytes ? COLUMN_BYTES : COLUMN_UNKNOWN;
-	draw_figure(&area, width, &column, report->peak_rss_bytes, false);
+	draw_figure(&area, width, "Peak RSS", rss);
 	draw_tile(&area, width, "Duration", ink(INK_PLAIN), format_duration(report->profile.duration_ms).text);
 }
 

@@ -10,7 +10,6 @@ struct tree_view {
 	struct list *list;
 	struct call_tree *tree;
 	struct idmap *open;
-	bool was_filled;
 };
 
 static list_rows children_of(const struct tree_view *state, uint32_t parent, uint64_t parent_key)
@@ -83,10 +82,10 @@ static void fill(struct app *app, struct view *view)
 	enum call_direction direction = view->type->variant;
 	struct tree_view *state = view->state;
 	struct list *list = view->focus = &view->list;
-	bool was_filled = state->was_filled;
+	bool was_filled = state->tree;
 	list_rows pending = { 0 };
 
-	*state = (struct tree_view){ app, list, &app->snapshot->trees[direction], &app->open[direction], true };
+	*state = (struct tree_view){ app, list, &app->snapshot->trees[direction], &app->open[direction] };
 	if (!was_filled && direction == CALLS_TOP_DOWN)
 		open_path(state, 0, JUMP_LEVELS, false);
 	list_clear(list, nothing_to_show(app));
@@ -104,6 +103,11 @@ static void fill(struct app *app, struct view *view)
 	}
 	vec_free(&pending);
 	list_finish(list);
+}
+
+static void draw(struct app *app, struct view *view, struct rect area)
+{
+	list_draw(&view->list, area, app->search, true);
 }
 
 static void reveal(const struct tree_view *state, uint32_t node)
@@ -202,6 +206,4 @@ void show_site_callers(struct app *app, const struct site *site)
 	app_go_to(app, VIEW_BOTTOM_UP);
 }
 
-const struct view_ops tree_ops = {
-	.state_size = sizeof(struct tree_view), .fill = fill, .draw = draw_list_view, .act = act
-};
+const struct view_ops tree_ops = { .state_size = sizeof(struct tree_view), .fill = fill, .draw = draw, .act = act };

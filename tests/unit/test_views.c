@@ -169,17 +169,19 @@ static void recursion_counts_once(UNUSED void **state)
 	call_table_build(&table, &fixture.graph);
 
 	uint32_t b = call_table_find(&table, names_intern(&fixture.report.profile.catalog.names, "b"));
-	ranking callers = call_table_callers(&table, b), callees = call_table_callees(&table, b);
+	size_t callers = 0, callees = 0;
 
 	assert_int_equal(table.functions.items[b].total.net[METRIC_LEAKED], 1011);
 	assert_int_equal(table.functions.items[b].self[METRIC_LEAKED], 1);
-	assert_int_equal(callers.count, 1);
-	vec_for(edge, &callers)
-		assert_int_equal(table.edges.items[*edge].costs.total.net[METRIC_LEAKED], 1011);
-	assert_int_equal(callees.count, 2);
+	vec_for(edge, &table.edges) {
+		callers += edge->callee == b;
+		callees += edge->caller == b;
+		if (edge->callee == b)
+			assert_int_equal(edge->costs.total.net[METRIC_LEAKED], 1011);
+	}
+	assert_int_equal(callers, 1);
+	assert_int_equal(callees, 2);
 	assert_int_equal(call_table_find(&table, 0), NO_FUNCTION);
-	vec_free(&callers);
-	vec_free(&callees);
 	call_table_destroy(&table);
 	destroy(&fixture);
 }

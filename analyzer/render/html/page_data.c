@@ -1,8 +1,6 @@
 #include "analyzer/render/html/page_data.h"
 
-#include <stdarg.h>
-#include <string.h>
-
+#include "common/base/error.h"
 #include "common/base/escape.h"
 
 enum { NAME_BYTES = 600, SENTENCE_BYTES = 2000 };
@@ -37,11 +35,8 @@ size_t page_listed(struct page_data *page, size_t count, size_t usual_limit, con
 void page_say_merged(struct page_data *page, const char *format, ...)
 {
 	char sentence[SENTENCE_BYTES];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(sentence, sizeof(sentence), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(sentence, format);
 	vec_push(&page->merged, xstrdup(sentence));
 }
 

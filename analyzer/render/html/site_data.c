@@ -122,7 +122,7 @@ static void write_site(struct site_writer *writer, const struct site *site)
 	page_cost_members(page, &site->costs, &site->before, &site->variances);
 	json_int(&page->json, "growth", site->growth_bytes_per_s);
 	if (site->change != SITE_KEPT)
-		json_string(&page->json, "change", site->change == SITE_NEW ? "new" : "vanished");
+		json_string(&page->json, "change", site_change_names[site->change]);
 	write_paths(writer, site);
 	json_end_object(&page->json);
 }

@@ -67,7 +67,7 @@ static void write_run(struct page_data *page)
 
 	json_begin_object(json, "run");
 	json_string(json, "version", XTRACK_VERSION);
-	page_string(page, "command", catalog_text(catalog, catalog->command));
+	page_string(page, "command", page->document->command);
 	json_begin_array(json, "traces");
 	for (size_t i = 0; i < traces; i++)
 		page_string(page, NULL, report->options.traces.items[i]);

@@ -44,15 +44,6 @@ function multiplesUpTo(step, end) {
 	return Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
 }
 
-/**
- * @param {number[]} times
- * @param {number} time
- */
-function nearestIndex(times, time) {
-	const distances = times.map((other) => Math.abs(other - time));
-	return distances.indexOf(Math.min(...distances));
-}
-
 class TimeChart {
 	constructor() {
 		this.metrics = [PEAK, ALLOCATIONS, TEMPORARY].filter(({ isKnown }) => isKnown);
@@ -88,7 +79,9 @@ class TimeChart {
 		this.rssSwitch.addEventListener("change", () => this.draw());
 		this.plot.addEventListener("pointermove", (event) => {
 			const x = event.clientX - this.plot.getBoundingClientRect().left;
-			this.moveCursor(nearestIndex(CHART_TIMES, (x - this.x(0)) / (this.x(1) - this.x(0))));
+			const ms = (x - this.x(0)) / (this.x(1) - this.x(0));
+			const distances = CHART_TIMES.map((time) => Math.abs(time - ms));
+			this.moveCursor(distances.indexOf(Math.min(...distances)));
 		});
 		this.plot.addEventListener("keydown", (event) => {
 			/** @type {Record<string, number | undefined>} */
@@ -225,16 +218,18 @@ class TimeChart {
 			this.readings.push([figure, read]);
 			return figure;
 		};
-		const row = (/** @type {Child} */ key, /** @type {Child} */ label, /** @type {() => string} */ read) =>
-			el("div", {}, key, el("span", { class: "label" }, label), reading(read));
+		const row = (/** @type {Attributes} */ swatch, /** @type {Child} */ label, /** @type {() => string} */ read) =>
+			el("div", {}, el("span", { ...swatch, "aria-hidden": "true" }), el("span", { class: "label" }, label),
+				reading(read));
 		this.readings = [];
 		setChildren(this.legend, [
 			el("div", { class: "heading" },
 				el("span", { class: "label" }, this.metric === PEAK ? "Live at " : "Total by ",
 					reading(() => formatDuration(CHART_TIMES[this.cursor]))),
 				reading(() => text(this.totals[this.cursor]))),
-			...bands.map(({ colour, label, values }) => row(swatch(colour), label, () => text(values[this.cursor]))),
-			...lines.map(({ kind, label, values }) => row(el("span", { class: `swatch ${kind}` }), label,
+			...bands.map(({ colour, label, values }) => row({ class: "swatch", style: `background:${colour}` }, label,
+				() => text(values[this.cursor]))),
+			...lines.map(({ kind, label, values }) => row({ class: `swatch ${kind}` }, label,
 				() => (values[this.cursor] > 0 ? this.metric.format(values[this.cursor]) : "–"))),
 		]);
 	}

@@ -34,8 +34,7 @@ function estimateMark(value) {
  * @param {number} value
  */
 function costText(metric, value) {
-	const text = metric.format(value);
-	return estimateMark(value) + (data.run.isDiff ? withSign(value, text) : text);
+	return estimateMark(value) + (data.run.isDiff && value > 0 ? "+" : "") + metric.format(value);
 }
 
 /** @param {number} value */
@@ -106,9 +105,4 @@ function siteLink(id, metric) {
  */
 function siteAddress(id, metric) {
 	return `#site-${id}-${metric.name}`;
-}
-
-/** @param {number} bytesPerSecond */
-function growthText(bytesPerSecond) {
-	return `+${formatBytes(bytesPerSecond)}/s`;
 }

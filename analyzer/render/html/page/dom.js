@@ -119,14 +119,6 @@ function section(id, title, ...children) {
 		el("h2", { id: `${id}-title` }, title), ...children);
 }
 
-/**
- * @param {string} title
- * @param {Child[]} children
- */
-function panel(title, ...children) {
-	return el("div", { class: "panel" }, el("h3", {}, title), ...children);
-}
-
 /** @param {Child[]} children */
 function remark(...children) {
 	return el("p", { class: "remark" }, ...children);
@@ -136,12 +128,7 @@ function remark(...children) {
  * @param {number} share from 0 to 1
  * @param {string} kind
  */
-function bar(share, kind = "") {
+function bar(share, kind) {
 	const length = share > 0 ? `max(1px, ${(100 * Math.min(share, 1)).toFixed(2)}%)` : "0";
 	return el("span", { class: `bar ${kind}`, "aria-hidden": "true" }, el("span", { style: `width:${length}` }));
-}
-
-/** @param {string} colour */
-function swatch(colour) {
-	return el("span", { class: "swatch", style: `background:${colour}`, "aria-hidden": "true" });
 }

@@ -52,14 +52,6 @@ function formatShare(part, whole) {
 }
 
 /**
- * @param {number} value
- * @param {string} text
- */
-function withSign(value, text) {
-	return value > 0 ? `+${text}` : text;
-}
-
-/**
  * @param {number} count
  * @param {string} noun
  */

@@ -59,7 +59,7 @@ function main() {
 		section("sites", "Sites", table.element),
 		...sectionsAt("body").map(wholeSection),
 		aboutSection(),
-	].flatMap((part) => (part ? [part] : []));
+	];
 	document.title = `${baseName(data.run.command.split(" ")[0]) || "Report"} · xtrack`;
 	document.body.append(navigationBar(sections), el("main", {}, ...sections));
 	followAddresses(table);

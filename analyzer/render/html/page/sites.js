@@ -55,7 +55,7 @@ function siteColumns() {
 		title: "Growth",
 		metric: LEAKED,
 		compare: (a, b) => b.growth - a.growth,
-		cell: (site) => [site.growth > 0 && el("span", { class: "cost worse" }, growthText(site.growth))],
+		cell: (site) => [site.growth > 0 && el("span", { class: "cost worse" }, `+${formatBytes(site.growth)}/s`)],
 	};
 	return [name, ...METRICS.map(costColumn), ...(data.sites.some((site) => site.growth > 0) ? [growth] : [])];
 }

@@ -37,8 +37,8 @@ function summarySection() {
 }
 
 function aboutSection() {
-	return section("about", "About this file",
-		panel("What was merged", data.merged.length === 0 ? remark("Nothing was merged or left out.")
+	return section("about", "About this file", el("div", { class: "panel" }, el("h3", {}, "What was merged"),
+		data.merged.length === 0 ? remark("Nothing was merged or left out.")
 			: el("ul", { class: "omissions" }, ...data.merged.map((text) => el("li", {}, text))),
 		remark(`Written by xtrack ${data.run.version}. Sizes are in powers of 1000.`)));
 }
