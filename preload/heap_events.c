@@ -95,7 +95,7 @@ static uint64_t publish_free(struct allocator_call *call, const void *block, enu
 		modules_note_loader_free(block);
 	if (!block || !call->recorded || (shim.welcome.sample_bytes && !sampled_blocks_remove(address)))
 		return 0;
-	heap_publish(tag, address, call->caller);
+	heap_publish_free(tag, address, call->caller);
 	if (call->watches_kernel && is_outside_main_heap(block))
 		call->freed = kernel_traffic_before_free(block);
 	return address;
@@ -148,7 +148,7 @@ void *allocator_call_end(struct allocator_call *call, void *block, uint64_t size
 	if (call->pending && failed && shim.welcome.sample_bytes)
 		sampled_blocks_add(call->pending);
 	if (call->pending)
-		heap_publish(failed ? RECORD_FREE_CANCEL : RECORD_FREE_COMMIT, call->pending, call->caller);
+		heap_publish_free(failed ? RECORD_FREE_CANCEL : RECORD_FREE_COMMIT, call->pending, call->caller);
 	if (block)
 		publish_if_wanted((uintptr_t)block | call->address_bits, size, call->caller);
 	if (!call->watches_kernel || failed)

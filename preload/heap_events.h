@@ -9,7 +9,7 @@
 void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller);
 
 /* RECORD_FREE, RECORD_FREE_BEGIN, RECORD_FREE_COMMIT or RECORD_FREE_CANCEL */
-ALWAYS_INLINE void heap_publish(enum record_tag tag, uint64_t address, struct caller caller)
+ALWAYS_INLINE void heap_publish_free(enum record_tag tag, uint64_t address, struct caller caller)
 {
 	struct producer *producer = producer_begin(caller);
 

@@ -47,7 +47,7 @@ bool wakeup_open(struct wakeup *wakeup, struct xt_error *err)
 {
 	pthread_t thread;
 
-	wakeup->control_fd = memfd_create("xtrack-board", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	wakeup->control_fd = memfd_create("xtrack-control", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	wakeup->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	wakeup->edge_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (wakeup->control_fd < 0 || wakeup->epoll_fd < 0 || wakeup->edge_fd < 0 ||

@@ -106,7 +106,7 @@ class Recorder(SubjectCase):
     def test_scribbling_harms_neither_side(self):
         noticed = 0
         for seed, share in enumerate([256, 256, 128, 32, 8, 2]):
-            for name in "xtrack-rings", "xtrack-board":
+            for name in "xtrack-rings", "xtrack-control":
                 with self.subTest(name, seed=seed):
                     done = self.call(XTRACK, "-o", "scribbled", self.subject, "scribble", name, seed, share)
                     self.assertEqual(done.stdout, "done\n")
