@@ -65,17 +65,16 @@ static bool file_takes_stdout(const struct print_options *options)
 	return false;
 }
 
-static bool open_outputs(struct print_options *options, struct export_request *request, struct xt_error *err)
+static bool open_outputs(struct print_options *options, struct exporter *exporter, struct xt_error *err)
 {
 	if (!output_files_open(options->files, OUTPUT_COUNT, &options->report, err))
 		return false;
 	if (file_takes_stdout(options) && (options->json || options->markdown))
 		return failure(err, "two outputs cannot share standard output");
-	request->massif = (struct massif_options){ options->massif_threshold_percent, options->massif_detailed_every };
 	for (int format = 0; format < EXPORT_FORMAT_COUNT; format++)
-		request->files[format] =
+		exporter->files[format] =
 			(struct export_file){ options->files[format].out, options->files[format].path };
-	return true;
+	return exporter_begin(exporter, &options->report, err);
 }
 
 static void mention_undiffed_exports(const struct print_options *options)
@@ -90,7 +89,7 @@ static void mention_undiffed_exports(const struct print_options *options)
 
 static bool load_and_write_files(struct print_options *options, struct report *report, struct xt_error *err)
 {
-	struct export_request request;
+	struct exporter exporter = { .massif = options->massif };
 	struct progress progress;
 
 	if (progress_begin(&progress)) {
@@ -98,22 +97,20 @@ static bool load_and_write_files(struct print_options *options, struct report *r
 		options->report.request.context = &progress;
 	}
 
-	struct exporter *exporter =
-		open_outputs(options, &request, err) ? exporter_create(&request, &options->report, err) : NULL;
-	bool done = exporter && report_load(report, &options->report, err) &&
-	            check_options_against_trace(options, report, err) && exporter_finish(exporter, report, err);
+	bool done = open_outputs(options, &exporter, err) && report_load(report, &options->report, err) &&
+	            check_options_against_trace(options, report, err) && exporter_finish(&exporter, report, err);
 
 	progress_end(&progress);
 	options->report.request = (struct load_request){ 0 };
-	if (done && exporter_warning(exporter))
-		complain("warning: %s", exporter_warning(exporter));
+	if (done && exporter.warning)
+		complain("warning: %s", exporter.warning);
 	if (done && report->is_diff)
 		mention_undiffed_exports(options);
 	if (done && options->files[OUTPUT_FOLDED].out)
 		write_folded_stacks(options->files[OUTPUT_FOLDED].out, report, options->folded_metric);
 	if (done && options->files[OUTPUT_HTML].out)
 		html_report_write(report, &options->sections, options->files[OUTPUT_HTML].out);
-	exporter_destroy(exporter);
+	exporter_destroy(&exporter);
 	done = done && output_files_close(options->files, OUTPUT_COUNT, err);
 	output_files_discard(options->files, OUTPUT_COUNT);
 	return done;

@@ -43,9 +43,9 @@ static const struct flag output_flags[] = {
 	{ "flamegraph-cost-type", 0, &metric_type, FIELD(folded_metric), "METRIC",
 	  "what the stacks count (default allocations)" },
 	{ "print-massif", 'M', &flag_text, FIELD(files[EXPORT_MASSIF].path), "FILE", "write a Massif file" },
-	{ "massif-threshold", 0, &percent_type, FIELD(massif_threshold_percent), "PERCENT",
+	{ "massif-threshold", 0, &percent_type, FIELD(massif.threshold_percent), "PERCENT",
 	  "fold tree nodes below this share (default 1)" },
-	{ "massif-detailed-freq", 0, &flag_count, FIELD(massif_detailed_every), "N",
+	{ "massif-detailed-freq", 0, &flag_count, FIELD(massif.detailed_every), "N",
 	  "give every Nth snapshot a tree (default 2)" },
 	{ "print-histogram", 'H', &flag_text, FIELD(files[EXPORT_HISTOGRAM].path), "FILE",
 	  "write each size and its number of allocations" },
@@ -116,10 +116,10 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 {
 	struct flag_group groups[GROUP_COUNT];
 
-	*options = (struct print_options){ 0 };
-	options->sections = default_section_options();
-	options->massif_threshold_percent = MASSIF_DEFAULTS.threshold_percent;
-	options->massif_detailed_every = MASSIF_DEFAULTS.detailed_every;
+	*options = (struct print_options){
+		.sections = default_section_options(),
+		.massif = { .threshold_percent = 1, .detailed_every = 2 },
+	};
 	list_groups(groups, options);
 	if (!flags_parse(groups, GROUP_COUNT, "file", argc, argv, err))
 		return false;

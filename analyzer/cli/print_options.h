@@ -14,8 +14,7 @@ struct print_options {
 
 	struct output_file files[OUTPUT_COUNT];
 	enum metric folded_metric;
-	double massif_threshold_percent;
-	size_t massif_detailed_every;
+	struct massif_options massif;
 
 	const char *symbolize; /* the trace to write; NULL to make a report */
 	const char *sysroot;

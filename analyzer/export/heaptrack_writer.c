@@ -107,21 +107,12 @@ static uint32_t write_stack(struct heaptrack_writer *writer, const struct catalo
 static uint32_t write_class(struct heaptrack_writer *writer, const struct catalog *catalog,
                             const struct block_event *event)
 {
-	uint32_t size_id = idmap_get(&writer->size_ids, event->size);
+	uint64_t key = (uint64_t)event->stack << 32 | idmap_number(&writer->size_ids, event->size);
+	uint32_t class_id = idmap_number(&writer->class_ids, key);
 
-	if (size_id == 0) {
-		size_id = writer->size_ids.count + 1;
-		idmap_put(&writer->size_ids, event->size, size_id);
-	}
-
-	uint64_t key = (uint64_t)event->stack << 32 | size_id;
-	uint32_t class_id = idmap_get(&writer->class_ids, key);
-
-	if (class_id == 0) {
+	if (class_id > writer->classes.count) {
 		sink_print(writer->sink, "a %" PRIx64 " %x\n", event->size, write_stack(writer, catalog, event->stack));
 		vec_push(&writer->classes, (struct exported_class){ .stack = event->stack });
-		class_id = writer->classes.count;
-		idmap_put(&writer->class_ids, key, class_id);
 	}
 	return class_id - 1;
 }

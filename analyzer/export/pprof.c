@@ -105,12 +105,10 @@ static uint32_t write_function(struct pprof *pprof, const struct display_frame *
 	name_id name = string_index(pprof, report_short_name(pprof->report, frame->function_id));
 	name_id file = string_index(pprof, frame->file);
 	uint64_t key = (uint64_t)name << 32 | file;
-	uint32_t id = idmap_get(&pprof->functions, key);
+	uint32_t written = pprof->functions.count, id = idmap_number(&pprof->functions, key);
 
-	if (id != 0)
+	if (id <= written)
 		return id;
-	id = pprof->functions.count + 1;
-	idmap_put(&pprof->functions, key, id);
 	put_number(&pprof->part, FUNCTION_ID, id);
 	put_number(&pprof->part, FUNCTION_NAME, name);
 	put_number(&pprof->part, FUNCTION_FILE, file);
@@ -124,12 +122,10 @@ static uint32_t write_location(struct pprof *pprof)
 	const struct display_frame *first = pprof->inlined.items;
 	const struct frame *frame = &pprof->report->profile.catalog.frames.items[first->frame];
 	uint64_t key = hash_word(hash_word(0, (uint64_t)first->frame << 32 | first->function_id), pprof->inlined.count);
-	uint32_t id = idmap_get(&pprof->locations, key);
+	uint32_t written = pprof->locations.count, id = idmap_number(&pprof->locations, key);
 
-	if (id != 0)
+	if (id <= written)
 		return id;
-	id = pprof->locations.count + 1;
-	idmap_put(&pprof->locations, key, id);
 	pprof->module_limits[frame->module] =
 		MAX(pprof->module_limits[frame->module], MIN(frame->offset, INT64_MAX) + 1);
 	put_number(&pprof->message, LOCATION_ID, id);

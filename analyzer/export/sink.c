@@ -6,15 +6,6 @@
 
 enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS, GZIP_MEMORY_LEVEL = 8 };
 
-enum compression compression_by_suffix(const char *path)
-{
-	const char *suffix = strrchr(path, '.');
-
-	if (suffix && strcmp(suffix, ".gz") == 0)
-		return COMPRESSION_GZIP;
-	return suffix && strcmp(suffix, ".zst") == 0 ? COMPRESSION_ZSTD : COMPRESSION_NONE;
-}
-
 void sink_init(struct sink *sink, struct export_file file, enum compression compression)
 {
 	bool ready = true;

@@ -3,8 +3,14 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "analyzer/export/exporter.h"
+#include "analyzer/model/report.h"
 #include "common/base/bytes.h"
+
+/* The caller opens and closes the file, and discards it after a failure. */
+struct export_file {
+	FILE *out;        /* NULL: not wanted */
+	const char *path; /* for messages; a heaptrack file is compressed if this ends in .gz or .zst */
+};
 
 enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD };
 
@@ -19,8 +25,6 @@ struct sink {
 	uint8_t *packed;
 	int error; /* an errno value */
 };
-
-enum compression compression_by_suffix(const char *path);
 
 /* The sink must not move afterwards. */
 void sink_init(struct sink *sink, struct export_file file, enum compression compression);

@@ -6,13 +6,10 @@
 
 void size_histogram_add(struct size_histogram *histogram, uint64_t size, uint64_t sample_bytes)
 {
-	uint32_t index = idmap_get(&histogram->index_of_size, size);
+	uint32_t index = idmap_number(&histogram->index_of_size, size);
 
-	if (index == 0) {
+	if (index > histogram->sizes.count)
 		vec_push(&histogram->sizes, (struct size_count){ .size = size });
-		index = histogram->sizes.count;
-		idmap_put(&histogram->index_of_size, size, index);
-	}
 	if (sample_bytes == 0)
 		histogram->sizes.items[index - 1].counted++;
 	else

@@ -6,6 +6,7 @@
 
 #include "analyzer/read/heaptrack/import.h"
 #include "analyzer/read/heaptrack/read_ahead.h"
+#include "common/protocol/affix.h"
 #include "common/protocol/limits.h"
 
 #define CLOSING_COMMENT " ips: "
@@ -38,32 +39,22 @@ bool heaptrack_recognise(const uint8_t *data, size_t size)
 
 static enum verdict refuse_raw_file(struct import *import, struct fields *fields UNUSED)
 {
-	error_set(import->err,
-	          "%s: a raw heaptrack recording, which has no names yet; on the machine that recorded it, "
-	          "run `heaptrack --interpret` on it (up to heaptrack 1.5, pipe it through heaptrack_interpret)",
-	          import->path);
-	return LINE_REFUSED;
+	return import_refuse(
+		import, "a raw heaptrack recording, which has no names yet; on the machine that recorded it, "
+			"run `heaptrack --interpret` on it (up to heaptrack 1.5, pipe it through heaptrack_interpret)");
 }
 
 static enum verdict refuse_format_0(struct import *import)
 {
-	error_set(import->err,
-	          "%s: heaptrack's format 0, from before its release 1.0, is not supported; "
-	          "open it with heaptrack_print, or record the program again",
-	          import->path);
-	return LINE_REFUSED;
-}
-
-static bool continues_with(const struct fields *fields, const char *text)
-{
-	return strncmp(fields->next, text, strlen(text)) == 0;
+	return import_refuse(import, "heaptrack's format 0, from before its release 1.0, is not supported; "
+	                             "open it with heaptrack_print, or record the program again");
 }
 
 static enum verdict read_comment(struct import *import, struct fields *fields)
 {
-	if (continues_with(fields, CLOSING_COMMENT))
+	if (starts_with(fields->next, CLOSING_COMMENT))
 		import->closing_line = import->line_number;
-	if (continues_with(fields, HEAPTRACK_INCOMPLETE_COMMENT "\n"))
+	if (starts_with(fields->next, HEAPTRACK_INCOMPLETE_COMMENT "\n"))
 		catalog_note(
 			&import->profile->catalog, NOTE_INCOMPLETE,
 			"The file was exported from an incomplete trace. Its closing comments say what is missing.");
@@ -209,7 +200,7 @@ static void finish(struct import *import)
 	process->peak_rss_bytes = profile->peak_rss_bytes;
 	vec_push(&profile->selected_processes, true);
 	note_doubts(import);
-	replay_finish(&import->replay, &profile->ledgers[LEDGER_HEAP]);
+	cost_counter_finish(&import->replay.counter, &profile->ledgers[LEDGER_HEAP]);
 
 	selection_destroy(&import->selection);
 	idmap_destroy(&import->module_of_path);

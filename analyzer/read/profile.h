@@ -34,7 +34,8 @@ struct load_request {
 	bool force_replay;      /* ignore the summary */
 
 	/* Optional. Sees each selected event of `observed_ledger` in order. Its ids are valid in `catalog` by then. */
-	void (*observe)(void *context, const struct catalog *catalog, const struct block_event *event);
+	void (*observe)(void *observer, const struct catalog *catalog, const struct block_event *event);
+	void *observer;
 	enum ledger_id observed_ledger;
 	/* Optional. Called now and then during a replay. */
 	void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);

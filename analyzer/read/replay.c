@@ -45,7 +45,7 @@ static void observe(const struct replay *replay, const struct allocation_class *
 	struct block_event event = { alloc_class->stack, alloc_class->thread, size,
 		                     replay->counter.tick * catalog->tick_ms, is_free };
 
-	replay->request->observe(replay->request->context, catalog, &event);
+	replay->request->observe(replay->request->observer, catalog, &event);
 }
 
 bool replay_allocate(struct replay *replay, uint32_t id)
@@ -102,9 +102,4 @@ bool replay_release(struct replay *replay, uint32_t id, uint32_t age_ticks, uint
 	if (replay->observed)
 		observe(replay, alloc_class, bytes, true);
 	return true;
-}
-
-void replay_finish(struct replay *replay, struct ledger *ledger)
-{
-	cost_counter_finish(&replay->counter, ledger);
 }

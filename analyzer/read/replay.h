@@ -26,7 +26,4 @@ bool replay_free(struct replay *replay, uint32_t class_id, uint32_t age_ticks, b
 /* Part of a mapping goes while the rest stays; when its last part goes, `ends_block` is set. */
 bool replay_release(struct replay *replay, uint32_t class_id, uint32_t age_ticks, uint64_t bytes, bool ends_block);
 
-/* Time moves on with cost_counter_advance(), and processes end with cost_counter_end_process(). */
-
-/* Ends the processes that are left, fills the ledger and destroys the replay. */
-void replay_finish(struct replay *replay, struct ledger *ledger);
+/* Time moves on, processes end and the replay finishes through `counter` itself. */

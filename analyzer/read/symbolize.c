@@ -9,7 +9,6 @@
 #include "common/base/staged_file.h"
 #include "common/trace/catalog_reader.h"
 #include "common/trace/catalog_writer.h"
-#include "common/trace/scanner.h"
 
 enum { COPY_BYTES = 1 << 20 };
 
@@ -18,39 +17,29 @@ struct job {
 	const char *input_path, *output_path;
 	struct mapped_file input;
 	struct catalog catalog;
-	uint64_t elapsed_ms;
-	uint64_t kept_bytes; /* up to the closing packet, or to the first that is cut or damaged */
-	bool is_closed;      /* the closing packet is there */
-	bool has_more;       /* and something follows it */
+	struct trace_outline outline;
+	bool has_more; /* something follows the closing packet */
 	struct staged_file output;
 	bool output_is_new;
 };
 
-/* Reads the packets before job->kept_bytes. Returns false if it met a wrong entry, which has spoilt the catalog. */
-static bool read_packets(struct job *job, struct trace_scanner *scanner, bool *has_run)
+static bool read_catalog(struct job *job, struct trace_scanner *scanner, struct xt_error *err)
 {
-	struct catalog_reader reader = { .catalog = &job->catalog };
-	bool is_valid = true;
-
-	while (is_valid && trace_scanner_next(scanner) == SCAN_PACKET && scanner->packet_at < job->kept_bytes) {
-		job->is_closed = scanner->type == PACKET_END;
-		if (job->is_closed)
-			break;
-		if (scanner->type == PACKET_CATALOG)
-			is_valid = trace_scanner_unpack(scanner) && !catalog_reader_read(&reader, scanner->sections);
+	job->outline = catalog_read(&job->catalog, scanner, UINT64_MAX);
+	/* A damaged packet is not copied, so the catalog must not keep any of its entries. */
+	while (scanner->problem) {
+		catalog_destroy(&job->catalog);
+		catalog_init(&job->catalog);
+		trace_scanner_rewind(scanner);
+		job->outline = catalog_read(&job->catalog, scanner, job->outline.intact_bytes);
 	}
-	job->kept_bytes = scanner->packet_at;
-	job->has_more = job->is_closed && scanner->next_at < job->input.size;
-	job->elapsed_ms = reader.elapsed_ms;
-	*has_run = reader.has_run;
-	catalog_reader_destroy(&reader);
-	return is_valid;
+	job->has_more = scanner->next_at < job->input.size;
+	return job->outline.has_run || failure(err, "%s: nothing in the trace can be read", job->input_path);
 }
 
 static bool read_input(struct job *job, struct xt_error *err)
 {
 	struct trace_scanner scanner;
-	bool has_run = false;
 
 	if (!mapped_file_open(&job->input, job->input_path, err))
 		return false;
@@ -58,15 +47,11 @@ static bool read_input(struct job *job, struct xt_error *err)
 		return failure(err, "%s: not an xtrack trace; only those hold the build-ids that --symbolize needs",
 		               job->input_path);
 
-	bool is_readable = trace_scanner_init(&scanner, &job->input, job->input_path, err);
+	bool is_readable =
+		trace_scanner_init(&scanner, &job->input, job->input_path, err) && read_catalog(job, &scanner, err);
 
-	while (is_readable && !read_packets(job, &scanner, &has_run)) {
-		catalog_destroy(&job->catalog);
-		catalog_init(&job->catalog);
-		trace_scanner_rewind(&scanner);
-	}
 	trace_scanner_destroy(&scanner);
-	return is_readable && (has_run || failure(err, "%s: nothing in the trace can be read", job->input_path));
+	return is_readable;
 }
 
 static bool open_output(struct job *job, struct xt_error *err)
@@ -142,14 +127,14 @@ static void add_names(struct catalog *catalog, const struct symbol_search *searc
 static bool write_names(struct job *job, const struct symbol_search *search, struct symbolize_result *result,
                         struct xt_error *err)
 {
-	struct trace_writer *trace = trace_writer_open(job->output.fd, job->kept_bytes);
+	struct trace_writer *trace = trace_writer_open(job->output.fd, job->outline.intact_bytes);
 	struct catalog_writer writer;
 
 	catalog_writer_init(&writer, &job->catalog, trace);
 	catalog_writer_resume(&writer);
 	add_names(&job->catalog, search, result);
 	if (result->improved_frames > 0)
-		catalog_writer_write(&writer, job->catalog.frames.count, job->elapsed_ms);
+		catalog_writer_write(&writer, job->catalog.frames.count, job->outline.elapsed_ms);
 	catalog_writer_destroy(&writer);
 
 	int error = trace_writer_close(trace, false);
@@ -160,14 +145,14 @@ static bool write_names(struct job *job, const struct symbol_search *search, str
 bool symbolize_trace(const char *input, const char *output, const struct symbol_search *search,
                      struct symbolize_result *result, struct xt_error *err)
 {
-	struct job job = { .input_path = input, .output_path = output, .kept_bytes = UINT64_MAX, .output.fd = -1 };
+	struct job job = { .input_path = input, .output_path = output, .output.fd = -1 };
 
 	*result = (struct symbolize_result){ 0 };
 	catalog_init(&job.catalog);
 
-	bool done = read_input(&job, err) && open_output(&job, err) && copy_input(&job, 0, job.kept_bytes, err) &&
-	            write_names(&job, search, result, err) &&
-	            (!job.is_closed || copy_input(&job, job.kept_bytes, job.input.size, err)) &&
+	bool done = read_input(&job, err) && open_output(&job, err) &&
+	            copy_input(&job, 0, job.outline.intact_bytes, err) && write_names(&job, search, result, err) &&
+	            (!job.outline.is_closed || copy_input(&job, job.outline.intact_bytes, job.input.size, err)) &&
 	            (staged_file_commit(&job.output) || failure(err, "%s: %m", output));
 
 	staged_file_abandon(&job.output);
@@ -175,7 +160,7 @@ bool symbolize_trace(const char *input, const char *output, const struct symbol_
 		done = failure(err, "%s: %m", output);
 	if (!done && job.output_is_new)
 		unlink(output);
-	result->complete = job.is_closed && !job.has_more && catalog_is_complete(&job.catalog);
+	result->complete = job.outline.is_closed && !job.has_more && catalog_is_complete(&job.catalog);
 	catalog_destroy(&job.catalog);
 	mapped_file_close(&job.input);
 	return done;

@@ -13,14 +13,13 @@ struct trace_reader {
 	const struct load_request *request;
 	struct trace_scanner scanner;
 	struct selection selection;
-	uint64_t intact_bytes; /* reading stops at the first packet that is cut or damaged */
-	const char *damage;    /* what is wrong with that packet; NULL if it is only cut */
-	bool has_summary[LEDGER_COUNT];
+	struct trace_outline outline; /* reading stops at its `intact_bytes` */
+	const char *damage;           /* what is wrong with the packet there; NULL if it is only cut */
 };
 
 static void stop_at_damage(struct trace_reader *reader, const char *problem)
 {
-	reader->intact_bytes = reader->scanner.packet_at;
+	reader->outline.intact_bytes = reader->scanner.packet_at;
 	reader->damage = problem;
 }
 
@@ -28,37 +27,28 @@ static void stop_at_damage(struct trace_reader *reader, const char *problem)
 static bool read_catalog(struct trace_reader *reader)
 {
 	struct trace_scanner *scanner = &reader->scanner;
-	struct catalog_reader catalog = { .catalog = &reader->profile->catalog };
-	enum scan_result result;
-	const char *problem = NULL;
+	struct profile *profile = reader->profile;
 
-	while (!problem && (result = trace_scanner_next(scanner)) == SCAN_PACKET && scanner->type != PACKET_END) {
-		if (scanner->type == PACKET_CATALOG)
-			problem = trace_scanner_unpack(scanner) ? catalog_reader_read(&catalog, scanner->sections)
-			                                        : scanner->problem;
-		else if (scanner->type - PACKET_SUMMARY < LEDGER_COUNT)
-			reader->has_summary[scanner->type - PACKET_SUMMARY] = true;
-	}
-	stop_at_damage(reader, result == SCAN_DAMAGED ? scanner->problem : problem);
-	reader->profile->unfinished = result != SCAN_PACKET || problem;
-	reader->profile->duration_ms = catalog.elapsed_ms;
-	if (!reader->profile->unfinished && scanner->next_at < scanner->file->size)
-		catalog_note(catalog.catalog, NOTE_INCOMPLETE,
+	reader->outline = catalog_read(&profile->catalog, scanner, UINT64_MAX);
+	reader->damage = scanner->problem;
+	profile->unfinished = !reader->outline.is_closed;
+	profile->duration_ms = reader->outline.elapsed_ms;
+	if (!profile->unfinished && scanner->next_at < scanner->file->size)
+		catalog_note(&profile->catalog, NOTE_INCOMPLETE,
 		             "%" PRIu64
 		             " bytes after the end of the trace were not read. To add traces up, give each as a "
 		             "file of its own.",
 		             scanner->file->size - scanner->next_at);
-	catalog_reader_destroy(&catalog);
-	return catalog.has_run;
+	return reader->outline.has_run;
 }
 
 static bool next_intact_packet(struct trace_reader *reader)
 {
 	struct trace_scanner *scanner = &reader->scanner;
 
-	if (scanner->next_at >= reader->intact_bytes)
+	if (scanner->next_at >= reader->outline.intact_bytes)
 		return false;
-	if (trace_scanner_next(scanner) == SCAN_PACKET)
+	if (trace_scanner_next(scanner))
 		return true;
 	stop_at_damage(reader, "the file changed while it was read");
 	return false;
@@ -76,8 +66,9 @@ static bool unpack(struct trace_reader *reader)
 static bool may_use_summary(const struct trace_reader *reader)
 {
 	const struct load_request *request = reader->request;
+	const bool *has_summary = &reader->outline.has_packet[PACKET_SUMMARY];
 
-	return !reader->profile->unfinished && reader->has_summary[LEDGER_HEAP] && reader->has_summary[LEDGER_MAPPED] &&
+	return !reader->profile->unfinished && has_summary[LEDGER_HEAP] && has_summary[LEDGER_MAPPED] &&
 	       filter_is_empty(&request->filter) && !request->detailed_timeline && !request->force_replay &&
 	       !request->observe;
 }
@@ -137,7 +128,7 @@ static void replay_events(struct trace_reader *reader)
 		if (reader->profile->unfinished)
 			cost_counter_advance(&replays[ledger].counter,
 			                     reader->profile->duration_ms / reader->profile->catalog.tick_ms);
-		replay_finish(&replays[ledger], &reader->profile->ledgers[ledger]);
+		cost_counter_finish(&replays[ledger].counter, &reader->profile->ledgers[ledger]);
 	}
 }
 
@@ -150,7 +141,7 @@ static void note_what_is_missing(const struct trace_reader *reader)
 		catalog_note(&profile->catalog, NOTE_INCOMPLETE,
 		             "The trace is damaged at byte %" PRIu64 " of %" PRIu64 ": %s. Everything from there on is "
 		             "missing, and blocks that were live at that point count as leaked.",
-		             reader->intact_bytes, size, reader->damage);
+		             reader->outline.intact_bytes, size, reader->damage);
 	else if (profile->unfinished)
 		catalog_note(
 			&profile->catalog, NOTE_INCOMPLETE,

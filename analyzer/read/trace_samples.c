@@ -53,13 +53,10 @@ static bool read_rss(struct samples_reader *reader, struct cursor *in)
 
 static struct kernel_traffic *traffic_of(struct samples_reader *reader, uint32_t stack)
 {
-	uint32_t row = idmap_get(&reader->traffic_of_stack, stack);
+	uint32_t row = idmap_number(&reader->traffic_of_stack, stack);
 
-	if (row == 0) {
+	if (row > reader->profile->kernel.count)
 		vec_push(&reader->profile->kernel, (struct kernel_traffic){ .stack = stack });
-		row = reader->profile->kernel.count;
-		idmap_put(&reader->traffic_of_stack, stack, row);
-	}
 	return &reader->profile->kernel.items[row - 1];
 }
 

@@ -1,6 +1,8 @@
 #include "common/base/bytes.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 void buffer_bytes(buffer *out, const void *data, size_t size)
 {
@@ -8,6 +10,19 @@ void buffer_bytes(buffer *out, const void *data, size_t size)
 	if (size > 0)
 		memcpy(out->items + out->count, data, size);
 	out->count += size;
+}
+
+bool buffer_read(buffer *out, int fd, size_t limit)
+{
+	enum { LEAST_READ_BYTES = 4096 };
+	ssize_t count;
+
+	do {
+		vec_reserve(out, out->count + LEAST_READ_BYTES);
+		count = TEMP_FAILURE_RETRY(read(fd, out->items + out->count, out->capacity - out->count));
+		out->count += MAX(count, 0);
+	} while (count > 0 && out->count <= limit);
+	return count >= 0;
 }
 
 void buffer_sized(buffer *out, const void *data, size_t size)

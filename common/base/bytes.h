@@ -8,6 +8,9 @@ typedef VEC(uint8_t) buffer;
 
 void buffer_bytes(buffer *out, const void *data, size_t size);
 
+/* Appends what `fd` gives, until it ends or the buffer holds more than `limit`. A failure sets errno. */
+bool buffer_read(buffer *out, int fd, size_t limit);
+
 /* A length, then that many bytes. */
 void buffer_sized(buffer *out, const void *data, size_t size);
 
@@ -22,6 +25,15 @@ static inline void buffer_varint(buffer *out, uint64_t value)
 	*next++ = value;
 	out->count = next - out->items;
 }
+
+static inline void buffer_array(buffer *out, const uint64_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		buffer_varint(out, numbers[i]);
+}
+
+#define buffer_numbers(out, ...)                                                                                       \
+	buffer_array(out, (const uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
 
 /* Zigzag: numbers near zero stay short, whatever their sign. */
 static inline void buffer_signed(buffer *out, int64_t value)

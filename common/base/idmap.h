@@ -40,5 +40,15 @@ void idmap_reserve(struct idmap *map, size_t count);
 /* Adds the key or replaces its id. */
 void idmap_put(struct idmap *map, uint64_t key, uint32_t id);
 
+/* Numbers keys from 1, in the order in which they first come. */
+static inline uint32_t idmap_number(struct idmap *map, uint64_t key)
+{
+	uint32_t id = idmap_get(map, key);
+
+	if (id == 0)
+		idmap_put(map, key, id = map->count + 1);
+	return id;
+}
+
 /* Leaves the map empty and usable. */
 void idmap_destroy(struct idmap *map);

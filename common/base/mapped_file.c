@@ -1,29 +1,23 @@
 #include "common/base/mapped_file.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_PIPED_BYTES = 256 << 20, READ_BYTES = 64 << 10 };
+enum { MAX_PIPED_BYTES = 256 << 20 };
 
 static bool read_pipe(struct mapped_file *file, int fd, const char *path, struct xt_error *err)
 {
 	buffer bytes = { 0 };
-	ssize_t count;
+	bool succeeded = buffer_read(&bytes, fd, MAX_PIPED_BYTES);
 
-	do {
-		vec_reserve(&bytes, bytes.count + READ_BYTES);
-		count = read(fd, bytes.items + bytes.count, READ_BYTES);
-		bytes.count += MAX(count, 0);
-	} while ((count > 0 || (count < 0 && errno == EINTR)) && bytes.count <= MAX_PIPED_BYTES);
 	file->data = bytes.items;
 	file->size = bytes.count;
 	if (bytes.count > MAX_PIPED_BYTES)
 		return failure(err, "%s: more than %d MiB came through a pipe; save it as a file first", path,
 		               MAX_PIPED_BYTES >> 20);
-	return count == 0 || failure(err, "%s: %m", path);
+	return succeeded || failure(err, "%s: %m", path);
 }
 
 static bool load(struct mapped_file *file, int fd, const char *path, struct xt_error *err)

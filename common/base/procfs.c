@@ -10,7 +10,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { READ_STEP_BYTES = 4096, STATM_BYTES = 160, STAT_BYTES = 1280, MAX_REOPENINGS = 4 };
+#include "common/base/bytes.h"
+#include "common/protocol/affix.h"
+
+enum { STATM_BYTES = 160, STAT_BYTES = 1280, MAX_REOPENINGS = 4 };
 
 pid_t procfs_parse_pid(const char *text)
 {
@@ -64,16 +67,13 @@ static bool task_has_memory(pid_t pid, pid_t tid)
 	return has_memory;
 }
 
-/* Adds the entries of a folder whose names are numbers. Closes `fd`, which may be -1. */
-static bool list_numbers(int fd, pid_list *numbers)
+/* Adds the entries of a folder whose names are numbers. */
+static bool list_numbers(const char *path, pid_list *numbers)
 {
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	DIR *folder = opendir(path);
 
-	if (!folder) {
-		if (fd >= 0)
-			close(fd);
+	if (!folder)
 		return false;
-	}
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
 			vec_push(numbers, (pid_t)strtol(entry->d_name, NULL, 10));
@@ -83,17 +83,20 @@ static bool list_numbers(int fd, pid_list *numbers)
 
 void procfs_list_processes(pid_list *pids)
 {
-	list_numbers(open("/proc", O_DIRECTORY | O_CLOEXEC), pids);
+	list_numbers("/proc", pids);
 }
 
 bool procfs_list_threads(pid_t pid, pid_list *tids)
 {
-	return list_numbers(open_in_task(pid, pid, "task", O_DIRECTORY), tids);
+	char path[sizeof("/proc/-2147483648/task")];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_numbers(path, tids);
 }
 
 void procfs_list_own_descriptors(descriptor_list *fds)
 {
-	list_numbers(open("/proc/self/fd", O_DIRECTORY | O_CLOEXEC), fds);
+	list_numbers("/proc/self/fd", fds);
 }
 
 pid_t procfs_live_task(pid_t pid)
@@ -116,8 +119,7 @@ pid_t procfs_live_task(pid_t pid)
 
 int procfs_open(pid_t pid, const char *name, int flags)
 {
-	bool names_task = strncmp(name, "task", strlen("task")) == 0;
-	pid_t tid = names_task ? pid : procfs_live_task(pid);
+	pid_t tid = starts_with(name, "task") ? pid : procfs_live_task(pid);
 
 	return open_in_task(pid, tid ? tid : pid, name, flags);
 }
@@ -125,29 +127,21 @@ int procfs_open(pid_t pid, const char *name, int flags)
 /* Closes `fd`, which may be -1. */
 static char *read_whole(int fd, size_t *size)
 {
-	VEC(char) text = { 0 };
-	ssize_t got;
-
 	if (fd < 0)
 		return NULL;
-	do {
-		vec_reserve(&text, text.count + READ_STEP_BYTES);
-		got = read(fd, text.items + text.count, text.capacity - text.count - 1);
-		text.count += MAX(got, 0);
-	} while (got > 0 || (got < 0 && errno == EINTR));
 
+	buffer text = { 0 };
+	bool succeeded = buffer_read(&text, fd, SIZE_MAX);
 	int cause = errno;
 
 	close(fd);
-	if (got < 0) {
-		vec_free(&text);
-		errno = cause;
-		return NULL;
-	}
-	text.items[text.count] = '\0';
 	if (size)
 		*size = text.count;
-	return text.items;
+	vec_push(&text, '\0');
+	if (!succeeded)
+		vec_free(&text);
+	errno = cause;
+	return (char *)text.items;
 }
 
 char *procfs_read(pid_t pid, const char *name, size_t *size)
@@ -195,7 +189,7 @@ static bool parse_amount(const char *text, uint64_t *value)
 	uint64_t number = strtoull(text, &unit, 10);
 
 	if (unit != text)
-		*value = strncmp(unit, " kB", strlen(" kB")) == 0 ? number * 1024 : number;
+		*value = starts_with(unit, " kB") ? number * 1024 : number;
 	return unit != text;
 }
 
@@ -347,8 +341,7 @@ static void parse_counter(const char *line, struct procfs_mapping *mapping)
 	};
 
 	for (size_t i = 0; i < LENGTH(names); i++)
-		if (line[0] == names[i][0] && strncmp(line, names[i], strlen(names[i])) == 0 &&
-		    parse_amount(procfs_field(line, names[i]), &mapping->bytes[i]))
+		if (starts_with(line, names[i]) && parse_amount(procfs_field(line, names[i]), &mapping->bytes[i]))
 			return;
 }
 
@@ -405,7 +398,7 @@ static bool strip_deleted(const struct procfs_mapping *mapping, char *path)
 	size_t length = strlen(path);
 	struct stat file;
 
-	if (length <= strlen(suffix) || strcmp(path + length - strlen(suffix), suffix) != 0)
+	if (length <= strlen(suffix) || !ends_with(path, suffix))
 		return false;
 	if (stat(path, &file) == 0 && file.st_ino == mapping->inode)
 		return false;

@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "common/base/memory.h"
 
 bool staged_file_open(struct staged_file *file, int target, const char *path)
 {
@@ -16,11 +15,7 @@ bool staged_file_open(struct staged_file *file, int target, const char *path)
 	*file = (struct staged_file){ .fd = target, .target = target };
 	if (fstat(target, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
 		return true;
-
-	char *copy = xstrdup(path);
-
-	file->fd = open(dirname(copy), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	free(copy);
+	file->fd = open(dirname(strdupa(path)), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	/* The folder may be read-only, or on a file system without such files. */
 	if (file->fd < 0)
 		file->fd = memfd_create("xtrack-output", MFD_CLOEXEC);

@@ -2,19 +2,18 @@
 
 #include <string.h>
 
-#include "common/base/bytes.h"
 #include "common/protocol/limits.h"
-#include "common/trace/format.h"
 
 /* Far beyond any real value, and low enough that arithmetic on them cannot overflow. */
 #define MAX_TIME_MS (UINT64_C(1) << 44)
 #define MAX_TICK_MS 1000
 
 struct entry_source {
-	struct catalog_reader *reader;
 	struct catalog *catalog;
 	struct cursor *sections;
-	uint64_t offset, symbol_frame, function, file, line; /* the values that differences start from */
+	struct trace_outline outline;
+	VEC(uint16_t) stack_depths;
+	struct catalog_deltas last;
 };
 
 static name_id read_name(struct entry_source *source, struct cursor *in)
@@ -64,8 +63,8 @@ static bool read_run(struct entry_source *source, struct cursor *in)
 	catalog->windowed = windowed;
 	catalog->lost_events = lost;
 	catalog->missed_frees = missed;
-	source->reader->elapsed_ms = elapsed_ms;
-	source->reader->has_run = true;
+	source->outline.elapsed_ms = elapsed_ms;
+	source->outline.has_run = true;
 	return true;
 }
 
@@ -89,7 +88,7 @@ static bool read_frame(struct entry_source *source, struct cursor *in)
 	struct cursor *offsets = &source->sections[CATALOG_FRAME_OFFSETS];
 	struct frame frame = { .module = cursor_below(in, source->catalog->modules.count) };
 
-	frame.offset = read_difference(offsets, &source->offset, UINT64_MAX);
+	frame.offset = read_difference(offsets, &source->last.offset, UINT64_MAX);
 	if (in->failed || offsets->failed || source->catalog->frames.count >= LIMIT_TABLE_ENTRIES)
 		return false;
 	vec_push(&source->catalog->frames, frame);
@@ -101,14 +100,14 @@ static bool read_symbols(struct entry_source *source, struct cursor *in)
 	struct cursor *names = &source->sections[CATALOG_SYMBOL_NAMES],
 		      *lines = &source->sections[CATALOG_SYMBOL_LINES];
 	struct catalog *catalog = source->catalog;
-	size_t frame = read_difference(in, &source->symbol_frame, catalog->frames.count - 1);
+	size_t frame = read_difference(in, &source->last.symbol_frame, catalog->frames.count - 1);
 	size_t count = cursor_below(in, LIMIT_INLINED_FRAMES + 1), last_name = names_count(&catalog->names) - 1;
 	struct symbol symbols[LIMIT_INLINED_FRAMES];
 
 	for (size_t i = 0; i < count; i++) {
-		symbols[i].function = read_difference(names, &source->function, last_name);
-		symbols[i].file = read_difference(names, &source->file, last_name);
-		symbols[i].line = read_difference(lines, &source->line, UINT32_MAX);
+		symbols[i].function = read_difference(names, &source->last.function, last_name);
+		symbols[i].file = read_difference(names, &source->last.file, last_name);
+		symbols[i].line = read_difference(lines, &source->last.line, UINT32_MAX);
 	}
 	if (in->failed || names->failed || lines->failed || frame == 0 || catalog->symbols.count >= LIMIT_TABLE_ENTRIES)
 		return false;
@@ -123,12 +122,12 @@ static bool read_stacks(struct entry_source *source, struct cursor *in)
 	struct cursor parents = cursor_take(in, cursor_left(in)), frames = source->sections[CATALOG_STACK_FRAMES];
 	size_t id = catalog->stacks.count, frame_count = catalog->frames.count;
 
-	vec_extend(&source->reader->stack_depths, id);
-	vec_reserve(&source->reader->stack_depths, id + cursor_left(&parents));
+	vec_extend(&source->stack_depths, id);
+	vec_reserve(&source->stack_depths, id + cursor_left(&parents));
 	vec_reserve(&catalog->stacks, id + cursor_left(&parents));
 
 	struct stack_node *stacks = catalog->stacks.items;
-	uint16_t *depths = source->reader->stack_depths.items;
+	uint16_t *depths = source->stack_depths.items;
 	bool valid = true;
 
 	for (; cursor_left(&parents) > 0; id++) {
@@ -141,7 +140,7 @@ static bool read_stacks(struct entry_source *source, struct cursor *in)
 		if (!valid)
 			break;
 	}
-	catalog->stacks.count = source->reader->stack_depths.count = id;
+	catalog->stacks.count = source->stack_depths.count = id;
 	return valid;
 }
 
@@ -256,7 +255,8 @@ static bool read_snapshot(struct entry_source *source, struct cursor *in)
 	return !in->failed;
 }
 
-const char *catalog_reader_read(struct catalog_reader *reader, struct cursor *sections)
+/* Returns NULL, or what is wrong. */
+static const char *read_packet(struct entry_source *source)
 {
 	static const struct {
 		enum catalog_section tag;
@@ -277,16 +277,30 @@ const char *catalog_reader_read(struct catalog_reader *reader, struct cursor *se
 		{ CATALOG_TUNABLES, read_tunable, "a tunable is invalid" },
 		{ CATALOG_SNAPSHOTS, read_snapshot, "a snapshot of resident memory is invalid" },
 	};
-	struct entry_source source = { .reader = reader, .catalog = reader->catalog, .sections = sections };
 
+	source->last = (struct catalog_deltas){ 0 };
 	for (size_t i = 0; i < LENGTH(tables); i++)
-		for (struct cursor *in = &sections[tables[i].tag]; cursor_left(in) > 0;)
-			if (!tables[i].read_entry(&source, in))
+		for (struct cursor *in = &source->sections[tables[i].tag]; cursor_left(in) > 0;)
+			if (!tables[i].read_entry(source, in))
 				return tables[i].problem;
 	return NULL;
 }
 
-void catalog_reader_destroy(struct catalog_reader *reader)
+struct trace_outline catalog_read(struct catalog *catalog, struct trace_scanner *scanner, uint64_t limit)
 {
-	vec_free(&reader->stack_depths);
+	struct entry_source source = { .catalog = catalog, .sections = scanner->sections };
+	struct trace_outline *outline = &source.outline;
+
+	while (!scanner->problem && !outline->is_closed) {
+		outline->intact_bytes = scanner->next_at;
+		if (scanner->next_at >= limit || !trace_scanner_next(scanner))
+			break;
+		outline->is_closed = scanner->type == PACKET_END;
+		if (scanner->type < LENGTH(outline->has_packet))
+			outline->has_packet[scanner->type] = true;
+		if (scanner->type == PACKET_CATALOG && trace_scanner_unpack(scanner))
+			scanner->problem = read_packet(&source);
+	}
+	vec_free(&source.stack_depths);
+	return *outline;
 }

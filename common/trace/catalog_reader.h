@@ -1,17 +1,18 @@
 /* Reads catalog packets, checking every id and limit. */
 #pragma once
 #include "common/trace/catalog.h"
+#include "common/trace/scanner.h"
 
-struct cursor;
-
-struct catalog_reader {
-	struct catalog *catalog; /* initialised and empty at first */
+/* What a pass over a trace finds besides the catalog. */
+struct trace_outline {
 	uint64_t elapsed_ms;
-	bool has_run;
-	VEC(uint16_t) stack_depths;
+	uint64_t intact_bytes; /* up to the closing packet, or to the first that is cut or damaged */
+	bool has_run, is_closed;
+	bool has_packet[PACKET_END]; /* by type */
 };
 
-/* Returns NULL, or what is wrong. The entries before a wrong one stay, and the catalog is valid either way. */
-const char *catalog_reader_read(struct catalog_reader *reader, struct cursor *sections);
-
-void catalog_reader_destroy(struct catalog_reader *reader);
+/*
+ * Fills an empty catalog from the packets before the offset `limit`. It stops at a damaged packet or a wrong entry,
+ * which scanner->problem then names. The entries before a wrong one stay, and the catalog is valid either way.
+ */
+struct trace_outline catalog_read(struct catalog *catalog, struct trace_scanner *scanner, uint64_t limit);

@@ -4,15 +4,6 @@
 
 #include "common/protocol/limits.h"
 
-#define put_numbers(out, ...)                                                                                          \
-	put_array(out, (const uint64_t[]){ __VA_ARGS__ }, sizeof((const uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
-
-static void put_array(buffer *out, const uint64_t *numbers, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		buffer_varint(out, numbers[i]);
-}
-
 /* Starts an entry. Differences start from 0 in each packet. */
 static buffer *entry_in(struct catalog_writer *writer, enum catalog_section tag)
 {
@@ -76,7 +67,7 @@ static void write_modules(struct catalog_writer *writer)
 		if (id < writer->written_modules.count &&
 		    memcmp(module, &writer->written_modules.items[id], sizeof(*module)) == 0)
 			continue;
-		put_numbers(entry_in(writer, CATALOG_MODULES), id, module->path, module->build_id, module->detail);
+		buffer_numbers(entry_in(writer, CATALOG_MODULES), id, module->path, module->build_id, module->detail);
 		vec_extend(&writer->written_modules, id + 1);
 		writer->written_modules.items[id] = *module;
 	}
@@ -124,16 +115,16 @@ static void write_process(struct catalog_writer *writer, size_t id)
 {
 	const struct process *process = &writer->catalog->processes.items[id];
 
-	put_numbers(entry_in(writer, CATALOG_PROCESSES), id, process->pid, process->parent_pid, process->command,
-	            process->allocator, process->ending, process->ending_code, process->started_ms, process->ended_ms,
-	            process->peak_rss_bytes);
+	buffer_numbers(entry_in(writer, CATALOG_PROCESSES), id, process->pid, process->parent_pid, process->command,
+	               process->allocator, process->ending, process->ending_code, process->started_ms,
+	               process->ended_ms, process->peak_rss_bytes);
 }
 
 static void write_thread(struct catalog_writer *writer, size_t id)
 {
 	const struct thread *thread = &writer->catalog->threads.items[id];
 
-	put_numbers(entry_in(writer, CATALOG_THREADS), id, thread->process, thread->tid, thread->name);
+	buffer_numbers(entry_in(writer, CATALOG_THREADS), id, thread->process, thread->tid, thread->name);
 }
 
 static void write_processes_and_threads(struct catalog_writer *writer)
@@ -156,16 +147,16 @@ static void write_snapshot(buffer *out, const struct resident_snapshot *snapshot
 	size_t pinning = MIN(snapshot->pinning.count, LIMIT_SNAPSHOT_ROWS);
 	size_t libraries = MIN(snapshot->libraries.count, LIMIT_SNAPSHOT_ROWS);
 
-	put_numbers(out, snapshot->process, snapshot->moment, snapshot->time_ms);
-	put_array(out, snapshot->part_bytes, PART_COUNT);
+	buffer_numbers(out, snapshot->process, snapshot->moment, snapshot->time_ms);
+	buffer_array(out, snapshot->part_bytes, PART_COUNT);
 	buffer_varint(out, snapshot->facts.count);
-	put_array(out, snapshot->facts.items, snapshot->facts.count);
+	buffer_array(out, snapshot->facts.items, snapshot->facts.count);
 	buffer_varint(out, pinning);
 	for (size_t i = 0; i < pinning; i++)
-		put_numbers(out, snapshot->pinning.items[i].stack, snapshot->pinning.items[i].pinned_bytes);
+		buffer_numbers(out, snapshot->pinning.items[i].stack, snapshot->pinning.items[i].pinned_bytes);
 	buffer_varint(out, libraries);
 	for (size_t i = 0; i < libraries; i++)
-		put_numbers(out, snapshot->libraries.items[i].path, snapshot->libraries.items[i].resident_bytes);
+		buffer_numbers(out, snapshot->libraries.items[i].path, snapshot->libraries.items[i].resident_bytes);
 }
 
 static void write_remarks(struct catalog_writer *writer)
@@ -175,12 +166,12 @@ static void write_remarks(struct catalog_writer *writer)
 	for (; writer->written.marks < catalog->marks.count; writer->written.marks++) {
 		const struct mark *mark = &catalog->marks.items[writer->written.marks];
 
-		put_numbers(entry_in(writer, CATALOG_MARKS), mark->name, mark->process, mark->time_ms);
+		buffer_numbers(entry_in(writer, CATALOG_MARKS), mark->name, mark->process, mark->time_ms);
 	}
 	for (; writer->written.notes < catalog->notes.count; writer->written.notes++) {
 		const struct note *note = &catalog->notes.items[writer->written.notes];
 
-		put_numbers(entry_in(writer, CATALOG_NOTES), note->level, note->text);
+		buffer_numbers(entry_in(writer, CATALOG_NOTES), note->level, note->text);
 	}
 	while (writer->written.suppressions < catalog->suppressions.count)
 		buffer_varint(entry_in(writer, CATALOG_SUPPRESSIONS),
@@ -188,8 +179,8 @@ static void write_remarks(struct catalog_writer *writer)
 	for (; writer->written.tunables < catalog->tunables.count; writer->written.tunables++) {
 		const struct tunable_setting *setting = &catalog->tunables.items[writer->written.tunables];
 
-		put_numbers(entry_in(writer, CATALOG_TUNABLES), (uint32_t)(setting->process + 1), setting->name,
-		            setting->source, setting->warning, setting->value);
+		buffer_numbers(entry_in(writer, CATALOG_TUNABLES), (uint32_t)(setting->process + 1), setting->name,
+		               setting->source, setting->warning, setting->value);
 	}
 	while (writer->written.snapshots < catalog->snapshots.count)
 		write_snapshot(entry_in(writer, CATALOG_SNAPSHOTS),
@@ -203,8 +194,8 @@ void catalog_writer_write(struct catalog_writer *writer, size_t named_frames, ui
 	/* Each entry comes after those that it names, so a packet may end anywhere. */
 	writer->last = (struct catalog_deltas){ 0 };
 	write_names(writer);
-	put_numbers(entry_in(writer, CATALOG_RUN), catalog->command, catalog->started_unix_ms, catalog->sample_bytes,
-	            catalog->tick_ms, catalog->windowed, catalog->lost_events, catalog->missed_frees, elapsed_ms);
+	buffer_numbers(entry_in(writer, CATALOG_RUN), catalog->command, catalog->started_unix_ms, catalog->sample_bytes,
+	               catalog->tick_ms, catalog->windowed, catalog->lost_events, catalog->missed_frees, elapsed_ms);
 	write_modules(writer);
 	write_code(writer, named_frames);
 	write_processes_and_threads(writer);

@@ -12,9 +12,7 @@ struct catalog_writer {
 	} written;
 	VEC(struct module) written_modules;
 	VEC(uint32_t) changed_processes, changed_threads; /* the owner lists here the entries that it alters */
-	struct catalog_deltas {
-		uint64_t offset, symbol_frame, function, file, line;
-	} last;
+	struct catalog_deltas last;
 };
 
 void catalog_writer_init(struct catalog_writer *writer, const struct catalog *catalog, struct trace_writer *trace);

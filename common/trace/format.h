@@ -43,6 +43,11 @@ enum catalog_section {
 	CATALOG_SNAPSHOTS,
 };
 
+/* The values that a catalog packet's differences start from. They are 0 at the start of each packet. */
+struct catalog_deltas {
+	uint64_t offset, symbol_frame, function, file, line;
+};
+
 enum samples_section { SAMPLES_RSS, SAMPLES_KERNEL };
 
 enum events_section {

@@ -2,21 +2,15 @@
 
 void samples_writer_add_rss(struct samples_writer *writer, uint64_t time_ms, uint32_t process, uint64_t bytes)
 {
-	buffer *out = &writer->packet.sections[SAMPLES_RSS];
-
-	buffer_varint(out, time_ms - writer->last_ms);
-	buffer_varint(out, process);
-	buffer_varint(out, bytes / 1024);
+	buffer_numbers(&writer->packet.sections[SAMPLES_RSS], time_ms - writer->last_ms, process, bytes / 1024);
 	writer->last_ms = time_ms;
 }
 
 static void write_kernel(struct samples_writer *writer, struct kernel_sample *sample)
 {
-	const uint64_t fields[] = { sample->tick, sample->marks, sample->thread, sample->stack,
-		                    sample->call, sample->count, sample->bytes };
-
-	for (size_t i = 0; sample->count > 0 && i < LENGTH(fields); i++)
-		buffer_varint(&writer->packet.sections[SAMPLES_KERNEL], fields[i]);
+	if (sample->count > 0)
+		buffer_numbers(&writer->packet.sections[SAMPLES_KERNEL], sample->tick, sample->marks, sample->thread,
+		               sample->stack, sample->call, sample->count, sample->bytes);
 	sample->count = 0;
 }
 

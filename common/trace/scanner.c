@@ -71,50 +71,42 @@ static uint32_t word_at(const uint8_t *at)
 	return le32toh(value);
 }
 
-static enum scan_result damaged(struct trace_scanner *scanner, const char *problem)
+static bool refuse(struct trace_scanner *scanner, const char *problem)
 {
 	scanner->problem = problem;
-	return SCAN_DAMAGED;
+	return false;
 }
 
-enum scan_result trace_scanner_next(struct trace_scanner *scanner)
+bool trace_scanner_next(struct trace_scanner *scanner)
 {
 	scanner->packet_at = scanner->next_at;
-	if (scanner->packet_at == scanner->file->size)
-		return SCAN_NO_MORE;
 
 	const uint8_t *label = mapped_file_read(scanner->file, scanner->packet_at, LABEL_BYTES, &scanner->read);
 
 	if (!label)
-		return SCAN_CUT;
+		return false;
 
 	uint64_t label_size = LABEL_CRC_AT + (uint64_t)word_at(label + LABEL_LENGTH_AT);
 	uint64_t total = label_size + word_at(label + LABEL_SIZE_AT);
 
 	if (word_at(label) != LABEL_MAGIC || label_size < LABEL_BYTES)
-		return damaged(scanner, "a frame has no label");
+		return refuse(scanner, "a frame has no label");
 	if (total > MAX_STORED_BYTES)
-		return damaged(scanner, "a frame is larger than the limit of 16 MiB");
+		return refuse(scanner, "a frame is larger than the limit of 16 MiB");
 	scanner->type = label[LABEL_TYPE_AT];
 	if (scanner->type < 32 && scanner->skipped_types >> scanner->type & 1) {
 		scanner->next_at += total;
-		return SCAN_PACKET;
+		return true;
 	}
 	label = mapped_file_read(scanner->file, scanner->packet_at, total, &scanner->read);
 	if (!label)
-		return SCAN_CUT;
+		return false;
 	if (crc32_z(0, label + LABEL_SIZE_AT, total - LABEL_SIZE_AT) != word_at(label + LABEL_CRC_AT))
-		return damaged(scanner, "a frame's checksum is wrong");
+		return refuse(scanner, "a frame's checksum is wrong");
 	scanner->stored = label + label_size;
 	scanner->stored_size = total - label_size;
 	scanner->next_at += total;
-	return SCAN_PACKET;
-}
-
-static bool refuse(struct trace_scanner *scanner, const char *problem)
-{
-	scanner->problem = problem;
-	return false;
+	return true;
 }
 
 bool trace_scanner_unpack(struct trace_scanner *scanner)
@@ -152,4 +144,5 @@ void trace_scanner_rewind(struct trace_scanner *scanner)
 	/* Each pass over the file unpacks other packets, and each may use the allowance. */
 	scanner->next_at = scanner->first_packet_at;
 	scanner->defining_bytes = 0;
+	scanner->problem = NULL;
 }

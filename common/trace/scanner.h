@@ -4,13 +4,6 @@
 #include "common/base/mapped_file.h"
 #include "common/trace/format.h"
 
-enum scan_result {
-	SCAN_PACKET,
-	SCAN_NO_MORE, /* the file ends between packets */
-	SCAN_CUT,     /* it ends inside one */
-	SCAN_DAMAGED,
-};
-
 struct trace_scanner {
 	const struct mapped_file *file;
 	uint64_t first_packet_at;
@@ -35,8 +28,8 @@ bool trace_scanner_init(struct trace_scanner *scanner, const struct mapped_file 
                         struct xt_error *err);
 void trace_scanner_destroy(struct trace_scanner *scanner);
 
-/* Steps to the next packet and checks its CRC, without decompressing it. */
-enum scan_result trace_scanner_next(struct trace_scanner *scanner);
+/* Steps to the next packet and checks its CRC, without decompressing it. False with no `problem`: the file ends. */
+bool trace_scanner_next(struct trace_scanner *scanner);
 
 /* Decompresses the current packet into `sections`. */
 bool trace_scanner_unpack(struct trace_scanner *scanner);

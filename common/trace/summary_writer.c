@@ -4,16 +4,12 @@
 
 static void put_counts(buffer *out, const struct costs *costs)
 {
-	buffer_varint(out, costs->allocations);
-	buffer_varint(out, costs->temporary);
-	buffer_varint(out, costs->leaked_allocations);
+	buffer_numbers(out, costs->allocations, costs->temporary, costs->leaked_allocations);
 }
 
 static void put_bytes(buffer *out, const struct costs *costs)
 {
-	buffer_varint(out, costs->allocated_bytes);
-	buffer_varint(out, costs->peak_bytes);
-	buffer_varint(out, costs->leaked_bytes);
+	buffer_numbers(out, costs->allocated_bytes, costs->peak_bytes, costs->leaked_bytes);
 }
 
 static void put_costs(buffer *out, const struct costs *costs)
@@ -48,11 +44,9 @@ static void write_totals(buffer *out, const struct ledger *ledger)
 	put_costs(out, &ledger->totals);
 	buffer_varint(out, ledger->peak_at_ms);
 	put_variances(out, &ledger->variances);
-	for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
-		buffer_varint(out, ledger->allocations_by_size[bucket]);
-		buffer_varint(out, ledger->bytes_by_size[bucket]);
-		buffer_varint(out, ledger->frees_by_age[bucket]);
-	}
+	for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		buffer_numbers(out, ledger->allocations_by_size[bucket], ledger->bytes_by_size[bucket],
+		               ledger->frees_by_age[bucket]);
 }
 
 static void write_rows(struct packet_builder *packet, const struct ledger *ledger)
@@ -80,31 +74,22 @@ static void write_leaks(struct packet_builder *packet, const struct ledger *ledg
 
 		buffer_signed(out, (int64_t)leak->stack - last.stack);
 		buffer_signed(out, (int64_t)leak->thread - last.thread);
-		buffer_varint(out, leak->bytes);
-		buffer_varint(out, leak->allocations);
+		buffer_numbers(out, leak->bytes, leak->allocations);
 		last = *leak;
 	}
 }
 
 static void write_timeline(struct packet_builder *packet, const struct ledger *ledger)
 {
-	vec_for(point, &ledger->timeline) {
-		buffer *out = entry_in(packet, SUMMARY_POINTS);
-
-		buffer_varint(out, point->time_ms);
-		buffer_varint(out, point->live_bytes);
-		buffer_varint(out, point->highest_bytes);
-		buffer_varint(out, point->allocations);
-		buffer_varint(out, point->temporary);
-	}
+	vec_for(point, &ledger->timeline)
+		buffer_numbers(entry_in(packet, SUMMARY_POINTS), point->time_ms, point->live_bytes,
+		               point->highest_bytes, point->allocations, point->temporary);
 	vec_for(point, &ledger->timeline) {
 		uint32_t next_stack = 0;
 
 		vec_for(change, &point->changes) {
-			buffer *out = entry_in(packet, SUMMARY_CHANGE_STACKS);
-
-			buffer_varint(out, point - ledger->timeline.items);
-			buffer_varint(out, change->stack - next_stack);
+			buffer_numbers(entry_in(packet, SUMMARY_CHANGE_STACKS), point - ledger->timeline.items,
+			               change->stack - next_stack);
 			next_stack = change->stack + 1;
 			buffer_signed(&packet->sections[SUMMARY_CHANGE_BYTES], change->live_bytes);
 		}

@@ -25,6 +25,8 @@ struct trace_writer {
 	ZSTD_CCtx *zstd;
 	buffer out;
 	uint64_t defining_bytes;
+	_Atomic uint64_t size; /* any thread may read these two */
+	_Atomic int error;
 
 	pthread_t thread;
 	bool has_thread;
@@ -33,8 +35,6 @@ struct trace_writer {
 	struct packet_builder queue[QUEUE_LENGTH];
 	size_t submitted, done;
 	bool closing;
-	uint64_t size;
-	int error;
 };
 
 static _Atomic bool gives_up_on_stall;
@@ -119,10 +119,10 @@ static void put_word(uint8_t *at, uint32_t value)
 }
 
 /* writer->out holds room for the label, then the compressed packet. */
-static void fill_label(struct trace_writer *writer, unsigned type, uint64_t file_size)
+static void fill_label(struct trace_writer *writer, unsigned type)
 {
 	uint64_t owed = writer->defining_bytes > FREE_DEFINING_BYTES ? writer->defining_bytes - FREE_DEFINING_BYTES : 0;
-	uint64_t needed = owed / DEFINING_BYTES_PER_FILE_BYTE + 1, reached = file_size + writer->out.count;
+	uint64_t needed = owed / DEFINING_BYTES_PER_FILE_BYTE + 1, reached = writer->size + writer->out.count;
 	size_t packet_size = writer->out.count - LABEL_BYTES, padding = needed > reached ? needed - reached : 0;
 
 	vec_extend(&writer->out, writer->out.count + padding);
@@ -144,7 +144,6 @@ static void fill_label(struct trace_writer *writer, unsigned type, uint64_t file
 static void write_next_packet(struct trace_writer *writer)
 {
 	struct packet_builder *packet = &writer->queue[writer->done % QUEUE_LENGTH];
-	uint64_t size = writer->size;
 	int error = writer->error;
 
 	pthread_mutex_unlock(&writer->lock);
@@ -153,7 +152,7 @@ static void write_next_packet(struct trace_writer *writer)
 	if (error == 0 && !compress_sections(writer, packet))
 		error = ENOMEM;
 	if (error == 0) {
-		fill_label(writer, packet->type, size);
+		fill_label(writer, packet->type);
 		error = write_all(writer->fd, writer->out.items, writer->out.count);
 	}
 	for (unsigned tag = 0; tag < MAX_SECTIONS; tag++)
@@ -246,22 +245,12 @@ void trace_writer_sync(struct trace_writer *writer)
 
 uint64_t trace_writer_size(struct trace_writer *writer)
 {
-	pthread_mutex_lock(&writer->lock);
-
-	uint64_t size = writer->size;
-
-	pthread_mutex_unlock(&writer->lock);
-	return size;
+	return writer->size;
 }
 
 int trace_writer_error(struct trace_writer *writer)
 {
-	pthread_mutex_lock(&writer->lock);
-
-	int error = writer->error;
-
-	pthread_mutex_unlock(&writer->lock);
-	return error;
+	return writer->error;
 }
 
 int trace_writer_close(struct trace_writer *writer, bool finished)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/protocol/affix.h"
 #include "common/tunables/explain.h"
 
 enum { STRICT_LOADER_MINOR = 39, NO_FASTBINS_MINOR = 43, NAME_BYTES = 256, WARNING_BYTES = 512 };
@@ -213,23 +214,17 @@ static void take_refused_entry(struct deduction *d, const char *text)
 		     LIVE_TUNABLES_VARIABLE, describe_live_obstacle(&entry, d->minor).text);
 }
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 /* GLIBC_TUNABLES wins over the MALLOC_* variables, whatever their order. */
 static void take_environment(struct deduction *d, char *const *variables)
 {
 	for (char *const *variable = variables; *variable; variable++)
-		if (after_prefix(*variable, "MALLOC_"))
+		if (starts_with(*variable, "MALLOC_"))
 			take_malloc_variable(d, *variable);
 	for (char *const *variable = variables; *variable; variable++) {
-		const char *list = after_prefix(*variable, TUNABLES_VARIABLE "=");
-
-		if (list)
-			take_tunables_variable(d, list);
-		take_refused_entry(d, after_prefix(*variable, LIVE_TUNABLES_VARIABLE "="));
+		if (starts_with(*variable, TUNABLES_VARIABLE "="))
+			take_tunables_variable(d, strchr(*variable, '=') + 1);
+		if (starts_with(*variable, LIVE_TUNABLES_VARIABLE "="))
+			take_refused_entry(d, strchr(*variable, '=') + 1);
 	}
 	if (d->facts->flags & DESCRIBED_CUT)
 		warn(d, setting_named(d, slice_of("environment")),

@@ -8,9 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
-
-enum { READ_BYTES = 4096 };
+#include "common/base/bytes.h"
 
 /* The first object visited is the program. */
 static int find_interpreter(struct dl_phdr_info *program, size_t size UNUSED, void *path)
@@ -35,19 +33,6 @@ static int spawn_loader(char **arguments, int output, pid_t *pid)
 	return cause;
 }
 
-static char *read_output(int input)
-{
-	VEC(char) output = { 0 };
-
-	for (ssize_t got = 1; got > 0 || (got < 0 && errno == EINTR);) {
-		vec_reserve(&output, output.count + READ_BYTES);
-		got = read(input, output.items + output.count, READ_BYTES);
-		output.count += MAX(got, 0);
-	}
-	vec_push(&output, '\0');
-	return output.items;
-}
-
 char *loader_ask(char **arguments, struct xt_error *err)
 {
 	int ends[2];
@@ -65,15 +50,16 @@ char *loader_ask(char **arguments, struct xt_error *err)
 	}
 
 	int cause = spawn_loader(arguments, ends[1], &pid);
+	buffer output = { 0 };
 
 	close(ends[1]);
-
-	char *output = cause == 0 ? read_output(ends[0]) : NULL;
-
-	close(ends[0]);
-	if (output)
+	if (cause == 0) {
+		buffer_read(&output, ends[0], SIZE_MAX);
+		vec_push(&output, '\0');
 		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-	else
+	} else {
 		error_set(err, "cannot run %s: %s", arguments[0], strerror(cause));
-	return output;
+	}
+	close(ends[0]);
+	return (char *)output.items;
 }

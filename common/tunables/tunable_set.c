@@ -111,15 +111,6 @@ bool tunable_set_add(tunable_set *set, const char *argument, struct xt_error *er
 	return true;
 }
 
-/* Takes the list over, and returns it one entry longer. */
-static char *appended(char *list, const char *name, const char *value)
-{
-	char *longer = xasprintf("%s%s%s=%s", list, *list ? ":" : "", name, value);
-
-	free(list);
-	return longer;
-}
-
 char *tunable_set_merge(const tunable_set *set, const char *inherited)
 {
 	char *list = xcalloc(inherited ? strlen(inherited) + 1 : 1, 1), *end = list;
@@ -132,8 +123,12 @@ char *tunable_set_merge(const tunable_set *set, const char *inherited)
 			*end++ = ':';
 		end = mempcpy(end, entry.whole.text, entry.whole.length);
 	}
-	vec_for(choice, set)
-		list = appended(list, choice->name, choice->value);
+	vec_for(choice, set) {
+		char *longer = xasprintf("%s%s%s=%s", list, *list ? ":" : "", choice->name, choice->value);
+
+		free(list);
+		list = longer;
+	}
 	return list;
 }
 

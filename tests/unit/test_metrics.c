@@ -38,7 +38,7 @@ static buffer summary_bytes(const char *path)
 	buffer bytes = { 0 };
 
 	assert_true(mapped_file_open(&file, path, &err) && trace_scanner_init(&scanner, &file, path, &err));
-	while (trace_scanner_next(&scanner) == SCAN_PACKET) {
+	while (trace_scanner_next(&scanner)) {
 		if (scanner.type - PACKET_SUMMARY < LEDGER_COUNT) {
 			assert_true(trace_scanner_unpack(&scanner));
 			for (struct cursor *in = scanner.sections; in < scanner.sections + MAX_SECTIONS; in++) {

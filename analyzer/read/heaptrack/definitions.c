@@ -22,11 +22,11 @@ enum verdict import_charge(struct import *import, uint64_t entries)
 	import->entries += entries;
 	if (import->entries + import->timeline_entries <= import->max_entries)
 		return LINE_ACCEPTED;
-	error_set(import->err,
-	          "%s: line %" PRIu64 ": more names, stacks and sizes than the %" PRIu64
-	          " allowed for a file of this size; if it is compressed and you trust it, decompress it first",
-	          import->path, import->line_number, import->max_entries);
-	return LINE_REFUSED;
+	return import_refuse(
+		import,
+		"line %" PRIu64 ": more names, stacks and sizes than the %" PRIu64
+		" allowed for a file of this size; if it is compressed and you trust it, decompress it first",
+		import->line_number, import->max_entries);
 }
 
 static const char *end_of_line(const char *text)
@@ -83,11 +83,10 @@ enum verdict import_version(struct import *import, struct fields *fields)
 	import->format = format;
 	if (format <= NEWEST_FORMAT)
 		return LINE_ACCEPTED;
-	error_set(import->err,
-	          "%s: heaptrack's format %" PRIu64 " is newer than this xtrack, which reads 1 to %d; "
-	          "update xtrack, or record the program with it",
-	          import->path, format, NEWEST_FORMAT);
-	return LINE_REFUSED;
+	return import_refuse(import,
+	                     "heaptrack's format %" PRIu64 " is newer than this xtrack, which reads 1 to %d; "
+	                     "update xtrack, or record the program with it",
+	                     format, NEWEST_FORMAT);
 }
 
 /* heaptrack writes the newlines in a command, as of `python -c`, as they are. Its `I` line comes next. */
@@ -272,11 +271,9 @@ enum verdict import_stack(struct import *import, struct fields *fields)
 	if (!fields_complete(fields))
 		return LINE_DAMAGED;
 	/* One more than the limit, for the marker of a cut stack in an exported trace. */
-	if (import->depths.items[parent] > LIMIT_STACK_FRAMES) {
-		error_set(import->err, "%s: line %" PRIu64 ": a stack is deeper than the limit of %d frames",
-		          import->path, import->line_number, LIMIT_STACK_FRAMES);
-		return LINE_REFUSED;
-	}
+	if (import->depths.items[parent] > LIMIT_STACK_FRAMES)
+		return import_refuse(import, "line %" PRIu64 ": a stack is deeper than the limit of %d frames",
+		                     import->line_number, LIMIT_STACK_FRAMES);
 	vec_push(&import->depths, import->depths.items[parent] + 1);
 	vec_push(&catalog->stacks, (struct stack_node){ parent, frame });
 	return import_charge(import, 1);

@@ -51,6 +51,10 @@ struct import {
 	VEC(struct blocks_outside) outside; /* per class; empty without a window */
 };
 
+/* Gives the verdict LINE_REFUSED, with a message that begins with the file's name. */
+#define import_refuse(import, format, ...)                                                                             \
+	(error_set((import)->err, "%s: " format, (import)->path, ##__VA_ARGS__), LINE_REFUSED)
+
 /* Each of these reads one type of line, from after its first character up to its newline. */
 
 /* definitions.c */

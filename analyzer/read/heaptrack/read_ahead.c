@@ -2,16 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/memory.h"
 
 enum { SMALL_FILE_BYTES = 32 << 10 };
-
-static void wait_for(sem_t *semaphore)
-{
-	while (sem_wait(semaphore) != 0 && errno == EINTR)
-		continue;
-}
 
 static bool fill(struct read_ahead_slot *slot, struct lines *lines)
 {
@@ -29,7 +24,7 @@ static void *fill_slots(void *context)
 	bool more = true;
 
 	for (size_t filled = 0; more; filled++) {
-		wait_for(&ahead->vacant);
+		TEMP_FAILURE_RETRY(sem_wait(&ahead->vacant));
 		more = !ahead->stopping && fill(&ahead->slots[filled % READ_AHEAD_SLOTS], ahead->lines);
 		sem_post(&ahead->ready);
 	}
@@ -54,7 +49,7 @@ bool read_ahead_next(struct read_ahead *ahead, struct line_block *block)
 	if (!ahead->has_thread)
 		return lines_next(ahead->lines, block);
 	sem_post(&ahead->vacant);
-	wait_for(&ahead->ready);
+	TEMP_FAILURE_RETRY(sem_wait(&ahead->ready));
 
 	const struct read_ahead_slot *slot = &ahead->slots[ahead->taken++ % READ_AHEAD_SLOTS];
 

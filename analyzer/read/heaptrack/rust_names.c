@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/protocol/affix.h"
 #include "common/protocol/limits.h"
 #include "symbols/demanglers.h"
 
@@ -86,8 +87,7 @@ static char *mangle_again(const char *path, const char *end)
 name_id rust_name_tidied(struct names *names, name_id name)
 {
 	const char *text = names_text(names, name), *end = end_of_hashed_path(text);
-	bool is_mangled =
-		strncmp(text, "_ZN", 3) == 0 || (strncmp(text, "_R", 2) == 0 && !may_bind_many_lifetimes(text));
+	bool is_mangled = starts_with(text, "_ZN") || (starts_with(text, "_R") && !may_bind_many_lifetimes(text));
 
 	if (!end && !is_mangled)
 		return name;
