@@ -1,6 +1,7 @@
 """Where xtrack and xtrack_print write: descriptors, pipes, and files that hold something already."""
 import fcntl
 import os
+import select
 import signal
 import subprocess
 import unittest
@@ -69,7 +70,7 @@ class Pipes(Launching):
         self.addCleanup(os.close, reader)
         fcntl.fcntl(reader, 1031, 4096)  # F_SETPIPE_SZ
         recorder = self.start(XTRACK, "-o", "stalled", self.subject, "churn", "ready", "await")
-        recorder.stdout.readline()
+        select.select([recorder.stdout], [], [], 10)  # on a slow machine the program waits for the pipe before "ready"
         recorder.terminate()
         self.assertEqual(recorder.wait(30), -signal.SIGTERM)
         self.assertIn("takes no more data", recorder.stderr.read())
