@@ -18,6 +18,7 @@
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8 };
 enum { THREAD_GONE = -1, TIMED_OUT = -2 };
+enum { SEIZE_TRIES = 4 };
 
 /* Returns the stop's code. It stays unreaped, because only then does the kernel deliver its signal should we die. */
 static int await_stop(struct stopped_thread *stopped)
@@ -126,8 +127,13 @@ enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struc
 	stopped->target = target;
 	stopped->tid = tid;
 	stopped->must_repeat_call = false;
-	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0)
-		return explain_refusal(target, tid, err);
+	/* Another tracer that lets go just then leaves no sign, and its EPERM would pass for a lack of permission. */
+	for (int tries = 1; ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0; tries++) {
+		enum stop_result refusal = explain_refusal(target, tid, err);
+
+		if (refusal != STOP_FAILED || tries == SEIZE_TRIES)
+			return refusal;
+	}
 	set_real_time(true);
 	stopped->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
