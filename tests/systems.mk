@@ -10,8 +10,9 @@ check-systems:
 		echo "== $$system"; $(MAKE) system-$$system || failed="$$failed $$system"; \
 	done; [ -z "$$failed" ] || { echo "failed on:$$failed"; exit 1; }
 
+# With the slow tests, but without the large tools that `make deps check-all` would install.
 $(RELEASES:%=system-%): system-%:
-	$(Q)scripts/in-debian $* make deps check cases-verify WERROR=1 QUIET=1
+	$(Q)scripts/in-debian $* make deps check cases-verify WERROR=1 QUIET=1 XTRACK_CHECK_ALL=1
 
 # The second run shows that the shim as built here also loads into programs of that glibc.
 $(GLIBCS:%=system-glibc-%): system-glibc-%: all

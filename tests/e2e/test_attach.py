@@ -412,6 +412,7 @@ class Effects(AttachCase):
             self.assertLess(locked_kb(text) - alone, 1024)
 
 
+@needs(CHECK_ALL)
 class Turmoil(AttachCase):
     @classmethod
     def setUpClass(cls):

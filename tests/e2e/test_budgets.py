@@ -3,7 +3,7 @@ import pathlib
 import re
 import unittest
 
-from harness import PRINT, PROGRAMS, Case, needs
+from harness import CHECK_ALL, PRINT, PROGRAMS, Case, needs
 
 CAVEAT = "but a child process could not be traced"
 
@@ -134,6 +134,7 @@ class LibcCalls(Case):
             self.assertEqual(raw["suppressed_bytes"], named["suppressed_bytes"])
 
 
+@needs(CHECK_ALL)
 class LibcCallsWithoutDebugSymbols(LibcCalls):
     """With a copy of libc under another build-id, for which there are none."""
 

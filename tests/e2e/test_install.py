@@ -5,7 +5,7 @@ import shlex
 import tarfile
 import unittest
 
-from harness import BUILD, ROOT, XTRACK, Case, needs
+from harness import BUILD, CHECK_ALL, ROOT, XTRACK, Case, needs
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -53,7 +53,7 @@ class Install(Project):
         self.make("uninstall", *where)
         self.assertEqual([path for path in prefix.rglob("*") if path.is_file() or "xtrack" in path.name], [])
 
-    @needs("dpkg-shlibdeps")
+    @needs("dpkg-shlibdeps", CHECK_ALL)
     def test_the_debian_package(self):
         self.make("deb")
         package = BUILD / f"xtrack_{self.version}_{self.call('dpkg', '--print-architecture').stdout.strip()}.deb"

@@ -5,7 +5,7 @@ import re
 import subprocess
 import unittest
 
-from harness import PRINT, ROOT, SCENARIOS, Case, needs
+from harness import CHECK_ALL, PRINT, ROOT, SCENARIOS, Case, needs
 
 HEADINGS = ["MOST CALLS TO ALLOCATION FUNCTIONS", "PEAK MEMORY CONSUMERS", "MEMORY LEAKS", "MOST TEMPORARY ALLOCATIONS"]
 CLOSING = re.compile(r"""^total runtime: \d+\.\d\ds\.
@@ -162,6 +162,7 @@ class Runtimes(Case):
         self.assertLessEqual({111, 222, 333, 444}, set(leaks(report).values()))
 
 
+@needs(CHECK_ALL)
 class Scenarios(Case):
     def test_only_the_leak_grows(self):
         trace = self.record(self.build(SCENARIOS / "slow_leak.cpp"), "2")

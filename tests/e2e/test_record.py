@@ -284,6 +284,7 @@ class OldKernel(Launching):
                 self.assertEqual(self.steps(), (10, 20))
 
 
+@needs(CHECK_ALL)
 class Limits(Launching):
     @needs(CHECK_ALL)
     def test_the_recorders_own_cpu_limit_ends_the_trace_but_not_the_program(self):
@@ -320,6 +321,7 @@ class Limits(Launching):
                 self.assertGreater(trace.stat().st_size, limit / 2)
 
 
+@needs(CHECK_ALL)
 class Figures(Launching):
     def test_filters_choose_blocks(self):
         self.record("sh", "-c", "./subject early threads nap late; true")

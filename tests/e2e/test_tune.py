@@ -6,7 +6,7 @@ import signal
 import subprocess
 import unittest
 
-from harness import BUILD, Case, wait_until
+from harness import BUILD, CHECK_ALL, Case, needs, wait_until
 
 TUNE = BUILD / "bin/xtrack_tune"
 
@@ -18,6 +18,7 @@ def is_running(pid):
         return False
 
 
+@needs(CHECK_ALL)
 class Tune(Case):
     @classmethod
     def setUpClass(cls):
