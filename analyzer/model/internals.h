@@ -1,6 +1,5 @@
 /* What the parts of the model share, and views do not see. */
 #pragma once
-#include "analyzer/model/keyed_vec.h"
 #include "analyzer/model/known_code.h"
 #include "analyzer/model/report.h"
 #include "analyzer/model/runtime_blocks.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "analyzer/model/keyed_vec.h"
 #include "analyzer/model/resident_advice.h"
 
 enum { NEGLIGIBLE_SHARE = 1000 };

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/model/keyed_vec.h"
 #include "analyzer/render/formats.h"
 #include "common/base/escape.h"
 

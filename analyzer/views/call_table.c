@@ -28,13 +28,11 @@ static uint32_t intern_function(struct tour *tour, name_id function)
 static uint32_t intern_edge(struct tour *tour, uint32_t caller, uint32_t callee)
 {
 	uint64_t pair = (uint64_t)caller << 32 | callee;
-	uint32_t edge = idmap_get(&tour->edge_by_pair, pair);
+	uint32_t edge = idmap_number(&tour->edge_by_pair, pair);
 
-	if (edge == 0) {
+	if (edge > tour->table->edges.count) {
 		vec_push(&tour->table->edges, (struct call_edge){ .caller = caller, .callee = callee });
 		vec_push(&tour->edge_depths, 0);
-		edge = tour->table->edges.count;
-		idmap_put(&tour->edge_by_pair, pair, edge);
 	}
 	return edge;
 }

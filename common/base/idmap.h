@@ -50,5 +50,17 @@ static inline uint32_t idmap_number(struct idmap *map, uint64_t key)
 	return id;
 }
 
+/* For a VEC beside the map: the address of the key's item. A new key appends the last argument as its item. */
+#define vec_item_for(vec, map, key, ...)                                                                               \
+	({                                                                                                             \
+		uint32_t number_ = idmap_get(map, key);                                                                \
+                                                                                                                       \
+		if (number_ == 0 || !(vec)->items) {                                                                   \
+			vec_push(vec, __VA_ARGS__);                                                                    \
+			idmap_put(map, key, number_ = (vec)->count);                                                   \
+		}                                                                                                      \
+		&(vec)->items[number_ - 1];                                                                            \
+	})
+
 /* Leaves the map empty and usable. */
 void idmap_destroy(struct idmap *map);

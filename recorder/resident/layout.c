@@ -231,14 +231,10 @@ static void add_file(struct layout_reader *state, const struct procfs_mapping *m
 {
 	struct resident_snapshot *snapshot = state->snapshot;
 	name_id path = names_intern(state->names, mapping->path);
-	uint32_t row = idmap_get(&state->library_of_path, path);
+	struct resident_library *library = vec_item_for(&snapshot->libraries, &state->library_of_path, path,
+	                                                (struct resident_library){ .path = path });
 
-	if (!row) {
-		vec_push(&snapshot->libraries, (struct resident_library){ .path = path });
-		row = snapshot->libraries.count;
-		idmap_put(&state->library_of_path, path, row);
-	}
-	snapshot->libraries.items[row - 1].resident_bytes += mapping->bytes[SMAPS_RSS];
+	library->resident_bytes += mapping->bytes[SMAPS_RSS];
 	snapshot->part_bytes[PART_FILE] += mapping->bytes[SMAPS_RSS];
 }
 

@@ -69,11 +69,9 @@ static name_id number_text(struct page_data *page, const char *text)
 
 uint32_t page_site(struct page_data *page, const struct site *site)
 {
-	if (idmap_get(&page->site_numbers, site->id) == 0) {
-		vec_push(&page->sites, site);
-		idmap_put(&page->site_numbers, site->id, page->sites.count);
-	}
-	return idmap_get(&page->site_numbers, site->id) - 1;
+	const struct site **listed = vec_item_for(&page->sites, &page->site_numbers, site->id, site);
+
+	return listed - page->sites.items;
 }
 
 uint32_t page_frame(struct page_data *page, const struct display_frame *frame)
@@ -82,8 +80,9 @@ uint32_t page_frame(struct page_data *page, const struct display_frame *frame)
 	const uint64_t identity[] = { frame->function_id, (uintptr_t)frame->file, (uintptr_t)frame->module, frame->line,
 		                      frame->inlined };
 	uint64_t key = hash_bytes(0, identity, sizeof(identity));
+	uint32_t number = idmap_number(&page->frame_numbers, key);
 
-	if (idmap_get(&page->frame_numbers, key) == 0) {
+	if (number > page->frames.count) {
 		struct page_frame entry = { .line = frame->line, .is_user = frame->is_user, .inlined = frame->inlined };
 
 		entry.brief = number_text(page, report_brief_name(page->report, frame->function_id));
@@ -91,9 +90,8 @@ uint32_t page_frame(struct page_data *page, const struct display_frame *frame)
 		entry.file = number_text(page, frame->file);
 		entry.module = number_text(page, frame->module);
 		vec_push(&page->frames, entry);
-		idmap_put(&page->frame_numbers, key, page->frames.count);
 	}
-	return idmap_get(&page->frame_numbers, key) - 1;
+	return number - 1;
 }
 
 void page_string(struct page_data *page, const char *key, const char *text)
