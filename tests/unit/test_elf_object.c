@@ -46,7 +46,8 @@ static void file_and_memory_agree_with_the_loader(void **state UNUSED)
 		assert_true(symbol < (const ElfW(Sym) *)(uintptr_t)memory.symbols + elf_object_symbol_count(&file));
 	}
 	assert_int_equal(elf_object_find_symbol(&file, "realpat"), 0);
-	assert_string_equal(libc_file.data + file.strings + elf_object_number(&file, DT_SONAME), "libc.so.6");
+	assert_string_equal((const char *)libc_file.data + file.strings + elf_object_number(&file, DT_SONAME),
+	                    "libc.so.6");
 
 	size_t length = elf_object_build_id(&memory, &address);
 
