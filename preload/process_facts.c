@@ -21,8 +21,9 @@ static void send_tunables(struct caller caller)
 		return;
 
 	/* Uses the unwinder's scratch space, since the thread's stack may be small. */
+	_Static_assert(sizeof(producer->stack.walked) >= TUNABLE_DESCRIPTION_BYTES, "a description fits");
 	void *description = producer->stack.walked;
-	size_t size = tunables_describe(description, TUNABLE_DESCRIPTION_BYTES, !linkage.other_allocator);
+	size_t size = tunables_describe(description, !linkage.other_allocator);
 
 	ring_writer_send(&producer->writer, RECORD_TUNABLES, description, size, NULL);
 	producer_end(producer);

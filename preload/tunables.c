@@ -157,25 +157,15 @@ void tunables_note_deferred(const char *list)
 	}
 }
 
-/* How many bytes of the kept strings fit in `room`, counting whole ones only. */
-static size_t strings_that_fit(size_t room)
-{
-	const char *last_end = memrchr(known.strings, '\0', MIN(room, known.strings_size));
-
-	return last_end ? last_end + 1 - known.strings : 0;
-}
-
-size_t tunables_describe(void *out, size_t capacity, bool glibc_malloc)
+size_t tunables_describe(void *out, bool glibc_malloc)
 {
 	struct tunable_description description = { .glibc_minor = glibc_minor_version() };
 
-	if (capacity < sizeof(description))
-		return 0;
 	inspect_environment();
 
-	size_t strings_size = strings_that_fit(capacity - sizeof(description));
+	size_t strings_size = known.strings_size;
 
-	description.flags = known.flags | (strings_size < known.strings_size ? DESCRIBED_CUT : 0);
+	description.flags = known.flags;
 	if (!glibc_malloc && !(known.flags & DESCRIBED_DEBUG_LIBRARY))
 		description.flags |= DESCRIBED_OTHER_ALLOCATOR;
 	else if (known.params)

@@ -22,7 +22,7 @@ void tunables_note_mallopt(int param, int value, int result);
 
 /*
  * Writes a description for tunable_report_update() and returns its length: under 300 bytes unless the environment sets
- * tunables, and at most TUNABLE_DESCRIPTION_BYTES. What does not fit is left out; 0 if nothing does. The buffer needs
+ * tunables, and at most TUNABLE_DESCRIPTION_BYTES. What does not fit is left out. The buffer has that size, and needs
  * no alignment. The first call reads the environment.
  */
-size_t tunables_describe(void *out, size_t capacity, bool glibc_malloc);
+size_t tunables_describe(void *out, bool glibc_malloc);

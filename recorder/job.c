@@ -1,5 +1,6 @@
 #include "recorder/job.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -10,7 +11,6 @@
 #include "common/trace/writer.h"
 #include "recorder/group_signal_probe.h"
 #include "recorder/signals.h"
-#include "recorder/terminal.h"
 
 enum {
 	LOOK_INTERVAL_MS = 100, /* no signal tells that the program has changed its group, or of a shell's `fg` */
@@ -58,9 +58,36 @@ static bool is_for_lack_of_terminal(int stop_signal)
 	return stop_signal == SIGTTIN || stop_signal == SIGTTOU;
 }
 
+/*
+ * A shell makes a job's first process the leader of a group, and gives that group the terminal. A program that makes
+ * itself a leader, as timeout does, therefore stays in the foreground; but under xtrack it gets a new group. xtrack
+ * then stands for that group towards the shell, and lends it the terminal.
+ *
+ * This tells whether the program has left xtrack's group for one that without xtrack would have been the same.
+ */
+static bool is_split_job(pid_t program)
+{
+	return program != 0 && getpgrp() == getpid() && getpgid(program) == program;
+}
+
+/* Moves the controlling terminal's foreground to the group `to`, if there is one and it is with `from`. */
+static bool pass_terminal(pid_t from, pid_t to)
+{
+	int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	/* With SIGTTOU blocked, this works from the background too. */
+	bool passed = tcgetpgrp(fd) == from && tcsetpgrp(fd, to) == 0;
+
+	close(fd);
+	return passed;
+}
+
 static bool lend_terminal(struct job *job)
 {
-	bool is_lent = terminal_pass(getpgrp(), job->program);
+	bool is_lent = pass_terminal(getpgrp(), job->program);
 
 	job->lends_terminal |= is_lent;
 	return is_lent;
@@ -71,7 +98,7 @@ static bool take_terminal_back(struct job *job)
 	bool was_lent = job->lends_terminal;
 
 	job->lends_terminal = false;
-	return was_lent && terminal_pass(job->program, getpgrp());
+	return was_lent && pass_terminal(job->program, getpgrp());
 }
 
 static void keep_program_in_foreground(struct job *job)
@@ -80,7 +107,7 @@ static void keep_program_in_foreground(struct job *job)
 	bool wants_terminal =
 		program.stop_signal ? is_for_lack_of_terminal(program.stop_signal) : !job->others_need_terminal;
 
-	if (!terminal_has_split_job(program.pid))
+	if (!is_split_job(program.pid))
 		take_terminal_back(job);
 	/* One that has touched the terminal in the meantime was stopped for it. */
 	else if (wants_terminal && lend_terminal(job) &&
@@ -147,7 +174,7 @@ static void handle_for_program(struct job *job, const struct signalfd_siginfo *s
 		signal_pass_on(signal, job->parent);
 	else if (!from_program && !to_group)
 		signal_pass_on(signal, job->program);
-	else if (!from_program && terminal_has_split_job(job->program))
+	else if (!from_program && is_split_job(job->program))
 		handle_for_split_job(job, signal);
 }
 
@@ -194,7 +221,7 @@ static void stop_with_program(struct job *job, int stop_signal)
 		return;
 	if (look_at_program(job).stop_signal && !signal_stop_self(stop_signal) && stop_signal != SIGSTOP) {
 		/* Our group is orphaned. In it, the program would not have stopped either. */
-		if (terminal_has_split_job(job->program))
+		if (is_split_job(job->program))
 			killpg(job->program, SIGCONT);
 		else
 			signal_stop_self(SIGSTOP);

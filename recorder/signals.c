@@ -30,7 +30,7 @@ bool signal_is_request_to_end(int number)
 	return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
 }
 
-static bool is_pending(int number)
+bool signal_is_pending(int number)
 {
 	sigset_t pending;
 
@@ -68,7 +68,7 @@ bool signal_went_to_group(const struct signalfd_siginfo *signal)
 		group_signal_probe_saw(number, sender, may_come_later ? WAIT_FOR_THE_OTHERS_MS : 0) || is_repeat;
 
 	/* One that has come again while we asked may have merged with the first in the probe. */
-	repeats[number].is_expected = to_group && number < SIGRTMIN && !can_be_cancelled && is_pending(number);
+	repeats[number].is_expected = to_group && number < SIGRTMIN && !can_be_cancelled && signal_is_pending(number);
 	repeats[number].sender = sender;
 	return to_group;
 }
@@ -76,8 +76,8 @@ bool signal_went_to_group(const struct signalfd_siginfo *signal)
 bool signal_is_cancelled(int number)
 {
 	if (number == SIGCONT)
-		return is_pending(SIGTSTP) || is_pending(SIGTTIN) || is_pending(SIGTTOU);
-	return signal_is_stop(number) && is_pending(SIGCONT);
+		return signal_is_pending(SIGTSTP) || signal_is_pending(SIGTTIN) || signal_is_pending(SIGTTOU);
+	return signal_is_stop(number) && signal_is_pending(SIGCONT);
 }
 
 void signal_forget_cancelled_by(int number)
@@ -85,7 +85,7 @@ void signal_forget_cancelled_by(int number)
 	static const int all[] = { SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU };
 
 	for (size_t i = 0; i < LENGTH(all); i++)
-		if ((all[i] == SIGCONT ? signal_is_stop(number) : number == SIGCONT) && !is_pending(all[i]))
+		if ((all[i] == SIGCONT ? signal_is_stop(number) : number == SIGCONT) && !signal_is_pending(all[i]))
 			group_signal_probe_forget(all[i]);
 }
 
@@ -129,7 +129,7 @@ bool signal_stop_self(int number)
 	sigset_t just_that;
 
 	/* Raising a stop signal would throw this one away. */
-	if (is_pending(SIGCONT))
+	if (signal_is_pending(SIGCONT))
 		return true;
 	sigemptyset(&just_that);
 	sigaddset(&just_that, number);
@@ -137,5 +137,5 @@ bool signal_stop_self(int number)
 	raise(number);
 	pthread_sigmask(SIG_UNBLOCK, &just_that, NULL);
 	pthread_sigmask(SIG_BLOCK, &just_that, NULL);
-	return is_pending(SIGCONT) || signal_is_cancelled(SIGCONT);
+	return signal_is_pending(SIGCONT) || signal_is_cancelled(SIGCONT);
 }

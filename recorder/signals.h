@@ -14,6 +14,8 @@ bool signal_is_stop(int number);
 /* SIGINT, SIGTERM, SIGHUP or SIGQUIT. */
 bool signal_is_request_to_end(int number);
 
+bool signal_is_pending(int number);
+
 /* Whether it comes from xtrack itself: its writes, its children's changes of state, its probe. */
 bool signal_is_own(const struct signalfd_siginfo *signal);
 

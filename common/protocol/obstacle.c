@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/protocol/affix.h"
 #include "common/protocol/elf_object.h"
 #include "common/protocol/preload_env.h"
 
@@ -57,7 +58,7 @@ static bool is_sanitizer_runtime(const char *file_name)
 		                                "libhwasan.", "libclang_rt.asan", "libclang_rt.tsan" };
 
 	for (size_t i = 0; i < LENGTH(runtimes); i++)
-		if (strncmp(file_name, runtimes[i], strlen(runtimes[i])) == 0)
+		if (starts_with(file_name, runtimes[i]))
 			return true;
 	return false;
 }
@@ -80,8 +81,7 @@ static bool needs_sanitizer(const struct elf_object *elf, int fd)
 /* Every tool preloads the core's library. Those that replace malloc, in the shim too, add one of their own. */
 static bool is_valgrind_tool(const char *file_name)
 {
-	return strncmp(file_name, "vgpreload_", strlen("vgpreload_")) == 0 &&
-	       strncmp(file_name, "vgpreload_core-", strlen("vgpreload_core-")) != 0;
+	return starts_with(file_name, "vgpreload_") && !starts_with(file_name, "vgpreload_core-");
 }
 
 static bool preloads(char *const *environment, bool (*matches)(const char *file_name))
@@ -163,7 +163,7 @@ static enum obstacle obstacle_of_file(const char *path)
 		line[0] = '\0';
 		if (fd >= 0)
 			read_text(fd, line, sizeof(line), 0);
-		if (strncmp(line, "#!", 2) != 0) {
+		if (!starts_with(line, "#!")) {
 			enum obstacle obstacle = OBSTACLE_NONE;
 
 			line[0] = '\0';

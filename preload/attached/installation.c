@@ -4,8 +4,6 @@
 
 #include "common/protocol/older_systems.h"
 #include "preload/attached/dispatch.h"
-#include "preload/attached/libc_replacements.h"
-#include "preload/attached/unwind_tables.h"
 #include "preload/producer.h"
 #include "preload/session.h"
 #include "preload/system.h"

@@ -18,6 +18,10 @@ enum attach_state installation_complete(struct attach_arguments *arguments);
 
 /* Tells the recorder which memory is the shim's, and which calls are missed. */
 void installation_describe(struct caller caller);
+
+/* Steps of installation_complete(), each in the file of its name. */
+void libc_replacements_prepare(void);
+void unwind_tables_prepare(void);
 #else
 #define installation_bind_imports() ((void)0)
 #define installation_complete(arguments) ATTACH_RUNNING

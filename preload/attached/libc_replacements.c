@@ -1,5 +1,4 @@
-#include "preload/attached/libc_replacements.h"
-
+/* In place of the parts of libc that are unsafe on a thread that was stopped anywhere. The shim alone sees these. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>

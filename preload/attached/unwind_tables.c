@@ -1,5 +1,8 @@
-#include "preload/attached/unwind_tables.h"
-
+/*
+ * The loader does not know this module, yet exceptions, cancellation and backtrace() must get past its frames.
+ * So the two functions through which unwinders find a module's tables are hooked.
+ */
+#include "preload/attached/installation.h"
 #include "preload/linkage.h"
 
 extern const ElfW(Ehdr) __ehdr_start HIDDEN;

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "recorder/attach/search.h"
+#include "recorder/signals.h"
 
 enum { TICK_SIGNAL = SIGURG, TICK_NS = 50 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000 };
 
@@ -34,13 +35,6 @@ static void *trace(void *argument)
 	return NULL;
 }
 
-static bool is_asked_to_end(void)
-{
-	sigset_t pending;
-
-	return sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
-}
-
 static void supervise(struct attempt *attempt, pthread_t tracer)
 {
 	for (struct timespec due;; pthread_kill(tracer, TICK_SIGNAL)) {
@@ -49,7 +43,7 @@ static void supervise(struct attempt *attempt, pthread_t tracer)
 		due.tv_nsec = (due.tv_nsec + TICK_NS) % SECOND_NS;
 		if (pthread_timedjoin_np(tracer, NULL, &due) == 0)
 			return;
-		attempt->is_interrupted = is_asked_to_end();
+		attempt->is_interrupted = signal_is_pending(SIGINT) || signal_is_pending(SIGTERM);
 	}
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
+#include "common/base/sorted.h"
 #include "common/protocol/affix.h"
 #include "recorder/attach/arch/cpu.h"
 #include "recorder/log.h"
@@ -91,11 +92,6 @@ static uint64_t choose_address(const struct target_map *map, uint64_t size)
 	return best;
 }
 
-static const char *name_of(const struct install_plan *plan, const struct hook_dispatch *dispatch)
-{
-	return (const char *)plan->shim->bytes + ((uintptr_t)dispatch->name - plan->shim_at);
-}
-
 /* A function may have several names, and so several hooks. The first of them gets its calls. */
 static bool patch_function(struct install_plan *plan, struct hook_dispatch *dispatch, struct definition function)
 {
@@ -133,7 +129,7 @@ static bool patch_class(struct install_plan *plan, const struct target_map *map,
 		if (dispatch->class != class)
 			continue;
 
-		const char *name = name_of(plan, dispatch);
+		const char *name = (const char *)shim->bytes + ((uintptr_t)dispatch->name - plan->shim_at);
 		struct definition function = find_function(map, allocator, name, class);
 		size_t length = strlen(unpatched);
 
@@ -151,11 +147,6 @@ static bool patch_class(struct install_plan *plan, const struct target_map *map,
 			         length ? ", " : "", name);
 	}
 	return true;
-}
-
-static int compare_edits(const void *a, const void *b)
-{
-	return COMPARE(((const struct code_edit *)a)->address, ((const struct code_edit *)b)->address);
 }
 
 static bool copy_page(struct install_plan *plan, const struct target *target, uint64_t page, struct xt_error *err)
@@ -177,7 +168,7 @@ static bool make_copies(struct install_plan *plan, const struct target *target, 
 	struct attach_setup *setup = plan->shim->setup;
 	struct code_move *move = NULL;
 
-	vec_sort(&plan->patches.edits, compare_edits);
+	vec_sort(&plan->patches.edits, by_leading_number);
 	vec_for(edit, &plan->patches.edits) {
 		if (!move || page_of(edit->address) > move->address + move->size) {
 			if (setup->move_count == MAX_CODE_MOVES)

@@ -8,7 +8,6 @@
 #include "recorder/attach/disturbance.h"
 #include "recorder/attach/remote_load.h"
 #include "recorder/attach/safe_point.h"
-#include "recorder/attach/seccomp.h"
 
 /* These count from the start of the search. */
 enum { ACCEPT_UNKNOWN_READ_MS = 250, ACCEPT_SHORT_TRANSFER_MS = 2000, GIVE_UP_MS = 4000 };

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/base/procfs.h"
+#include "common/base/safe_open.h"
 #include "common/protocol/affix.h"
 #include "common/protocol/older_systems.h"
 
@@ -80,9 +81,7 @@ bool target_open(struct target *target, pid_t pid, struct xt_error *err)
 
 void target_close(struct target *target)
 {
-	if (target->memory >= 0)
-		close(target->memory);
-	target->memory = -1;
+	close_if_open(&target->memory);
 }
 
 /* An address that is merely unmapped gives an error instead. */
@@ -150,17 +149,16 @@ bool target_list_threads(const struct target *target, target_threads *threads, s
 
 int target_take_descriptor(const struct target *target, pid_t tid, int fd)
 {
-	long pidfd = syscall(SYS_pidfd_open, tid, PIDFD_OF_THREAD);
+	int pidfd = syscall(SYS_pidfd_open, tid, PIDFD_OF_THREAD);
 
 	if (pidfd < 0)
 		pidfd = syscall(SYS_pidfd_open, target->pid, 0);
 	if (pidfd < 0)
 		return -1;
 
-	int copy = syscall(SYS_pidfd_getfd, pidfd, fd, 0), cause = errno;
+	int copy = syscall(SYS_pidfd_getfd, pidfd, fd, 0);
 
-	close(pidfd);
-	errno = cause;
+	close_if_open(&pidfd);
 	return copy;
 }
 

@@ -81,16 +81,14 @@ static bool start_listening(struct welcome_server *server)
 	return false;
 }
 
-static void explain_refused_offer(struct xt_error *err)
+static bool explain_refused_offer(struct xt_error *err)
 {
 	if (errno == EPERM)
-		error_set(
-			err,
-			"no permission: it cannot reach xtrack's socket, and taking one from it needs CAP_SYS_PTRACE");
-	else
-		error_set(err,
-		          "it cannot reach xtrack's socket, and taking one from it needs Linux 5.6, or 6.9 if its main "
-		          "thread has exited (pidfd_getfd: %m); run xtrack as root, or in its network namespace");
+		return failure(err, "no permission: it cannot reach xtrack's socket, and taking one from it needs "
+		                    "CAP_SYS_PTRACE");
+	return failure(err,
+	               "it cannot reach xtrack's socket, and taking one from it needs Linux 5.6, or 6.9 if its main "
+	               "thread has exited (pidfd_getfd: %m); run xtrack as root, or in its network namespace");
 }
 
 bool welcome_server_start(struct welcome_server *server, pid_t tid, struct xt_error *err)
@@ -103,8 +101,7 @@ bool welcome_server_start(struct welcome_server *server, pid_t tid, struct xt_er
 	/* No descriptor has this number, so EBADF means that the permission checks passed. */
 	if (target_take_descriptor(server->target, tid, INT_MAX) >= 0 || errno == EBADF || errno == ESRCH)
 		return true;
-	explain_refused_offer(err);
-	return false;
+	return explain_refused_offer(err);
 }
 
 void welcome_server_stop(struct welcome_server *server)
