@@ -21,12 +21,20 @@ ALWAYS_INLINE uint32_t read_word(const struct elf_object *elf, uint64_t array, u
 	return elf_object_read(elf, array, index, &word, sizeof(word)) ? word : 0;
 }
 
+/* Not strcmp: a sanitizer may call the shim while it starts, before its wrapper of that function works. */
+static bool are_equal(const char *a, const char *b)
+{
+	for (; *a && *a == *b; a++)
+		b++;
+	return *a == *b;
+}
+
 static bool has_text_at(const struct elf_object *elf, uint64_t position, const char *text)
 {
 	char piece[32];
 
 	if (!elf->read)
-		return strcmp((const char *)(uintptr_t)position, text) == 0;
+		return are_equal((const char *)(uintptr_t)position, text);
 	for (size_t done = 0, size = strlen(text) + 1; done < size; done += sizeof(piece)) {
 		size_t length = MIN(size - done, sizeof(piece));
 

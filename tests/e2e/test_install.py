@@ -48,7 +48,8 @@ class Install(Project):
         self.check_programs(prefix)
         for program in (prefix / "bin").iterdir():
             self.assertTrue((prefix / f"share/man/man1/{program.name}.1").exists(), program)
-        found = self.call("pkg-config", "--cflags", "xtrack", env={"PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")})
+        (self.dir / "plain").symlink_to(prefix)  # older versions of pkgconf do not quote a space in their own path
+        found = self.call("pkg-config", "--cflags", "xtrack", env={"PKG_CONFIG_PATH": f"{self.dir}/plain/share/pkgconfig"})
         self.call("cc", "-E", "-xc", "-", *shlex.split(found.stdout), input="#include <xtrack.h>\n")
         self.make("uninstall", *where)
         self.assertEqual([path for path in prefix.rglob("*") if path.is_file() or "xtrack" in path.name], [])
