@@ -14,7 +14,7 @@
 
 #define NAME "signal-witness"
 
-enum { ANSWER_WAIT_MS = 2000, FIRST_LOOK_MS = 10, LAST_LOOK_MS = 100, MAX_UNCLAIMED = 4096 };
+enum { ANSWER_WAIT_MS = 4000, FIRST_LOOK_MS = 10, LAST_LOOK_MS = 100, MAX_UNCLAIMED = 4096 };
 enum { CHANNEL_FD, WAKEUP_FD, FIRST_UNUSED_FD };
 
 struct request {
@@ -158,12 +158,18 @@ int group_signal_probe_descriptor(void)
 	return channel;
 }
 
-/* Twice, since the first wait may run out while the whole group is stopped. */
+/* Tries are counted, not time, which also passes while the whole group is stopped. */
 static bool wait_for_answer(void)
 {
-	for (int tries = 0; tries < 2; tries++)
-		if (poll(&(struct pollfd){ channel, POLLIN, 0 }, 1, ANSWER_WAIT_MS) == 1)
+	for (int tries = 0; tries < ANSWER_WAIT_MS / FIRST_LOOK_MS; tries++) {
+		siginfo_t stop = { 0 };
+
+		/* SIGSTOP may have gone to the group, and SIGCONT to xtrack alone. The probe may be slow to stop. */
+		if (waitid(P_PID, probe, &stop, WSTOPPED | WNOHANG | __WCLONE) == 0 && stop.si_pid != 0)
+			kill(probe, SIGCONT);
+		if (poll(&(struct pollfd){ channel, POLLIN, 0 }, 1, FIRST_LOOK_MS) == 1)
 			return true;
+	}
 	return false;
 }
 
@@ -173,12 +179,6 @@ static bool ask(struct request request)
 
 	if (probe <= 0)
 		return false;
-
-	siginfo_t stop = { 0 };
-
-	/* SIGSTOP may have gone to the group, and SIGCONT to xtrack alone. */
-	if (waitid(P_PID, probe, &stop, WSTOPPED | WNOHANG | __WCLONE) == 0 && stop.si_pid != 0)
-		kill(probe, SIGCONT);
 	if (send(channel, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request) || !wait_for_answer() ||
 	    read(channel, &answer, sizeof(answer)) != sizeof(answer))
 		group_signal_probe_stop();
