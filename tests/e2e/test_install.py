@@ -2,6 +2,7 @@
 import os
 import re
 import shlex
+import subprocess
 import tarfile
 import unittest
 
@@ -35,7 +36,9 @@ class Install(Project):
         self.assertIn("early", run("xtrack", "-a", f"{prefix.name}.zst"))
         self.assertIn(self.version, run("xtrack_tui", "--version"))
         self.assertIn(self.version, run("xtrack_tune", "--version"))
-        self.assertRegex(run("xtrack_meminfo", self.start("sleep", "60", **NOBODY).pid), r"/libc[.-]")
+        loaded = self.start("sh", "-c", "echo; read line", stdin=subprocess.PIPE, **NOBODY)
+        loaded.stdout.readline()
+        self.assertRegex(run("xtrack_meminfo", loaded.pid), r"/libc[.-]")
         self.call(self.subject, "late", **NOBODY,
                   env={"LD_PRELOAD": "libxtrack_preload.so", "LD_LIBRARY_PATH": str(prefix / "lib/xtrack"),
                        "XTRACK_OUTPUT": f"{prefix.name}-bare"})
