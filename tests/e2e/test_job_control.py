@@ -116,7 +116,7 @@ class Supervised(Launching):
         self.assertEqual(self.steps(), (0, 20))
 
     def test_a_group_that_is_stopped_and_only_xtrack_continued(self):
-        for name, job in self.jobs(self.subject, "echo"):
+        for name, job in self.jobs(self.subject, "early", "echo"):
             job.stdout.readline()
             # A thread in posix_spawn cannot stop while its child is stopped, so let the symbol helper start first.
             wait_until(lambda: name == "bare" or self.call("pgrep", "-P", job.pid, "xtrack_symbols", status=None).stdout,
