@@ -129,11 +129,16 @@ static const uint64_t *split(struct fixture *f, enum page_source source)
 	struct maps_reader reader;
 	uint64_t file_bytes = 0;
 
-	resident_snapshot_destroy(&f->snapshot);
-	assert_true(split_resident_memory(&f->snapshot, &f->subject, source, &f->catalog.names));
-	assert_true(maps_open(&reader, f->child, "smaps_rollup") && maps_next(&reader, &rollup));
+	/* The kernel can change even a stopped process's RSS between the two readings. A wrong sum stays wrong. */
+	for (int tries = 0; tries < 5; tries++) {
+		resident_snapshot_destroy(&f->snapshot);
+		assert_true(split_resident_memory(&f->snapshot, &f->subject, source, &f->catalog.names));
+		assert_true(maps_open(&reader, f->child, "smaps_rollup") && maps_next(&reader, &rollup));
+		maps_close(&reader);
+		if (resident_snapshot_rss(&f->snapshot) == rollup.bytes[SMAPS_RSS])
+			break;
+	}
 	assert_int_equal(resident_snapshot_rss(&f->snapshot), rollup.bytes[SMAPS_RSS]);
-	maps_close(&reader);
 	vec_for(library, &f->snapshot.libraries)
 		file_bytes += library->resident_bytes;
 	assert_int_equal(file_bytes, f->snapshot.part_bytes[PART_FILE]);
