@@ -55,11 +55,6 @@ static void make_folders(char *path)
 	}
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool is_open_at(int fd, const struct stat *file)
 {
 	struct stat status;

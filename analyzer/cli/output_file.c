@@ -8,11 +8,6 @@
 
 #include "common/base/complain.h"
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool is_at(const struct stat *file, const char *path)
 {
 	struct stat other;

@@ -3,7 +3,14 @@
  * no name. That is then copied, not renamed, so links, owner, locks and a mount on the file all stay as they are.
  */
 #pragma once
+#include <sys/stat.h>
+
 #include "common/protocol/base.h"
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 struct staged_file {
 	int fd; /* write here, before and after the commit; the caller closes it */
