@@ -35,8 +35,16 @@ def require(*names):
         raise unittest.SkipTest(reason)
 
 
+def require_attach():
+    """Skips in a build that has no --pid, which says so."""
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen("cat", stdin=subprocess.PIPE) as target:
+        said = subprocess.run([XTRACK, "--pid", str(target.pid), "--duration", "1ms"], cwd=folder, capture_output=True)
+    if b"--pid needs x86-64" in said.stderr:
+        raise unittest.SkipTest("attaching needs x86-64")
+
+
 def needs(*names):
-    """The same, as a decorator."""
+    """require(), as a decorator."""
     reason = requirements.missing(*names)
     return unittest.skipIf(reason, reason)
 

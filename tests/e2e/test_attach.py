@@ -7,11 +7,10 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 import unittest
 
-from harness import BUILD, CHECK_ALL, SCENARIOS, SHIM, XTRACK, Case, needs, require, wait_until
+from harness import BUILD, CHECK_ALL, SCENARIOS, SHIM, XTRACK, Case, needs, require, require_attach, wait_until
 
 CYCLES = int(os.environ.get("XTRACK_ATTACH_CYCLES", 8))
 KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 7))
@@ -42,11 +41,7 @@ def can_read_seccomp_filters():
 
 
 def setUpModule():
-    """A build for another CPU says so."""
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen("cat", stdin=subprocess.PIPE) as target:
-        said = subprocess.run([XTRACK, "--pid", str(target.pid), "--duration", "1ms"], cwd=folder, capture_output=True)
-    if b"--pid needs x86-64" in said.stderr:
-        raise unittest.SkipTest("attaching needs x86-64")
+    require_attach()
 
 
 class AttachCase(Case):
