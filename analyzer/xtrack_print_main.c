@@ -30,7 +30,8 @@ static char *join_paths(const word_list *paths)
 
 static enum status symbolize(const struct print_options *options)
 {
-	char *debug_paths = join_paths(&options->debug_paths), *extra_paths = join_paths(&options->extra_paths);
+	AUTO_FREE char *debug_paths = join_paths(&options->debug_paths);
+	AUTO_FREE char *extra_paths = join_paths(&options->extra_paths);
 	struct symbol_search search = {
 		.sysroot = options->sysroot,
 		.debug_paths = debug_paths,
@@ -52,8 +53,6 @@ static enum status symbolize(const struct print_options *options)
 	if (status == STATUS_INCOMPLETE)
 		complain("incomplete: the trace is cut short or has lost events, and so is its copy");
 	symbolize_result_destroy(&result);
-	free(debug_paths);
-	free(extra_paths);
 	return status;
 }
 
@@ -127,7 +126,7 @@ static enum status conclude(const struct print_options *options, const struct re
 			complain("%s: %s", finding_level_name(finding->level), finding->text);
 	vec_for(budget, &options->sections.budgets) {
 		struct budget_result result = budget_judge(budget, report);
-		char *description = budget_describe(budget, &result);
+		AUTO_FREE char *description = budget_describe(budget, &result);
 		const struct site *first = result.culprit_count ? result.culprits[0].site : NULL;
 
 		if (result.verdict != VERDICT_MET || result.misses_processes)
@@ -136,7 +135,6 @@ static enum status conclude(const struct print_options *options, const struct re
 			         first ? report_brief_name(report, first->where.function_id) : "");
 		if (result.verdict == VERDICT_EXCEEDED)
 			status = STATUS_OVER_BUDGET;
-		free(description);
 	}
 	return status;
 }

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/safe_open.h"
 #include "common/base/thread.h"
 #include "common/base/units.h"
 #include "common/trace/writer.h"
@@ -73,16 +74,10 @@ static bool is_split_job(pid_t program)
 /* Moves the controlling terminal's foreground to the group `to`, if there is one and it is with `from`. */
 static bool pass_terminal(pid_t from, pid_t to)
 {
-	int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-
-	if (fd < 0)
-		return false;
+	AUTO_CLOSE int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 	/* With SIGTTOU blocked, this works from the background too. */
-	bool passed = tcgetpgrp(fd) == from && tcsetpgrp(fd, to) == 0;
-
-	close(fd);
-	return passed;
+	return fd >= 0 && tcgetpgrp(fd) == from && tcsetpgrp(fd, to) == 0;
 }
 
 static bool lend_terminal(struct job *job)
@@ -291,13 +286,12 @@ void job_start(struct job *job)
 
 static bool has_later_children(const struct job *job)
 {
-	pid_list children = processes_children();
+	AUTO_FREE pid_list children = processes_children();
 	size_t later = children.count;
 
 	vec_for(child, &children)
 		vec_for(earlier, &job->earlier_children)
 			later -= *child == *earlier;
-	vec_free(&children);
 	return later > 0;
 }
 

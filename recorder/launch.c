@@ -39,16 +39,15 @@ static void apply_tunables(const tunable_set *tunables)
 	if (tunables->count == 0)
 		return;
 
-	char *merged = tunable_set_merge(tunables, getenv("GLIBC_TUNABLES"));
+	AUTO_FREE char *merged = tunable_set_merge(tunables, getenv("GLIBC_TUNABLES"));
 
 	setenv("GLIBC_TUNABLES", merged, 1);
-	free(merged);
 	if (tunable_set_needs_debug_library(tunables)) {
 		const char *preload = getenv("LD_PRELOAD");
+		AUTO_FREE char *list =
+			xasprintf("%s%s%s", preload ? preload : "", preload ? ":" : "", MALLOC_DEBUG_LIBRARY);
 
-		merged = xasprintf("%s%s%s", preload ? preload : "", preload ? ":" : "", MALLOC_DEBUG_LIBRARY);
-		setenv("LD_PRELOAD", merged, 1);
-		free(merged);
+		setenv("LD_PRELOAD", list, 1);
 	}
 }
 
@@ -58,10 +57,9 @@ static bool is_on_path(const char *name)
 	bool found = false;
 
 	for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
-		char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+		AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
 
 		found = access(path, F_OK) == 0;
-		free(path);
 	}
 	free(folders);
 	return found;
@@ -202,7 +200,7 @@ int launch_start(struct launch *launch, struct job *job, const char *program, bo
 
 void launch_drop_descriptors(void)
 {
-	descriptor_list fds = { 0 };
+	AUTO_FREE descriptor_list fds = { 0 };
 
 	redirect_to_null(STDIN_FILENO);
 	redirect_to_null(STDOUT_FILENO);
@@ -211,7 +209,6 @@ void launch_drop_descriptors(void)
 	vec_for(fd, &fds)
 		if (*fd > STDERR_FILENO && fcntl(*fd, F_GETFD) == 0)
 			close(*fd);
-	vec_free(&fds);
 }
 
 void launch_close_all_but(int kept, int also_kept)

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,8 +22,8 @@ enum { MAX_LINKS = 40, READER_LOOK_INTERVAL_MS = 20, LOG_WAITING_AFTER_MS = 1000
 static char *expand(const char *name, const char *program, pid_t pid)
 {
 	char host[HOST_NAME_MAX + 1] = "", number[16];
-	char *folder = name && name[0] == '/' ? NULL : getcwd(NULL, 0);
-	char *start = xasprintf("%s%s", folder ? folder : "", folder && folder[1] ? "/" : "");
+	AUTO_FREE char *folder = name && name[0] == '/' ? NULL : getcwd(NULL, 0);
+	AUTO_FREE char *start = xasprintf("%s%s", folder ? folder : "", folder && folder[1] ? "/" : "");
 	buffer text = { 0 };
 
 	gethostname(host, sizeof(host) - 1);
@@ -41,8 +40,6 @@ static char *expand(const char *name, const char *program, pid_t pid)
 	    memcmp(text.items + text.count - strlen(SUFFIX), SUFFIX, strlen(SUFFIX)) == 0)
 		text.count -= strlen(SUFFIX);
 	vec_push(&text, '\0');
-	free(start);
-	free(folder);
 	return (char *)text.items;
 }
 
@@ -189,7 +186,7 @@ bool output_create(struct output *output, const char *name, const char *program,
 		               name[strlen(name) - 1] == '/' ? "" : "/");
 
 	bool is_stream = name && stat(name, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
-	char *stem = expand(name, program, pid);
+	AUTO_FREE char *stem = expand(name, program, pid);
 
 	output->path = is_stream ? xstrdup(name) : xasprintf("%s" SUFFIX, stem);
 
@@ -200,10 +197,7 @@ bool output_create(struct output *output, const char *name, const char *program,
 		output->path = xasprintf("%s.%d" SUFFIX, stem, pid);
 		is_open = open_path(output, is_service);
 	}
-	if (!is_open)
-		fail_to_open(output, err);
-	free(stem);
-	return is_open;
+	return is_open || fail_to_open(output, err);
 }
 
 void output_begin(struct output *output)
@@ -220,14 +214,11 @@ static bool copy_to_new_file(const char *from, char *to)
 {
 	make_folders(to);
 
-	int source = open(from, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int source = open(from, O_RDONLY | O_CLOEXEC);
 	int copy = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	ssize_t sent = -1;
+	bool copied = copy >= 0 && copy_content(source, copy);
 
-	while (copy >= 0 && (sent = sendfile(copy, source, NULL, INT_MAX)) > 0)
-		continue;
-	close_if_open(&source);
-	return copy >= 0 && close(copy) == 0 && sent == 0;
+	return copy >= 0 && close(copy) == 0 && copied;
 }
 
 /* The program may have moved or removed the trace, as `make clean` does. The descriptor still has it. */

@@ -36,25 +36,24 @@ static bool has_child(idtype_t type, pid_t pid)
 
 pid_list processes_children(void)
 {
-	pid_list all = { 0 }, children = { 0 };
+	AUTO_FREE pid_list all = { 0 };
+	pid_list children = { 0 };
 
 	if (has_child(P_ALL, 0))
 		procfs_list_processes(&all);
 	vec_for(pid, &all)
 		if (has_child(P_PID, *pid))
 			vec_push(&children, *pid);
-	vec_free(&all);
 	return children;
 }
 
 bool processes_group_has_stopped_member(pid_t group)
 {
-	pid_list all = { 0 };
+	AUTO_FREE pid_list all = { 0 };
 	bool found = false;
 
 	procfs_list_processes(&all);
 	vec_for(pid, &all)
 		found |= getpgid(*pid) == group && read_stat(*pid).state == 'T';
-	vec_free(&all);
 	return found;
 }

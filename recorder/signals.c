@@ -115,12 +115,11 @@ bool signal_was_ignored(int number)
 
 bool signal_interrupt_is_ignored_by(pid_t pid)
 {
-	char *status = procfs_read(pid, "status", NULL);
+	AUTO_FREE char *status = procfs_read(pid, "status", NULL);
 	bool ignores = is_in_set(status, "SigIgn", SIGINT);
 	bool is_in_system = !signal_was_ignored(SIGINT) && is_in_set(status, "SigIgn", SIGQUIT) &&
 	                    is_in_set(status, "SigBlk", SIGCHLD);
 
-	free(status);
 	return ignores && !is_in_system;
 }
 

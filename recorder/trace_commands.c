@@ -17,13 +17,12 @@ bool trace_commands_has_trace(char *const *words)
 
 static void run(const char *program, argument_list *words, struct xt_error *err)
 {
-	char *path = installed_path(program);
+	AUTO_FREE char *path = installed_path(program);
 
 	words->items[0] = path;
 	vec_push(words, NULL);
 	execv(path, words->items);
 	error_set(err, "cannot run %s: %m", path);
-	free(path);
 	vec_free(words);
 }
 
@@ -44,7 +43,7 @@ void trace_commands_interpret(char **words, struct xt_error *err)
 	int stem = (int)strlen(trace) - (is_raw                     ? (int)strlen(".raw.zst")
 	                                 : ends_with(trace, ".zst") ? (int)strlen(".zst")
 	                                                            : 0);
-	char *output = xasprintf("%.*s%s.zst", stem, trace, is_raw ? "" : ".symbols");
+	AUTO_FREE char *output = xasprintf("%.*s%s.zst", stem, trace, is_raw ? "" : ".symbols");
 	argument_list command = { 0 };
 
 	vec_extend(&command, 1);
@@ -60,5 +59,4 @@ void trace_commands_interpret(char **words, struct xt_error *err)
 		vec_push(&command, *words);
 	}
 	run("bin/xtrack_print", &command, err);
-	free(output);
 }

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/safe_open.h"
 #include "common/base/units.h"
 #include "common/protocol/limits.h"
 #include "common/protocol/older_systems.h"
@@ -38,11 +39,9 @@ void tracee_watch(struct tracee *tracee, struct wakeup *wakeup, struct resident_
 /* True also if that cannot be told. */
 static bool maps_rings(const struct tracee *tracee)
 {
-	char *maps = procfs_read(tracee->stream.pid, "maps", NULL);
-	bool has_rings = !maps || !*maps || strstr(maps, "/memfd:xtrack-rings");
+	AUTO_FREE char *maps = procfs_read(tracee->stream.pid, "maps", NULL);
 
-	free(maps);
-	return has_rings;
+	return !maps || !*maps || strstr(maps, "/memfd:xtrack-rings");
 }
 
 void tracee_notice_exec(struct tracee *tracee)
@@ -100,9 +99,9 @@ static void take_snapshot(struct tracee *tracee)
 {
 	struct process_stream *stream = &tracee->stream;
 	struct catalog *catalog = &stream->recording->catalog;
-	piece_list pieces = { 0 };
-	VEC(struct address_range) mapped = { 0 };
-	VEC(uint64_t) stack_addresses = { 0 };
+	AUTO_FREE piece_list pieces = { 0 };
+	AUTO_FREE VEC(struct address_range) mapped = { 0 };
+	AUTO_FREE VEC(uint64_t) stack_addresses = { 0 };
 
 	mapped_ranges_list(&stream->ranges, &pieces);
 	vec_for(piece, &pieces)
@@ -128,9 +127,6 @@ static void take_snapshot(struct tracee *tracee)
 
 	resident_watch_take(&tracee->watch, &subject, stream->recording->now_ms, &catalog->names);
 	tracee->records_at_snapshot = stream->record_count;
-	vec_free(&pieces);
-	vec_free(&mapped);
-	vec_free(&stack_addresses);
 }
 
 void tracee_sample(struct tracee *tracee, bool is_last)
@@ -249,8 +245,7 @@ void tracee_close(struct tracee *tracee)
 {
 	tracee_set_state(tracee, RECORDING_OVER);
 	rss_reader_close(&tracee->rss);
-	if (tracee->pidfd >= 0)
-		close(tracee->pidfd);
+	close_if_open(&tracee->pidfd);
 	process_stream_close(&tracee->stream);
 	free(tracee);
 }

@@ -55,7 +55,7 @@ static bool interpret(struct tunable_report *report, struct names *names, const 
 		struct tunable_description facts;
 		char strings[TUNABLE_DESCRIPTION_BYTES - sizeof(struct tunable_description) + 1];
 	} copy;
-	VEC(char *) variables = { 0 };
+	AUTO_FREE VEC(char *) variables = { 0 };
 
 	if (size < sizeof(copy.facts) || size > TUNABLE_DESCRIPTION_BYTES)
 		return false;
@@ -64,7 +64,6 @@ static bool interpret(struct tunable_report *report, struct names *names, const 
 		vec_push(&variables, next);
 	vec_push(&variables, NULL);
 	*settings = tunables_in_effect(&copy.facts, variables.items, &report->loader, names);
-	vec_free(&variables);
 	return true;
 }
 

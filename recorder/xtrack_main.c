@@ -68,16 +68,12 @@ static bool start_trace(const char *program, pid_t pid, struct xt_error *err)
 
 static bool start_trace_of_running(pid_t pid, struct xt_error *err)
 {
-	char *name = procfs_read(pid, "comm", NULL);
+	AUTO_FREE char *name = procfs_read(pid, "comm", NULL);
 
 	command = procfs_command_line(pid) ?: xstrdup("");
 	if (name)
 		name[strcspn(name, "\n")] = '\0';
-
-	bool started = start_trace(name ? name : "unknown", pid, err);
-
-	free(name);
-	return started;
+	return start_trace(name ? name : "unknown", pid, err);
 }
 
 static int run_to_end(void)
@@ -208,10 +204,9 @@ static int record(void)
 		return EXIT_OWN_FAILURE;
 	}
 	if (options.tunables.count > 0) {
-		char *list = tunable_set_merge(&options.tunables, NULL);
+		AUTO_FREE char *list = tunable_set_merge(&options.tunables, NULL);
 
 		log_info("setting %s", list);
-		free(list);
 	}
 	return options.action == ACTION_ATTACH ? attach() : launch();
 }

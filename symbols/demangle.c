@@ -153,12 +153,11 @@ void *xrealloc(void *block, size_t size)
 
 static bool demangle_d(const char *symbol, buffer *out)
 {
-	char *name = dlang_demangle(symbol, OPTIONS);
+	AUTO_FREE char *name = dlang_demangle(symbol, OPTIONS);
 
 	if (name)
 		buffer_bytes(out, name, MIN(strlen(name), (size_t)MOST_OUTPUT_BYTES));
-	free(name);
-	return name;
+	return name != NULL;
 }
 
 /* A demangler that calls malloc can be abandoned only in a process of its own. */

@@ -176,11 +176,9 @@ void elf_file_close(struct elf_file *file)
 
 bool elf_file_changed(const struct elf_file *file)
 {
-	char *now = hex_text(file->raw_build_id);
-	bool changed = strcmp(now, file->build_id) != 0;
+	AUTO_FREE char *now = hex_text(file->raw_build_id);
 
-	free(now);
-	return changed;
+	return strcmp(now, file->build_id) != 0;
 }
 
 static struct stored_section read_zdebug_header(struct cursor bytes)

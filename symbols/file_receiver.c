@@ -124,12 +124,11 @@ static void *receive_for_ever(void *unused)
 
 bool file_receiver_start(int socket)
 {
-	int root = open("/", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 	pthread_t thread;
 
 	receiver.socket = socket;
 	receiver.own_root = folder_identity(root);
-	close_if_open(&root);
 	return thread_start(&thread, receive_for_ever, NULL);
 }
 

@@ -47,7 +47,7 @@ void function_table_read(struct function_table *table, struct elf_file *file, en
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
-	span_table sizeless = { 0 };
+	AUTO_FREE span_table sizeless = { 0 };
 
 	if (!gelf_getshdr(file->headers[id], &header))
 		return;
@@ -69,7 +69,6 @@ void function_table_read(struct function_table *table, struct elf_file *file, en
 	}
 	if (sizeless.count > 0)
 		add_sizeless(table, &sizeless);
-	vec_free(&sizeless);
 }
 
 /* Lower is better: "strdup", then "__strdup", then the local "__GI___strdup". */

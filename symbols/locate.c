@@ -230,7 +230,7 @@ static void read_debuglink(struct file_query *query, struct elf_file *binary)
 
 static struct elf_file *locate_debug_file(const struct module_origin *origin, struct elf_file *binary)
 {
-	char *name = xasprintf("%s.debug", basename(origin->path));
+	AUTO_FREE char *name = xasprintf("%s.debug", basename(origin->path));
 	struct file_query query = { .origin = origin,
 		                    .build_id = binary ? binary->build_id : origin->build_id,
 		                    .name = name,
@@ -243,7 +243,6 @@ static struct elf_file *locate_debug_file(const struct module_origin *origin, st
 		visit_roots(&query, try_exact, origin->path); /* the sysroot may have a stripped copy of ours */
 		try_debug_folders(&query);
 	}
-	free(name);
 	return end_query(&query, is_over(&query));
 }
 
@@ -289,9 +288,9 @@ struct elf_file *locate_shared_dwarf(const struct module_origin *origin, struct 
 		return NULL;
 
 	/* A relative link starts where the debug file really is, and a build-id folder holds symbolic links. */
-	char *real = realpath(debug->path, NULL) ?: xstrdup(debug->path);
-	char *path = xasprintf("%.*s%s", *link == '/' ? 0 : folder_length(real), real, link);
-	char *build_id = hex_text(in);
+	AUTO_FREE char *real = realpath(debug->path, NULL) ?: xstrdup(debug->path);
+	AUTO_FREE char *path = xasprintf("%.*s%s", *link == '/' ? 0 : folder_length(real), real, link);
+	AUTO_FREE char *build_id = hex_text(in);
 	struct file_query query = { .origin = origin,
 		                    .build_id = build_id,
 		                    .name = basename(link),
@@ -305,9 +304,6 @@ struct elf_file *locate_shared_dwarf(const struct module_origin *origin, struct 
 	if (!query.found && !query.rejected)
 		origin_note(origin, "Names of inlined functions are missing in %s: %s was not found.", origin->path,
 		            link);
-	free(build_id);
-	free(path);
-	free(real);
 	return end_query(&query, query.found);
 }
 

@@ -36,7 +36,7 @@ static void sort_by_digit(const struct span *from, struct span *to, size_t count
 /* With qsort() alone, sorting is the largest cost of opening a symbol table. */
 static void radix_sort(span_table *spans)
 {
-	struct span *spare = xreallocarray(NULL, spans->count, sizeof(*spare));
+	AUTO_FREE struct span *spare = xreallocarray(NULL, spans->count, sizeof(*spare));
 	uint64_t varying = 0;
 
 	vec_for(span, spans)
@@ -49,7 +49,6 @@ static void radix_sort(span_table *spans)
 		spans->items = sorted;
 		spans->capacity = spans->count;
 	}
-	free(spare);
 	for (size_t first = 0, end = 1; first < spans->count; first = end++) {
 		while (end < spans->count && spans->items[end].low == spans->items[first].low)
 			end++;

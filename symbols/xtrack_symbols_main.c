@@ -46,11 +46,10 @@ static uint32_t number_of(const char *text, bool is_function)
 	uint32_t number = idmap_get(&name_numbers, key);
 
 	if (number == 0) {
-		char *name = is_function ? readable_name(text) : xstrdup(text);
+		AUTO_FREE char *name = is_function ? readable_name(text) : xstrdup(text);
 
 		shorten_name(name, LIMIT_NAME_BYTES);
 		put_text(&outgoing, MESSAGE_NAME, name);
-		free(name);
 		number = name_numbers.count + 1;
 		idmap_put(&name_numbers, key, number);
 	}

@@ -11,10 +11,9 @@ enum { PAGE_BYTES = 1024, MAX_EVENT_BYTES = sizeof("+ 0123456789abcdef\n") };
 
 static void print_line(struct heaptrack_writer *writer, const char *prefix, const char *text)
 {
-	char *escaped = escape_text(text);
+	AUTO_FREE char *escaped = escape_text(text);
 
 	sink_print(writer->sink, "%s%s\n", prefix, escaped);
-	free(escaped);
 }
 
 /* Most of a file is such lines, and printf would take most of the time. */
@@ -54,10 +53,9 @@ static uint32_t write_string(struct heaptrack_writer *writer, const struct catal
 	uint32_t *number = number_of(&writer->strings, name);
 
 	if (name != 0 && *number == 0) {
-		char *escaped = escape_text(catalog_text(catalog, name));
+		AUTO_FREE char *escaped = escape_text(catalog_text(catalog, name));
 
 		sink_print(writer->sink, "s %zx %s\n", strlen(escaped), escaped);
-		free(escaped);
 		*number = ++writer->string_count;
 	}
 	return *number;
@@ -146,14 +144,13 @@ void heaptrack_writer_add(struct heaptrack_writer *writer, const struct catalog 
 /* heaptrack's patterns cannot express the built-in suppressions. It too has the runtimes free their blocks at exit. */
 static void free_suppressed_leaks(struct heaptrack_writer *writer, const struct report *report)
 {
-	bool *leaks = xcalloc(report->profile.catalog.stacks.count, sizeof(*leaks));
+	AUTO_FREE bool *leaks = xcalloc(report->profile.catalog.stacks.count, sizeof(*leaks));
 
 	vec_for(row, &report->ledger->stacks)
 		leaks[row->stack] = row->costs.leaked_allocations != 0;
 	vec_for(exported, &writer->classes)
 		for (; !leaks[exported->stack] && exported->live_blocks > 0; exported->live_blocks--)
 			print_event(writer, '-', exported - writer->classes.items);
-	free(leaks);
 }
 
 bool heaptrack_writer_finish(struct heaptrack_writer *writer, const struct report *report, struct xt_error *err)

@@ -27,12 +27,12 @@ struct massif {
 /* ms_print takes '#' for the start of a comment, even in {lambda()#1}. */
 static void print_text(struct massif *massif, const char *before, const char *text)
 {
-	char *escaped = escape_text(text), *rest = escaped;
+	AUTO_FREE char *escaped = escape_text(text);
+	char *rest = escaped;
 
 	sink_print(massif->sink, "%s%s", before, strsep(&rest, "#"));
 	while (rest)
 		sink_print(massif->sink, FULLWIDTH_NUMBER_SIGN "%s", strsep(&rest, "#"));
-	free(escaped);
 }
 
 static void print_frame(struct massif *massif, const struct display_frame *frame)
@@ -137,19 +137,18 @@ static int64_t *zero_per_stack(const struct report *report)
 static void write_peak(struct massif *massif, uint64_t time_ms)
 {
 	const struct ledger *ledger = massif->report->ledger;
-	int64_t *shares = zero_per_stack(massif->report);
+	AUTO_FREE int64_t *shares = zero_per_stack(massif->report);
 
 	vec_for(row, &ledger->stacks)
 		shares[row->stack] = row->costs.peak_bytes;
 	write_snapshot(massif, time_ms, ledger->totals.peak_bytes, "peak", shares);
-	free(shares);
 }
 
 static void write_snapshots(struct massif *massif)
 {
 	const struct ledger *ledger = massif->report->ledger;
 	uint64_t every = massif->options->detailed_every;
-	int64_t *live_bytes = zero_per_stack(massif->report);
+	AUTO_FREE int64_t *live_bytes = zero_per_stack(massif->report);
 	bool peak_written = false;
 
 	write_snapshot(massif, 0, 0, NULL, NULL);
@@ -167,7 +166,6 @@ static void write_snapshots(struct massif *massif)
 
 		write_snapshot(massif, point->time_ms, point->live_bytes, detailed ? "detailed" : NULL, live_bytes);
 	}
-	free(live_bytes);
 }
 
 void massif_write(const struct report *report, const struct massif_options *options, struct sink *sink)

@@ -86,11 +86,9 @@ static void write_message(struct pprof *pprof, enum profile_field field)
 /* Escaped, since pprof prints strings as they are and protobuf demands UTF-8. */
 static name_id string_index(struct pprof *pprof, const char *text)
 {
-	char *escaped = escape_text(text);
-	name_id index = names_intern(&pprof->strings, escaped);
+	AUTO_FREE char *escaped = escape_text(text);
 
-	free(escaped);
-	return index;
+	return names_intern(&pprof->strings, escaped);
 }
 
 static void write_value_type(struct pprof *pprof, enum profile_field field, const char *name, const char *unit)
@@ -219,10 +217,9 @@ static void write_header(struct pprof *pprof)
 			continue;
 
 		/* pprof hides a comment that starts with '#', as a finding that starts with a path may. */
-		char *comment = xasprintf("xtrack: %s", finding->text);
+		AUTO_FREE char *comment = xasprintf("xtrack: %s", finding->text);
 
 		put_number(out, PROFILE_COMMENT, string_index(pprof, comment));
-		free(comment);
 	}
 }
 

@@ -45,8 +45,8 @@ static uint64_t pairing_key(const owner_list *owners, const struct owner *owner,
 owner_list report_owners(const struct report *report, bool threads)
 {
 	owner_list owners = list_owners(&report->profile, report->options.ledger, threads);
-	owner_list before = list_owners(&report->baseline, report->options.ledger, threads);
-	struct idmap by_key = { 0 }, seen_after = { 0 }, seen_before = { 0 };
+	AUTO_FREE owner_list before = list_owners(&report->baseline, report->options.ledger, threads);
+	AUTO_IDMAP by_key = { 0 }, seen_after = { 0 }, seen_before = { 0 };
 
 	for (size_t i = 0; report->is_diff && i < owners.count; i++)
 		idmap_put(&by_key, pairing_key(&owners, &owners.items[i], &seen_after), i + 1);
@@ -59,10 +59,6 @@ owner_list report_owners(const struct report *report, bool threads)
 		costs_add(&owner->costs, &old->costs, -1);
 		owner->allocated |= old->allocated;
 	}
-	vec_free(&before);
-	idmap_destroy(&by_key);
-	idmap_destroy(&seen_after);
-	idmap_destroy(&seen_before);
 	return owners;
 }
 
@@ -128,7 +124,7 @@ mapping_list report_mappings(const struct report *report, size_t limit)
 {
 	const struct ledger *mapped = &report->profile.ledgers[LEDGER_MAPPED];
 	mapping_list sites = { 0 }, largest = { 0 };
-	struct idmap by_site = { 0 };
+	AUTO_IDMAP by_site = { 0 };
 	struct top top = { .limit = limit };
 
 	if (report->is_diff || report->ledger == mapped || !mappings_matter(report, mapped->totals.peak_bytes))
@@ -143,12 +139,10 @@ mapping_list report_mappings(const struct report *report, size_t limit)
 	vec_for(site, &sites)
 		top_offer(&top, site - sites.items, site->costs.peak_bytes, site->costs.allocations);
 
-	ranking best = top_finish(&top);
+	AUTO_FREE ranking best = top_finish(&top);
 
 	for (size_t i = 0; sites.items && i < best.count; i++)
 		vec_push(&largest, sites.items[best.items[i]]);
-	vec_free(&best);
 	vec_free(&sites);
-	idmap_destroy(&by_site);
 	return largest;
 }

@@ -17,11 +17,10 @@ static bool parse_amount(const char *text, struct budget *budget)
 	bool parsed;
 
 	if (text[digits] == '%' && text[digits + 1] == '\0') {
-		char *millionths = xasprintf("%.*sM", (int)digits, text);
+		AUTO_FREE char *millionths = xasprintf("%.*sM", (int)digits, text);
 
 		budget->kind = BUDGET_PERCENT;
 		parsed = parse_bytes(millionths, &amount);
-		free(millionths);
 	} else {
 		bool is_count = metrics[budget->metric].unit == UNIT_COUNT;
 		bool is_fraction = strchr(text, '.') && !strpbrk(text, "kKmMgGtT"); /* "1.000" may mean a thousand */
@@ -58,7 +57,7 @@ static void find_culprits(struct budget_result *result, const struct budget *bud
 	vec_for(site, &report->sites)
 		top_offer(&top, (*site)->id, MAX(judged_cost(budget, &(*site)->costs, &(*site)->before), 0), 0);
 
-	ranking best = top_finish(&top);
+	AUTO_FREE ranking best = top_finish(&top);
 
 	vec_for(id, &best) {
 		const struct site *site = report->sites.items[*id];
@@ -66,7 +65,6 @@ static void find_culprits(struct budget_result *result, const struct budget *bud
 		result->culprits[result->culprit_count++] =
 			(struct culprit){ site, judged_cost(budget, &site->costs, &site->before) };
 	}
-	vec_free(&best);
 }
 
 struct budget_result budget_judge(const struct budget *budget, const struct report *report)

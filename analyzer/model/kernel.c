@@ -135,7 +135,7 @@ static void advise(const struct kernel_summary *summary, struct report *report)
 
 void kernel_summarise(struct kernel_summary *summary, const struct report *report)
 {
-	struct idmap by_site = { 0 };
+	AUTO_IDMAP by_site = { 0 };
 
 	*summary = (struct kernel_summary){ .unknown_because = why_unknown(report),
 		                            .partial_because = why_partial(report) };
@@ -147,7 +147,6 @@ void kernel_summarise(struct kernel_summary *summary, const struct report *repor
 		add_traffic(&sum->figures, traffic);
 		add_traffic(&summary->totals, traffic);
 	}
-	idmap_destroy(&by_site);
 	vec_sort(&summary->sites, compare_sites);
 
 	const int64_t *calls = summary->totals.calls;

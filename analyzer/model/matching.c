@@ -13,7 +13,7 @@ static void find_module_keys(struct report *report)
 {
 	struct report_internals *internals = report->internals;
 	const struct catalog *catalog = &report->profile.catalog;
-	struct idmap traces_by_name = { 0 };
+	AUTO_IDMAP traces_by_name = { 0 };
 
 	internals->module_keys = report_table(report, catalog->modules.count, sizeof(*internals->module_keys));
 	vec_extend(&internals->module_traces, catalog->modules.count);
@@ -32,7 +32,6 @@ static void find_module_keys(struct report *report)
 		else if (traces == 1)
 			internals->module_keys[id] = KEY_ANY_MODULE;
 	}
-	idmap_destroy(&traces_by_name);
 }
 
 bool matches_by_offset(const struct report *report, uint32_t frame)

@@ -59,7 +59,7 @@ static void import_run(const struct translation *ids)
 static void add_stack_costs(struct ledger *sum, const struct ledger *more, const struct translation *ids)
 {
 	const struct ledger *sides[] = { sum, more };
-	uint32_t *row_of_stack = xcalloc(ids->to->stacks.count, sizeof(*row_of_stack));
+	AUTO_FREE uint32_t *row_of_stack = xcalloc(ids->to->stacks.count, sizeof(*row_of_stack));
 	struct ledger merged = { 0 };
 
 	vec_reserve(&merged.stacks, MAX(sum->stacks.count, more->stacks.count));
@@ -90,7 +90,6 @@ static void add_stack_costs(struct ledger *sum, const struct ledger *more, const
 	vec_free(&sum->stack_variances);
 	sum->stacks = merged.stacks;
 	sum->stack_variances = merged.stack_variances;
-	free(row_of_stack);
 }
 
 static int compare_changes(const void *a, const void *b)

@@ -11,7 +11,7 @@ static uint32_t *import_modules(struct report_internals *internals, const struct
 {
 	uint32_t *modules = xcalloc(ids->from->modules.count, sizeof(*modules));
 	size_t known = ids->to->modules.count, shared = 0;
-	struct idmap by_identity = { 0 }, counted = { 0 };
+	AUTO_IDMAP by_identity = { 0 }, counted = { 0 };
 
 	for (uint32_t id = 1; id < known; id++) {
 		idmap_put(&by_identity, module_identity(&ids->to->modules.items[id]), id);
@@ -38,8 +38,6 @@ static uint32_t *import_modules(struct report_internals *internals, const struct
 	}
 	/* One more library is the same program. One in place of another is another build. */
 	internals->by_function |= ids->to->modules.count > known && shared + 1 < known;
-	idmap_destroy(&by_identity);
-	idmap_destroy(&counted);
 	return modules;
 }
 
@@ -57,8 +55,8 @@ static uint32_t *import_frames(const struct translation *ids, const uint32_t *mo
 {
 	struct catalog *to = ids->to;
 	uint32_t *frames = xcalloc(ids->from->frames.count, sizeof(*frames));
-	struct symbol *symbols = xcalloc(ids->from->symbols.count + 1, sizeof(*symbols));
-	struct idmap by_identity = { 0 };
+	AUTO_FREE struct symbol *symbols = xcalloc(ids->from->symbols.count + 1, sizeof(*symbols));
+	AUTO_IDMAP by_identity = { 0 };
 
 	for (size_t i = 0; i < ids->from->symbols.count; i++) {
 		struct symbol symbol = ids->from->symbols.items[i];
@@ -80,8 +78,6 @@ static uint32_t *import_frames(const struct translation *ids, const uint32_t *mo
 		if (frame.symbol_count > to->frames.items[frames[id]].symbol_count)
 			catalog_set_symbols(to, frames[id], symbols + frame.first_symbol, frame.symbol_count);
 	}
-	idmap_destroy(&by_identity);
-	free(symbols);
 	return frames;
 }
 
@@ -93,9 +89,9 @@ static uint64_t node_identity(struct stack_node node)
 uint32_t *merge_stacks(struct report *report, const struct catalog *other)
 {
 	struct translation ids = { .to = &report->profile.catalog, .from = other };
-	uint32_t *modules = import_modules(report->internals, &ids), *frames = import_frames(&ids, modules);
+	AUTO_FREE uint32_t *modules = import_modules(report->internals, &ids), *frames = import_frames(&ids, modules);
 	uint32_t *stacks = xcalloc(other->stacks.count, sizeof(*stacks));
-	struct idmap by_identity = { 0 };
+	AUTO_IDMAP by_identity = { 0 };
 
 	for (uint32_t id = 1; id < ids.to->stacks.count; id++)
 		idmap_put(&by_identity, node_identity(ids.to->stacks.items[id]), id);
@@ -109,8 +105,5 @@ uint32_t *merge_stacks(struct report *report, const struct catalog *other)
 			vec_push(&ids.to->stacks, node);
 		}
 	}
-	idmap_destroy(&by_identity);
-	free(modules);
-	free(frames);
 	return stacks;
 }

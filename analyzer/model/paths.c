@@ -73,8 +73,8 @@ struct call_paths site_call_paths(const struct report *report, const struct site
                                   size_t limit, size_t depth)
 {
 	struct call_paths paths = { 0 };
-	VEC(struct call_path) groups = { 0 };
-	struct idmap by_key = { 0 };
+	AUTO_FREE VEC(struct call_path) groups = { 0 };
+	AUTO_IDMAP by_key = { 0 };
 	struct top top = { .limit = limit };
 	uint64_t *keys = keys_at_depth(report, site, depth);
 
@@ -98,7 +98,7 @@ struct call_paths site_call_paths(const struct report *report, const struct site
 		paths.other_count += group->costs.metric[metric] != 0;
 	}
 
-	ranking best = top_finish(&top);
+	AUTO_FREE ranking best = top_finish(&top);
 
 	paths.other_count -= best.count;
 	paths.other_cost = site->costs.metric[metric];
@@ -107,8 +107,5 @@ struct call_paths site_call_paths(const struct report *report, const struct site
 		paths.other_cost =
 			wrapping_difference(paths.other_cost, vec_last(&paths.heaviest)->costs.metric[metric]);
 	}
-	vec_free(&best);
-	vec_free(&groups);
-	idmap_destroy(&by_key);
 	return paths;
 }

@@ -56,7 +56,7 @@ static struct fragment rarest_fragment(const char *pattern, const uint32_t *coun
 /* The numbers of the patterns, without those that repeat an earlier one and so can never be first. */
 static size_t list_distinct(const char *const *patterns, size_t count, uint32_t *numbers)
 {
-	struct idmap seen = { 0 };
+	AUTO_IDMAP seen = { 0 };
 	size_t distinct = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -68,13 +68,13 @@ static size_t list_distinct(const char *const *patterns, size_t count, uint32_t 
 		idmap_put(&seen, key, i + 1);
 		numbers[distinct++] = i + 1;
 	}
-	idmap_destroy(&seen);
 	return distinct;
 }
 
 void pattern_set_init(struct pattern_set *set, const char *const *patterns, size_t count)
 {
-	uint32_t *counters = xcalloc(COUNTERS, sizeof(*counters)), *numbers = xcalloc(count + 1, sizeof(*numbers));
+	AUTO_FREE uint32_t *counters = xcalloc(COUNTERS, sizeof(*counters)),
+			   *numbers = xcalloc(count + 1, sizeof(*numbers));
 	size_t distinct = list_distinct(patterns, count, numbers);
 
 	*set = (struct pattern_set){
@@ -96,8 +96,6 @@ void pattern_set_init(struct pattern_set *set, const char *const *patterns, size
 		idmap_put(&set->first_by_fragment, fragment.bytes, numbers[i]);
 		set->fragment_lengths |= 1u << fragment.length;
 	}
-	free(counters);
-	free(numbers);
 }
 
 /* The lower of `best` and the first match among the patterns with this fragment. */

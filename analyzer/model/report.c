@@ -119,7 +119,7 @@ static void compute(struct report *report, bool may_read_modules)
 	if (report->is_diff)
 		short_names_complete(&report->profile, &report->baseline);
 
-	uint32_t *baseline_stacks = report->is_diff ? merge_stacks(report, &report->baseline.catalog) : NULL;
+	AUTO_FREE uint32_t *baseline_stacks = report->is_diff ? merge_stacks(report, &report->baseline.catalog) : NULL;
 
 	report->internals->by_function |= report->is_diff;
 	if (report->options.ledger == LEDGER_HEAP)
@@ -139,7 +139,6 @@ static void compute(struct report *report, bool may_read_modules)
 	sites_build(report);
 	growth_measure(report);
 	findings_collect(report);
-	free(baseline_stacks);
 }
 
 static bool load(struct report *report, struct profile *profile, const char *path, const struct load_request *request,

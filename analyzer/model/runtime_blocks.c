@@ -300,7 +300,7 @@ static void find_iostream_buffers(const struct report *report, struct buffer_lea
 void runtime_blocks_find(const struct report *report, const struct ledger *ledger, const uint32_t *stacks,
                          struct runtime_block *blocks)
 {
-	VEC(struct buffer_leak) buffers = { 0 };
+	AUTO_FREE VEC(struct buffer_leak) buffers = { 0 };
 
 	vec_for(row, &ledger->stacks) {
 		if (row->costs.leaked_bytes == 0 && row->costs.leaked_allocations == 0)
@@ -318,7 +318,6 @@ void runtime_blocks_find(const struct report *report, const struct ledger *ledge
 	}
 	if (buffers.count > 0)
 		find_iostream_buffers(report, buffers.items, buffers.count);
-	vec_free(&buffers);
 }
 
 bool runtime_block_lacks_names(const struct report *report, uint32_t stack)

@@ -108,7 +108,7 @@ static struct group group_from(const struct entry *first, const struct entry *en
 /* Takes out whole callers, the largest first, until the others are within the limit. */
 static void mark_excess(const struct entry *first, const struct entry *end, struct limit limit, bool *excess)
 {
-	VEC(struct group) groups = { 0 };
+	AUTO_FREE VEC(struct group) groups = { 0 };
 	struct limit sum = { 0 };
 
 	while (first < end) {
@@ -127,15 +127,14 @@ static void mark_excess(const struct entry *first, const struct entry *end, stru
 		for (const struct entry *entry = group->first; entry < group->end; entry++)
 			excess[entry->leak] = true;
 	}
-	vec_free(&groups);
 }
 
 bool *runtime_excess_find(const struct profile *profile, const struct runtime_block *blocks)
 {
 	const struct ledger *ledger = &profile->ledgers[LEDGER_HEAP];
 	bool *excess = xcalloc(ledger->leaks.count + 1, sizeof(*excess));
-	uint64_t *thread_limits = find_thread_limits(&profile->catalog);
-	VEC(struct entry) entries = { 0 };
+	AUTO_FREE uint64_t *thread_limits = find_thread_limits(&profile->catalog);
+	AUTO_FREE VEC(struct entry) entries = { 0 };
 
 	vec_for(leak, &ledger->leaks)
 		if (use_terms[blocks[leak->stack].use].limit != LIMIT_NONE)
@@ -154,7 +153,5 @@ bool *runtime_excess_find(const struct profile *profile, const struct runtime_bl
 			end++;
 		mark_excess(first, entries.items + end, limit, excess);
 	}
-	vec_free(&entries);
-	free(thread_limits);
 	return excess;
 }

@@ -20,7 +20,7 @@ void runtime_names_look_up(struct runtime_names *names, const struct catalog *ca
 		return;
 
 	struct catalog *files = &names->files;
-	bool *is_runtime = xcalloc(catalog->modules.count, sizeof(*is_runtime));
+	AUTO_FREE bool *is_runtime = xcalloc(catalog->modules.count, sizeof(*is_runtime));
 
 	catalog_init(files);
 	names->looked_up = true;
@@ -46,7 +46,6 @@ void runtime_names_look_up(struct runtime_names *names, const struct catalog *ca
 
 	symbolizer_finish(symbolizer);
 	symbolizer_destroy(symbolizer);
-	free(is_runtime);
 }
 
 bool runtime_names_cover(const struct runtime_names *names, uint32_t module)

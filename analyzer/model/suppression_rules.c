@@ -76,13 +76,12 @@ bool suppression_rules_parse(suppression_rules *rules, const char *origin, const
 			end++;
 
 		int length = (int)(end - start);
-		char *line = xasprintf("%.*s", length, text + start);
+		AUTO_FREE char *line = xasprintf("%.*s", length, text + start);
 		const char *fault = strlen(line) < end - start ? "this is not text" : parse_line(rules, origin, line);
 
 		if (fault && all_right)
 			all_right = failure(err, "%s:%zu: %s: \"%.*s\"", origin, number, fault,
 			                    MIN(length, QUOTED_BYTES), text + start);
-		free(line);
 		start = end + 1 + (end + 1 < size && text[end] == '\r' && text[end + 1] == '\n');
 	}
 	return all_right;

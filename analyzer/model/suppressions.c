@@ -79,7 +79,7 @@ static void judge_stacks(struct matcher *matcher, const uint32_t *baseline_stack
 	const struct stack_node *nodes = catalog->stacks.items;
 	uint32_t *verdicts = report->internals->rule_of_stack =
 		report_table(report, catalog->stacks.count, sizeof(*verdicts));
-	word_list patterns = { 0 };
+	AUTO_FREE word_list patterns = { 0 };
 
 	vec_for(rule, &report->internals->rules)
 		vec_push(&patterns, rule->pattern);
@@ -95,7 +95,6 @@ static void judge_stacks(struct matcher *matcher, const uint32_t *baseline_stack
 		if (verdicts[id] == UNDECIDED)
 			verdicts[id] = verdicts[nodes[id].parent] ?: judge_frame(matcher, nodes[id].frame);
 	pattern_set_destroy(&matcher->patterns);
-	vec_free(&patterns);
 	free(matcher->name_verdicts);
 	free(matcher->frame_verdicts);
 }
@@ -195,14 +194,14 @@ static void suppress_in(struct matcher *matcher, struct profile *profile, enum l
 	struct side side = { profile, id, stacks, xcalloc(profile->catalog.stacks.count, sizeof(*side.blocks)), NULL };
 	bool builtin =
 		id == LEDGER_HEAP && !report->options.no_builtin_suppressions && report->internals->any_from_xtrack;
-	struct idmap excess_of_stack = { 0 };
+	AUTO_IDMAP excess_of_stack = { 0 };
 
 	if (builtin) {
 		runtime_blocks_find(report, ledger, stacks, side.blocks);
 		side.excess = runtime_excess_find(profile, side.blocks);
 	}
 
-	struct costs *excesses = hide_from_owners(report, &side, &excess_of_stack);
+	AUTO_FREE struct costs *excesses = hide_from_owners(report, &side, &excess_of_stack);
 
 	for (size_t i = 0; i < ledger->stacks.count; i++) {
 		const struct stack_costs *row = &ledger->stacks.items[i];
@@ -230,8 +229,6 @@ static void suppress_in(struct matcher *matcher, struct profile *profile, enum l
 		if (builtin && !label && !rule)
 			matcher->lacks_names |= runtime_block_lacks_names(report, report_stack(&side, row->stack));
 	}
-	idmap_destroy(&excess_of_stack);
-	free(excesses);
 	free(side.excess);
 	free(side.blocks);
 }
@@ -250,7 +247,7 @@ static void add_heaptrack_rules(struct report *report)
 static void add_embedded_rules(struct report *report)
 {
 	const struct catalog *catalog = &report->profile.catalog;
-	struct idmap seen = { 0 };
+	AUTO_IDMAP seen = { 0 };
 	struct xt_error err;
 
 	vec_for(name, &catalog->suppressions) {
@@ -263,7 +260,6 @@ static void add_embedded_rules(struct report *report)
 			finding_add(report, FOUND_BAD_SUPPRESSION,
 			            "A line of __lsan_default_suppressions() is ignored (%s).", err.text);
 	}
-	idmap_destroy(&seen);
 }
 
 static void add_findings(const struct matcher *matcher)

@@ -124,8 +124,8 @@ static void group_rows(tunable_rows *rows)
 
 tunable_rows tunable_rows_of(const struct profile *profile)
 {
-	setting_list settings = latest_settings(profile);
-	process_list selected = { 0 };
+	AUTO_FREE setting_list settings = latest_settings(profile);
+	AUTO_FREE process_list selected = { 0 };
 
 	for (uint32_t process = 0; process < profile->catalog.processes.count; process++)
 		if (is_selected(profile, process))
@@ -134,8 +134,6 @@ tunable_rows tunable_rows_of(const struct profile *profile)
 	tunable_rows rows = ungrouped_rows(&profile->catalog, &settings, &selected);
 
 	group_rows(&rows);
-	vec_free(&selected);
-	vec_free(&settings);
 	return rows;
 }
 

@@ -72,7 +72,7 @@ static bool open_output(struct job *job, struct xt_error *err)
 
 static bool copy_input(const struct job *job, uint64_t start, uint64_t end, struct xt_error *err)
 {
-	buffer scratch = { 0 };
+	AUTO_FREE buffer scratch = { 0 };
 
 	while (start < end) {
 		size_t size = MIN(end - start, (uint64_t)COPY_BYTES);
@@ -89,7 +89,6 @@ static bool copy_input(const struct job *job, uint64_t start, uint64_t end, stru
 		}
 		start += MAX(written, 0);
 	}
-	vec_free(&scratch);
 	return start == end;
 }
 

@@ -27,15 +27,13 @@ static name_id label_of(struct folder *folder, const struct display_frame *frame
 		return label;
 
 	const char *name = report_short_name(folder->report, frame->function_id);
-	char *text = *frame->file ? xasprintf("%s (%s)", name, basename(frame->file)) : xstrdup(name);
-	char *escaped = escape_text(text);
+	AUTO_FREE char *text = *frame->file ? xasprintf("%s (%s)", name, basename(frame->file)) : xstrdup(name);
+	AUTO_FREE char *escaped = escape_text(text);
 
 	for (char *semicolon = escaped; (semicolon = strchr(semicolon, ';'));)
 		*semicolon = ':';
 	label = names_intern(&folder->labels, escaped);
 	idmap_put(&folder->label_by_frame, key, label);
-	free(escaped);
-	free(text);
 	return label;
 }
 
@@ -52,8 +50,8 @@ static void find_path(struct folder *folder, uint32_t stack)
 void write_folded_stacks(FILE *out, const struct report *report, enum metric metric)
 {
 	struct folder folder = { .report = report };
-	VEC(struct line) lines = { 0 };
-	struct idmap line_by_path = { 0 };
+	AUTO_FREE VEC(struct line) lines = { 0 };
+	AUTO_IDMAP line_by_path = { 0 };
 
 	/* Stacks that differ only in their lines make one line here. */
 	for (const struct stack_costs *row = report->rows; row && row < report->rows + report->row_count; row++) {
@@ -76,9 +74,7 @@ void write_folded_stacks(FILE *out, const struct report *report, enum metric met
 		}
 		fprintf(out, "%" PRId64 "\n", line->cost);
 	}
-	vec_free(&lines);
 	vec_free(&folder.path);
-	idmap_destroy(&line_by_path);
 	idmap_destroy(&folder.label_by_frame);
 	names_destroy(&folder.labels);
 }

@@ -65,7 +65,7 @@ static void put_stack(struct writer *writer, uint32_t row)
 static void put_site_members(struct writer *writer, const struct site *site, enum metric stack_order)
 {
 	struct json *json = &writer->json;
-	ranking rows = report_top_rows(writer->report, site, stack_order, writer->stack_limit);
+	AUTO_FREE ranking rows = report_top_rows(writer->report, site, stack_order, writer->stack_limit);
 
 	put_frame_members(json, &site->where);
 	put_cost_members(writer, &site->costs, &site->variances);
@@ -79,7 +79,6 @@ static void put_site_members(struct writer *writer, const struct site *site, enu
 	vec_for(row, &rows)
 		put_stack(writer, *row);
 	json_end_array(json);
-	vec_free(&rows);
 }
 
 /* Returns the datum after the value, which for a container is the one after its end. */

@@ -10,7 +10,7 @@ enum { MAX_CODE_BYTES = 200 };
 /* Text that cannot become markup, a link, a mention or the end of a table cell. */
 static void put_prose(FILE *out, const char *text)
 {
-	char *escaped = escape_text(text);
+	AUTO_FREE char *escaped = escape_text(text);
 
 	for (const char *at = escaped; *at; at++) {
 		if (*at == '@' || *at == '#')
@@ -21,13 +21,12 @@ static void put_prose(FILE *out, const char *text)
 			fprintf(out, "%s%c", strchr("\\`*_[]|~$>", *at) || (*at == ':' && at[1] == '/') ? "\\" : "",
 			        *at);
 	}
-	free(escaped);
 }
 
 /* A code span. It cannot hold a backtick, and in a table a bar needs its backslash even here. */
 static void put_code(FILE *out, const char *text, bool in_table)
 {
-	char *escaped = escape_text(*text ? text : " ");
+	AUTO_FREE char *escaped = escape_text(*text ? text : " ");
 	const char *at = escaped;
 
 	putc('`', out);
@@ -38,7 +37,6 @@ static void put_code(FILE *out, const char *text, bool in_table)
 			fprintf(out, "%s%c", *at == '|' && in_table ? "\\" : "", *at);
 	}
 	fputs(*at ? "...`" : "`", out);
-	free(escaped);
 }
 
 static void put_site(FILE *out, const struct report *report, const struct site *site, bool in_table)
@@ -47,11 +45,10 @@ static void put_site(FILE *out, const struct report *report, const struct site *
 
 	put_code(out, report_brief_name(report, where->function_id), in_table);
 	if (*where->file) {
-		char *place = xasprintf("%s:%u", basename(where->file), where->line);
+		AUTO_FREE char *place = xasprintf("%s:%u", basename(where->file), where->line);
 
 		fputs(" at ", out);
 		put_code(out, place, in_table);
-		free(place);
 	}
 	if (site->change != SITE_KEPT)
 		fprintf(out, " (%s)", site_change_names[site->change]);

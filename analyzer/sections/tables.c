@@ -6,7 +6,7 @@ enum { MIN_OWNER_ROWS = 20, HEAPTRACK_COLUMN_WIDTH = 16 };
 
 static void add_owner_table(struct section *section, const owner_list *owners, size_t allocating, bool threads)
 {
-	ranking shown = top_owners(owners, MAX(section->options->site_limit, (size_t)MIN_OWNER_ROWS));
+	AUTO_FREE ranking shown = top_owners(owners, MAX(section->options->site_limit, (size_t)MIN_OWNER_ROWS));
 	struct table *table = add_table(section, LAYOUT_GRID, NULL);
 
 	add_column(table, threads ? "tid" : "pid", NULL);
@@ -40,7 +40,6 @@ static void add_owner_table(struct section *section, const owner_list *owners, s
 	if (allocating > shown.count)
 		table->footer = section_format(section, "and %zu more, which -n %zu shows", allocating - shown.count,
 		                               allocating);
-	vec_free(&shown);
 }
 
 /* Readers get the largest, and JSON all of them in the order in which they began. */
@@ -81,7 +80,7 @@ void build_threads(struct section *section)
 void build_sizes(struct section *section)
 {
 	const struct report *report = section->report;
-	bucket_list buckets = report_sizes(report);
+	AUTO_FREE bucket_list buckets = report_sizes(report);
 	struct table *table = add_table(section, LAYOUT_GRID, "sizes");
 
 	add_column(table, "from bytes", "min_bytes");
@@ -100,13 +99,12 @@ void build_sizes(struct section *section)
 			section, row,
 			(struct filter){ .min_size = bucket->from, .max_size = bucket->to, .has_max_size = true });
 	}
-	vec_free(&buckets);
 }
 
 void build_lifetimes(struct section *section)
 {
 	const struct report *report = section->report;
-	bucket_list buckets = report_lifetimes(report);
+	AUTO_FREE bucket_list buckets = report_lifetimes(report);
 	struct table *table = add_table(section, LAYOUT_GRID, "lifetimes");
 
 	add_column(table, "from", "min_ms");
@@ -121,7 +119,6 @@ void build_lifetimes(struct section *section)
 		        cost_cell(report, METRIC_ALLOCATIONS, bucket->count));
 	if (report->profile.from_heaptrack || report->baseline.from_heaptrack)
 		table->if_empty = "Unknown: heaptrack does not record them.";
-	vec_free(&buckets);
 }
 
 /* JSON and heaptrack_print's table have the columns in different orders. */

@@ -9,18 +9,16 @@
 void complain(const char *format, ...)
 {
 	va_list arguments;
-	char *text;
+	AUTO_FREE char *text = NULL;
 
 	va_start(arguments, format);
 	if (vasprintf(&text, format, arguments) < 0)
 		memory_exhausted();
 	va_end(arguments);
 
-	char *escaped = escape_text(text);
+	AUTO_FREE char *escaped = escape_text(text);
 
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, escaped);
-	free(escaped);
-	free(text);
 }
 
 bool flush_stream(FILE *out, const char *name, struct xt_error *err)

@@ -62,10 +62,9 @@ char *escape_text(const char *text)
 
 void put_escaped(FILE *out, const char *text)
 {
-	char *escaped = escape_text(text);
+	AUTO_FREE char *escaped = escape_text(text);
 
 	fputs(escaped, out);
-	free(escaped);
 }
 
 void put_json_string(FILE *out, const char *text)
@@ -98,7 +97,7 @@ void put_shell_word(FILE *out, const char *word)
 		return;
 	}
 
-	char *escaped = escape_text(word);
+	AUTO_FREE char *escaped = escape_text(word);
 
 	putc('\'', out);
 	for (const char *next = escaped; *next; next++) {
@@ -107,5 +106,4 @@ void put_shell_word(FILE *out, const char *word)
 		putc(*next, out);
 	}
 	putc('\'', out);
-	free(escaped);
 }

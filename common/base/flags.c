@@ -243,10 +243,9 @@ static int help_column(const struct flag_group *groups, size_t group_count)
 
 	for (const struct flag_group *group = groups; group < groups + group_count; group++) {
 		for (size_t i = 0; i < group->count; i++) {
-			char *synopsis = synopsis_of(&group->flags[i]);
+			AUTO_FREE char *synopsis = synopsis_of(&group->flags[i]);
 
 			widest = MAX(widest, strlen(synopsis));
-			free(synopsis);
 		}
 	}
 	return (int)MIN(widest + 2, MAX_HELP_COLUMN);
@@ -259,13 +258,12 @@ void flags_print_help(FILE *out, const struct flag_group *groups, size_t group_c
 	for (const struct flag_group *group = groups; group < groups + group_count; group++) {
 		fprintf(out, "\n%s:\n", group->title);
 		for (const struct flag *flag = group->flags; flag < group->flags + group->count; flag++) {
-			char *synopsis = synopsis_of(flag);
+			AUTO_FREE char *synopsis = synopsis_of(flag);
 
 			if (flag->help && strlen(synopsis) < (size_t)column)
 				fprintf(out, "%-*s%s\n", column, synopsis, flag->help);
 			else if (flag->help)
 				fprintf(out, "%s\n%*s%s\n", synopsis, column, "", flag->help);
-			free(synopsis);
 		}
 	}
 }

@@ -64,3 +64,4 @@ static inline uint32_t idmap_number(struct idmap *map, uint64_t key)
 
 /* Leaves the map empty and usable. */
 void idmap_destroy(struct idmap *map);
+#define AUTO_IDMAP __attribute__((cleanup(idmap_destroy))) struct idmap

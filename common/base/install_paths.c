@@ -7,7 +7,7 @@
 
 char *installed_path(const char *relative)
 {
-	char *prefix = realpath("/proc/self/exe", NULL);
+	AUTO_FREE char *prefix = realpath("/proc/self/exe", NULL);
 
 	if (!prefix)
 		prefix = realpath((const char *)getauxval(AT_EXECFN), NULL);
@@ -17,9 +17,5 @@ char *installed_path(const char *relative)
 		if (slash)
 			*slash = '\0';
 	}
-
-	char *path = xasprintf("%s/%s", prefix ? prefix : "/usr", relative);
-
-	free(prefix);
-	return path;
+	return xasprintf("%s/%s", prefix ? prefix : "/usr", relative);
 }

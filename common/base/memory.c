@@ -75,3 +75,11 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 	*capacity = MAX(grown, needed);
 	return xreallocarray(items, *capacity, item_size);
 }
+
+void free_variable(void *variable)
+{
+	int cause = errno;
+
+	free(*(void **)variable);
+	errno = cause;
+}

@@ -14,6 +14,10 @@ void *xreallocarray(void *block, size_t count, size_t size) __attribute__((retur
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
+/* Before a local pointer or VEC: it is freed when it goes out of scope, and errno is kept. */
+#define AUTO_FREE __attribute__((cleanup(free_variable)))
+void free_variable(void *variable);
+
 /* A zeroed VEC is empty. The macros evaluate `vec` more than once, and growing moves the items. */
 #define VEC(type)                                                                                                      \
 	struct {                                                                                                       \

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/base/bytes.h"
+#include "common/base/safe_open.h"
 #include "common/protocol/affix.h"
 
 enum { STATM_BYTES = 160, STAT_BYTES = 1280, MAX_REOPENINGS = 4 };
@@ -55,16 +56,10 @@ static bool read_statm(int fd, uint64_t *rss_bytes)
 
 static bool task_has_memory(pid_t pid, pid_t tid)
 {
-	int fd = open_in_task(pid, tid, "statm", O_RDONLY);
+	AUTO_CLOSE int fd = open_in_task(pid, tid, "statm", O_RDONLY);
 	uint64_t rss_bytes;
 
-	if (fd < 0)
-		return false;
-
-	bool has_memory = read_statm(fd, &rss_bytes);
-
-	close(fd);
-	return has_memory;
+	return fd >= 0 && read_statm(fd, &rss_bytes);
 }
 
 /* Adds the entries of a folder whose names are numbers. */
@@ -104,7 +99,7 @@ pid_t procfs_live_task(pid_t pid)
 	if (task_has_memory(pid, pid))
 		return pid;
 
-	pid_list tids = { 0 };
+	AUTO_FREE pid_list tids = { 0 };
 	pid_t found = 0;
 
 	if (!procfs_list_threads(pid, &tids))
@@ -112,7 +107,6 @@ pid_t procfs_live_task(pid_t pid)
 	vec_for(tid, &tids)
 		if (!found && *tid != pid && task_has_memory(pid, *tid))
 			found = *tid;
-	vec_free(&tids);
 	errno = ESRCH;
 	return found;
 }
@@ -159,7 +153,7 @@ char *procfs_read_thread(pid_t pid, pid_t tid, const char *name)
 
 void procfs_list_children(pid_t pid, pid_list *children)
 {
-	pid_list tids = { 0 };
+	AUTO_FREE pid_list tids = { 0 };
 
 	procfs_list_threads(pid, &tids);
 	vec_for(tid, &tids) {
@@ -169,7 +163,6 @@ void procfs_list_children(pid_t pid, pid_list *children)
 			vec_push(children, child);
 		free(text);
 	}
-	vec_free(&tids);
 }
 
 const char *procfs_field(const char *text, const char *field)
@@ -195,14 +188,13 @@ static bool parse_amount(const char *text, uint64_t *value)
 
 bool procfs_status_number(pid_t pid, const char *field, uint64_t *value)
 {
-	char *status = procfs_read(pid, "status", NULL);
+	AUTO_FREE char *status = procfs_read(pid, "status", NULL);
 
 	if (!status)
 		return false;
 
 	bool found = parse_amount(procfs_field(status, field), value);
 
-	free(status);
 	if (!found)
 		errno = ENODATA;
 	return found;
@@ -221,12 +213,10 @@ static long stat_number(const char *state, int wanted)
 struct procfs_stat procfs_read_stat(pid_t pid, pid_t tid)
 {
 	char text[STAT_BYTES] = "";
-	int fd = open_in_task(pid, tid, "stat", O_RDONLY);
+	AUTO_CLOSE int fd = open_in_task(pid, tid, "stat", O_RDONLY);
 	const char *name_end = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
 	const char *state = name_end && name_end[1] && name_end[2] ? name_end + 2 : NULL;
 
-	if (fd >= 0)
-		close(fd);
 	return (struct procfs_stat){ state ? *state : 0, stat_number(state, STAT_THREADS),
 		                     stat_number(state, STAT_WAIT_CHANNEL), stat_number(state, STAT_EXIT_CODE) };
 }
@@ -249,20 +239,17 @@ uint64_t procfs_mount_id(int fd)
 
 	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
 
-	char *text = read_whole(open(path, O_RDONLY | O_CLOEXEC), NULL);
+	AUTO_FREE char *text = read_whole(open(path, O_RDONLY | O_CLOEXEC), NULL);
 
 	parse_amount(procfs_field(text, "mnt_id"), &id);
-	free(text);
 	return id;
 }
 
 int procfs_ptrace_scope(void)
 {
-	char *text = read_whole(open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC), NULL);
-	int scope = text ? text[0] - '0' : 0;
+	AUTO_FREE char *text = read_whole(open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC), NULL);
 
-	free(text);
-	return scope;
+	return text ? text[0] - '0' : 0;
 }
 
 char *procfs_command_line(pid_t pid)

@@ -83,10 +83,9 @@ int reopen_regular_file(int handle)
 	/* Going through the handle leaves no time to swap the file for something else. */
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 
-	int fd = open(link, READING), cause = errno;
+	int fd = open(link, READING);
 
-	close(handle);
-	errno = cause;
+	close_if_open(&handle);
 	return fd;
 }
 
@@ -115,11 +114,10 @@ void fill_standard_descriptors(int flags)
 
 void redirect_to_null(int fd)
 {
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	if (null >= 0)
 		dup2(null, fd);
-	close_if_open(&null);
 }
 
 void close_if_open(int *fd)

@@ -18,3 +18,4 @@ void redirect_to_null(int fd);
 
 /* Leaves -1 in its place, and errno as it was. */
 void close_if_open(int *fd);
+#define AUTO_CLOSE __attribute__((cleanup(close_if_open)))

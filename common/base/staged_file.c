@@ -23,18 +23,15 @@ bool staged_file_open(struct staged_file *file, int target, const char *path)
 	return file->is_staged;
 }
 
-static bool copy_content(int from, int to, off_t size)
+bool copy_content(int from, int to)
 {
 	char bytes[1 << 16];
+	ssize_t count;
 
-	for (off_t done = 0; done < size;) {
-		ssize_t count = pread(from, bytes, sizeof(bytes), done);
-
-		if (count <= 0 || (count = write(to, bytes, count)) < 0)
+	for (off_t done = 0; (count = pread(from, bytes, sizeof(bytes), done)) > 0; done += count)
+		if ((count = write(to, bytes, count)) < 0)
 			return false;
-		done += count;
-	}
-	return true;
+	return count == 0;
 }
 
 bool staged_file_commit(struct staged_file *file)
@@ -48,7 +45,7 @@ bool staged_file_commit(struct staged_file *file)
 	    (errno == ENOSPC || errno == EDQUOT))
 		return false;
 	/* Emptied first, so that a copy which is cut short has nothing of the old content behind it. */
-	if (ftruncate(file->target, 0) != 0 || !copy_content(file->fd, file->target, size) ||
+	if (ftruncate(file->target, 0) != 0 || !copy_content(file->fd, file->target) ||
 	    dup3(file->target, file->fd, O_CLOEXEC) < 0)
 		return false;
 	staged_file_abandon(file);

@@ -12,6 +12,9 @@ static inline bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* Writes all of a regular file to `to`. A failure sets errno. */
+bool copy_content(int from, int to);
+
 struct staged_file {
 	int fd; /* write here, before and after the commit; the caller closes it */
 	int target;

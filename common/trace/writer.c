@@ -83,7 +83,7 @@ static bool compress_part(struct trace_writer *writer, const void *data, size_t 
 
 static bool compress_sections(struct trace_writer *writer, const struct packet_builder *packet)
 {
-	buffer heads = { 0 };
+	AUTO_FREE buffer heads = { 0 };
 	size_t head_ends[MAX_SECTIONS], head_start = 0;
 
 	vec_reserve(&heads, MAX_SECTIONS * 2 * VARINT_MAX_BYTES);
@@ -108,7 +108,6 @@ static bool compress_sections(struct trace_writer *writer, const struct packet_b
 		      compress_part(writer, section->items, section->count,
 		                    section->count >= OWN_BLOCK_BYTES ? ZSTD_e_flush : ZSTD_e_continue));
 	}
-	vec_free(&heads);
 	return ok && compress_part(writer, "", 0, ZSTD_e_end);
 }
 
@@ -181,14 +180,13 @@ static void *write_packets(void *argument)
 
 static int write_header(struct trace_writer *writer)
 {
-	buffer header = { 0 };
+	AUTO_FREE buffer header = { 0 };
 
 	buffer_bytes(&header, TRACE_MAGIC, strlen(TRACE_MAGIC));
 	buffer_varint(&header, TRACE_VERSION);
 
 	bool compressed = compress_part(writer, header.items, header.count, ZSTD_e_end);
 
-	vec_free(&header);
 	writer->size = writer->out.count;
 	return compressed ? write_all(writer->fd, writer->out.items, writer->out.count) : ENOMEM;
 }

@@ -12,10 +12,9 @@ enum { NAME_WIDTH = 43, VALUE_WIDTH = 10, RANGE_WIDTH = 27 };
 
 static void print_row(FILE *out, const char *name, const char *value, const char *range, const char *meaning)
 {
-	char *escaped = escape_text(value);
+	AUTO_FREE char *escaped = escape_text(value);
 
 	fprintf(out, "%-*s %*s  %-*s %s\n", NAME_WIDTH, name, VALUE_WIDTH, escaped, RANGE_WIDTH, range, meaning);
-	free(escaped);
 }
 
 /* The loader lists malloc's defaults as 0, and knows nothing of malloc's own limits. */
@@ -48,7 +47,7 @@ static void print_all(FILE *out, struct loader_list *loader)
 {
 	struct tunable_description facts = { .glibc_minor = glibc_minor_version() };
 	struct names names = { 0 };
-	tunable_settings in_effect = tunables_in_effect(&facts, environ, loader, &names);
+	AUTO_FREE tunable_settings in_effect = tunables_in_effect(&facts, environ, loader, &names);
 
 	print_row(out, "TUNABLE", "VALUE", "RANGE", "MEANING");
 	vec_for(listed, &loader->tunables)
@@ -62,7 +61,6 @@ static void print_all(FILE *out, struct loader_list *loader)
 			put_escaped(out, names_text(&names, setting->warning));
 			fputc('\n', out);
 		}
-	vec_free(&in_effect);
 	names_destroy(&names);
 }
 

@@ -154,13 +154,12 @@ static bool check_live(const char *list, struct xt_error *err)
 
 bool tunable_set_for_attach(const tunable_set *set, char *list, size_t size, struct xt_error *err)
 {
-	char *text = tunable_set_merge(set, NULL);
-	bool possible = check_live(text, err);
+	AUTO_FREE char *text = tunable_set_merge(set, NULL);
 
-	if (possible && (size_t)snprintf(list, size, "%s", text) >= size)
-		possible = failure(err, "the tunables take more than %zu bytes", size - 1);
-	free(text);
-	return possible;
+	if (!check_live(text, err))
+		return false;
+	return (size_t)snprintf(list, size, "%s", text) < size ||
+	       failure(err, "the tunables take more than %zu bytes", size - 1);
 }
 
 void tunable_set_destroy(tunable_set *set)

@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 #include <termios.h>
 
+#include "common/base/safe_open.h"
 #include "common/protocol/older_systems.h"
 #include "recorder/attach/target.h"
 
@@ -80,17 +81,13 @@ static enum disturbance of_reading(const struct target *target, const struct tar
 	if (!S_ISSOCK(file.stx_mode) && !is_terminal(&file))
 		return DISTURBS_NOTHING;
 
-	int fd = target_take_descriptor(target, thread->tid, their_fd);
+	AUTO_CLOSE int fd = target_take_descriptor(target, thread->tid, their_fd);
 
 	if (fd < 0 && is_virtual_terminal(&file))
 		fd = open(path, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
 		return DISTURBS_UNKNOWN;
-
-	enum disturbance disturbance = S_ISSOCK(file.stx_mode) ? of_socket(fd) : of_terminal(fd);
-
-	close(fd);
-	return disturbance;
+	return S_ISSOCK(file.stx_mode) ? of_socket(fd) : of_terminal(fd);
 }
 
 static enum disturbance of_receiving(const struct target *target, const struct target_thread *thread, uint64_t flags)

@@ -85,7 +85,7 @@ static bool is_harmless(struct sock_filter verdict, const struct needed_call *ca
 /* For any arguments. The kernel has checked that all jumps go forward and stay inside, so one pass sees every path. */
 static bool filter_tolerates(const struct sock_filter *filter, size_t length, const struct needed_call *call)
 {
-	struct accumulator *at = xcalloc(length, sizeof(*at));
+	AUTO_FREE struct accumulator *at = xcalloc(length, sizeof(*at));
 	bool tolerates = true;
 
 	at[0].state = KNOWN;
@@ -109,7 +109,6 @@ static bool filter_tolerates(const struct sock_filter *filter, size_t length, co
 				flow_into(&at[i + 1 + step.jf], at[i]);
 		}
 	}
-	free(at);
 	return tolerates;
 }
 
@@ -117,13 +116,10 @@ static bool filter_tolerates(const struct sock_filter *filter, size_t length, co
 static bool has_our_filters(pid_t pid, const struct target_thread *thread)
 {
 	uint64_t count;
-	char *ours = procfs_read(getpid(), "cgroup", NULL), *theirs = procfs_read(pid, "cgroup", NULL);
-	bool same = procfs_status_number(getpid(), "Seccomp_filters", &count) && count &&
-	            count == thread->seccomp_filters && ours && theirs && strcmp(ours, theirs) == 0;
+	AUTO_FREE char *ours = procfs_read(getpid(), "cgroup", NULL), *theirs = procfs_read(pid, "cgroup", NULL);
 
-	free(ours);
-	free(theirs);
-	return same;
+	return procfs_status_number(getpid(), "Seccomp_filters", &count) && count && count == thread->seccomp_filters &&
+	       ours && theirs && strcmp(ours, theirs) == 0;
 }
 
 /* The name of a call that the filter may answer with a signal, or NULL. */

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/safe_open.h"
+
 #ifndef SHT_RELR
 #define SHT_RELR 19
 #endif
@@ -68,7 +70,7 @@ bool shim_file_open(struct shim_file *shim, const char *preloaded_path, struct x
 
 	*shim = (struct shim_file){ .path = xasprintf("%.*s" ATTACHED_SHIM_FILE_NAME, folder_length, preloaded_path) };
 
-	int fd = open(shim->path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(shim->path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return failure(err, "%s: %m; xtrack is not fully installed", shim->path);
@@ -81,7 +83,6 @@ bool shim_file_open(struct shim_file *shim, const char *preloaded_path, struct x
 	/* All of the file is in memory by now. */
 	if (shim->elf)
 		elf_cntl(shim->elf, ELF_C_FDDONE);
-	close(fd);
 	return is_sound || failure(err, "%s: not the library of this release of xtrack", shim->path);
 }
 

@@ -78,7 +78,7 @@ static void cancel_stray_eintr(struct stopped_thread *stopped)
 
 static enum stop_result explain_refusal(const struct target *target, pid_t tid, struct xt_error *err)
 {
-	target_threads threads = { 0 };
+	AUTO_FREE target_threads threads = { 0 };
 	enum stop_result result = STOP_MISSED;
 
 	if (errno == ESRCH)
@@ -89,7 +89,6 @@ static enum stop_result explain_refusal(const struct target *target, pid_t tid, 
 	vec_for(thread, &threads)
 		if (thread->tid == tid && result == STOP_MISSED && !target_explain_denial(target, err))
 			result = STOP_FAILED;
-	vec_free(&threads);
 	return result;
 }
 
@@ -307,10 +306,9 @@ bool stopped_thread_system_call(struct stopped_thread *stopped, long number, con
 static void clear_frame(const struct stopped_thread *stopped)
 {
 	size_t size = stopped->room.range.end - stopped->frame;
-	char *zeroes = xcalloc(size, 1);
+	AUTO_FREE char *zeroes = xcalloc(size, 1);
 
 	target_write(stopped->target, stopped->frame, zeroes, size);
-	free(zeroes);
 }
 
 /*

@@ -45,7 +45,7 @@ static bool explain_errno(const struct target *target, const char *file, struct 
 static bool inspect_executable(struct target *target, struct xt_error *err)
 {
 	size_t size;
-	Elf64_auxv_t *vector = (Elf64_auxv_t *)procfs_read(target->pid, "auxv", &size);
+	AUTO_FREE Elf64_auxv_t *vector = (Elf64_auxv_t *)procfs_read(target->pid, "auxv", &size);
 	bool is_64_bit = false;
 
 	if (!vector)
@@ -55,7 +55,6 @@ static bool inspect_executable(struct target *target, struct xt_error *err)
 		target->has_interpreter |= vector[i].a_type == AT_BASE && vector[i].a_un.a_val;
 	}
 	target->is_in_exec = size < sizeof(*vector) || vector[0].a_type == AT_NULL;
-	free(vector);
 	return is_64_bit || target->is_in_exec ||
 	       failure(err, "it is a 32-bit program, and xtrack traces only 64-bit ones");
 }
@@ -105,7 +104,7 @@ bool target_write(const struct target *target, uint64_t address, const void *dat
 /* False for a thread that will never run the program's code: a dead one, or a worker of io_uring. */
 static bool read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
 {
-	char *status = procfs_read_thread(pid, tid, "status");
+	AUTO_FREE char *status = procfs_read_thread(pid, tid, "status");
 
 	if (!status)
 		return false;
@@ -118,18 +117,14 @@ static bool read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
 		.seccomp_mode = atoi(procfs_field(status, "Seccomp")),
 		.seccomp_filters = atoi(procfs_field(status, "Seccomp_filters")),
 	};
-
-	bool is_io_worker = starts_with(procfs_field(status, "Name"), "iou-");
-
-	free(status);
 	thread->call = procfs_blocking_call(pid, tid, thread->arguments);
-	return !is_io_worker && !strchr("ZX", thread->state);
+	return !starts_with(procfs_field(status, "Name"), "iou-") && !strchr("ZX", thread->state);
 }
 
 bool target_list_threads(const struct target *target, target_threads *threads, struct xt_error *err)
 {
 	struct target_thread thread;
-	pid_list tids = { 0 };
+	AUTO_FREE pid_list tids = { 0 };
 
 	threads->count = 0;
 	if (!procfs_list_threads(target->pid, &tids))
@@ -137,7 +132,6 @@ bool target_list_threads(const struct target *target, target_threads *threads, s
 	vec_for(tid, &tids)
 		if (read_thread(target->pid, *tid, &thread))
 			vec_push(threads, thread);
-	vec_free(&tids);
 	vec_for(each, threads) {
 		if (each->tracer)
 			return failure(err, "it is already traced by process %d; detach that first", each->tracer);
@@ -149,30 +143,20 @@ bool target_list_threads(const struct target *target, target_threads *threads, s
 
 int target_take_descriptor(const struct target *target, pid_t tid, int fd)
 {
-	int pidfd = syscall(SYS_pidfd_open, tid, PIDFD_OF_THREAD);
+	AUTO_CLOSE int pidfd = syscall(SYS_pidfd_open, tid, PIDFD_OF_THREAD);
 
 	if (pidfd < 0)
 		pidfd = syscall(SYS_pidfd_open, target->pid, 0);
-	if (pidfd < 0)
-		return -1;
-
-	int copy = syscall(SYS_pidfd_getfd, pidfd, fd, 0);
-
-	close_if_open(&pidfd);
-	return copy;
+	return pidfd < 0 ? -1 : syscall(SYS_pidfd_getfd, pidfd, fd, 0);
 }
 
 bool target_has_changed_page(const struct target *target, uint64_t address)
 {
 	enum { IS_OF_FILE = 61, IS_SWAPPED }; /* the bit above says that it is present */
-	int fd = procfs_open(target->pid, "pagemap", O_RDONLY);
+	AUTO_CLOSE int fd = procfs_open(target->pid, "pagemap", O_RDONLY);
 	uint64_t entry = 0;
+	bool is_known =
+		fd >= 0 && pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) > 0;
 
-	if (fd < 0)
-		return false;
-
-	bool is_known = pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) > 0;
-
-	close(fd);
 	return is_known && entry >> IS_SWAPPED != 0 && !(entry >> IS_OF_FILE & 1);
 }

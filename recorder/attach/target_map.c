@@ -172,15 +172,11 @@ static bool read_modules(struct target_map *map, const image_list *images, bool 
 
 bool target_map_read(struct target_map *map, const struct target *target, struct xt_error *err)
 {
-	image_list images = { 0 };
+	AUTO_FREE image_list images = { 0 };
 	bool is_musl = false;
 
 	*map = (struct target_map){ .target = target };
-
-	bool is_supported = read_mappings(map, &images, &is_musl, err) && read_modules(map, &images, is_musl, err);
-
-	vec_free(&images);
-	return is_supported;
+	return read_mappings(map, &images, &is_musl, err) && read_modules(map, &images, is_musl, err);
 }
 
 void target_map_free(struct target_map *map)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/base/procfs.h"
+#include "common/base/safe_open.h"
 #include "common/base/thread.h"
 #include "common/protocol/handshake.h"
 
@@ -42,21 +43,15 @@ static void *serve(void *argument)
 
 static bool enter_network_of(pid_t pid, pid_t tid)
 {
-	char *name = xasprintf("task/%d/ns/net", tid);
-	int fd = procfs_open(pid, name, O_RDONLY);
+	AUTO_FREE char *name = xasprintf("task/%d/ns/net", tid);
+	AUTO_CLOSE int fd = procfs_open(pid, name, O_RDONLY);
 	struct stat theirs, ours;
 
-	free(name);
 	/* A kernel without namespaces has no such file. */
 	if (fd < 0)
 		return true;
-
-	bool is_there =
-		(fstat(fd, &theirs) == 0 && stat("/proc/self/ns/net", &ours) == 0 && theirs.st_ino == ours.st_ino) ||
-		setns(fd, CLONE_NEWNET) == 0;
-
-	close(fd);
-	return is_there;
+	return (fstat(fd, &theirs) == 0 && stat("/proc/self/ns/net", &ours) == 0 && theirs.st_ino == ours.st_ino) ||
+	       setns(fd, CLONE_NEWNET) == 0;
 }
 
 static bool start_listening(struct welcome_server *server)
@@ -115,7 +110,7 @@ void welcome_server_stop(struct welcome_server *server)
 
 void welcome_server_take_offer(struct welcome_server *server, pid_t tid, int their_socket)
 {
-	int socket = target_take_descriptor(server->target, tid, their_socket);
+	AUTO_CLOSE int socket = target_take_descriptor(server->target, tid, their_socket);
 
 	if (socket < 0) {
 		explain_refused_offer(&server->failure);
@@ -123,5 +118,4 @@ void welcome_server_take_offer(struct welcome_server *server, pid_t tid, int the
 		return;
 	}
 	send_welcome(server, socket);
-	close(socket);
 }

@@ -73,14 +73,13 @@ static bool end_unmap(struct process_stream *stream, struct ring_state *ring, bo
 	if (ring->pending_unmaps.count == 0)
 		return false;
 
-	piece_list pieces = ring->pending_unmaps.items[--ring->pending_unmaps.count];
+	AUTO_FREE piece_list pieces = ring->pending_unmaps.items[--ring->pending_unmaps.count];
 	bool had_pieces = pieces.count > 0;
 
 	if (commits)
 		release(stream, ring, &pieces);
 	vec_for(piece, &pieces)
 		place(stream, ring, *piece);
-	vec_free(&pieces);
 	return had_pieces;
 }
 

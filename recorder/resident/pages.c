@@ -116,7 +116,7 @@ static bool read_region(struct page_table *table, int fd, struct region *rest)
 uint64_t page_table_read(struct page_table *table, pid_t pid, const struct memory_layout *layout,
                          enum page_source source)
 {
-	int fd = source == PAGES_BY_GUESS ? -1 : procfs_open(pid, "pagemap", O_RDONLY);
+	AUTO_CLOSE int fd = source == PAGES_BY_GUESS ? -1 : procfs_open(pid, "pagemap", O_RDONLY);
 	uint64_t guessed_bytes = 0;
 
 	vec_for(region, &layout->regions) {
@@ -134,7 +134,6 @@ uint64_t page_table_read(struct page_table *table, pid_t pid, const struct memor
 		mark_resident(table, rest.start, MIN(rest.end, rest.start + rest.rss_bytes));
 		guessed_bytes += rest.rss_bytes;
 	}
-	close_if_open(&fd);
 	return guessed_bytes;
 }
 

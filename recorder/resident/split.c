@@ -251,7 +251,7 @@ static void count_pages(struct resident_snapshot *snapshot, const struct residen
 /* glibc keeps the stack and data of a joined thread for the next one. Any beyond its cache are of unjoined threads. */
 static void count_threads(uint64_t *facts, pid_t pid, const struct memory_layout *layout)
 {
-	VEC(uint64_t) sizes = { 0 };
+	AUTO_FREE VEC(uint64_t) sizes = { 0 };
 	uint64_t sum = 0;
 
 	procfs_status_number(pid, "Threads", &facts[FACT_THREAD_COUNT]);
@@ -263,7 +263,6 @@ static void count_threads(uint64_t *facts, pid_t pid, const struct memory_layout
 		sum += *size;
 		facts[FACT_CACHEABLE_STACKS] += sum <= STACK_CACHE_BYTES;
 	}
-	vec_free(&sizes);
 }
 
 bool split_resident_memory(struct resident_snapshot *snapshot, const struct resident_subject *subject,

@@ -107,7 +107,7 @@ static const char *qualify(struct namer *namer, struct dwarf_file *file, struct 
 {
 	const char *labels[MOST_NESTING] = { scope.name };
 	size_t count = 1;
-	buffer text = { 0 };
+	AUTO_FREE buffer text = { 0 };
 
 	for (int steps = 1; steps < MOST_NESTING && go_to_parent(namer, &scope.die); steps++) {
 		scope = find_declaration(file, scope.die, false);
@@ -121,7 +121,6 @@ static const char *qualify(struct namer *namer, struct dwarf_file *file, struct 
 
 	name_id id = names_intern_bytes(&namer->qualified, (const char *)text.items, text.count);
 
-	vec_free(&text);
 	return names_text(&namer->qualified, id);
 }
 

@@ -114,7 +114,7 @@ static void index_functions(struct scope_index *index)
 static void index_inlined(struct scope_index *index, uint32_t function)
 {
 	struct walk walk = { .die = index->scopes.items[function].die, .unit_end = index->unit_end };
-	VEC(uint32_t) owners = { 0 }; /* by depth: the scope that the DIEs below belong to */
+	AUTO_FREE VEC(uint32_t) owners = { 0 }; /* by depth: the scope that the DIEs below belong to */
 	span_table spans = { 0 };
 
 	vec_push(&owners, function);
@@ -131,7 +131,6 @@ static void index_inlined(struct scope_index *index, uint32_t function)
 		vec_push(&owners, owner);
 	}
 	end_walk(index, &walk);
-	vec_free(&owners);
 	spans_sort(&spans);
 	vec_push(&index->inlined, spans);
 	index->scopes.items[function].table = index->inlined.count;

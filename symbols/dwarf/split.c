@@ -161,11 +161,10 @@ static bool is_package(struct elf_file *file, void *context UNUSED)
 static struct elf_file *package_of(struct split_source *source)
 {
 	if (!source->sought_package) {
-		char *path = xasprintf("%s.dwp", source->origin->path);
+		AUTO_FREE char *path = xasprintf("%s.dwp", source->origin->path);
 
 		source->package = locate_split_dwarf(source->origin, path, is_package, NULL);
 		source->sought_package = true;
-		free(path);
 	}
 	return source->package;
 }
@@ -180,7 +179,7 @@ struct split_unit split_unit_open(struct split_source *source, Dwarf_Die *skelet
 		return unit;
 
 	const char *folder = *name == '/' ? NULL : die_string(skeleton, DW_AT_comp_dir);
-	char *path = folder ? xasprintf("%s/%s", folder, name) : xstrdup(name);
+	AUTO_FREE char *path = folder ? xasprintf("%s/%s", folder, name) : xstrdup(name);
 
 	elf_file_close(locate_split_dwarf(source->origin, path, open_in, &wanted));
 	if (!unit.file.dwarf && !source->noted_absence) {
@@ -188,7 +187,6 @@ struct split_unit split_unit_open(struct split_source *source, Dwarf_Die *skelet
 		            source->origin->path, path);
 		source->noted_absence = true;
 	}
-	free(path);
 	return unit;
 }
 

@@ -52,10 +52,9 @@ static char *tunables_assignment(const char *tunables)
 	char *assignment = NULL;
 
 	if (tunable_set_add(&set, tunables, &unused)) {
-		char *merged = tunable_set_merge(&set, getenv(TUNABLES_VARIABLE));
+		AUTO_FREE char *merged = tunable_set_merge(&set, getenv(TUNABLES_VARIABLE));
 
 		assignment = xasprintf(TUNABLES_VARIABLE "=%s", merged);
-		free(merged);
 	}
 	tunable_set_destroy(&set);
 	return assignment;
@@ -65,21 +64,17 @@ static char *tunables_assignment(const char *tunables)
 static char *preload_assignment(char *library)
 {
 	struct xt_error unused;
-	char *program = xasprintf("/proc/%d/exe", getpid()), *label = xasprintf("\t%s => /", library);
-	char *listing = loader_ask((char *[]){ NULL, "--preload", library, "--list", program, NULL }, &unused);
+	AUTO_FREE char *program = xasprintf("/proc/%d/exe", getpid()), *label = xasprintf("\t%s => /", library);
+	AUTO_FREE char *listing =
+		loader_ask((char *[]){ NULL, "--preload", library, "--list", program, NULL }, &unused);
 	const char *line = listing ? strstr(listing, label) : NULL, *inherited = getenv("LD_PRELOAD") ?: "";
-	char *assignment = NULL;
 
-	if (line) {
-		const char *path = line + strlen(label) - 1;
+	if (!line)
+		return NULL;
 
-		assignment = xasprintf("LD_PRELOAD=%.*s%s%s", (int)strcspn(path, " \n"), path, *inherited ? ":" : "",
-		                       inherited);
-	}
-	free(listing);
-	free(label);
-	free(program);
-	return assignment;
+	const char *path = line + strlen(label) - 1;
+
+	return xasprintf("LD_PRELOAD=%.*s%s%s", (int)strcspn(path, " \n"), path, *inherited ? ":" : "", inherited);
 }
 
 candidate_list candidates_create(void)
@@ -117,13 +112,9 @@ void candidates_destroy(candidate_list *candidates)
 
 double candidate_median(const struct candidate *candidate, enum measure measure, size_t first)
 {
-	samples values = { 0 };
+	AUTO_FREE samples values = { 0 };
 
 	for (size_t i = first; i < candidate->runs.count; i++)
 		vec_push(&values, candidate->runs.items[i].measures[measure]);
-
-	double median = samples_median(&values);
-
-	vec_free(&values);
-	return median;
+	return samples_median(&values);
 }

@@ -34,7 +34,7 @@ static void forget_members(struct process_tree *tree)
 
 static void find_members(struct process_tree *tree)
 {
-	pid_list pids = { 0 };
+	AUTO_FREE pid_list pids = { 0 };
 
 	if (tree->adopts)
 		procfs_list_children(getpid(), &pids);
@@ -47,7 +47,6 @@ static void find_members(struct process_tree *tree)
 	vec_for(pid, &pids)
 		if (pid == pids.items || *pid != pid[-1])
 			vec_push(&tree->members, (struct rss_reader){ .pid = *pid });
-	vec_free(&pids);
 }
 
 /* A program that waits for its own orphans to go must not find them lingering as our zombies. */
@@ -78,14 +77,13 @@ uint64_t process_tree_rss_bytes(struct process_tree *tree)
 /* Signals only our own unreaped children, whose pids cannot have been reused. Returns whether there was one. */
 static bool end_orphans(void)
 {
-	pid_list orphans = { 0 };
+	AUTO_FREE pid_list orphans = { 0 };
 	bool ended_one = false;
 
 	procfs_list_children(getpid(), &orphans);
 	vec_for(orphan, &orphans)
 		if (kill(*orphan, SIGKILL) == 0)
 			ended_one |= waitpid(*orphan, NULL, 0) > 0;
-	vec_free(&orphans);
 	return ended_one;
 }
 

@@ -49,13 +49,12 @@ static bool is_too_slow(const struct search *search, const struct candidate *can
 /* Sets its gain and chance, and returns whether the gain is large enough to matter. */
 static bool compare_with_baseline(const struct search *search, struct candidate *candidate)
 {
-	samples usual = judged_costs(baseline_of(search), search->goal), costs = judged_costs(candidate, search->goal);
+	AUTO_FREE samples usual = judged_costs(baseline_of(search), search->goal);
+	AUTO_FREE samples costs = judged_costs(candidate, search->goal);
 	double usual_cost = samples_median(&usual), saving = usual_cost - samples_median(&costs);
 
 	candidate->gain = saving / usual_cost;
 	candidate->chance = samples_chance_of_lower(&costs, &usual);
-	vec_free(&costs);
-	vec_free(&usual);
 	return candidate->gain >= LEAST_GAIN && saving >= least_saving[search->goal];
 }
 
@@ -112,12 +111,11 @@ static bool run_rounds(struct search *search, const field *entrants, const char 
 	bool going = true;
 
 	for (size_t round = 1; going && round <= count; round++) {
-		field order = draw_order(search, entrants);
+		AUTO_FREE field order = draw_order(search, entrants);
 
 		for (size_t i = 0; going && order.count > 1 && i < order.count; i++)
 			going = run_once(search, order.items[i],
 			                 (struct search_step){ stage, round, count, i + 1, order.count, NULL }, err);
-		vec_free(&order);
 	}
 	return going;
 }
@@ -145,7 +143,7 @@ static bool screen(struct search *search, struct xt_error *err)
 {
 	static const char *const stages[GOAL_COUNT] = { "trying settings for memory", "trying settings for time" };
 	size_t rounds = search->slowest_baseline_s < QUICK_RUN_S ? 3 : 2;
-	field entrants = { 0 };
+	AUTO_FREE field entrants = { 0 };
 
 	vec_for(candidate, &search->candidates)
 		if (candidate->serves[search->goal] && candidate->verdict != VERDICT_FAILED)
@@ -162,7 +160,6 @@ static bool screen(struct search *search, struct xt_error *err)
 		else
 			(*entrant)->verdict = is_too_slow(search, *entrant) ? VERDICT_TOO_SLOW : VERDICT_UNCONFIRMED;
 	}
-	vec_free(&entrants);
 	return ran;
 }
 
@@ -247,12 +244,11 @@ static bool hold_finals(struct search *search, struct xt_error *err)
 	bool going = true, settled = false;
 
 	while (going && !settled && preferred(search, VERDICT_UNCONFIRMED)) {
-		field finalists = pick_finalists(search);
+		AUTO_FREE field finalists = pick_finalists(search);
 
 		going = decide(search, &finalists, err);
 		vec_for(finalist, &finalists)
 			settled |= (*finalist)->verdict >= VERDICT_NOISE;
-		vec_free(&finalists);
 	}
 	return going;
 }

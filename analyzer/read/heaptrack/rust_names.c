@@ -93,13 +93,12 @@ name_id rust_name_tidied(struct names *names, name_id name)
 		return name;
 
 	struct demangled out;
-	char *mangled = end ? mangle_again(text, end) : xstrdup(text);
+	AUTO_FREE char *mangled = end ? mangle_again(text, end) : xstrdup(text);
 	char *suffix = strstr(mangled, ".llvm.");
 
 	if (suffix)
 		*suffix = '\0';
 	if (demangle(mangled, &out))
 		name = names_intern_bytes(names, out.text, out.length);
-	free(mangled);
 	return name;
 }

@@ -59,7 +59,7 @@ static struct digest digest_of(struct side *side, name_id name)
 		return side->digests.items[name];
 
 	const char *text = catalog_text(side->catalog, name);
-	char *matched = function_name_reduce(text, NAME_TEMPLATES), *brief = function_name_reduce(text, 0);
+	AUTO_FREE char *matched = function_name_reduce(text, NAME_TEMPLATES), *brief = function_name_reduce(text, 0);
 
 	side->digests.items[name] = (struct digest){
 		.whole = hash_text(matched),
@@ -69,8 +69,6 @@ static struct digest digest_of(struct side *side, name_id name)
 		.is_known = true,
 		.has_parameters = function_name_has_parameters(text),
 	};
-	free(matched);
-	free(brief);
 	return side->digests.items[name];
 }
 
@@ -102,7 +100,7 @@ static void list_function(struct idmap *names, struct side *full, const struct s
 /* Whether each scope of the short name is one of the full name's, in the same order. */
 static bool scopes_fit(const char *short_name, const char *full_name)
 {
-	char *brief = function_name_reduce(short_name, 0), *reduced = function_name_reduce(full_name, 0);
+	AUTO_FREE char *brief = function_name_reduce(short_name, 0), *reduced = function_name_reduce(full_name, 0);
 	const char *rest = reduced, *own_name = function_name_last_part(brief);
 
 	for (const char *scope = brief, *end; rest && (end = strstr(scope, "::")) && end < own_name;) {
@@ -113,12 +111,7 @@ static bool scopes_fit(const char *short_name, const char *full_name)
 		rest = rest ? rest + length : NULL;
 		scope += length;
 	}
-
-	bool fits = rest;
-
-	free(brief);
-	free(reduced);
-	return fits;
+	return rest;
 }
 
 static void complete(const struct idmap *names, const struct catalog *full, struct side *side, struct symbol *symbol,
@@ -153,7 +146,7 @@ void short_names_complete(struct profile *one, struct profile *other)
 
 	struct side full = { .catalog = one->from_heaptrack ? &other->catalog : &one->catalog };
 	struct side side = { .catalog = one->from_heaptrack ? &one->catalog : &other->catalog };
-	struct idmap names = { 0 };
+	AUTO_IDMAP names = { 0 };
 
 	vec_for(frame, &full.catalog->frames)
 		for (size_t i = 0; i < frame->symbol_count; i++)
@@ -164,7 +157,6 @@ void short_names_complete(struct profile *one, struct profile *other)
 		for (size_t i = frame->symbol_count; i-- > 0;)
 			complete(&names, full.catalog, &side, &side.catalog->symbols.items[frame->first_symbol + i],
 			         caller_of(side.catalog, frame, i));
-	idmap_destroy(&names);
 	vec_free(&full.digests);
 	vec_free(&side.digests);
 }

@@ -29,12 +29,11 @@ struct function {
 static struct listing decode(const struct function *function, uint64_t start, uint64_t end)
 {
 	size_t size = MIN(MIN(end, function->module->code.end) - start, MAX_DECODED_BYTES);
-	uint8_t *bytes = xcalloc(size + 1, 1);
+	AUTO_FREE uint8_t *bytes = xcalloc(size + 1, 1);
 	struct listing listing = { 0 };
 
 	if (target_read(function->module->target, start, bytes, size))
 		listing.count = cs_disasm(function->decoder, bytes, size, start, 0, &listing.items);
-	free(bytes);
 	return listing;
 }
 
