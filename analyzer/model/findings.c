@@ -4,6 +4,7 @@
 
 #include "analyzer/model/internals.h"
 #include "analyzer/model/tunable_rows.h"
+#include "analyzer/read/selection.h"
 
 enum { MAX_ENDINGS = 5, MAX_TUNABLE_WARNINGS = 10, COMMAND_BYTES = 60 };
 
@@ -153,7 +154,7 @@ static void add_endings(struct report *report, const struct profile *profile, co
 /* Settings that had no effect, or one that the user may not expect. */
 static void add_tunable_warnings(struct report *report, const struct profile *profile, const char *side)
 {
-	tunable_rows rows = tunable_rows_of(profile);
+	AUTO_FREE tunable_rows rows = tunable_rows_of(profile);
 	struct names seen = { 0 };
 
 	vec_for(row, &rows)
@@ -168,33 +169,16 @@ static void add_tunable_warnings(struct report *report, const struct profile *pr
 		finding_add(report, FOUND_TUNABLE, "%s%zu more warnings about tunables are left out.", side,
 		            names_count(&seen) - MAX_TUNABLE_WARNINGS - 1);
 	names_destroy(&seen);
-	vec_free(&rows);
-}
-
-static const char *with_flag(const struct report *report, const char *flags, const char *flag, const char *value)
-{
-	return value ? report_format(report, "%s %s %s", flags, flag, value) : flags;
 }
 
 static void add_filter(struct report *report)
 {
-	const struct filter *filter = &report->options.request.filter;
-	const char *text = with_flag(report, "", "--process", filter->process);
+	AUTO_FREE char *text = filter_as_flags(&report->options.request.filter);
 
-	text = with_flag(report, text, "--thread", filter->thread);
-	if (filter->from.set)
-		text = with_flag(report, text, "--from", filter->from.mark ?: format_duration(filter->from.ms).text);
-	if (filter->to.set)
-		text = with_flag(report, text, "--to", filter->to.mark ?: format_duration(filter->to.ms).text);
-	if (filter->min_size)
-		text = with_flag(report, text, "--min-size", format_bytes((int64_t)filter->min_size).text);
-	if (filter->has_max_size)
-		text = with_flag(report, text, "--max-size", format_bytes((int64_t)filter->max_size).text);
-	text = with_flag(report, text, "--filter-bt-function", filter->function);
 	if (!*text)
 		return;
 	finding_add(report, FOUND_FILTERED,
-	            "The figures, totals included, count only the blocks chosen by%s. RSS is that of whole processes.",
+	            "The figures, totals included, count only the blocks chosen by %s. RSS is that of whole processes.",
 	            text);
 	if (report->ledger->totals.allocations == 0 && report->totals_before.allocations == 0)
 		finding_add(report, FOUND_NO_MATCH, "No block passes the filters, so every cost is 0.");

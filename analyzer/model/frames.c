@@ -15,11 +15,10 @@ name_id derived_name(const struct report *report, name_id function, enum name_fo
 	if (derived || !function)
 		return derived;
 
-	char *text = function_name_reduce(names_text(internals->names, function), parts[form]);
+	AUTO_FREE char *text = function_name_reduce(names_text(internals->names, function), parts[form]);
 
 	derived = *text ? names_intern(internals->names, text) : function;
 	idmap_put(&internals->derived_names[form], function, derived);
-	free(text);
 	return derived;
 }
 
@@ -47,10 +46,10 @@ static name_id address_name(const struct report *report, uint32_t id)
 		return *name;
 
 	const char *module = basename(catalog_text(catalog, catalog->modules.items[frame->module].path));
-	char *text = id == 0 ? xstrdup("??") : xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->offset);
+	AUTO_FREE char *text =
+		id == 0 ? xstrdup("??") : xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", frame->offset);
 
 	*name = names_intern(report->internals->names, text);
-	free(text);
 	return *name;
 }
 

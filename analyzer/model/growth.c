@@ -234,7 +234,7 @@ static const struct site *site_of_change(const struct report *report, const stru
 static uint32_t *number_candidates(const struct report *report, const struct grid *grid, size_t *count)
 {
 	uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
-	uint32_t *last_gain = xcalloc(report->sites.count + 1, sizeof(*last_gain));
+	AUTO_FREE uint32_t *last_gain = xcalloc(report->sites.count + 1, sizeof(*last_gain));
 
 	*count = 0;
 	vec_for(point, &report->ledger->timeline) {
@@ -250,7 +250,6 @@ static uint32_t *number_candidates(const struct report *report, const struct gri
 			last_gain[site->id] = interval;
 		}
 	}
-	free(last_gain);
 	return numbers;
 }
 
@@ -291,8 +290,8 @@ void growth_measure(struct report *report)
 	if (end - first < MIN_POINTS)
 		return;
 
-	uint32_t *numbers = number_candidates(report, &grid, &candidates);
-	int64_t *table = read_live_bytes(report, &grid, numbers, candidates);
+	AUTO_FREE uint32_t *numbers = number_candidates(report, &grid, &candidates);
+	AUTO_FREE int64_t *table = read_live_bytes(report, &grid, numbers, candidates);
 	double sample_bytes = report->sampled ? (double)report->profile.catalog.sample_bytes : 0;
 
 	vec_for(site, &report->sites) {
@@ -307,8 +306,6 @@ void growth_measure(struct report *report)
 			growth_rate((struct series){ grid.points + first, bytes + first, end - first, sample_bytes,
 		                                     (double)report->ledger->totals.peak_bytes });
 	}
-	free(table);
-	free(numbers);
 }
 
 ranking report_growing_sites(const struct report *report, size_t limit)
@@ -323,7 +320,7 @@ ranking report_growing_sites(const struct report *report, size_t limit)
 int64_t *report_live_bytes(const struct report *report, const ranking *sites, size_t *length)
 {
 	struct grid grid = grid_of(report);
-	uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
+	AUTO_FREE uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
 
 	for (size_t i = 0; i < sites->count; i++) {
 		assert(sites->items[i] < report->sites.count);
@@ -332,7 +329,6 @@ int64_t *report_live_bytes(const struct report *report, const ranking *sites, si
 
 	int64_t *table = read_live_bytes(report, &grid, numbers, sites->count);
 
-	free(numbers);
 	*length = grid.count;
 	return table;
 }

@@ -39,7 +39,7 @@ static struct costs costs_after(const struct site *site)
 
 static void hint_at_growth(struct report *report)
 {
-	ranking growing = report_growing_sites(report, 1);
+	AUTO_FREE ranking growing = report_growing_sites(report, 1);
 
 	vec_for(id, &growing) {
 		const struct site *site = report->sites.items[*id];
@@ -49,7 +49,6 @@ static void hint_at_growth(struct report *report)
 			               report_brief_name(report, site->where.function_id),
 			               report->sampled ? "roughly " : "", format_bytes(site->growth_bytes_per_s).text);
 	}
-	vec_free(&growing);
 }
 
 /* One hint for those of the modules that --symbolize could name, or one for the others. */
@@ -74,7 +73,7 @@ static void hint_at_missing_names(struct report *report)
 {
 	const struct catalog *catalog = &report->profile.catalog;
 	const struct costs *totals = &report->ledger->totals;
-	struct costs *by_module = xcalloc(catalog->modules.count, sizeof(*by_module));
+	AUTO_FREE struct costs *by_module = xcalloc(catalog->modules.count, sizeof(*by_module));
 	struct top top = { .limit = MAX_NAMELESS_MODULES };
 
 	vec_for(site, &report->sites) {
@@ -90,23 +89,20 @@ static void hint_at_missing_names(struct report *report)
 		     is_share(by_module[id].leaked_bytes, totals->leaked_bytes, NAMELESS_PERCENT)))
 			top_offer(&top, id, by_module[id].allocations, 0);
 
-	ranking modules = top_finish(&top);
+	AUTO_FREE ranking modules = top_finish(&top);
 
 	name_modules(report, &modules, true,
 	             "stripped. For names, build with -g, or run xtrack_print --symbolize OUT.zst on this trace, with "
 	             "debug symbols installed or with --debuginfod.");
 	name_modules(report, &modules, false, "without debug information. Build with -g for files and lines.");
-	vec_free(&modules);
-	free(by_module);
 }
 
 /* A site of the function that makes nearly all allocations; NULL if there is none. */
 static const struct site *dominant_site(const struct report *report, int64_t *allocations)
 {
-	ranking top = report_top_sites(report, METRIC_ALLOCATIONS, 1);
+	AUTO_FREE ranking top = report_top_sites(report, METRIC_ALLOCATIONS, 1);
 	const struct site *first = top.count ? report->sites.items[top.items[0]] : NULL;
 
-	vec_free(&top);
 	*allocations = 0;
 	vec_for(site, &report->sites)
 		if (first && (*site)->where.function_id == first->where.function_id)
@@ -169,7 +165,7 @@ static size_t find_wrappers(const struct report *report, const struct site *site
 static void hint_at_wrapper(struct report *report)
 {
 	int64_t allocations;
-	ranking wrappers = { 0 };
+	AUTO_FREE ranking wrappers = { 0 };
 
 	if (report->is_diff || report->totals.allocations < WRAPPER_MIN_ALLOCATIONS || report->sites.count == 0)
 		return;
@@ -193,7 +189,6 @@ static void hint_at_wrapper(struct report *report)
 			report_brief_name(report, site->where.function_id),
 			100 * (double)allocations / (double)report->totals.allocations, flags);
 	}
-	vec_free(&wrappers);
 }
 
 static void hint_at_few_allocations(struct report *report)

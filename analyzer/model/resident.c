@@ -20,7 +20,8 @@ const struct resident_part_name resident_part_names[PART_COUNT] = {
 static struct resident_split largest_split(const struct profile *profile)
 {
 	const struct catalog *catalog = &profile->catalog;
-	const struct resident_snapshot **last = xcalloc(catalog->processes.count * MOMENT_COUNT + 1, sizeof(*last));
+	AUTO_FREE const struct resident_snapshot **last =
+		xcalloc(catalog->processes.count * MOMENT_COUNT + 1, sizeof(*last));
 	struct resident_split largest = { 0 };
 	size_t count = 0;
 
@@ -42,7 +43,6 @@ static struct resident_split largest_split(const struct profile *profile)
 				               [MOMENT_END] = resident_snapshot_rss(end) },
 			};
 	}
-	free(last);
 	largest.process_count = count;
 	return largest;
 }
@@ -81,7 +81,7 @@ static int by_pinned_bytes(const void *left, const void *right)
 static void group_pinning(struct resident_analysis *analysis, const struct report *report)
 {
 	const struct resident_snapshot *snapshot = analysis->split.at[analysis->focus];
-	struct idmap row_of_site = { 0 };
+	AUTO_IDMAP row_of_site = { 0 };
 
 	if (!resident_is_notable(analysis, snapshot->part_bytes[PART_HEAP_FREE]))
 		return;
@@ -92,7 +92,6 @@ static void group_pinning(struct resident_analysis *analysis, const struct repor
 
 		sum->pinned_bytes += pin->pinned_bytes;
 	}
-	idmap_destroy(&row_of_site);
 	vec_sort(&analysis->pinning, by_pinned_bytes);
 	while (analysis->pinning.count > 1 &&
 	       vec_last(&analysis->pinning)->pinned_bytes < analysis->pinning.items[0].pinned_bytes / NEGLIGIBLE_SHARE)
@@ -110,7 +109,7 @@ static int by_resident_bytes(const void *left, const void *right)
 
 static void list_libraries(struct resident_analysis *analysis, const struct catalog *catalog)
 {
-	struct idmap row_of_path = { 0 };
+	AUTO_IDMAP row_of_path = { 0 };
 
 	for (int moment = 0; moment < MOMENT_COUNT; moment++)
 		vec_for(library, &analysis->split.at[moment]->libraries) {
@@ -120,7 +119,6 @@ static void list_libraries(struct resident_analysis *analysis, const struct cata
 
 			row->resident_bytes[moment] += library->resident_bytes;
 		}
-	idmap_destroy(&row_of_path);
 	vec_sort(&analysis->libraries, by_resident_bytes);
 }
 

@@ -283,7 +283,7 @@ static void find_iostream_buffers(const struct report *report, struct buffer_lea
 	enum { STREAMS = 3, WIDE = 1 << 16, MAX_DISTANCE = 6 };
 
 	for (unsigned distance = 1; distance <= MAX_DISTANCE; distance++) {
-		struct idmap counts = { 0 };
+		AUTO_IDMAP counts = { 0 };
 
 		for (struct buffer_leak *leak = leaks; leak < leaks + count; leak++) {
 			leak->ancestor = parent_of(report, leak->ancestor);
@@ -293,7 +293,6 @@ static void find_iostream_buffers(const struct report *report, struct buffer_lea
 		for (struct buffer_leak *leak = leaks; leak < leaks + count; leak++)
 			if (leak->ancestor != 0 && idmap_get(&counts, leak->ancestor) == STREAMS * WIDE + STREAMS)
 				leak->block->use = USE_IOSTREAMS;
-		idmap_destroy(&counts);
 	}
 }
 

@@ -77,11 +77,11 @@ static void list_rows_by_site(struct report *report)
 /* Nameless code of different builds is one site, which an offset would misdescribe. */
 static void name_after_module(const struct report *report, struct display_frame *where)
 {
-	char *name = xasprintf("[unnamed code in %s]", *where->module ? basename(where->module) : "no module");
+	AUTO_FREE char *name =
+		xasprintf("[unnamed code in %s]", *where->module ? basename(where->module) : "no module");
 
 	where->function_id = names_intern(report->internals->names, name);
 	where->function = names_text(report->internals->names, where->function_id);
-	free(name);
 }
 
 /* Across builds a site is a whole function. It points at the line that changed most, in the newer build if it can. */

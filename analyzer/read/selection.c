@@ -10,6 +10,31 @@ bool filter_is_empty(const struct filter *filter)
 	       filter->min_size == 0 && !filter->has_max_size;
 }
 
+static void append_flag(char **flags, const char *flag, const char *value)
+{
+	AUTO_FREE char *before = *flags;
+
+	*flags = value ? xasprintf("%s%s%s %s", before, *before ? " " : "", flag, value) : xstrdup(before);
+}
+
+char *filter_as_flags(const struct filter *filter)
+{
+	char *flags = xstrdup("");
+
+	append_flag(&flags, "--process", filter->process);
+	append_flag(&flags, "--thread", filter->thread);
+	if (filter->from.set)
+		append_flag(&flags, "--from", filter->from.mark ?: format_duration(filter->from.ms).text);
+	if (filter->to.set)
+		append_flag(&flags, "--to", filter->to.mark ?: format_duration(filter->to.ms).text);
+	if (filter->min_size)
+		append_flag(&flags, "--min-size", format_bytes((int64_t)filter->min_size).text);
+	if (filter->has_max_size)
+		append_flag(&flags, "--max-size", format_bytes((int64_t)filter->max_size).text);
+	append_flag(&flags, "--filter-bt-function", filter->function);
+	return flags;
+}
+
 static bool is_number(const char *text, uint32_t value)
 {
 	char *end;

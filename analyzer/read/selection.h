@@ -12,6 +12,9 @@ struct selection {
 
 bool filter_is_empty(const struct filter *filter);
 
+/* As on a command line: "--thread io --from 2.00s". The caller frees it. */
+char *filter_as_flags(const struct filter *filter);
+
 /* Fails if the filter names a process, thread or mark that the catalog lacks. Destroy it either way. */
 bool selection_init(struct selection *selection, const struct catalog *catalog, const struct filter *filter,
                     const char *path, struct xt_error *err);

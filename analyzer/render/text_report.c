@@ -15,21 +15,19 @@ static void print_command(struct text *text, const char *label, const char *comm
 
 static void print_verdict(struct text *text, const struct paragraph *paragraph)
 {
-	char *label = xasprintf("  %-10s", paragraph->label);
-	char *words = xasprintf("%s: %s", paragraph->code, paragraph->text);
+	AUTO_FREE char *label = xasprintf("  %-10s", paragraph->label);
+	AUTO_FREE char *words = xasprintf("%s: %s", paragraph->code, paragraph->text);
 
 	for (char *letter = label; *letter && paragraph->tone == TONE_BAD; letter++)
 		*letter = (char)toupper(*letter);
 	text_paragraph(text, style_of_tone(paragraph->tone), label, words);
-	free(label);
-	free(words);
 }
 
 /* What is to be typed has a line of its own, so that it is never wrapped. */
 static void print_paragraph(struct text *text, const struct paragraph *paragraph)
 {
 	enum text_style style = style_of_tone(paragraph->tone);
-	char *label = paragraph->label ? xasprintf("%s: ", paragraph->label) : xstrdup("  ");
+	AUTO_FREE char *label = paragraph->label ? xasprintf("%s: ", paragraph->label) : xstrdup("  ");
 
 	if (paragraph->code) {
 		text_print(text, style, "%s", label);
@@ -39,7 +37,6 @@ static void print_paragraph(struct text *text, const struct paragraph *paragraph
 			*letter = ' ';
 	}
 	text_paragraph(text, style, label, paragraph->text);
-	free(label);
 }
 
 static void print_section(struct text *text, const struct section *section)

@@ -242,7 +242,7 @@ static void print_bar(struct text *text, double share)
 
 static void print_grid(struct text *text, const struct table *table)
 {
-	struct span_of_column *spans = measure_columns(text->report, table);
+	AUTO_FREE struct span_of_column *spans = measure_columns(text->report, table);
 	double most = 1;
 
 	if (!table->hides_titles) {
@@ -257,7 +257,6 @@ static void print_grid(struct text *text, const struct table *table)
 			print_bar(text, fabs((double)(*row)->cells[table->figure_column].value) / most);
 		text_end_line(text);
 	}
-	free(spans);
 }
 
 void text_table(struct text *text, const struct table *table)

@@ -6,14 +6,13 @@
 /* Without a table of processes, the totals say how the one process ended. */
 static const char *describe_only_ending(struct section *section)
 {
-	owner_list processes = report_owners(section->report, false);
+	AUTO_FREE owner_list processes = report_owners(section->report, false);
 	const struct process *only = processes.count == 1 ? processes.items[0].process : NULL;
 	size_t allocating = 0;
 
 	vec_for(owner, &processes)
 		if (owner->allocated)
 			only = allocating++ == 0 ? owner->process : NULL;
-	vec_free(&processes);
 	return only && only->pid != 0
 	               ? section_format(section, "pid %u ended: %s", only->pid, process_ending_text(only).text)
 	               : NULL;

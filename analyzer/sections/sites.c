@@ -135,8 +135,8 @@ void build_ranked(struct section *section)
 	const struct section_options *options = section->options;
 	enum metric metric = section->type->metric;
 	bool by_site = options->merge_backtraces || options->sites_only;
-	ranking best = by_site ? report_top_sites(report, metric, options->site_limit)
-	                       : report_top_rows(report, NULL, metric, options->site_limit);
+	AUTO_FREE ranking best = by_site ? report_top_sites(report, metric, options->site_limit)
+	                                 : report_top_rows(report, NULL, metric, options->site_limit);
 	struct table *table = add_cost_table(section, LAYOUT_ENTRIES, section->type->key, "Site", section->type->title);
 
 	if (!report->is_diff)
@@ -151,7 +151,6 @@ void build_ranked(struct section *section)
 		else
 			add_whole_stack(section, table, *index);
 	}
-	vec_free(&best);
 }
 
 void build_site_counts(struct section *section)
@@ -170,7 +169,7 @@ void build_site_counts(struct section *section)
 void build_growing(struct section *section)
 {
 	const struct report *report = section->report;
-	ranking best = report_growing_sites(report, section->options->site_limit);
+	AUTO_FREE ranking best = report_growing_sites(report, section->options->site_limit);
 
 	if (best.count == 0) {
 		data_begin(section, DATUM_ARRAY, section->type->key);
@@ -202,13 +201,12 @@ void build_growing(struct section *section)
 		                       format_bytes(live[length - 1]).text);
 		live += length;
 	}
-	vec_free(&best);
 }
 
 void build_mappings(struct section *section)
 {
 	const struct costs *totals = &section->report->profile.ledgers[LEDGER_MAPPED].totals;
-	mapping_list sites = report_mappings(section->report, section->options->site_limit);
+	AUTO_FREE mapping_list sites = report_mappings(section->report, section->options->site_limit);
 
 	if (sites.count == 0)
 		return;
@@ -230,5 +228,4 @@ void build_mappings(struct section *section)
 		data_end(section);
 	}
 	data_end(section);
-	vec_free(&sites);
 }

@@ -10,7 +10,7 @@ bool frame_matches(const struct display_frame *frame, const char *text)
 void call_search_init(struct call_search *search, const struct call_graph *graph, const char *text)
 {
 	const struct call *calls = graph->calls.items;
-	bool *place_matches = xcalloc(graph->places.count, sizeof(bool));
+	AUTO_FREE bool *place_matches = xcalloc(graph->places.count, sizeof(bool));
 	uint8_t *marks = xcalloc(graph->calls.count, sizeof(uint8_t));
 
 	*search = (struct call_search){ .marks = marks };
@@ -28,7 +28,6 @@ void call_search_init(struct call_search *search, const struct call_graph *graph
 	for (size_t call = graph->calls.count - 1; call > 0; call--)
 		if (marks[call] & (MATCH_HERE | MATCH_IN_CALLEES))
 			marks[calls[call].parent] |= MATCH_IN_CALLEES;
-	free(place_matches);
 }
 
 void call_search_destroy(struct call_search *search)

@@ -84,13 +84,12 @@ static int compare_bands(const void *a, const void *b)
 static void choose_bands(struct chart *chart, struct tracker *tracker, size_t max_sites)
 {
 	if (tracker->kind == CHART_CONSUMED) {
-		ranking growing = report_growing_sites(tracker->report, max_sites / 2);
+		AUTO_FREE ranking growing = report_growing_sites(tracker->report, max_sites / 2);
 		int64_t visible = MAX(tracker->report->ledger->totals.peak_bytes / VISIBLE_SHARE_DIVISOR, 0);
 
 		vec_for(id, &growing)
 			if (*id < tracker->tracks.count && tracker->tracks.items[*id].highest > visible)
 				choose(chart, &tracker->tracks.items[*id]);
-		vec_free(&growing);
 	}
 	while (chart->bands.count < max_sites) {
 		struct site_track *best = NULL;

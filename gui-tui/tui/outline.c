@@ -41,12 +41,11 @@ static ranking path_to(const struct call_tree *tree, uint32_t node)
 
 uint64_t key_of_node(const struct call_tree *tree, uint32_t node)
 {
-	ranking path = path_to(tree, node);
+	AUTO_FREE ranking path = path_to(tree, node);
 	uint64_t key = 0;
 
 	vec_for(step, &path)
 		key = key_of_child(tree, key, *step);
-	vec_free(&path);
 	return key;
 }
 
@@ -72,7 +71,7 @@ static bool is_heavy(const struct call_tree *tree, uint32_t node)
 
 void outline_prepare(struct call_tree *tree, const struct idmap *open)
 {
-	VEC(uint64_t) keys = { 0 };
+	AUTO_FREE VEC(uint64_t) keys = { 0 };
 	size_t work = 0;
 
 	vec_push(&keys, 0);
@@ -88,7 +87,6 @@ void outline_prepare(struct call_tree *tree, const struct idmap *open)
 			work += members;
 		}
 	}
-	vec_free(&keys);
 }
 
 /* A position in the tree as it is shown: the siblings at each level, and which of them the path goes through. */
@@ -154,7 +152,7 @@ static void step_back(struct cursor *cursor)
 
 static void seek(struct cursor *cursor, uint32_t node)
 {
-	ranking path = path_to(cursor->search->tree, node);
+	AUTO_FREE ranking path = path_to(cursor->search->tree, node);
 
 	for (size_t depth = 0; depth < path.count && descend(cursor, true); depth++) {
 		struct level *level = vec_last(&cursor->levels);
@@ -162,7 +160,6 @@ static void seek(struct cursor *cursor, uint32_t node)
 		while (level->index > 0 && level->siblings.items[level->index] != path.items[depth])
 			level->index--;
 	}
-	vec_free(&path);
 }
 
 uint32_t outline_find(const struct outline_search *search, uint32_t node, enum action action)

@@ -58,10 +58,9 @@ static bool read_under(struct source *source, const char *folder, const char *pa
 	for (int tries = 0; path && !source->found && tries < MAX_PATH_DEPTH; tries++) {
 		path += strspn(path, "/");
 
-		char *candidate = xasprintf("%s/%s", folder, path);
+		AUTO_FREE char *candidate = xasprintf("%s/%s", folder, path);
 
 		read_file(source, candidate);
-		free(candidate);
 		path = strchr(path, '/');
 	}
 	return source->found;
@@ -137,13 +136,12 @@ void source_draw(struct source *source, struct rect area, const struct display_f
 		return;
 	}
 
-	char *name = xasprintf("%s:%u", basename(source->found), where->line);
+	AUTO_FREE char *name = xasprintf("%s:%u", basename(source->found), where->line);
 
 	if (where->line > source->line_starts.count || (recorded_unix_ms && source->changed_unix_ms > recorded_unix_ms))
 		pen_text_right(&title, ink(INK_WARNING), " changed since the recording ");
 	else
 		pen_text_right(&title, ink(INK_FAINT), " e opens it in $EDITOR ");
 	paint_rule(title, ink(INK_ACCENT), name);
-	free(name);
 	draw_lines(source, area, where->line);
 }

@@ -76,12 +76,11 @@ static void fill(struct app *app, struct view *view)
 	flame->app = app;
 	flame->tree = &app->snapshot->trees[CALLS_TOP_DOWN];
 	for (size_t depth = 0; depth < flame->path.count && node_of(flame, node)->depth == depth; depth++) {
-		ranking children = children_of(flame, node);
+		AUTO_FREE ranking children = children_of(flame, node);
 
 		vec_for(child, &children)
 			if (key_of_child(flame->tree, 0, *child) == flame->path.items[depth])
 				node = *child;
-		vec_free(&children);
 	}
 	select_node(flame, node);
 }
@@ -108,7 +107,7 @@ static void step_down(struct flame *flame, box_list *boxes, uint32_t depth)
 		return;
 	}
 	vec_for(box, boxes) {
-		ranking children = children_of(flame, box->node);
+		AUTO_FREE ranking children = children_of(flame, box->node);
 		double left = box->left, scale = (box->right - left) / (double)MAX(weight_of(flame, box->node), 1);
 
 		vec_for(child, &children) {
@@ -119,7 +118,6 @@ static void step_down(struct flame *flame, box_list *boxes, uint32_t depth)
 				vec_push(&below, next);
 			left = next.right;
 		}
-		vec_free(&children);
 	}
 	vec_free(boxes);
 	*boxes = below;
@@ -211,7 +209,7 @@ static void draw(struct app *app, struct view *view, struct rect area)
 	scroll_to_selection(flame);
 	draw_figures(app, flame, figures);
 
-	box_list boxes = level_at(flame, flame->top_depth);
+	AUTO_FREE box_list boxes = level_at(flame, flame->top_depth);
 
 	for (int line = 0; line < area.height; line++) {
 		/* Backwards, so that a selected sliver is not covered by the box after it. */
@@ -219,7 +217,6 @@ static void draw(struct app *app, struct view *view, struct rect area)
 			draw_box(flame, &boxes.items[i], pen_at(area, line));
 		step_down(flame, &boxes, flame->top_depth + line + 1);
 	}
-	vec_free(&boxes);
 }
 
 /* Siblings come first, however thin, so that every box can be reached. */
@@ -231,8 +228,8 @@ static uint32_t neighbour(struct flame *flame, int step)
 	if (depth == 0)
 		return 0;
 
-	ranking siblings = children_of(flame, selected->parent);
-	box_list boxes = level_at(flame, depth);
+	AUTO_FREE ranking siblings = children_of(flame, selected->parent);
+	AUTO_FREE box_list boxes = level_at(flame, depth);
 
 	for (size_t i = 0; i < boxes.count; i++)
 		if (boxes.items[i].node == flame->selected && i + step < boxes.count)
@@ -240,19 +237,16 @@ static uint32_t neighbour(struct flame *flame, int step)
 	for (size_t i = 0; i < siblings.count; i++)
 		if (siblings.items[i] == flame->selected && i + step < siblings.count)
 			found = siblings.items[i + step];
-	vec_free(&boxes);
-	vec_free(&siblings);
 	return found;
 }
 
 static uint32_t heaviest_below(struct flame *flame, uint32_t node, size_t levels)
 {
 	for (bool goes_on = true; goes_on && levels > 0; levels--) {
-		ranking children = children_of(flame, node);
+		AUTO_FREE ranking children = children_of(flame, node);
 
 		goes_on = children.count > 0;
 		node = goes_on ? children.items[0] : node;
-		vec_free(&children);
 	}
 	return node;
 }

@@ -36,10 +36,9 @@ static void fill(struct app *app, struct view *view)
 	const struct report *report = app_report(app);
 	struct summary *summary = view->state;
 	struct list *list = view->focus = &view->list;
-	ranking growing = report_growing_sites(report, 1);
+	AUTO_FREE ranking growing = report_growing_sites(report, 1);
 
 	summary->fastest_growing = growing.count && !report->is_diff ? report->sites.items[growing.items[0]] : NULL;
-	vec_free(&growing);
 	list_clear(list, nothing_to_show(app));
 	if (summary->fastest_growing)
 		add_growth_column(list);

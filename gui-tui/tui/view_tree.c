@@ -38,7 +38,7 @@ static list_rows children_of(const struct tree_view *state, uint32_t parent, uin
 /* A chain of only children stays at one indentation, or a deep stack would leave the screen. */
 static void push_children(const struct tree_view *state, list_rows *pending, const struct list_row *parent)
 {
-	list_rows children = children_of(state, parent->id, parent->key);
+	AUTO_FREE list_rows children = children_of(state, parent->id, parent->key);
 	const struct call_node *nodes = state->tree->nodes.items;
 	bool is_chain = children.count == 1 && nodes[nodes[parent->id].parent].child_count == 1;
 
@@ -47,7 +47,6 @@ static void push_children(const struct tree_view *state, list_rows *pending, con
 			parent->indent + (parent->id != 0 && (!is_chain || nodes[parent->id].depth == 1));
 		vec_push(pending, children.items[i]);
 	}
-	vec_free(&children);
 }
 
 static void open_node(const struct tree_view *state, uint32_t node)
@@ -63,7 +62,7 @@ static void open_path(const struct tree_view *state, uint32_t node, int levels, 
 
 		work += opened->expanded ? 0 : opened->member_count;
 
-		ranking heaviest = call_tree_heaviest(state->tree, node, state->app->metric);
+		AUTO_FREE ranking heaviest = call_tree_heaviest(state->tree, node, state->app->metric);
 
 		opened = &state->tree->nodes.items[node];
 		if (node != 0)
@@ -71,7 +70,6 @@ static void open_path(const struct tree_view *state, uint32_t node, int levels, 
 		node = opened->child_count == 1          ? opened->first_child
 		       : heaviest.count && !while_single ? heaviest.items[0]
 		                                         : 0;
-		vec_free(&heaviest);
 		if (node == 0)
 			return;
 	}
@@ -83,7 +81,7 @@ static void fill(struct app *app, struct view *view)
 	struct tree_view *state = view->state;
 	struct list *list = view->focus = &view->list;
 	bool was_filled = state->tree;
-	list_rows pending = { 0 };
+	AUTO_FREE list_rows pending = { 0 };
 
 	*state = (struct tree_view){ app, list, &app->snapshot->trees[direction], &app->open[direction] };
 	if (!was_filled && direction == CALLS_TOP_DOWN)
@@ -101,7 +99,6 @@ static void fill(struct app *app, struct view *view)
 		if (row.fold == FOLD_OPEN)
 			push_children(state, &pending, &row);
 	}
-	vec_free(&pending);
 	list_finish(list);
 }
 
@@ -119,12 +116,11 @@ static void reveal(const struct tree_view *state, uint32_t node)
 
 static ranking shown_children(void *context, uint32_t node)
 {
-	list_rows rows = children_of(context, node, 0);
+	AUTO_FREE list_rows rows = children_of(context, node, 0);
 	ranking ids = { 0 };
 
 	vec_for(row, &rows)
 		vec_push(&ids, row->id);
-	vec_free(&rows);
 	return ids;
 }
 

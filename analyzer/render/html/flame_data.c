@@ -45,7 +45,7 @@ static bool is_light(const struct flame *flame, const struct box *box)
 
 static void push_children(struct flame *flame, const struct box *parent)
 {
-	ranking children = call_tree_heaviest(flame->tree, parent->node, flame->metric);
+	AUTO_FREE ranking children = call_tree_heaviest(flame->tree, parent->node, flame->metric);
 	struct box rest = { parent->node, parent->depth + 1, .merged = true };
 	bool too_deep = parent->depth >= directions[flame->tree->direction].max_depth;
 
@@ -65,7 +65,6 @@ static void push_children(struct flame *flame, const struct box *parent)
 		vec_push(&flame->pending, rest);
 	for (; children.count > 0; children.count--)
 		vec_push(&flame->pending, box_of(flame, *vec_last(&children)));
-	vec_free(&children);
 }
 
 /* Gives up as soon as the boxes are too many. */

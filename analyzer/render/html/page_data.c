@@ -50,20 +50,18 @@ static char *shown_text(struct page_data *page, const char *text, size_t max_byt
 	if (!text[length])
 		return escape_text(text);
 
-	char *start = xasprintf("%.*s\u2026", (int)length, text);
+	AUTO_FREE char *start = xasprintf("%.*s\u2026", (int)length, text);
 	char *shown = escape_text(start);
 
 	page->shortened_text = true;
-	free(start);
 	return shown;
 }
 
 static name_id number_text(struct page_data *page, const char *text)
 {
-	char *shown = shown_text(page, text, NAME_BYTES);
+	AUTO_FREE char *shown = shown_text(page, text, NAME_BYTES);
 	name_id id = names_intern(&page->texts, shown);
 
-	free(shown);
 	return id;
 }
 
@@ -96,10 +94,9 @@ uint32_t page_frame(struct page_data *page, const struct display_frame *frame)
 
 void page_string(struct page_data *page, const char *key, const char *text)
 {
-	char *shown = text ? shown_text(page, text, SENTENCE_BYTES) : NULL;
+	AUTO_FREE char *shown = text ? shown_text(page, text, SENTENCE_BYTES) : NULL;
 
 	json_string(&page->json, key, shown);
-	free(shown);
 }
 
 void page_numbers(struct page_data *page, const char *key, const int64_t *numbers, size_t count)

@@ -94,23 +94,21 @@ static void write_paths(struct site_writer *writer, const struct site *site)
 	const struct path_limits *limits = writer->frames_written < page_limit(page, AMPLE_FRAMES) ? &ample : &sparing;
 	size_t count = count_paths(page->report, site);
 	size_t per_metric = count <= limits->paths_per_metric * METRIC_COUNT ? count : limits->paths_per_metric;
-	struct idmap written = { 0 };
+	AUTO_IDMAP written = { 0 };
 
 	writer->paths_in_all += count;
 	json_uint(&page->json, "pathCount", count);
 	json_begin_array(&page->json, "paths");
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		ranking rows = report_top_rows(page->report, site, metric, per_metric);
+		AUTO_FREE ranking rows = report_top_rows(page->report, site, metric, per_metric);
 
 		vec_for(row, &rows) {
 			if (idmap_get(&written, *row) == 0)
 				write_path(writer, site, *row, limits->callers);
 			idmap_put(&written, *row, 1);
 		}
-		vec_free(&rows);
 	}
 	json_end_array(&page->json);
-	idmap_destroy(&written);
 }
 
 static void write_site(struct site_writer *writer, const struct site *site)

@@ -1,41 +1,8 @@
 /* What ran, and the metrics that the interactive views offer. */
+#include "analyzer/read/selection.h"
 #include "analyzer/render/html/page_data.h"
 
 enum { LISTED_TRACES = 16 };
-
-static void write_flag(struct page_data *page, const char *flag, const char *value)
-{
-	if (!value)
-		return;
-
-	char *words = xasprintf("%s %s", flag, value);
-
-	page_string(page, NULL, words);
-	free(words);
-}
-
-static void write_bound(struct page_data *page, const char *flag, const struct time_bound *bound)
-{
-	struct short_text time = format_duration(bound->ms);
-
-	if (bound->set)
-		write_flag(page, flag, bound->mark ? bound->mark : time.text);
-}
-
-static void write_filters(struct page_data *page, const struct filter *filter)
-{
-	json_begin_array(&page->json, "filters");
-	write_flag(page, "--process", filter->process);
-	write_flag(page, "--thread", filter->thread);
-	write_flag(page, "--filter-bt-function", filter->function);
-	write_bound(page, "--from", &filter->from);
-	write_bound(page, "--to", &filter->to);
-	if (filter->min_size > 0)
-		write_flag(page, "--min-size", format_bytes(filter->min_size).text);
-	if (filter->has_max_size)
-		write_flag(page, "--max-size", format_bytes(filter->max_size).text);
-	json_end_array(&page->json);
-}
 
 static void write_facts(struct page_data *page)
 {
@@ -62,6 +29,7 @@ static void write_run(struct page_data *page)
 	const struct report *report = page->report;
 	const struct catalog *catalog = &report->profile.catalog;
 	struct json *json = &page->json;
+	AUTO_FREE char *filters = filter_as_flags(&report->options.request.filter);
 	size_t traces =
 		page_listed(page, report->options.traces.count, LISTED_TRACES, "traces that were added up", "Summary");
 
@@ -73,7 +41,7 @@ static void write_run(struct page_data *page)
 		page_string(page, NULL, report->options.traces.items[i]);
 	json_end_array(json);
 	page_string(page, "baseline", report->options.baseline);
-	write_filters(page, &report->options.request.filter);
+	page_string(page, "filters", filters);
 	json_uint(json, "startedUnixMs", catalog->started_unix_ms);
 	write_facts(page);
 	json_int(json, "confidencePercent", REPORT_CONFIDENCE_PERCENT);

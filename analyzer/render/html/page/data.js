@@ -18,7 +18,7 @@
  * @property {string} command
  * @property {string[]} traces
  * @property {string | null} baseline
- * @property {string[]} filters
+ * @property {string} filters
  * @property {number} startedUnixMs 0 if unknown
  * @property {Record<string, string>} facts
  * @property {number} confidencePercent

@@ -8,7 +8,7 @@ function runLabels() {
 		[!run.complete, "worse", "incomplete", "Part of the run is missing from the figures"],
 		[run.sampled, "caution", "sampled", "The figures are estimates"],
 		[run.windowed, "caution", "window", "The recording began after the program did: older blocks are unknown"],
-		[run.filters.length > 0, "caution", "filtered", run.filters.join(" ")],
+		[run.filters.length > 0, "caution", "filtered", run.filters],
 		[run.isDiff, "", "diff", "Each cost is the trace minus the baseline"],
 		[run.isMapped, "", "mapped", "The program's own mmap and brk, in place of the heap"],
 	];
@@ -22,7 +22,7 @@ function runFacts() {
 	const facts = [
 		["Trace", run.traces.join(", ")],
 		["Minus baseline", run.baseline],
-		["Filters", run.filters.join(" ")],
+		["Filters", run.filters],
 		["Recorded", run.startedUnixMs > 0 && formatDate(run.startedUnixMs)],
 		...Object.entries(run.facts),
 	];
