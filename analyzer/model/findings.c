@@ -12,31 +12,37 @@ static const struct {
 	const char *name;
 	enum finding_level level;
 } codes[FINDING_CODE_COUNT] = {
+	[FOUND_BUDGET] = { "budget", FINDING_WARNING },
 	[FOUND_INCOMPLETE] = { "incomplete", FINDING_INCOMPLETE },
 	[FOUND_UNTRACED] = { "untraced", FINDING_WARNING },
 	[FOUND_RECORDER_WARNING] = { "recorder_warning", FINDING_WARNING },
 	[FOUND_MISSED_FREES] = { "missed_frees", FINDING_WARNING },
-	[FOUND_KILLED] = { "killed", FINDING_WARNING },
-	[FOUND_TUNABLE] = { "tunable", FINDING_WARNING },
 	[FOUND_NO_MATCH] = { "no_match", FINDING_WARNING },
-	[FOUND_BAD_SUPPRESSION] = { "bad_suppression", FINDING_WARNING },
-	[FOUND_UNKNOWN_RUNTIME] = { "unknown_runtime", FINDING_WARNING },
-	[FOUND_RECORDER_NOTE] = { "recorder_note", FINDING_NOTE },
-	[FOUND_WINDOW] = { "window", FINDING_NOTE },
-	[FOUND_DETACHED] = { "detached", FINDING_NOTE },
-	[FOUND_SAMPLED] = { "sampled", FINDING_NOTE },
-	[FOUND_SUMMED] = { "summed", FINDING_NOTE },
-	[FOUND_MAPPED_LEDGER] = { "mapped_ledger", FINDING_NOTE },
-	[FOUND_MIXED_RECORDERS] = { "mixed_recorders", FINDING_NOTE },
-	[FOUND_FILTERED] = { "filtered", FINDING_NOTE },
-	[FOUND_RUNTIME_LEAK] = { "runtime_leak", FINDING_HINT },
-	[FOUND_MAPPINGS] = { "mappings", FINDING_HINT },
+	[FOUND_LOST] = { "lost", FINDING_HINT },
 	[FOUND_GROWING] = { "growing", FINDING_HINT },
-	[FOUND_FEW_ALLOCATIONS] = { "few_allocations", FINDING_HINT },
+	[FOUND_HIDDEN_POOL] = { "hidden_pool", FINDING_HINT },
 	[FOUND_RSS_GAP] = { "rss_gap", FINDING_HINT },
 	[FOUND_TRIM_CHURN] = { "trim_churn", FINDING_HINT },
 	[FOUND_MMAP_CHURN] = { "mmap_churn", FINDING_HINT },
+	[FOUND_UNTOUCHED] = { "untouched", FINDING_HINT },
+	[FOUND_REGROWTH] = { "regrowth", FINDING_HINT },
+	[FOUND_RUNTIME_LEAK] = { "runtime_leak", FINDING_HINT },
+	[FOUND_TURNOVER] = { "turnover", FINDING_HINT },
+	[FOUND_MAPPINGS] = { "mappings", FINDING_HINT },
+	[FOUND_FEW_ALLOCATIONS] = { "few_allocations", FINDING_HINT },
+	[FOUND_KILLED] = { "killed", FINDING_WARNING },
+	[FOUND_TUNABLE] = { "tunable", FINDING_WARNING },
+	[FOUND_BAD_SUPPRESSION] = { "bad_suppression", FINDING_WARNING },
+	[FOUND_UNKNOWN_RUNTIME] = { "unknown_runtime", FINDING_WARNING },
 	[FOUND_WRAPPER] = { "wrapper", FINDING_HINT },
+	[FOUND_FILTERED] = { "filtered", FINDING_NOTE },
+	[FOUND_SAMPLED] = { "sampled", FINDING_NOTE },
+	[FOUND_WINDOW] = { "window", FINDING_NOTE },
+	[FOUND_DETACHED] = { "detached", FINDING_NOTE },
+	[FOUND_SUMMED] = { "summed", FINDING_NOTE },
+	[FOUND_MAPPED_LEDGER] = { "mapped_ledger", FINDING_NOTE },
+	[FOUND_MIXED_RECORDERS] = { "mixed_recorders", FINDING_NOTE },
+	[FOUND_RECORDER_NOTE] = { "recorder_note", FINDING_NOTE },
 	[FOUND_MISSING_NAMES] = { "missing_names", FINDING_HINT },
 };
 
@@ -52,25 +58,38 @@ const char *finding_level_name(enum finding_level level)
 	return names[level];
 }
 
-void finding_add_at(struct report *report, enum finding_code code, const struct site *site, const char *format, ...)
+void finding_add_ranked(struct report *report, enum finding_code code, const struct site *site, int64_t stake,
+                        const char *format, ...)
 {
 	char text[4096];
 
 	assert(codes[code].name);
 	FORMAT_ARGUMENTS(text, format);
-	vec_push(&report->findings,
-	         (struct finding){ codes[code].level, code, site, report_format(report, "%s", text) });
+
+	struct finding finding = { codes[code].level, code, site, report_format(report, "%s", text), stake };
+
+	vec_push(&report->findings, finding);
 }
 
-/* Keeps the order within each level. */
-static void sort_by_level(struct report *report)
+/* Equals keep the order in which they were added. */
+static int by_importance(const void *left, const void *right)
 {
+	const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+
+	return COMPARE(a->code, b->code) ?: COMPARE(b->stake, a->stake) ?: COMPARE(a, b);
+}
+
+static void sort_by_importance(struct report *report)
+{
+	VEC(struct finding *) order = { 0 };
 	__typeof__(report->findings) sorted = { 0 };
 
-	for (unsigned level = 0; level <= FINDING_HINT; level++)
-		vec_for(finding, &report->findings)
-			if (finding->level == level)
-				vec_push(&sorted, *finding);
+	vec_for(finding, &report->findings)
+		vec_push(&order, finding);
+	vec_sort(&order, by_importance);
+	vec_for(finding, &order)
+		vec_push(&sorted, **finding);
+	vec_free(&order);
 	vec_free(&report->findings);
 	report->findings = sorted;
 }
@@ -223,5 +242,5 @@ void findings_collect(struct report *report)
 			finding_add(report, FOUND_NO_MATCH, "--alloc-fn %s matches no function or module in the trace.",
 			            report->options.alloc_functions.items[i]);
 	hints_collect(report);
-	sort_by_level(report);
+	sort_by_importance(report);
 }

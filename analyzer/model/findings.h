@@ -1,5 +1,6 @@
 /* What a report concludes. Programs go by a finding's code, never by its words. */
 #pragma once
+#include <stdint.h>
 
 enum finding_level {
 	FINDING_INCOMPLETE, /* the figures miss something */
@@ -8,33 +9,39 @@ enum finding_level {
 	FINDING_HINT, /* what to look at or try next; the only level that a view may leave out */
 };
 
-/* Each has a name and a level in findings.c, and an entry in xtrack_print(1). */
+/* Most important first. Each has a name and a level in findings.c, and an entry in xtrack_print(1). */
 enum finding_code {
+	FOUND_BUDGET,
 	FOUND_INCOMPLETE,
 	FOUND_UNTRACED,
 	FOUND_RECORDER_WARNING,
 	FOUND_MISSED_FREES,
-	FOUND_KILLED,
-	FOUND_TUNABLE,
 	FOUND_NO_MATCH,
-	FOUND_BAD_SUPPRESSION,
-	FOUND_UNKNOWN_RUNTIME,
-	FOUND_RECORDER_NOTE,
-	FOUND_WINDOW,
-	FOUND_DETACHED,
-	FOUND_SAMPLED,
-	FOUND_SUMMED,
-	FOUND_MAPPED_LEDGER,
-	FOUND_MIXED_RECORDERS,
-	FOUND_FILTERED,
-	FOUND_RUNTIME_LEAK,
-	FOUND_MAPPINGS,
+	FOUND_LOST,
 	FOUND_GROWING,
-	FOUND_FEW_ALLOCATIONS,
+	FOUND_HIDDEN_POOL,
 	FOUND_RSS_GAP,
 	FOUND_TRIM_CHURN,
 	FOUND_MMAP_CHURN,
+	FOUND_UNTOUCHED,
+	FOUND_REGROWTH,
+	FOUND_RUNTIME_LEAK,
+	FOUND_TURNOVER,
+	FOUND_MAPPINGS,
+	FOUND_FEW_ALLOCATIONS,
+	FOUND_KILLED,
+	FOUND_TUNABLE,
+	FOUND_BAD_SUPPRESSION,
+	FOUND_UNKNOWN_RUNTIME,
 	FOUND_WRAPPER,
+	FOUND_FILTERED,
+	FOUND_SAMPLED,
+	FOUND_WINDOW,
+	FOUND_DETACHED,
+	FOUND_SUMMED,
+	FOUND_MAPPED_LEDGER,
+	FOUND_MIXED_RECORDERS,
+	FOUND_RECORDER_NOTE,
 	FOUND_MISSING_NAMES,
 	FINDING_CODE_COUNT,
 };
@@ -43,7 +50,8 @@ struct finding {
 	enum finding_level level;
 	enum finding_code code;
 	const struct site *site; /* NULL unless it is about one */
-	const char *text;        /* whole sentences */
+	const char *text;        /* whole sentences: the site, then the figure, then what to do */
+	int64_t stake;           /* such as bytes; among findings of one code, the largest comes first */
 };
 
 /* "incomplete", "warning", "note" or "hint" */

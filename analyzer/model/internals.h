@@ -101,8 +101,9 @@ void growth_measure(struct report *report);
 /* findings.c and hints.c */
 void findings_collect(struct report *report);
 void hints_collect(struct report *report);
-void finding_add_at(struct report *report, enum finding_code code, const struct site *site, const char *format, ...)
-	PRINTF_LIKE(4);
+void finding_add_ranked(struct report *report, enum finding_code code, const struct site *site, int64_t stake,
+                        const char *format, ...) PRINTF_LIKE(5);
+#define finding_add_at(report, code, site, ...) finding_add_ranked(report, code, site, 0, __VA_ARGS__)
 #define finding_add(report, code, ...) finding_add_at(report, code, NULL, __VA_ARGS__)
 
 /* kernel.c: hints at malloc giving memory back to the kernel and asking for it again. */

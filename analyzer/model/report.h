@@ -81,7 +81,7 @@ struct report {
 
 	VEC(struct site *) sites;                 /* those that have rows, in no order */
 	VEC(struct suppression_use) suppressions; /* those that hid something, most bytes first */
-	VEC(struct finding) findings;             /* by level */
+	VEC(struct finding) findings;             /* most important first */
 
 	struct report_internals *internals;
 };
@@ -112,6 +112,10 @@ const char *report_keep(const struct report *report, char *text);
 
 /* For any stack, with or without costs. Never NULL. */
 const struct site *report_site_of(const struct report *report, uint32_t stack);
+
+/* For a sentence: "function at file.c:12", "function in libfoo.so" or "libfoo.so+0x1a2b". A long name is cut. */
+const char *report_frame_words(const struct report *report, const struct display_frame *frame);
+#define report_site_words(report, site) report_frame_words(report, &(site)->where)
 
 /* Indexes of sites or rows. The caller frees it with vec_free(). */
 typedef VEC(uint32_t) ranking;
