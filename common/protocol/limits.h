@@ -11,6 +11,9 @@ enum {
 	LIMIT_SAMPLE_BYTES = 1 << 30,  /* the mean distance between samples */
 };
 
+/* Far beyond any real time, and low enough that arithmetic on it cannot overflow. */
+#define LIMIT_TIME_MS (UINT64_C(1) << 44)
+
 /* One block. With this, sums of live bytes stay far from overflow. */
 #define LIMIT_BLOCK_BYTES (UINT64_C(1) << 48)
 

@@ -26,6 +26,7 @@ void catalog_destroy(struct catalog *catalog)
 	vec_for(snapshot, &catalog->snapshots)
 		resident_snapshot_destroy(snapshot);
 	vec_free(&catalog->snapshots);
+	leak_checks_destroy(&catalog->leaks);
 	vec_free(&catalog->tunables);
 	vec_free(&catalog->suppressions);
 	vec_free(&catalog->notes);

@@ -7,6 +7,7 @@
 #include "common/base/names.h"
 #include "common/base/units.h"
 #include "common/trace/ids.h"
+#include "common/trace/leak_check.h"
 
 enum module_detail {
 	MODULE_NO_NAMES,     /* stripped, unreadable, or not looked at */
@@ -143,6 +144,7 @@ struct catalog {
 	VEC(name_id) suppressions; /* the texts that __lsan_default_suppressions() returned */
 	VEC(struct tunable_setting) tunables;
 	VEC(struct resident_snapshot) snapshots;
+	struct leak_checks leaks;
 };
 
 void catalog_init(struct catalog *catalog);

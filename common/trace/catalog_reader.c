@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/protocol/limits.h"
+#include "common/trace/leak_check_format.h"
 
-/* Far beyond any real value, and low enough that arithmetic on them cannot overflow. */
-#define MAX_TIME_MS (UINT64_C(1) << 44)
+/* Far beyond any real value, and low enough that arithmetic on it cannot overflow. */
 #define MAX_TICK_MS 1000
 
 struct entry_source {
@@ -49,10 +49,10 @@ static bool read_run(struct entry_source *source, struct cursor *in)
 {
 	struct catalog *catalog = source->catalog;
 	name_id command = read_name(source, in);
-	uint64_t started = cursor_below(in, MAX_TIME_MS), sample_bytes = cursor_below(in, LIMIT_SAMPLE_BYTES + 1);
+	uint64_t started = cursor_below(in, LIMIT_TIME_MS), sample_bytes = cursor_below(in, LIMIT_SAMPLE_BYTES + 1);
 	uint64_t tick_ms = cursor_below(in, MAX_TICK_MS + 1), windowed = cursor_below(in, 2);
 	uint64_t lost = cursor_below(in, INT64_MAX), missed = cursor_below(in, INT64_MAX);
-	uint64_t elapsed_ms = cursor_below(in, MAX_TIME_MS);
+	uint64_t elapsed_ms = cursor_below(in, LIMIT_TIME_MS);
 
 	if (in->failed || tick_ms == 0)
 		return false;
@@ -158,8 +158,8 @@ static bool read_process(struct entry_source *source, struct cursor *in)
 
 	process.ending = ending < ENDING_COUNT ? ending : ENDED_UNKNOWN;
 	process.ending_code = cursor_below(in, UINT8_MAX + 1);
-	process.started_ms = cursor_below(in, MAX_TIME_MS);
-	process.ended_ms = cursor_below(in, MAX_TIME_MS);
+	process.started_ms = cursor_below(in, LIMIT_TIME_MS);
+	process.ended_ms = cursor_below(in, LIMIT_TIME_MS);
 	process.peak_rss_bytes = cursor_below(in, LIMIT_BLOCK_BYTES);
 	if (in->failed)
 		return false;
@@ -189,7 +189,7 @@ static bool read_mark(struct entry_source *source, struct cursor *in)
 
 	mark.name = read_name(source, in);
 	mark.process = cursor_below(in, source->catalog->processes.count);
-	mark.time_ms = cursor_below(in, MAX_TIME_MS);
+	mark.time_ms = cursor_below(in, LIMIT_TIME_MS);
 	if (!in->failed)
 		vec_push(&source->catalog->marks, mark);
 	return !in->failed;
@@ -233,7 +233,7 @@ static bool read_snapshot(struct entry_source *source, struct cursor *in)
 	struct resident_snapshot snapshot = { .process = cursor_below(in, source->catalog->processes.count) };
 
 	snapshot.moment = cursor_below(in, MOMENT_COUNT);
-	snapshot.time_ms = cursor_below(in, MAX_TIME_MS);
+	snapshot.time_ms = cursor_below(in, LIMIT_TIME_MS);
 	for (int part = 0; part < PART_COUNT; part++)
 		snapshot.part_bytes[part] = cursor_below(in, LIMIT_BLOCK_BYTES);
 	for (uint64_t left = cursor_varint(in); left > 0 && !in->failed; left--)
@@ -253,6 +253,21 @@ static bool read_snapshot(struct entry_source *source, struct cursor *in)
 	else
 		vec_push(&source->catalog->snapshots, snapshot);
 	return !in->failed;
+}
+
+static bool read_lost_row(struct entry_source *source, struct cursor *in)
+{
+	return lost_row_read(source->catalog, in);
+}
+
+static bool read_holder_row(struct entry_source *source, struct cursor *in)
+{
+	return holder_row_read(source->catalog, in);
+}
+
+static bool read_leak_check(struct entry_source *source, struct cursor *in)
+{
+	return leak_check_read(source->catalog, in);
 }
 
 /* Returns NULL, or what is wrong. */
@@ -276,6 +291,9 @@ static const char *read_packet(struct entry_source *source)
 		{ CATALOG_SUPPRESSIONS, read_suppressions, "a suppression is invalid" },
 		{ CATALOG_TUNABLES, read_tunable, "a tunable is invalid" },
 		{ CATALOG_SNAPSHOTS, read_snapshot, "a snapshot of resident memory is invalid" },
+		{ CATALOG_LOST_ROWS, read_lost_row, "a row of lost blocks is invalid" },
+		{ CATALOG_HOLDER_ROWS, read_holder_row, "a holder of blocks is invalid" },
+		{ CATALOG_LEAK_CHECKS, read_leak_check, "a leak check is invalid" },
 	};
 
 	source->last = (struct catalog_deltas){ 0 };

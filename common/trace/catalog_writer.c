@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/protocol/limits.h"
+#include "common/trace/leak_check_format.h"
 
 /* Starts an entry. Differences start from 0 in each packet. */
 static buffer *entry_in(struct catalog_writer *writer, enum catalog_section tag)
@@ -45,6 +46,9 @@ void catalog_writer_resume(struct catalog_writer *writer)
 		.suppressions = catalog->suppressions.count,
 		.tunables = catalog->tunables.count,
 		.snapshots = catalog->snapshots.count,
+		.lost_rows = catalog->leaks.lost.count,
+		.holder_rows = catalog->leaks.holders.count,
+		.leak_checks = catalog->leaks.checks.count,
 	};
 }
 
@@ -187,6 +191,20 @@ static void write_remarks(struct catalog_writer *writer)
 		               &catalog->snapshots.items[writer->written.snapshots++]);
 }
 
+static void write_leak_checks(struct catalog_writer *writer)
+{
+	const struct leak_checks *leaks = &writer->catalog->leaks;
+
+	while (writer->written.lost_rows < leaks->lost.count)
+		lost_row_write(entry_in(writer, CATALOG_LOST_ROWS), &leaks->lost.items[writer->written.lost_rows++]);
+	while (writer->written.holder_rows < leaks->holders.count)
+		holder_row_write(entry_in(writer, CATALOG_HOLDER_ROWS),
+		                 &leaks->holders.items[writer->written.holder_rows++]);
+	while (writer->written.leak_checks < leaks->checks.count)
+		leak_check_write(entry_in(writer, CATALOG_LEAK_CHECKS),
+		                 &leaks->checks.items[writer->written.leak_checks++]);
+}
+
 void catalog_writer_write(struct catalog_writer *writer, size_t named_frames, uint64_t elapsed_ms)
 {
 	const struct catalog *catalog = writer->catalog;
@@ -200,6 +218,7 @@ void catalog_writer_write(struct catalog_writer *writer, size_t named_frames, ui
 	write_code(writer, named_frames);
 	write_processes_and_threads(writer);
 	write_remarks(writer);
+	write_leak_checks(writer);
 	packet_builder_submit(&writer->packet);
 }
 

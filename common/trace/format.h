@@ -41,6 +41,9 @@ enum catalog_section {
 	CATALOG_SUPPRESSIONS,
 	CATALOG_TUNABLES,
 	CATALOG_SNAPSHOTS,
+	CATALOG_LOST_ROWS,
+	CATALOG_HOLDER_ROWS,
+	CATALOG_LEAK_CHECKS,
 };
 
 /* The values that a catalog packet's differences start from. They are 0 at the start of each packet. */
