@@ -122,9 +122,10 @@ static enum status conclude(const struct print_options *options, const struct re
 
 	vec_for(finding, &report->findings)
 		if (finding->level == FINDING_INCOMPLETE ||
-		    (finding->level != FINDING_HINT && file_takes_stdout(options)))
+		    (finding->level != FINDING_HINT && finding->code != FOUND_BUDGET &&
+		     finding->code != FOUND_WRAPPER && file_takes_stdout(options)))
 			complain("%s: %s", finding_level_name(finding->level), finding->text);
-	vec_for(budget, &options->sections.budgets) {
+	vec_for(budget, &options->report.budgets) {
 		struct budget_result result = budget_judge(budget, report);
 		AUTO_FREE char *description = budget_describe(budget, &result);
 		const struct site *first = result.culprit_count ? result.culprits[0].site : NULL;

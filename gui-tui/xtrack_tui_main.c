@@ -65,13 +65,14 @@ static int run(int argc, char **argv, struct report_options *options, struct own
 	struct xt_error err;
 	bool parsed = flags_parse(groups, LENGTH(groups), "file", argc, argv, &err);
 
+	options->budgets = own->budgets;
 	if (parsed && (own->help || own->version))
 		return print_about(own, groups, LENGTH(groups));
-	if (!parsed || !report_options_check(options, &err) || !budgets_check(&own->budgets, options, &err))
+	if (!parsed || !report_options_check(options, &err))
 		return fail(&err, "; see xtrack_tui --help");
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return point_to_print(options);
-	return app_run(options, own->source_folders, own->budgets, &err) ? 0 : fail(&err, "");
+	return app_run(options, own->source_folders, &err) ? 0 : fail(&err, "");
 }
 
 int main(int argc, char **argv)
@@ -82,6 +83,5 @@ int main(int argc, char **argv)
 
 	report_options_destroy(&options);
 	vec_free(&own.source_folders);
-	vec_free(&own.budgets);
 	return status;
 }

@@ -86,6 +86,23 @@ void allocator_call_begin_in_pool(struct allocator_call *call, struct caller cal
 		                         .address_bits = POOL_ADDRESS_BIT };
 }
 
+static size_t (*other_usable_size)(const void *block);
+
+void heap_events_find_usable_size(void)
+{
+	void *function = linkage.other_allocator ? linkage_find("malloc_usable_size") : NULL;
+
+	other_usable_size = code_range_holds(linkage.allocator, (uintptr_t)function) ? function : NULL;
+}
+
+/* 0 if it cannot be told. */
+static uint64_t usable_size(const struct allocator_call *call, const void *block)
+{
+	if (call->watches_kernel)
+		return glibc_usable_size(block);
+	return other_usable_size && !call->address_bits ? other_usable_size(block) : 0;
+}
+
 /* Returns the block's address, or 0 if nothing was published. */
 static uint64_t publish_free(struct allocator_call *call, const void *block, enum record_tag tag)
 {
@@ -95,6 +112,8 @@ static uint64_t publish_free(struct allocator_call *call, const void *block, enu
 		modules_note_loader_free(block);
 	if (!block || !call->recorded || (shim.welcome.sample_bytes && !sampled_blocks_remove(address)))
 		return 0;
+	if (unlikely(shim.welcome.sizes_frees))
+		heap_publish_free(RECORD_FREED_SIZE, usable_size(call, block), call->caller);
 	heap_publish_free(tag, address, call->caller);
 	if (call->watches_kernel && is_outside_main_heap(block))
 		call->freed = kernel_traffic_before_free(block);
@@ -148,7 +167,10 @@ void *allocator_call_end(struct allocator_call *call, void *block, uint64_t size
 	if (call->pending && failed && shim.welcome.sample_bytes)
 		sampled_blocks_add(call->pending);
 	if (call->pending)
-		heap_publish_free(failed ? RECORD_FREE_CANCEL : RECORD_FREE_COMMIT, call->pending, call->caller);
+		heap_publish_free(failed  ? RECORD_FREE_CANCEL
+		                  : block ? RECORD_FREE_COMMIT
+		                          : RECORD_FREE_END,
+		                  call->pending, call->caller);
 	if (block)
 		publish_if_wanted((uintptr_t)block | call->address_bits, size, call->caller);
 	if (!call->watches_kernel || failed)

@@ -8,7 +8,10 @@
 
 void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller);
 
-/* RECORD_FREE, RECORD_FREE_BEGIN, RECORD_FREE_COMMIT or RECORD_FREE_CANCEL */
+/* For welcome.sizes_frees. Call it once the allocator is known. */
+void heap_events_find_usable_size(void);
+
+/* One of the RECORD_FREE tags, or RECORD_FREED_SIZE with a size in place of the address. */
 ALWAYS_INLINE void heap_publish_free(enum record_tag tag, uint64_t address, struct caller caller)
 {
 	struct producer *producer = producer_begin(caller);

@@ -9,7 +9,7 @@
 #include "preload/producer.h"
 #include "preload/system.h"
 
-enum { HEAP_BYTES = 64 << 20, HEAP_SLOTS = 4096, MAX_PROBES = 16, CHUNK_FLAGS = 7 };
+enum { HEAP_BYTES = 64 << 20, HEAP_SLOTS = 4096, MAX_PROBES = 16 };
 
 /* The start of glibc's heap_info, at a multiple of HEAP_BYTES. */
 struct heap_header {

@@ -5,7 +5,7 @@
 #pragma once
 #include "preload/shim.h"
 
-enum { CHUNK_IS_MAPPED = 2, CHUNK_IN_THREAD_ARENA = 4 };
+enum { CHUNK_IS_MAPPED = 2, CHUNK_IN_THREAD_ARENA = 4, CHUNK_FLAGS = 7 };
 
 extern void *__curbrk;
 extern HIDDEN void *_Atomic seen_break;
@@ -33,6 +33,11 @@ ALWAYS_INLINE bool break_has_moved(void)
 ALWAYS_INLINE bool is_outside_main_heap(const void *block)
 {
 	return ((const size_t *)block)[-1] & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA);
+}
+
+ALWAYS_INLINE size_t glibc_usable_size(const void *block)
+{
+	return (((const size_t *)block)[-1] & ~(size_t)CHUNK_FLAGS) - sizeof(size_t);
 }
 
 void kernel_traffic_check_break(struct caller caller);

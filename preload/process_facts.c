@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/heap_events.h"
 #include "preload/linkage.h"
 #include "preload/producer.h"
 #include "preload/session.h"
@@ -118,6 +119,7 @@ void process_facts_send_first(struct caller caller)
 	static bool has_exit_handler;
 	const char *(*default_suppressions)(void) = linkage_find("__lsan_default_suppressions");
 
+	heap_events_find_usable_size();
 	process_facts_send(caller);
 	if (default_suppressions)
 		producer_send(caller, RECORD_SUPPRESSIONS, NULL, 0, default_suppressions());

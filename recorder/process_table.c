@@ -11,6 +11,7 @@
 #include "recorder/processes.h"
 
 enum { PROCESSES_PER_SAMPLE_TICK = 4, SAMPLES_PER_RUN = 10000, MAX_SAMPLE_INTERVAL_MS = 1000 };
+enum { NOTABLE_INHERITED_BYTES = 256 << 10 };
 enum { MAX_POLLED_ON_CONNECT = 32 }; /* processes without a pidfd, so that dead ones do not overlap the new one */
 
 void process_table_read_clock(struct process_table *table)
@@ -113,6 +114,9 @@ bool process_table_add(struct process_table *table, int socket, pid_t pid, const
 	vec_push(&table->tracees, tracee);
 	vec_push(&table->streams, &tracee->stream);
 	welcome.own_pid = pid;
+	welcome.sizes_frees = tracee->stream.older_frees.has_all_sizes =
+		!welcome.sample_bytes &&
+		(table->recording->catalog.windowed || tracee->inherited_bytes >= NOTABLE_INHERITED_BYTES);
 	welcome.elapsed_ns = monotonic_ns() - table->started_ns;
 
 	/* If this fails the process has died, which is dealt with like any other death. */
@@ -208,6 +212,8 @@ void process_table_drain(struct process_table *table, bool expects_new_process)
 			tracee_sample(tracee, false);
 		}
 	}
+	if (table->state == RECORDING_ON && (samples || process_table_is_exiting(table)))
+		pss_watch_update(&table->pss, table->tracees.items, table->tracees.count);
 }
 
 void process_table_release(struct process_table *table)
@@ -247,6 +253,9 @@ void process_table_end_all(struct process_table *table)
 		tracee_sample(tracee, true);
 		tracee_end(tracee, tracee->stream.announced_exit ? ENDED_UNKNOWN : ENDED_DETACHED);
 	}
+	if (table->pss.peak_bytes > 0)
+		vec_push(&table->recording->catalog.observations,
+		         (struct observation){ OBSERVED_PEAK_PSS, .bytes = table->pss.peak_bytes });
 }
 
 void process_table_close(struct process_table *table)

@@ -1,7 +1,7 @@
 /* The processes that are being recorded: adding them, draining them in rounds, and removing them. */
 #pragma once
 #include "recorder/listener.h"
-#include "recorder/tracee.h"
+#include "recorder/pss_watch.h"
 
 struct process_table {
 	struct recording *recording;
@@ -15,6 +15,7 @@ struct process_table {
 	VEC(struct tracee *) tracees;
 	VEC(struct process_stream *) streams; /* those of `tracees`, in the same order */
 	struct resident_budget budget;
+	struct pss_watch pss;
 	uint64_t announced_tick, next_sample_ms;
 	uint32_t new_processes; /* joins, not counting those after an exec */
 };

@@ -168,6 +168,7 @@ static struct costs write_summary(struct recording *recording)
 
 struct recording_result recording_finish(struct recording *recording)
 {
+	regrowth_finish(&recording->regrowth, &recording->catalog);
 	/* The summary is worked out while the last symbols are being found. */
 	recording_flush(recording);
 	stack_table_destroy(&recording->stacks);

@@ -4,6 +4,7 @@
 #include "common/trace/catalog_writer.h"
 #include "common/trace/samples_writer.h"
 #include "recorder/drain/event_sink.h"
+#include "recorder/drain/regrowth.h"
 #include "recorder/drain/stack_table.h"
 #include "recorder/tunable_report.h"
 #include "symbols/symbolizer.h"
@@ -14,6 +15,7 @@ struct recording {
 	struct catalog catalog;
 	struct event_sink sinks[LEDGER_COUNT];
 	struct stack_table stacks;
+	struct regrowth regrowth;
 	struct tunable_report tunables;
 	uint64_t tick;   /* of the events being drained */
 	uint64_t now_ms; /* the owner keeps this up to date */

@@ -2,11 +2,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/escape.h"
+#include "common/base/install_paths.h"
 #include "common/base/safe_open.h"
 #include "common/base/thread.h"
 #include "recorder/log.h"
@@ -67,7 +71,35 @@ void status_print_waiting(const struct process_table *processes)
 		log_info("  and %zu more", processes->streams.count - MAX_LISTED);
 }
 
-void status_print_end(const char *path, const struct recording_result *result, bool sampled)
+/* In a process of its own, so that nothing that it does can change our exit status. */
+static void print_summary(const char *path)
+{
+	AUTO_FREE char *program = installed_path("bin/xtrack_print");
+	char *words[] = { program, "--summary", "--file", (char *)path, NULL };
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	struct stat status;
+	sigset_t none, interrupts;
+	pid_t pid;
+
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return;
+	fputc('\n', stderr);
+	sigemptyset(&none);
+	sigfillset(&interrupts);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigdefault(&attributes, &interrupts);
+	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+	if (posix_spawn(&pid, program, &files, &attributes, words, environ) == 0)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	posix_spawn_file_actions_destroy(&files);
+	posix_spawnattr_destroy(&attributes);
+}
+
+void status_print_end(const char *path, const struct recording_result *result, bool sampled, bool shows_summary)
 {
 	const struct costs *totals = &result->totals;
 
@@ -92,4 +124,6 @@ void status_print_end(const char *path, const struct recording_result *result, b
 	fprintf(stderr, "To see the report%s, run:\n",
 	        totals->leaked_allocations ? ", which leaves out the runtimes' own blocks" : "");
 	print_command("  ", "xtrack_print", path);
+	if (shows_summary && isatty(STDERR_FILENO))
+		print_summary(path);
 }

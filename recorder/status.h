@@ -8,4 +8,5 @@ void status_print_start(const char *path);
 void status_close_pipe_after(pid_t pid);
 
 void status_print_waiting(const struct process_table *processes);
-void status_print_end(const char *path, const struct recording_result *result, bool sampled);
+/* With `shows_summary`, a terminal also gets the report's first screen. */
+void status_print_end(const char *path, const struct recording_result *result, bool sampled, bool shows_summary);

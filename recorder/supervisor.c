@@ -296,7 +296,8 @@ static void complete_trace(struct supervisor *supervisor)
 		complain("cannot replace %s: %s. This run is not recorded, and the program was not disturbed.",
 		         supervisor->output.path, strerror(supervisor->output.error));
 	} else {
-		status_print_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0);
+		status_print_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0,
+		                 !supervisor->job.is_service && !supervisor->output.takes_stdout);
 	}
 	/* Only now may a process that is exiting go on, so that its shell's prompt comes after our messages. */
 	process_table_close(&supervisor->processes);

@@ -88,8 +88,10 @@ static size_t next_blocks(const void *context, size_t *position, struct resident
 		const struct block *block = &stream->blocks.slots[index];
 
 		if (block->address != 0 && !(block->address & POOL_ADDRESS_BIT))
-			blocks[count++] = (struct resident_block){ block->address, classes[block->class_id].size,
-				                                   classes[block->class_id].stack };
+			blocks[count++] = (struct resident_block){
+				block->address, classes[block->class_id].size, classes[block->class_id].stack,
+				MIN(stream->recording->now_ms - (uint64_t)block->tick * TICK_MS, UINT32_MAX)
+			};
 	}
 	*position = index;
 	return count;
@@ -105,7 +107,8 @@ static void take_snapshot(struct tracee *tracee)
 
 	mapped_ranges_list(&stream->ranges, &pieces);
 	vec_for(piece, &pieces)
-		vec_push(&mapped, (struct address_range){ piece->start, piece->end });
+		if (piece->mapping->class_id != NO_CLASS)
+			vec_push(&mapped, (struct address_range){ piece->start, piece->end });
 	vec_for(ring, &stream->rings)
 		vec_push(&stack_addresses, (*ring)->stack_address);
 
@@ -113,7 +116,8 @@ static void take_snapshot(struct tracee *tracee)
 		.pid = stream->pid,
 		.process = stream->process,
 		.glibc_malloc = catalog->processes.items[stream->process].allocator == 0,
-		.knows_all_blocks = !catalog->windowed && catalog->sample_bytes == 0 && !stream->has_paused,
+		.knows_all_blocks = !catalog->windowed && !stream->has_paused,
+		.sample_bytes = catalog->sample_bytes,
 		.inherited_bytes = tracee->inherited_bytes,
 		.next_blocks = next_blocks,
 		.context = stream,
@@ -127,6 +131,66 @@ static void take_snapshot(struct tracee *tracee)
 
 	resident_watch_take(&tracee->watch, &subject, stream->recording->now_ms, &catalog->names);
 	tracee->records_at_snapshot = stream->record_count;
+}
+
+/* Servers name their workers by rewriting the command line. It is read at doubling intervals, and at the end. */
+static void read_title(struct tracee *tracee, bool is_last)
+{
+	enum { FIRST_LOOK_MS = 50, MAX_TITLE_BYTES = 200 };
+	struct recording *recording = tracee->stream.recording;
+	const struct process *process = &recording->catalog.processes.items[tracee->stream.process];
+	uint64_t age_ms = recording->now_ms - process->started_ms;
+
+	if (!is_last && age_ms < MAX(2 * tracee->age_at_title_ms, FIRST_LOOK_MS))
+		return;
+	tracee->age_at_title_ms = age_ms;
+
+	AUTO_FREE char *title = procfs_command_line(tracee->stream.pid);
+	const char *command = catalog_text(&recording->catalog, process->command);
+	size_t length = title ? strnlen(title, MAX_TITLE_BYTES) : 0;
+
+	while (length > 0 && title[length - 1] == ' ')
+		length--;
+	if (length > 0 && strncmp(title, command, length) != 0 && maps_rings(tracee))
+		tracee->title = names_intern_bytes(&recording->catalog.names, title, length);
+}
+
+/* Tells work that allocates nothing from idleness. When the readings run out, every other one goes. */
+static void read_cpu_time(struct tracee *tracee, bool is_last)
+{
+	enum { FIRST_GAP_MS = 100, MAX_READINGS = 32 };
+	observation_list *readings = &tracee->cpu_readings;
+	struct observation now = { OBSERVED_CPU_TIME, tracee->stream.process,
+		                   .cpu.time_ms = tracee->stream.recording->now_ms };
+	uint64_t gap_ms = (uint64_t)FIRST_GAP_MS << tracee->cpu_gap_doublings;
+	struct timespec used;
+	clockid_t clock;
+
+	if ((readings->count > 0 && !is_last && now.cpu.time_ms < vec_last(readings)->cpu.time_ms + gap_ms) ||
+	    clock_getcpuclockid(tracee->stream.pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+		return;
+	if (readings->count == MAX_READINGS) {
+		readings->count /= 2;
+		tracee->cpu_gap_doublings++;
+		for (size_t i = 0; i < readings->count; i++)
+			readings->items[i] = readings->items[2 * i];
+	}
+	now.cpu.used_ms = (uint64_t)used.tv_sec * 1000 + (uint64_t)used.tv_nsec / 1000000;
+	vec_push(readings, now);
+}
+
+static void add_observations(struct tracee *tracee)
+{
+	enum { MIN_CPU_READINGS = 8 };
+	struct process_stream *stream = &tracee->stream;
+	observation_list *observations = &stream->recording->catalog.observations;
+
+	if (tracee->title)
+		vec_push(observations, (struct observation){ OBSERVED_TITLE, stream->process, .name = tracee->title });
+	for (size_t i = 0; tracee->cpu_readings.count >= MIN_CPU_READINGS && i < tracee->cpu_readings.count; i++)
+		vec_push(observations, tracee->cpu_readings.items[i]);
+	turnover_observe(&stream->older_frees, &stream->recording->sinks[LEDGER_HEAP].counter, stream->process,
+	                 observations);
 }
 
 void tracee_sample(struct tracee *tracee, bool is_last)
@@ -151,6 +215,8 @@ void tracee_sample(struct tracee *tracee, bool is_last)
 		return;
 	if (sample.rss_bytes != tracee->rss_bytes)
 		samples_writer_add_rss(&stream->recording->samples, sample.now_ms, stream->process, sample.rss_bytes);
+	read_title(tracee, is_last);
+	read_cpu_time(tracee, is_last);
 	tracee->rss_bytes = sample.rss_bytes;
 	tracee->peak_rss_bytes = MAX(tracee->peak_rss_bytes, sample.rss_bytes);
 	/* The kernel's mark catches a peak between samples, but covers the time before a window too. */
@@ -234,6 +300,7 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	tracee->has_ended = true;
 	recording->catalog.lost_events += MIN(lost, LIMIT_BLOCK_BYTES);
 	recording_edit_process(recording, stream->process)->peak_rss_bytes = tracee->peak_rss_bytes;
+	add_observations(tracee);
 	recording_end_process(recording, stream->process, ending, code);
 	resident_watch_finish(&tracee->watch, &recording->catalog);
 	log_debug("process %d: %s, after %llu records in %zu rings", stream->pid,
@@ -246,6 +313,7 @@ void tracee_close(struct tracee *tracee)
 	tracee_set_state(tracee, RECORDING_OVER);
 	rss_reader_close(&tracee->rss);
 	close_if_open(&tracee->pidfd);
+	vec_free(&tracee->cpu_readings);
 	process_stream_close(&tracee->stream);
 	free(tracee);
 }

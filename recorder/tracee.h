@@ -20,6 +20,10 @@ struct tracee {
 	struct rss_reader rss;
 	struct resident_watch watch;
 	uint64_t rss_bytes, peak_rss_bytes, inherited_bytes;
+	name_id title; /* 0 while its command line is as it was */
+	uint64_t age_at_title_ms;
+	observation_list cpu_readings;
+	unsigned cpu_gap_doublings;
 	uint64_t records_at_snapshot, records_at_exec_check, next_exec_check_ms;
 };
 

@@ -24,6 +24,7 @@ static const char *const section_names[SECTION_COUNT] = {
 	[SECTION_DEBUGLINK] = ".gnu_debuglink",
 	[SECTION_DEBUGALTLINK] = ".gnu_debugaltlink",
 	[SECTION_DEBUGDATA] = ".gnu_debugdata",
+	[SECTION_EH_FRAME_HDR] = ".eh_frame_hdr",
 };
 
 const char *section_name(enum section_id id)

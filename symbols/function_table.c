@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/protocol/affix.h"
+
 void function_table_add(struct function_table *table, uint64_t address, uint64_t size, const char *name, bool is_local)
 {
 	spans_add(&table->spans, address, address + size, table->functions.count);
@@ -113,6 +115,29 @@ const char *function_table_find(const struct function_table *table, uint64_t add
 			best = alias;
 	}
 	return best->name;
+}
+
+/* An alias adds a prefix, a suffix or a version to its function's name. */
+static bool is_alias_of(const char *symbol, const char *name)
+{
+	size_t length = strcspn(symbol, "@."), name_length = strcspn(name, "@.");
+
+	return memmem(symbol, length, name, name_length) || memmem(name, name_length, symbol, length) ||
+	       (strspn(symbol, "_") != strspn(name, "_") && !starts_with(symbol, "_Z") && !starts_with(name, "_Z"));
+}
+
+void function_table_list_twins(const struct function_table *table, uint64_t address, const char *name, word_list *twins)
+{
+	enum { MAX_TWINS = 8 };
+	const struct span *last = spans_find(&table->spans, address);
+
+	for (size_t end = last ? last - table->spans.items + 1 : 0;
+	     end > 0 && table->spans.items[end - 1].low == last->low && twins->count < MAX_TWINS; end--) {
+		const char *symbol = table->functions.items[table->spans.items[end - 1].value].name;
+
+		if (!is_alias_of(symbol, name))
+			vec_push(twins, symbol);
+	}
 }
 
 void function_table_destroy(struct function_table *table)

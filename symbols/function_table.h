@@ -24,4 +24,8 @@ void function_table_read(struct function_table *table, struct elf_file *file, en
  */
 const char *function_table_find(const struct function_table *table, uint64_t address, const char *described);
 
+/* Adds the other functions that the linker folded into `name`, which holds the address. Mere aliases are left out. */
+void function_table_list_twins(const struct function_table *table, uint64_t address, const char *name,
+                               word_list *twins);
+
 void function_table_destroy(struct function_table *table);

@@ -222,6 +222,9 @@ static void store_symbols(struct symbolizer *symbolizer, uint32_t frame, struct 
 	struct symbol symbols[LIMIT_INLINED_FRAMES];
 	size_t count = cursor_below(in, LIMIT_INLINED_FRAMES + 1);
 
+	if (count == 0)
+		symbolizer->catalog->frames.items[frame].into_function =
+			cursor_below(in, UINT32_MAX) ?: symbolizer->catalog->frames.items[frame].into_function;
 	for (size_t i = 0; i < count; i++) {
 		symbols[i].function = read_name(symbolizer, in);
 		symbols[i].file = read_name(symbolizer, in);
@@ -245,6 +248,16 @@ static void store_answer(struct symbolizer *symbolizer, struct cursor *in)
 		symbolizer->answered = end;
 }
 
+/* A constructor has two symbols for one name. */
+static void store_twin(struct symbolizer *symbolizer, struct cursor *in)
+{
+	struct observation twin = { OBSERVED_TWIN, .name = read_name(symbolizer, in) };
+
+	twin.other_name = read_name(symbolizer, in);
+	if (!in->failed && twin.name != twin.other_name && symbolizer->catalog->processes.count > 0)
+		vec_push(&symbolizer->catalog->observations, twin);
+}
+
 static bool handle(struct symbolizer *symbolizer, struct cursor *in)
 {
 	uint64_t kind = cursor_varint(in);
@@ -253,6 +266,8 @@ static bool handle(struct symbolizer *symbolizer, struct cursor *in)
 		vec_push(&symbolizer->names, names_intern(&symbolizer->catalog->names, cursor_string(in)));
 	else if (kind == MESSAGE_NOTE)
 		catalog_note(symbolizer->catalog, NOTE_WARNING, "%s", cursor_string(in));
+	else if (kind == MESSAGE_TWIN)
+		store_twin(symbolizer, in);
 	else if (kind == MESSAGE_ANSWER && is_waiting(symbolizer))
 		store_answer(symbolizer, in);
 	else

@@ -20,7 +20,9 @@ enum message_kind {
 	/* From the helper */
 	MESSAGE_NAME,   /* text; names are numbered from 1 as they come */
 	MESSAGE_NOTE,   /* text */
-	MESSAGE_ANSWER, /* detail, then for each offset a count and as many (function, file, line) */
+	MESSAGE_TWIN,   /* a function, and another that the linker folded into it */
+	MESSAGE_ANSWER, /* detail, then for each offset a count and as many (function, file, line), or 0 and its
+	                   distance into its function */
 };
 
 enum module_flag {

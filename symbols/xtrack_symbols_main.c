@@ -14,6 +14,7 @@
 #include "common/protocol/older_systems.h"
 #include "symbols/demangle.h"
 #include "symbols/file_receiver.h"
+#include "symbols/function_start.h"
 #include "symbols/module_cache.h"
 #include "symbols/shorten.h"
 #include "symbols/wire.h"
@@ -74,6 +75,27 @@ static void learn_module(struct cursor *in)
 	buffer_bytes(&module->exports, in->next, cursor_left(in));
 }
 
+static void send_twins(const struct module_reader *reader, uint64_t offset, const char *function)
+{
+	static struct idmap sent;
+	AUTO_FREE word_list twins = { 0 };
+
+	if (function)
+		function_table_list_twins(&reader->functions, offset, function, &twins);
+	vec_for(twin, &twins) {
+		uint64_t first = number_of(function, true), second = number_of(*twin, true);
+		size_t known = sent.count;
+
+		if (idmap_number(&sent, first << 32 | second) <= known)
+			continue;
+
+		size_t begun = wire_begin(&outgoing, MESSAGE_TWIN);
+
+		buffer_numbers(&outgoing, first, second);
+		wire_end(&outgoing, begun);
+	}
+}
+
 /* Without a reader, nothing is known of any offset. */
 static void write_answer(buffer *answer, struct module_reader *reader, struct cursor offsets)
 {
@@ -89,6 +111,12 @@ static void write_answer(buffer *answer, struct module_reader *reader, struct cu
 		size_t count = reader ? module_reader_find(reader, offset, places) : 0;
 
 		buffer_varint(answer, count);
+		if (count > 0)
+			send_twins(reader, offset, places[count - 1].function);
+		else
+			buffer_varint(answer, reader && reader->files.binary
+			                              ? distance_into_function(reader->files.binary, offset)
+			                              : 0);
 		for (size_t i = 0; i < count; i++) {
 			buffer_varint(answer, number_of(places[i].function, true));
 			buffer_varint(answer, number_of(places[i].file, false));

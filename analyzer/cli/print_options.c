@@ -24,18 +24,20 @@ static const struct flag_type percent_type = { VALUE_REQUIRED, parse_percent, "a
 #define FIELD(name) offsetof(struct print_options, name)
 
 static const struct flag limit_flags[] = {
-	{ "peak-limit", 'n', &flag_count, FIELD(sections.site_limit), "N", "entries in each section (default 10)" },
+	{ "peak-limit", 'n', &flag_count, FIELD(sections.site_limit), "N",
+	  "entries in each section (default up to 10)" },
 	{ "sub-peak-limit", 's', &flag_count, FIELD(sections.path_limit), "N",
-	  "call paths under each site (default 5)" },
+	  "call paths under each site (default up to 5)" },
 	{ "path-depth", 0, &flag_count, FIELD(sections.path_depth), "N",
-	  "callers in each path (default 5; 0 for all)" },
+	  "callers in each path (default up to 5; 0 for all)" },
 	{ "merge-backtraces", 'm', &flag_bool, FIELD(sections.merge_backtraces), "BOOL",
 	  "0 ranks whole stacks instead of sites" },
 };
 
 static const struct flag output_flags[] = {
-	{ "budget", 0, &flag_budget, FIELD(sections.budgets), "METRIC=LIMIT",
+	{ "budget", 0, &flag_budget, FIELD(report.budgets), "METRIC=LIMIT",
 	  "exit 1 above leaked=0, peak=+5%... (repeatable)" },
+	{ "summary", 0, &flag_switch, FIELD(sections.summary_only), NULL, "print only the first screen" },
 	{ "json", 0, &flag_switch, FIELD(json), NULL, "print JSON instead of text" },
 	{ "markdown", 0, &flag_switch, FIELD(markdown), NULL, "print a summary for a pull request instead" },
 	{ "html", 0, &flag_text, FIELD(files[OUTPUT_HTML].path), "FILE", "write the report as one web page" },
@@ -88,6 +90,8 @@ static struct flag_group section_flags(struct print_options *options)
 
 enum { GROUP_COUNT = 4 };
 
+#define UNSET SIZE_MAX
+
 static void list_groups(struct flag_group groups[GROUP_COUNT], struct print_options *options)
 {
 	groups[0] = report_flags(&options->report);
@@ -98,8 +102,10 @@ static void list_groups(struct flag_group groups[GROUP_COUNT], struct print_opti
 
 static bool check_symbolize(const struct print_options *options, struct xt_error *err)
 {
-	bool wants_report = options->json || options->markdown || options->sections.budgets.count > 0 ||
-	                    options->report.baseline || !filter_is_empty(&options->report.request.filter);
+	bool wants_report = options->json || options->markdown || options->report.budgets.count > 0 ||
+	                    options->report.baseline || options->report.request.at.set ||
+	                    options->report.baseline_at.set || options->sections.summary_only ||
+	                    !filter_is_empty(&options->report.request.filter);
 
 	for (int file = 0; file < OUTPUT_COUNT; file++)
 		wants_report |= options->files[file].path != NULL;
@@ -112,6 +118,18 @@ static bool check_symbolize(const struct print_options *options, struct xt_error
 	return true;
 }
 
+/* Whoever sets a limit gets all that it allows. */
+static void settle_limits(struct section_options *sections)
+{
+	struct section_options usual = default_section_options();
+
+	sections->is_brief = sections->site_limit == UNSET && sections->path_limit == UNSET &&
+	                     sections->path_depth == UNSET && sections->merge_backtraces;
+	sections->site_limit = sections->site_limit == UNSET ? usual.site_limit : sections->site_limit;
+	sections->path_limit = sections->path_limit == UNSET ? usual.path_limit : sections->path_limit;
+	sections->path_depth = sections->path_depth == UNSET ? usual.path_depth : sections->path_depth;
+}
+
 bool print_options_parse(struct print_options *options, int argc, char **argv, struct xt_error *err)
 {
 	struct flag_group groups[GROUP_COUNT];
@@ -120,6 +138,7 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 		.sections = default_section_options(),
 		.massif = { .threshold_percent = 1, .detailed_every = 2 },
 	};
+	options->sections.site_limit = options->sections.path_limit = options->sections.path_depth = UNSET;
 	list_groups(groups, options);
 	if (!flags_parse(groups, GROUP_COUNT, "file", argc, argv, err))
 		return false;
@@ -127,15 +146,15 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 		return true;
 	if (options->json && options->markdown)
 		return failure(err, "--json and --markdown both go to standard output: choose one");
-	if (!budgets_check(&options->sections.budgets, &options->report, err))
-		return false;
-	options->report.request.detailed_timeline = options->files[OUTPUT_HTML].path;
+	settle_limits(&options->sections);
+	options->report.request.detailed_timeline =
+		options->files[OUTPUT_HTML].path || section_is_shown(&options->sections, "lifetimes");
 	return report_options_check(&options->report, err) && check_symbolize(options, err);
 }
 
 bool check_options_against_trace(const struct print_options *options, const struct report *report, struct xt_error *err)
 {
-	vec_for(budget, &options->sections.budgets)
+	vec_for(budget, &options->report.budgets)
 		if (!report_knows(report, budget->metric))
 			return failure(err, "--budget %s: that cost is %s", budget->text,
 			               report_why_unknown(report, budget->metric));
@@ -164,7 +183,6 @@ void print_options_help(FILE *out)
 void print_options_destroy(struct print_options *options)
 {
 	report_options_destroy(&options->report);
-	vec_free(&options->sections.budgets);
 	vec_free(&options->debug_paths);
 	vec_free(&options->extra_paths);
 }

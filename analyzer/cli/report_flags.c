@@ -40,6 +40,8 @@ static bool parse_max_size(const char *text, void *field)
 static const struct flag_type ledger_type = { VALUE_REQUIRED, parse_ledger, "heap or mapped" };
 static const struct flag_type baseline_type = { VALUE_REQUIRED, parse_baseline, "a single baseline" };
 static const struct flag_type time_type = { VALUE_REQUIRED, parse_time_bound, "a time such as 30s, or a mark's name" };
+static const struct flag_type moment_type = { VALUE_REQUIRED, parse_time_bound,
+	                                      "a time such as 30s, a mark's name, or " AT_PEAK };
 static const struct flag_type max_size_type = { VALUE_REQUIRED, parse_max_size, "a size such as 512, 64K or 1MiB" };
 
 #define FIELD(name) offsetof(struct report_options, name)
@@ -48,6 +50,8 @@ static const struct flag_type max_size_type = { VALUE_REQUIRED, parse_max_size, 
 static const struct flag flags[] = {
 	{ "file", 'f', &flag_list, FIELD(traces), "TRACE", "a trace to read; several are added up" },
 	{ "diff", 'd', &baseline_type, FIELD(baseline), "BASELINE", "show the traces minus this one" },
+	{ "at", 0, &moment_type, FIELD(request.at), "TIME|MARK|peak", "as if the recording had ended then" },
+	{ "baseline-at", 0, &moment_type, FIELD(baseline_at), "TIME|MARK", "subtract the same trace as it was then" },
 	{ "ledger", 0, &ledger_type, FIELD(ledger), "heap|mapped", "malloc's blocks (default), or mmap and brk" },
 	{ "process", 0, &flag_text, FILTER(process), "PID|NAME", "only blocks that this process allocated" },
 	{ "thread", 0, &flag_text, FILTER(thread), "TID|NAME", "only blocks that this thread allocated" },
@@ -59,6 +63,9 @@ static const struct flag flags[] = {
 	  "only stacks with a function that has this text" },
 	{ "alloc-fn", 0, &flag_list, FIELD(alloc_functions), "PATTERN",
 	  "look through this malloc wrapper (repeatable)" },
+	{ "detect-wrappers", 0, &flag_negated, FIELD(no_wrapper_detection), "BOOL",
+	  "look through other wrappers too (default 1)" },
+	{ "own-code", 0, &flag_list, FIELD(own_code), "PATTERN", "your source paths or modules (repeatable)" },
 	{ "suppressions", 0, &flag_list, FIELD(suppression_files), "FILE",
 	  "hide leaks by leak:PATTERN lines (repeatable)" },
 	{ "disable-builtin-suppressions", 0, &flag_switch, FIELD(no_builtin_suppressions), NULL,
@@ -89,6 +96,11 @@ bool report_options_check(const struct report_options *options, struct xt_error 
 		return failure(err, "--min-size is larger than --max-size");
 	if (is_time(&filter->from) && is_time(&filter->to) && filter->from.ms >= filter->to.ms)
 		return failure(err, "--from is not before --to");
+	if (options->baseline_at.set && !options->baseline && options->traces.count > 1)
+		return failure(err, "--baseline-at needs a single trace, or -d BASELINE");
+	vec_for(budget, &options->budgets)
+		if (budget->kind != BUDGET_ABSOLUTE && !options->baseline && !options->baseline_at.set)
+			return failure(err, "--budget %s limits an increase, so it needs -d BASELINE", budget->text);
 	return true;
 }
 
@@ -97,6 +109,8 @@ void report_options_destroy(struct report_options *options)
 	vec_free(&options->traces);
 	vec_free(&options->suppression_files);
 	vec_free(&options->alloc_functions);
+	vec_free(&options->own_code);
+	vec_free(&options->budgets);
 }
 
 static bool parse_budget(const char *text, void *field)
@@ -113,11 +127,3 @@ static bool parse_budget(const char *text, void *field)
 const struct flag_type flag_budget = { VALUE_REQUIRED, parse_budget,
 	                               METRIC_NAMES
 	                               " with a limit, such as leaked=0, peak=200M, peak=+5% or allocations=+1000" };
-
-bool budgets_check(const budget_list *budgets, const struct report_options *options, struct xt_error *err)
-{
-	vec_for(budget, budgets)
-		if (budget->kind != BUDGET_ABSOLUTE && !options->baseline)
-			return failure(err, "--budget %s limits an increase, so it needs -d BASELINE", budget->text);
-	return true;
-}

@@ -13,5 +13,3 @@ void report_options_destroy(struct report_options *options);
 
 /* Adds to a budget_list. */
 extern const struct flag_type flag_budget;
-
-bool budgets_check(const budget_list *budgets, const struct report_options *options, struct xt_error *err);

@@ -48,13 +48,18 @@ owner_list report_owners(const struct report *report, bool threads)
 	AUTO_FREE owner_list before = list_owners(&report->baseline, report->options.ledger, threads);
 	AUTO_IDMAP by_key = { 0 }, seen_after = { 0 }, seen_before = { 0 };
 
+	vec_for(owner, &owners)
+		owner->title = threads ? owner->name
+		                       : report_process_title(report,
+		                                              owner->process - report->profile.catalog.processes.items);
 	for (size_t i = 0; report->is_diff && i < owners.count; i++)
 		idmap_put(&by_key, pairing_key(&owners, &owners.items[i], &seen_after), i + 1);
 	vec_for(old, &before) {
 		uint64_t key = pairing_key(&before, old, &seen_before);
-		struct owner *owner =
-			vec_item_for(&owners, &by_key, key,
-		                     (struct owner){ .process = old->process, .tid = old->tid, .name = old->name });
+		struct owner *owner = vec_item_for(
+			&owners, &by_key, key,
+			(struct owner){
+				.process = old->process, .tid = old->tid, .name = old->name, .title = old->name });
 
 		costs_add(&owner->costs, &old->costs, -1);
 		owner->allocated |= old->allocated;
@@ -111,6 +116,66 @@ bucket_list report_lifetimes(const struct report *report)
 	     i++)
 		counts[i] = wrapping_difference(report->ledger->frees_by_age[i], before->frees_by_age[i]);
 	return list_buckets(counts, NULL, report->profile.catalog.tick_ms);
+}
+
+static struct site_lifetimes lifetimes_of(const struct site *site, const int64_t *by_age, uint64_t tick_ms)
+{
+	struct site_lifetimes lifetimes = { site, .freed = by_age[0] };
+	int64_t later = 0;
+
+	for (int bucket = HISTOGRAM_BUCKETS / 2; bucket > 0; bucket--) {
+		later = wrapping_sum(later, by_age[bucket]);
+		if (later > 0 && lifetimes.longest_ms == 0)
+			lifetimes.longest_ms = tick_ms << bucket;
+		if (later > lifetimes.freed / 2 && lifetimes.median_ms == 0)
+			lifetimes.median_ms = tick_ms << bucket;
+	}
+	lifetimes.within_tick = MAX(wrapping_difference(lifetimes.freed, later), 0);
+	lifetimes.median_ms = lifetimes.median_ms ?: tick_ms;
+	lifetimes.longest_ms = lifetimes.longest_ms ?: tick_ms;
+	return lifetimes;
+}
+
+site_lifetime_list report_site_lifetimes(const struct report *report, size_t limit)
+{
+	AUTO_FREE VEC(struct { int64_t blocks[HISTOGRAM_BUCKETS]; }) ages = { 0 };
+	AUTO_FREE site_lifetime_list all = { 0 };
+	AUTO_IDMAP by_site = { 0 }, chosen = { 0 };
+	struct top most = { .limit = limit }, most_later = { .limit = (limit + 1) / 2 };
+	site_lifetime_list shown = { 0 };
+
+	if (report->is_diff || report->profile.from_heaptrack || !report->options.request.detailed_timeline)
+		return shown;
+	vec_for(age, &report->ledger->ages) {
+		uint32_t number = idmap_number(&by_site, report_site_of(report, age->stack)->id);
+
+		vec_extend(&ages, number);
+		ages.items[number - 1].blocks[age->bucket] =
+			wrapping_sum(ages.items[number - 1].blocks[age->bucket], age->blocks);
+	}
+	vec_for(site, &report->sites) {
+		uint32_t number = idmap_get(&by_site, (*site)->id);
+
+		if (number == 0 || !ages.items)
+			continue;
+
+		struct site_lifetimes one =
+			lifetimes_of(*site, ages.items[number - 1].blocks, report->profile.catalog.tick_ms);
+
+		top_offer(&most, all.count, MAX(one.freed, 0), 0);
+		top_offer(&most_later, all.count, wrapping_difference(one.freed, one.within_tick), 0);
+		vec_push(&all, one);
+	}
+
+	AUTO_FREE ranking first = top_finish(&most), second = top_finish(&most_later);
+
+	first.count = MIN(first.count, limit - MIN(limit, second.count));
+	vec_for(index, &second)
+		vec_push(&first, *index);
+	for (size_t i = 0; all.items && i < first.count; i++)
+		if (idmap_number(&chosen, first.items[i]) > shown.count)
+			vec_push(&shown, all.items[first.items[i]]);
+	return shown;
 }
 
 bool mappings_matter(const struct report *report, int64_t bytes)

@@ -5,8 +5,9 @@
 /* A process or a thread. In a diff they are paired by name and order, and one of the baseline's may stand alone. */
 struct owner {
 	const struct process *process;
-	uint32_t tid;     /* 0 for a process */
-	const char *name; /* the command, or the thread's name */
+	uint32_t tid;      /* 0 for a process */
+	const char *name;  /* the command, or the thread's name */
+	const char *title; /* the same, unless the process has rewritten its command line */
 	struct costs costs;
 	bool allocated;
 };
@@ -30,6 +31,19 @@ typedef VEC(struct bucket) bucket_list;
 /* From the first bucket that is not empty to the last. Lifetimes are of freed blocks, to the nearest clock tick. */
 bucket_list report_sizes(const struct report *report);
 bucket_list report_lifetimes(const struct report *report);
+
+/* How long the freed blocks of a site lived. */
+struct site_lifetimes {
+	const struct site *site;
+	int64_t freed, within_tick;
+	uint64_t median_ms, longest_ms; /* upper bounds */
+};
+
+typedef VEC(struct site_lifetimes) site_lifetime_list;
+
+/* The sites that freed most blocks, and those that freed most after a tick. It needs a detailed timeline, and no diff.
+ */
+site_lifetime_list report_site_lifetimes(const struct report *report, size_t limit);
 
 struct mapping_site {
 	const struct site *site;

@@ -123,3 +123,21 @@ char *budget_describe(const struct budget *budget, const struct budget_result *r
 	                 : result->misses_processes          ? UNTRACED_CAVEAT
 	                                                     : "");
 }
+
+void budgets_add_findings(struct report *report)
+{
+	vec_for(budget, &report->options.budgets) {
+		struct budget_result result = budget_judge(budget, report);
+		AUTO_FREE char *description = budget_describe(budget, &result);
+		const struct culprit *first = result.culprit_count ? result.culprits : NULL;
+
+		if (first)
+			finding_add_at(report, FOUND_BUDGET, first->site,
+			               "%s has the largest part, %s, of the exceeded budget %s: %s.",
+			               report_site_words(report, first->site),
+			               format_signed(budget->metric, first->cost, budget->kind != BUDGET_ABSOLUTE).text,
+			               budget->text, description);
+		else if (result.verdict == VERDICT_EXCEEDED)
+			finding_add(report, FOUND_BUDGET, "The budget %s is exceeded: %s.", budget->text, description);
+	}
+}

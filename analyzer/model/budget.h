@@ -9,7 +9,7 @@ struct budget {
 	int64_t amount; /* for BUDGET_PERCENT, in millionths of a percent */
 };
 
-typedef VEC(struct budget) budget_list;
+typedef __typeof__((struct report_options){ 0 }.budgets) budget_list;
 
 enum budget_verdict {
 	VERDICT_MET,

@@ -27,14 +27,16 @@ static const struct {
 	[FOUND_UNTOUCHED] = { "untouched", FINDING_HINT },
 	[FOUND_REGROWTH] = { "regrowth", FINDING_HINT },
 	[FOUND_RUNTIME_LEAK] = { "runtime_leak", FINDING_HINT },
-	[FOUND_TURNOVER] = { "turnover", FINDING_HINT },
+	[FOUND_TURNOVER] = { "turnover", FINDING_NOTE },
 	[FOUND_MAPPINGS] = { "mappings", FINDING_HINT },
 	[FOUND_FEW_ALLOCATIONS] = { "few_allocations", FINDING_HINT },
 	[FOUND_KILLED] = { "killed", FINDING_WARNING },
 	[FOUND_TUNABLE] = { "tunable", FINDING_WARNING },
 	[FOUND_BAD_SUPPRESSION] = { "bad_suppression", FINDING_WARNING },
 	[FOUND_UNKNOWN_RUNTIME] = { "unknown_runtime", FINDING_WARNING },
-	[FOUND_WRAPPER] = { "wrapper", FINDING_HINT },
+	[FOUND_WRAPPER] = { "wrapper", FINDING_NOTE },
+	[FOUND_MOMENT] = { "moment", FINDING_NOTE },
+	[FOUND_KERNEL_CALLS] = { "kernel_calls", FINDING_NOTE },
 	[FOUND_FILTERED] = { "filtered", FINDING_NOTE },
 	[FOUND_SAMPLED] = { "sampled", FINDING_NOTE },
 	[FOUND_WINDOW] = { "window", FINDING_NOTE },
@@ -142,7 +144,8 @@ static void add_endings(struct report *report, const struct profile *profile, co
 
 	for (size_t id = 0; id < catalog->processes.count; id++) {
 		const struct process *process = &catalog->processes.items[id];
-		const char *command = catalog_text(catalog, process->command);
+		const char *command = profile == &report->profile ? report_process_title(report, id)
+		                                                  : catalog_text(catalog, process->command);
 
 		if (!profile->selected_processes.items[id])
 			continue;
@@ -162,7 +165,10 @@ static void add_endings(struct report *report, const struct profile *profile, co
 			"%sThe trace covers a window of the run. Older blocks are in no figure, and \"leaked\" means "
 			"allocated in the window and still live at its end.",
 			side);
-	if (detached > 0)
+	if (profile->ends_early)
+		finding_add(report, FOUND_MOMENT, "%sThe figures are as of %s, so \"leaked\" is what was live then.",
+		            side, format_duration(profile->duration_ms).text);
+	else if (detached > 0)
 		finding_add(
 			report, FOUND_DETACHED,
 			"%sThe recording ended while the program ran on (detached), so \"leaked\" includes blocks that "
@@ -241,6 +247,15 @@ void findings_collect(struct report *report)
 		if (!report->internals->alloc_function_used[i])
 			finding_add(report, FOUND_NO_MATCH, "--alloc-fn %s matches no function or module in the trace.",
 			            report->options.alloc_functions.items[i]);
+	for (size_t i = 0; i < report->options.own_code.count; i++)
+		if (!report->internals->own_code_used[i])
+			finding_add(report, FOUND_NO_MATCH,
+			            "--own-code %s matches no source file or module in the trace.",
+			            report->options.own_code.items[i]);
+	if (report->options.request.at.set && !report->profile.ends_early)
+		finding_add(report, FOUND_MOMENT, "The recording ended at %s, before --at.",
+		            format_duration(report->profile.duration_ms).text);
+	budgets_add_findings(report);
 	hints_collect(report);
 	sort_by_importance(report);
 }

@@ -1,12 +1,13 @@
 /* What a report concludes. Programs go by a finding's code, never by its words. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 enum finding_level {
 	FINDING_INCOMPLETE, /* the figures miss something */
 	FINDING_WARNING,
 	FINDING_NOTE, /* how to read the figures */
-	FINDING_HINT, /* what to look at or try next; the only level that a view may leave out */
+	FINDING_HINT, /* what to look at or try next */
 };
 
 /* Most important first. Each has a name and a level in findings.c, and an entry in xtrack_print(1). */
@@ -33,7 +34,7 @@ enum finding_code {
 	FOUND_TUNABLE,
 	FOUND_BAD_SUPPRESSION,
 	FOUND_UNKNOWN_RUNTIME,
-	FOUND_WRAPPER,
+	FOUND_MOMENT,
 	FOUND_FILTERED,
 	FOUND_SAMPLED,
 	FOUND_WINDOW,
@@ -42,6 +43,8 @@ enum finding_code {
 	FOUND_MAPPED_LEDGER,
 	FOUND_MIXED_RECORDERS,
 	FOUND_RECORDER_NOTE,
+	FOUND_KERNEL_CALLS,
+	FOUND_WRAPPER,
 	FOUND_MISSING_NAMES,
 	FINDING_CODE_COUNT,
 };
@@ -59,3 +62,9 @@ const char *finding_level_name(enum finding_level level);
 
 /* As in JSON: "rss_gap" */
 const char *finding_code_name(enum finding_code code);
+
+/* Whether something is wrong with the program or the trace, as against how to read the figures. */
+static inline bool finding_is_problem(const struct finding *finding)
+{
+	return finding->level != FINDING_NOTE && finding->code != FOUND_KILLED && finding->code != FOUND_MISSING_NAMES;
+}

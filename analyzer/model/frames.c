@@ -6,36 +6,6 @@
 #include "analyzer/model/pattern.h"
 #include "analyzer/read/function_name.h"
 
-name_id derived_name(const struct report *report, name_id function, enum name_form form)
-{
-	static const unsigned parts[FORM_COUNT] = { NAME_SIGNATURE, 0, NAME_TEMPLATES };
-	struct report_internals *internals = report->internals;
-	name_id derived = idmap_get(&internals->derived_names[form], function);
-
-	if (derived || !function)
-		return derived;
-
-	AUTO_FREE char *text = function_name_reduce(names_text(internals->names, function), parts[form]);
-
-	derived = *text ? names_intern(internals->names, text) : function;
-	idmap_put(&internals->derived_names[form], function, derived);
-	return derived;
-}
-
-const char *report_short_name(const struct report *report, name_id function)
-{
-	name_id name = report->options.full_templates ? function : derived_name(report, function, FORM_SHORT);
-
-	return names_text(report->internals->names, name);
-}
-
-const char *report_brief_name(const struct report *report, name_id function)
-{
-	enum name_form form = report->options.full_templates ? FORM_MATCHED : FORM_BRIEF;
-
-	return names_text(report->internals->names, derived_name(report, function, form));
-}
-
 static name_id address_name(const struct report *report, uint32_t id)
 {
 	const struct catalog *catalog = &report->profile.catalog;
@@ -127,6 +97,8 @@ enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, ui
 	enum code_kind kind = symbol.function ? function_kind(report, symbol.function) : CODE_USER;
 	enum module_kind module = report->internals->module_kinds[catalog->frames.items[frame].module];
 
+	if (index < report->internals->wrapper_symbols[frame] && kind != CODE_OPERATOR_NEW)
+		return CODE_WRAPPER;
 	if (!symbol.function && report->options.alloc_functions.count > 0 &&
 	    is_named_wrapper(report, catalog_text(catalog, address_name(report, frame))))
 		return CODE_WRAPPER;
@@ -141,6 +113,55 @@ enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, ui
 	if (frame == 0 || module != MODULE_OF_USER)
 		return CODE_LIBRARY;
 	return file_kind(report, symbol.file);
+}
+
+static bool is_named_as_own(const struct report *report, const char *path)
+{
+	const word_list *patterns = &report->options.own_code;
+	bool matched = false;
+
+	for (size_t i = 0; i < patterns->count && *path; i++)
+		if (pattern_matches(patterns->items[i], path, false))
+			matched = report->internals->own_code_used[i] = true;
+	return matched;
+}
+
+static bool is_own(const struct report *report, uint32_t id, struct symbol symbol)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	uint32_t module = catalog->frames.items[id].module;
+	uint8_t *file = &report->internals->own_files[symbol.file];
+	bool is_named = report->options.own_code.count > 0, in_own_module = report->internals->own_modules[module] > 1;
+
+	if (*file == 0) {
+		const char *path = catalog_text(catalog, symbol.file);
+
+		*file = 1 + (is_named ? is_named_as_own(report, path) : !is_dependency_file(path));
+	}
+	if (is_named)
+		return in_own_module || *file > 1;
+	return (module ? in_own_module : symbol.function != 0) && *file > 1;
+}
+
+enum code_rank frame_symbol_rank(const struct report *report, uint32_t frame, uint32_t index)
+{
+	struct symbol symbol = symbol_of(&report->profile.catalog, frame, index);
+	enum code_kind kind = frame_symbol_kind(report, frame, index);
+
+	if (!is_users(kind))
+		return RANK_NONE;
+	if (is_own(report, frame, symbol))
+		return RANK_OWN;
+	/* A program that exports only main() would have no other site. */
+	return symbol.function && kind != CODE_MAIN ? RANK_NAMED : RANK_UNNAMED;
+}
+
+uint64_t function_key(const struct catalog *catalog, uint32_t id, uint32_t symbol)
+{
+	const struct frame *frame = &catalog->frames.items[id];
+	name_id function = symbol_of(catalog, id, symbol).function;
+
+	return function ?: hash_word(hash_word(1, frame->module), frame->offset - frame->into_function);
 }
 
 static uint32_t line_count(const struct frame *frame)
@@ -158,8 +179,11 @@ static struct frame_role role_of(const struct report *report, uint32_t frame)
 		if (kind == CODE_STARTUP || kind == CODE_MAIN)
 			role = (struct frame_role){ .starts = true };
 		if (is_users(kind)) {
-			role.has_user = true;
+			enum code_rank rank = frame_symbol_rank(report, frame, symbol);
+
 			role.user_symbol = MIN(symbol, UINT8_MAX);
+			role.site_symbol = rank >= role.rank ? role.user_symbol : role.site_symbol;
+			role.rank = MAX(rank, (enum code_rank)role.rank);
 		}
 		role.wraps = kind == CODE_WRAPPER || kind == CODE_OPERATOR_NEW;
 	}
@@ -170,19 +194,25 @@ static void find_anchors(struct report *report)
 {
 	const struct catalog *catalog = &report->profile.catalog;
 	uint32_t *anchors = report->internals->anchors;
+	AUTO_FREE uint8_t *ranks = xcalloc(catalog->stacks.count, 1); /* of the anchors */
 
+	for (uint32_t frame = 0; frame < catalog->frames.count; frame++)
+		report->internals->frame_roles[frame] = role_of(report, frame);
 	for (uint32_t id = 1; id < catalog->stacks.count; id++) {
 		struct stack_node node = catalog->stacks.items[id];
 		struct frame_role role = report->internals->frame_roles[node.frame];
 		uint32_t anchor = anchors[node.parent];
 
-		if (!(anchor & ANCHOR_WRAPPED) && (role.has_user || role.starts))
-			anchor = role.has_user ? id : 0;
+		ranks[id] = ranks[node.parent];
+		if (!(anchor & ANCHOR_WRAPPED) && (role.starts || role.rank >= MAX(ranks[id], RANK_UNNAMED))) {
+			anchor = role.rank != RANK_NONE ? id : 0;
+			ranks[id] = role.rank;
+		}
 		anchors[id] = anchor | (role.wraps ? ANCHOR_WRAPPED : 0);
 	}
 }
 
-void frames_classify(struct report *report)
+void frames_classify(struct report *report, const uint32_t *baseline_stacks)
 {
 	const struct catalog *catalog = &report->profile.catalog;
 	struct report_internals *internals = report->internals;
@@ -190,20 +220,31 @@ void frames_classify(struct report *report)
 	internals->module_kinds = report_table(report, catalog->modules.count, 1);
 	internals->function_kinds = report_table(report, names_count(&catalog->names), 1);
 	internals->file_kinds = report_table(report, names_count(&catalog->names), 1);
+	internals->own_modules = report_table(report, catalog->modules.count, 1);
+	internals->own_files = report_table(report, names_count(&catalog->names), 1);
+	internals->own_code_used = report_table(report, report->options.own_code.count, sizeof(bool));
+	internals->wrapper_symbols = report_table(report, catalog->frames.count, sizeof(*internals->wrapper_symbols));
 	internals->frame_roles = report_table(report, catalog->frames.count, sizeof(*internals->frame_roles));
 	internals->address_names = report_table(report, catalog->frames.count, sizeof(*internals->address_names));
 	internals->anchors = report_table(report, catalog->stacks.count, sizeof(*internals->anchors));
 	internals->alloc_function_used = report_table(report, report->options.alloc_functions.count, sizeof(bool));
 	for (size_t module = 0; module < catalog->modules.count; module++) {
 		const char *path = catalog_text(catalog, catalog->modules.items[module].path);
+		bool is_own_module = report->options.own_code.count > 0
+		                             ? is_named_as_own(report, path)
+		                             : !is_dependency_module(path, catalog->modules.items[module].detail);
 
+		internals->own_modules[module] = 1 + is_own_module;
 		internals->module_kinds[module] = module_kind_of(path);
 		if (is_named_wrapper(report, basename(path)) && internals->module_kinds[module] == MODULE_OF_USER)
 			internals->module_kinds[module] = MODULE_OTHER_RUNTIME;
 	}
-	for (uint32_t frame = 0; frame < catalog->frames.count; frame++)
-		internals->frame_roles[frame] = role_of(report, frame);
 	find_anchors(report);
+	names_prepare(report);
+	if (!report->options.no_wrapper_detection)
+		wrappers_detect(report, baseline_stacks);
+	if (report->wrappers.count > 0)
+		find_anchors(report);
 }
 
 struct display_frame walk_position(const struct frame_walk *walk)
@@ -214,6 +255,7 @@ struct display_frame walk_position(const struct frame_walk *walk)
 	const struct frame *frame = &catalog->frames.items[id];
 	struct symbol symbol = symbol_of(catalog, id, index);
 	name_id function = symbol.function ? symbol.function : address_name(report, id);
+	enum code_rank rank = frame_symbol_rank(report, id, index);
 
 	return (struct display_frame){
 		.function = catalog_text(catalog, function),
@@ -224,7 +266,8 @@ struct display_frame walk_position(const struct frame_walk *walk)
 		.frame = id,
 		.nameless = !symbol.function,
 		.inlined = index + 1 < frame->symbol_count,
-		.is_user = is_users(frame_symbol_kind(report, id, index)),
+		.is_user = rank != RANK_NONE,
+		.is_own = rank == RANK_OWN,
 	};
 }
 
@@ -279,7 +322,7 @@ struct frame_walk walk_from_site(const struct report *report, uint32_t stack)
 	return (struct frame_walk){
 		.report = report,
 		.node = anchor,
-		.symbol = report->internals->frame_roles[frame].user_symbol,
+		.symbol = report->internals->frame_roles[frame].site_symbol,
 		.trims = true,
 	};
 }
@@ -288,10 +331,35 @@ bool frame_walk_next(struct frame_walk *walk, struct display_frame *frame)
 {
 	while (!walk->done) {
 		*frame = walk_position(walk);
+
+		enum code_rank rank =
+			walk->least_rank ? frame_symbol_rank(walk->report, frame->frame, walk->symbol) : 0;
+
 		walk->done = !has_more(walk);
 		step_outwards(walk);
-		if (frame->is_user || !walk->users_only)
+		if (rank >= walk->least_rank)
 			return true;
 	}
 	return false;
+}
+
+bool report_site_via(const struct report *report, const struct site *site, enum metric metric,
+                     struct display_frame *via)
+{
+	AUTO_FREE ranking heaviest = report_top_rows(report, site, metric, 1);
+	bool found = false;
+
+	vec_for(row, &heaviest) {
+		uint32_t stack = report->rows[*row].stack;
+		struct frame_walk walk = report_walk(report, stack), end = walk_from_site(report, stack);
+		struct display_frame frame;
+
+		while (walk.node >= end.node && (walk.node != end.node || walk.symbol < end.symbol) &&
+		       frame_walk_next(&walk, &frame)) {
+			if (!frame.nameless)
+				*via = frame;
+			found |= !frame.nameless;
+		}
+	}
+	return found;
 }

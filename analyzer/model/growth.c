@@ -1,334 +1,310 @@
-/* Finds the sites whose live bytes keep rising: leaks, as against tables and caches that fill and level off. */
-#include <assert.h>
+/* Finds the sites whose live bytes keep rising in some process, and tells turnover from growth. */
 #include <math.h>
 
 #include "analyzer/model/internals.h"
-#include "analyzer/model/top.h"
+#include "analyzer/model/process_life.h"
 
 enum {
-	MIN_POINTS = 8,
-	SEGMENTS = 4,
-	MIN_STEPS = 4,
-	MIN_SAMPLED_STEPS = 2,
-	NOISE_FACTOR = 3,      /* standard deviations that a rise must exceed */
-	SLOWDOWN_FACTOR = 3,   /* a rate that has fallen to this fraction of the average is levelling off */
 	FREED_MIN_PERCENT = 1, /* of the peak: smaller growth that is freed in the end is no news */
-	TEARDOWN_DIVISOR = 6,  /* the last part of the run, in which a program may free everything */
+	TURNOVER_PERCENT = 80, /* of a site's live blocks that replace older ones */
+	MIN_TURNOVER_BYTES = 256000,
+	MIN_RSS_CHECKED_BYTES = 4000000,
+	LEVEL_RSS_DIVISOR = 4,
 };
 
-/* Below this chance that steady growth would pause for so long, it has stopped. Samples get more benefit of doubt. */
-static const double CHANCE = 0.2, SAMPLED_CHANCE = 0.005;
-static const double LATE_RISE = 0.5, SAMPLED_LATE_RISE = 0.15;
+/* A program that starts up and then waits has also grown for all the time that it worked. */
+static const double MIN_WORKING_SECONDS = 0.75;
 
-/* The last step of an array that grows by a factor of 1.5 or 2, as a fraction of its size. */
-static const double DOUBLING_MIN_STEP = 0.3, DOUBLING_MAX_STEP = 0.6;
-
-/*
- * The points that growth is judged by: those of the trace's summary. A detailed timeline, loaded for a chart, has 1, 2,
- * 4 or 8 points for each of them, and judging by those would let a chart change the verdict.
- */
-struct grid {
-	struct timeline_point points[TIMELINE_POINTS]; /* without their changes */
-	size_t count;
-	size_t stride; /* points of the loaded timeline for each of these */
+/* One site in one process. */
+struct readings {
+	const struct site *site;
+	int64_t live[HISTORY_POINTS];
+	int64_t replacing_bytes; /* of the last reading */
+	struct trend trend;
 };
 
-static struct grid grid_of(const struct report *report)
-{
-	const struct timeline_point *loaded = report->ledger->timeline.items;
-	size_t loaded_count = report->ledger->timeline.count;
-	struct grid grid = { .stride = 1 };
-
-	if (loaded_count == 0)
-		return grid;
-	while ((loaded_count - 1) / grid.stride >= TIMELINE_POINTS)
-		grid.stride *= 2;
-	grid.count = (loaded_count - 1) / grid.stride + 1;
-	for (size_t point = 0; point < grid.count; point++) {
-		const struct timeline_point *last = &loaded[MIN((point + 1) * grid.stride, loaded_count) - 1];
-
-		grid.points[point] =
-			(struct timeline_point){ .time_ms = last->time_ms, .allocations = last->allocations };
-	}
-	/* The reader puts the last point at the end of the run, unless that is where the point before it is. */
-	if (grid.stride > 1) {
-		struct timeline_point *last = &grid.points[grid.count - 1];
-
-		last->time_ms = MIN(last->time_ms, MAX(report->profile.duration_ms, last[-1].time_ms + 1));
-	}
-	return grid;
-}
-
-struct series {
-	const struct timeline_point *points;
-	const int64_t *bytes;
-	size_t count;
-	double sample_bytes, peak_bytes; /* of the whole heap */
+/* What the rate over several processes needs. */
+struct span_of_growth {
+	double gained_bytes, seconds;
+	uint64_t first_ms, last_ms;
 };
 
-static double seconds_at(const struct series *series, size_t point)
-{
-	return (double)series->points[point].time_ms / 1000;
-}
-
-static double step_at(const struct series *series, size_t point)
-{
-	return (double)series->bytes[point] - (double)series->bytes[point - 1];
-}
-
-/* Memory that is freed only on the way out was still growing while the program ran. */
-static bool drop_teardown(struct series *series)
-{
-	size_t last = series->count - 1, top = last;
-
-	for (size_t point = last - series->count / TEARDOWN_DIVISOR; point < last; point++)
-		if (series->bytes[point] >= series->bytes[top])
-			top = point;
-	if (series->bytes[last] < series->bytes[top] - series->bytes[top] / 4)
-		series->count = top + 1;
-	return series->count <= last;
-}
-
-static double slope_from(const struct series *series, size_t first)
-{
-	double mean_time = 0, covariance = 0, variance = 0;
-
-	for (size_t point = first; point < series->count; point++)
-		mean_time += seconds_at(series, point) / (double)(series->count - first);
-	for (size_t point = first; point < series->count; point++) {
-		double time = seconds_at(series, point) - mean_time;
-
-		covariance += time * (double)series->bytes[point];
-		variance += time * time;
-	}
-	return variance > 0 ? covariance / variance : 0;
-}
-
-/* What the site's own comings and goings, and sampling, add to a single reading. */
-static double noise_from(const struct series *series, size_t first)
-{
-	double falls = 0;
-
-	for (size_t point = first + 1; point < series->count; point++)
-		falls += pow(fmin(step_at(series, point), 0), 2) / (double)(series->count - first - 1);
-	return sqrt(fmax(falls, (double)series->bytes[first] * series->sample_bytes));
-}
-
-/* The rate if the lowest reading rises from each part of the later half to the next; otherwise 0. */
-static double rising_floor_rate(const struct series *series)
-{
-	size_t first = series->count / 2, length = series->count - first;
-	double floors[SEGMENTS];
-
-	for (size_t segment = 0; segment < SEGMENTS; segment++) {
-		floors[segment] = INFINITY;
-		for (size_t i = segment * length / SEGMENTS; i < (segment + 1) * length / SEGMENTS; i++)
-			floors[segment] = fmin(floors[segment], (double)series->bytes[first + i]);
-		if (segment > 0 && floors[segment] <= floors[segment - 1])
-			return 0;
-	}
-
-	double rise = floors[SEGMENTS - 1] - floors[0], last_rise = floors[SEGMENTS - 1] - floors[SEGMENTS - 2];
-	bool levels_off = last_rise * SLOWDOWN_FACTOR < rise / (SEGMENTS - 1);
-	double latest_rise = (double)series->bytes[series->count - 1] - floors[SEGMENTS - 1];
-
-	if (levels_off || latest_rise < 0 || rise <= NOISE_FACTOR * noise_from(series, first))
-		return 0;
-	return slope_from(series, first);
-}
-
-/* Growth that comes in rare steps and never falls, as that of a doubling array or of a sampled leak does. */
-struct staircase {
-	double steps, rise;
-	double last_step, last_step_at; /* as fractions of the rise and of the run */
-	double late_rise;               /* the fraction that came after the first third */
+struct judge {
+	struct report *report;
+	enum ledger_id ledger;
+	struct idmap first_cpu_reading, knows_older_frees; /* by process */
+	struct idmap turnover;                             /* by process and stack, to an observation plus 1 */
+	struct idmap growth_of_site;                       /* and of the ledger */
+	VEC(struct span_of_growth) spans;                  /* beside report.growing */
+	struct growth largest_turnover;
+	bool turnover_is_guessed;
 };
 
-static bool find_staircase(const struct series *series, struct staircase *stairs)
-{
-	size_t last = series->count - 1;
+typedef VEC(struct readings) readings_list;
 
-	*stairs = (struct staircase){ .rise = (double)series->bytes[last] - (double)series->bytes[0] };
-	for (size_t point = 1; point <= last && stairs->rise > 0; point++) {
-		if (step_at(series, point) < 0)
-			return false;
-		if (step_at(series, point) == 0)
-			continue;
-		stairs->steps++;
-		stairs->last_step = step_at(series, point) / stairs->rise;
-		stairs->last_step_at = (double)point / (double)last;
-		stairs->late_rise += point > series->count / 3 ? stairs->last_step : 0;
+static void index_observations(struct judge *judge)
+{
+	const observation_list *observations = &judge->report->profile.catalog.observations;
+
+	for (size_t number = observations->count; number > 0; number--) {
+		const struct observation *seen = &observations->items[number - 1];
+
+		if (seen->kind == OBSERVED_CPU_TIME)
+			idmap_put(&judge->first_cpu_reading, seen->process, number);
+		else if (seen->kind == OBSERVED_OLDER_FREES)
+			idmap_put(&judge->knows_older_frees, seen->process, 1);
+		else if (seen->kind == OBSERVED_TURNOVER)
+			idmap_put(&judge->turnover, (uint64_t)seen->process << 32 | seen->stack, number);
 	}
-	return stairs->steps > 0;
 }
 
-/* If n steps fell at random times, all would be in the first fraction f of the run with chance f^n. */
-static bool still_climbs(const struct staircase *stairs, bool sampled)
+static struct process_life life_of(const struct judge *judge, const struct history *history)
 {
-	double chance = pow(stairs->last_step_at, stairs->steps);
-	bool doubles = stairs->last_step >= DOUBLING_MIN_STEP && stairs->last_step <= DOUBLING_MAX_STEP;
+	const struct profile *profile = &judge->report->profile;
+	const struct observation *all = profile->catalog.observations.items;
+	struct process_life life = {
+		.history = history,
+		.end_ms = vec_last(&history->points)->time_ms,
+		.sample_bytes = judge->ledger == LEDGER_HEAP ? (double)profile->catalog.sample_bytes : 0,
+	};
+	size_t number = idmap_get(&judge->first_cpu_reading, history->process);
 
-	if (sampled)
-		return stairs->steps >= MIN_SAMPLED_STEPS && stairs->late_rise >= SAMPLED_LATE_RISE &&
-		       chance >= SAMPLED_CHANCE;
-	return stairs->steps >= MIN_STEPS && stairs->late_rise >= LATE_RISE &&
-	       (doubles ? 2 * stairs->last_step_at >= 1 : chance >= CHANCE);
+	if (history->process < profile->catalog.processes.count)
+		life.end_ms = MAX(life.end_ms,
+		                  profile->catalog.processes.items[history->process].ended_ms ?: profile->duration_ms);
+	/* Under --to, the run is the stretch in which the chosen blocks were allocated. */
+	for (size_t point = history->points.count - 1; judge->report->options.request.filter.to.set && point > 0;
+	     point--) {
+		life.end_ms = history->points.items[point].time_ms;
+		if (history->points.items[point].allocations > history->points.items[point - 1].allocations)
+			break;
+	}
+	life.cpu = number ? &all[number - 1] : NULL;
+	for (; number > 0 && number <= profile->catalog.observations.count &&
+	       life.cpu_count < 2 * (size_t)HISTORY_POINTS && all[number - 1].kind == OBSERVED_CPU_TIME &&
+	       all[number - 1].process == history->process;
+	     number++)
+		life.cpu_count++;
+	return life;
 }
 
-static double staircase_rate(const struct series *series)
+static readings_list readings_by_site(const struct judge *judge, const struct history *history)
 {
-	double seconds = seconds_at(series, series->count - 1) - seconds_at(series, 0);
-	struct staircase stairs;
-
-	if (seconds <= 0 || !find_staircase(series, &stairs) || !still_climbs(&stairs, series->sample_bytes > 0))
-		return 0;
-	return stairs.rise / seconds;
-}
-
-static int64_t growth_rate(struct series series)
-{
-	bool torn_down = drop_teardown(&series);
-
-	if (series.count < MIN_POINTS ||
-	    (torn_down && (double)series.bytes[series.count - 1] * 100 < series.peak_bytes * FREED_MIN_PERCENT))
-		return 0;
-
-	/* Few samples give a better rate over the whole run than over half of it. */
-	double floor_rate = rising_floor_rate(&series), step_rate = torn_down ? 0 : staircase_rate(&series);
-	double rate = floor_rate > 0 && (series.sample_bytes == 0 || step_rate == 0) ? floor_rate : step_rate;
-
-	return rate > 0 ? (int64_t)fmin(fmax(round(rate), 1), (double)(INT64_MAX / 2)) : 0;
-}
-
-/* In a window, or under a filter on time or process, the run is the stretch in which the chosen blocks were allocated.
- */
-static void find_stretch(const struct report *report, const struct grid *grid, size_t *first, size_t *end)
-{
-	const struct filter *filter = &report->options.request.filter;
-	const struct timeline_point *points = grid->points;
-
-	*first = 0;
-	*end = grid->count;
-	while (*first < *end && points[*first].allocations == 0 &&
-	       (filter->from.set || filter->process || report->profile.catalog.windowed))
-		++*first;
-	while (*end > *first + 1 && points[*end - 1].allocations == points[*end - 2].allocations &&
-	       (filter->to.set || filter->process))
-		--*end;
-}
-
-/* The site that a change counts for; NULL if it changes nothing, or if the user has suppressed the stack. */
-static const struct site *site_of_change(const struct report *report, const struct stack_change *change)
-{
+	const struct report *report = judge->report;
 	const uint32_t *rules = report->internals->rule_of_stack;
+	size_t count = history->points.count;
+	readings_list sites = { 0 };
+	AUTO_IDMAP by_site = { 0 };
 
-	if (change->live_bytes == 0 || (rules && rules[change->stack]))
-		return NULL;
+	for (size_t row = 0; row < history->stacks.count; row++) {
+		enum stack_id stack = history->stacks.items[row];
+		const int64_t *live = &history->live_bytes.items[row * count];
+		uint32_t number = idmap_get(&judge->turnover, (uint64_t)history->process << 32 | stack);
 
-	const struct site *site = report_site_of(report, change->stack);
+		if (rules && rules[stack])
+			continue;
 
-	return site->id < report->sites.count ? site : NULL;
+		const struct site *site = report_site_of(report, stack);
+		struct readings *sum = vec_item_for(&sites, &by_site, site->id, (struct readings){ .site = site });
+
+		for (size_t point = 0; point < count; point++)
+			sum->live[point] = MIN(sum->live[point] + live[point], INT64_MAX / 4);
+		if (number && judge->ledger == LEDGER_HEAP)
+			sum->replacing_bytes =
+				MIN(sum->replacing_bytes +
+			                    MIN((int64_t)report->profile.catalog.observations.items[number - 1].bytes,
+			                        live[count - 1]),
+			            INT64_MAX / 4);
+	}
+	return sites;
 }
 
-/* Numbers, from 1, the sites that gained in several intervals. Most have not, and need no series. */
-static uint32_t *number_candidates(const struct report *report, const struct grid *grid, size_t *count)
+static struct trend judge_site(const struct process_life *life, const int64_t *live)
 {
-	uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
-	AUTO_FREE uint32_t *last_gain = xcalloc(report->sites.count + 1, sizeof(*last_gain));
+	struct trend whole = trend_of(whole_life(life, live));
 
-	*count = 0;
-	vec_for(point, &report->ledger->timeline) {
-		uint32_t interval = (point - report->ledger->timeline.items) / grid->stride + 1;
+	if (life->sample_bytes > 0 || (whole.bytes_per_s > 0 && whole.is_steady))
+		return whole;
 
-		vec_for(change, &point->changes) {
-			const struct site *site = change->live_bytes > 0 ? site_of_change(report, change) : NULL;
+	struct trend working = trend_of(working_life(life, live));
 
-			if (!site)
-				continue;
-			if (last_gain[site->id] && last_gain[site->id] != interval && !numbers[site->id])
-				numbers[site->id] = ++*count;
-			last_gain[site->id] = interval;
-		}
-	}
-	return numbers;
+	return working.bytes_per_s > 0 && working.is_steady && working.seconds >= MIN_WORKING_SECONDS ? working : whole;
 }
 
-/*
- * A row of grid->count readings for each number from 1 to `count`, of the site that has that number. One pass serves
- * all sites, where a pass for each would be quadratic. The caller frees the rows.
- */
-static int64_t *read_live_bytes(const struct report *report, const struct grid *grid, const uint32_t *numbers,
-                                size_t count)
+static struct growth growth_of(const struct judge *judge, const struct process_life *life, const struct readings *site)
 {
-	int64_t *table = xcalloc(count * grid->count + 1, sizeof(*table));
+	struct series series = whole_life(life, site->live);
+	int64_t *live = report_table(judge->report, series.count, sizeof(*live));
+	struct growth growth = {
+		.site = site->site,
+		.ledger = judge->ledger,
+		.bytes_per_s = (int64_t)fmin(site->trend.bytes_per_s, (double)(INT64_MAX / 2)),
+		.process = life->history->process,
+		.live_bytes = live,
+		.length = series.count,
+		.gained_bytes = site->trend.gained_bytes,
+		.duration_ms = (uint64_t)(site->trend.seconds * 1000),
+		.is_steady = site->trend.is_steady,
+		.is_freed_at_end = site->trend.is_freed_at_end,
+	};
 
-	vec_for(point, &report->ledger->timeline) {
-		size_t column = (point - report->ledger->timeline.items) / grid->stride;
+	for (size_t point = 0; point < series.count; point++)
+		live[point] = series.bytes[point];
+	for (size_t point = 0; point < life->history->points.count; point++)
+		growth.highest_bytes = MAX(growth.highest_bytes, site->live[point]);
+	return growth;
+}
 
-		vec_for(change, &point->changes) {
-			const struct site *site = site_of_change(report, change);
+static void add_growth(struct judge *judge, const struct process_life *life, struct growth growth)
+{
+	struct growth *known = vec_item_for(&judge->report->growing, &judge->growth_of_site,
+	                                    (uint64_t)growth.site->id * LEDGER_COUNT + growth.ledger, growth);
+	size_t index = known - judge->report->growing.items;
 
-			if (site && numbers[site->id]) {
-				int64_t *cell = &table[(numbers[site->id] - 1) * grid->count + column];
+	if (index == judge->spans.count)
+		vec_push(&judge->spans, (struct span_of_growth){ .first_ms = UINT64_MAX });
 
-				*cell = wrapping_sum(*cell, change->live_bytes);
-			}
+	struct span_of_growth *span = &judge->spans.items[index];
+
+	growth.process_count = ++known->process_count;
+	if (growth.gained_bytes > known->gained_bytes)
+		*known = growth;
+	span->gained_bytes += (double)growth.bytes_per_s * (double)growth.duration_ms / 1000;
+	span->seconds += (double)growth.duration_ms / 1000;
+	span->first_ms = MIN(span->first_ms, life->history->points.items[0].time_ms);
+	span->last_ms = MAX(span->last_ms, life->end_ms);
+}
+
+/* Where the frees of older blocks were not measured, a level RSS shows that there were some. */
+static bool rss_belies(const struct judge *judge, const struct history *history, const readings_list *sites)
+{
+	const struct profile *profile = &judge->report->profile;
+	uint64_t first_ms = history->points.items[0].time_ms, first_rss = 0, last_rss = 0;
+	double gained_bytes = 0;
+
+	if (!profile->catalog.windowed || judge->ledger != LEDGER_HEAP ||
+	    idmap_get(&judge->knows_older_frees, history->process))
+		return false;
+	vec_for(site, sites)
+		gained_bytes += site->trend.bytes_per_s > 0 ? (double)site->trend.gained_bytes : 0;
+	vec_for(point, &profile->rss) {
+		first_rss = point->time_ms <= first_ms || first_rss == 0 ? point->bytes : first_rss;
+		last_rss = point->bytes;
+	}
+	return first_rss > 0 && gained_bytes >= MIN_RSS_CHECKED_BYTES &&
+	       ((double)last_rss - (double)first_rss) * LEVEL_RSS_DIVISOR < gained_bytes;
+}
+
+static bool is_news(const struct judge *judge, const struct process_life *life, const struct readings *site)
+{
+	const struct report *report = judge->report;
+	const struct ledger *ledger = &report->profile.ledgers[judge->ledger];
+	enum process_id process = life->history->process;
+	int64_t peak_bytes = process < ledger->processes.count ? ledger->processes.items[process].peak_bytes : 0;
+
+	/* A site that holds no more than it did in the baseline is no difference, even if it grows in both. */
+	if (report->is_diff && site->site->costs.leaked_bytes <= 0 && site->site->costs.peak_bytes <= 0)
+		return false;
+	return site->trend.bytes_per_s > 0 && site->trend.gained_bytes > 0 &&
+	       (!site->trend.is_freed_at_end ||
+	        (double)site->trend.gained_bytes * 100 >= (double)peak_bytes * FREED_MIN_PERCENT);
+}
+
+static void judge_process(struct judge *judge, const struct history *history)
+{
+	struct process_life life = life_of(judge, history);
+	AUTO_FREE readings_list sites = readings_by_site(judge, history);
+
+	vec_for(site, &sites)
+		site->trend = judge_site(&life, site->live);
+
+	bool is_level = rss_belies(judge, history, &sites);
+
+	vec_for(site, &sites) {
+		if (!is_news(judge, &life, site))
+			continue;
+
+		struct growth growth = growth_of(judge, &life, site);
+		double replacing =
+			(double)site->replacing_bytes / fmax((double)site->live[history->points.count - 1], 1);
+
+		if (!is_level && replacing * 100 < TURNOVER_PERCENT) {
+			growth.bytes_per_s = MAX(llround((double)growth.bytes_per_s * (1 - replacing)), 1);
+			growth.gained_bytes = llround((double)growth.gained_bytes * (1 - replacing));
+			add_growth(judge, &life, growth);
+		} else if (growth.gained_bytes > judge->largest_turnover.gained_bytes) {
+			judge->largest_turnover = growth;
+			judge->turnover_is_guessed = is_level;
 		}
 	}
-	for (int64_t *row = table; row < table + count * grid->count; row += grid->count)
-		for (size_t column = 1; column < grid->count; column++)
-			row[column] = wrapping_sum(row[column], row[column - 1]);
-	return table;
+}
+
+static void mention_turnover(const struct judge *judge)
+{
+	const struct growth *largest = &judge->largest_turnover;
+
+	if (largest->gained_bytes >= MIN_TURNOVER_BYTES)
+		finding_add_at(
+			judge->report, FOUND_TURNOVER, largest->site,
+			judge->turnover_is_guessed
+				? "%s keeps %s a second, but the RSS stays level, so its blocks most likely "
+				  "replace older ones. To be sure, attach without --sample."
+				: "%s keeps %s a second, but only in place of older blocks of that size, as a full "
+				  "cache does. That is turnover, not growth.",
+			report_site_words(judge->report, largest->site), format_bytes(largest->bytes_per_s).text);
+}
+
+static int by_rate(const void *left, const void *right)
+{
+	const struct growth *a = left, *b = right;
+
+	return COMPARE(b->bytes_per_s, a->bytes_per_s) ?: COMPARE(a->site->id, b->site->id) ?: COMPARE(a->ledger, b->ledger);
+}
+
+/* Processes that run side by side add their rates, and those that run in turn do not. */
+static void settle_rates(const struct judge *judge)
+{
+	struct report *report = judge->report;
+
+	for (size_t i = 0; i < judge->spans.count; i++) {
+		struct growth *growth = &report->growing.items[i];
+		const struct span_of_growth *span = &judge->spans.items[i];
+		double seconds = fmin(span->seconds, (double)(span->last_ms - span->first_ms) / 1000);
+		struct site *site = report->internals->all_sites.items[growth->site->id];
+
+		if (growth->process_count > 1 && seconds > 0)
+			growth->bytes_per_s =
+				(int64_t)fmax(fmin(span->gained_bytes / seconds, (double)(INT64_MAX / 2)), 1);
+		site->growth_bytes_per_s = site->growth_bytes_per_s ?: growth->bytes_per_s;
+	}
+	vec_sort(&report->growing, by_rate);
 }
 
 void growth_measure(struct report *report)
 {
-	struct grid grid = grid_of(report);
-	size_t first, end, candidates;
+	struct judge judge = { .report = report };
+	enum ledger_id last = report->is_diff ? report->options.ledger : LEDGER_MAPPED;
 
-	find_stretch(report, &grid, &first, &end);
-	if (end - first < MIN_POINTS)
-		return;
-
-	AUTO_FREE uint32_t *numbers = number_candidates(report, &grid, &candidates);
-	AUTO_FREE int64_t *table = read_live_bytes(report, &grid, numbers, candidates);
-	double sample_bytes = report->sampled ? (double)report->profile.catalog.sample_bytes : 0;
-
-	vec_for(site, &report->sites) {
-		/* A site that holds no more than it did in the baseline is no difference, even if it grows in both. */
-		if (numbers[(*site)->id] == 0 ||
-		    (report->is_diff && (*site)->costs.leaked_bytes <= 0 && (*site)->costs.peak_bytes <= 0))
-			continue;
-
-		const int64_t *bytes = &table[(numbers[(*site)->id] - 1) * grid.count];
-
-		(*site)->growth_bytes_per_s =
-			growth_rate((struct series){ grid.points + first, bytes + first, end - first, sample_bytes,
-		                                     (double)report->ledger->totals.peak_bytes });
-	}
+	index_observations(&judge);
+	for (judge.ledger = report->options.ledger; judge.ledger <= last; judge.ledger++)
+		vec_for(history, &report->profile.ledgers[judge.ledger].histories)
+			judge_process(&judge, history);
+	settle_rates(&judge);
+	mention_turnover(&judge);
+	idmap_destroy(&judge.first_cpu_reading);
+	idmap_destroy(&judge.knows_older_frees);
+	idmap_destroy(&judge.turnover);
+	idmap_destroy(&judge.growth_of_site);
+	vec_free(&judge.spans);
 }
 
 ranking report_growing_sites(const struct report *report, size_t limit)
 {
-	struct top top = { .limit = limit };
+	ranking sites = { 0 };
 
-	vec_for(site, &report->sites)
-		top_offer(&top, (*site)->id, (*site)->growth_bytes_per_s, (*site)->costs.leaked_bytes);
-	return top_finish(&top);
-}
-
-int64_t *report_live_bytes(const struct report *report, const ranking *sites, size_t *length)
-{
-	struct grid grid = grid_of(report);
-	AUTO_FREE uint32_t *numbers = xcalloc(report->sites.count + 1, sizeof(*numbers));
-
-	for (size_t i = 0; i < sites->count; i++) {
-		assert(sites->items[i] < report->sites.count);
-		numbers[sites->items[i]] = i + 1;
-	}
-
-	int64_t *table = read_live_bytes(report, &grid, numbers, sites->count);
-
-	*length = grid.count;
-	return table;
+	vec_for(growth, &report->growing)
+		if (growth->ledger == report->options.ledger && growth->site->id < report->sites.count &&
+		    sites.count < limit)
+			vec_push(&sites, growth->site->id);
+	return sites;
 }

@@ -1,26 +1,20 @@
 /* What to look at or try next. */
-#include <stdio.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "analyzer/model/breakdown.h"
 #include "analyzer/model/internals.h"
+#include "analyzer/model/resident.h"
 #include "analyzer/model/top.h"
 #include "analyzer/read/selection.h"
-#include "common/base/escape.h"
-#include "common/trace/resident_fact.h"
 
 enum {
 	FEW_ALLOCATIONS = 3,
-	WRAPPER_MIN_ALLOCATIONS = 100,
-	WRAPPER_PERCENT = 75,
-	WRAPPER_CALLER_PERCENT = 5,
-	WRAPPER_MIN_CALLERS = 4,
-	WRAPPER_MAX_SUGGESTED = 6,
-	WRAPPER_ROWS_EXAMINED = 200,
+	NAMED_WRAPPERS = 4,
+	WRAPPER_NAME_BYTES = 40,
 	NAMELESS_PERCENT = 5,
 	MAX_NAMELESS_MODULES = 3,
 	RSS_GAP_BYTES = 32000000,
-	RSS_GAP_FACTOR = 2,
 };
 
 static bool is_share(int64_t part, int64_t whole, int percent)
@@ -35,20 +29,6 @@ static struct costs costs_after(const struct site *site)
 
 	costs_add(&costs, &site->before, 1);
 	return costs;
-}
-
-static void hint_at_growth(struct report *report)
-{
-	AUTO_FREE ranking growing = report_growing_sites(report, 1);
-
-	vec_for(id, &growing) {
-		const struct site *site = report->sites.items[*id];
-
-		if (costs_after(site).leaked_bytes > 0)
-			finding_add_at(report, FOUND_GROWING, site, "%s keeps growing, by %s%s a second.",
-			               report_brief_name(report, site->where.function_id),
-			               report->sampled ? "roughly " : "", format_bytes(site->growth_bytes_per_s).text);
-	}
 }
 
 /* One hint for those of the modules that --symbolize could name, or one for the others. */
@@ -97,98 +77,20 @@ static void hint_at_missing_names(struct report *report)
 	name_modules(report, &modules, false, "without debug information. Build with -g for files and lines.");
 }
 
-/* A site of the function that makes nearly all allocations; NULL if there is none. */
-static const struct site *dominant_site(const struct report *report, int64_t *allocations)
+static void mention_wrappers(struct report *report)
 {
-	AUTO_FREE ranking top = report_top_sites(report, METRIC_ALLOCATIONS, 1);
-	const struct site *first = top.count ? report->sites.items[top.items[0]] : NULL;
+	const word_list *wrappers = &report->wrappers;
+	const char *names = "";
 
-	*allocations = 0;
-	vec_for(site, &report->sites)
-		if (first && (*site)->where.function_id == first->where.function_id)
-			*allocations = wrapping_sum(*allocations, (*site)->costs.allocations);
-	return first && first->where.is_user && is_share(*allocations, report->totals.allocations, WRAPPER_PERCENT)
-	               ? first
-	               : NULL;
-}
-
-static void add_once(ranking *list, uint32_t value)
-{
-	vec_for(item, list)
-		if (*item == value)
-			return;
-	vec_push(list, value);
-}
-
-/* "Alloc" alone is also in the names of ordinary constructors, so those count only if much goes through them. */
-static bool looks_like_wrapper(const struct report *report, const struct display_frame *frame,
-                               const struct costs *through)
-{
-	const char *name = report_brief_name(report, frame->function_id);
-
-	if (frame->nameless)
-		return false;
-	return strcasestr(name, "malloc") || strcasestr(name, "calloc") || strcasestr(name, "realloc") ||
-	       (strcasestr(name, "alloc") &&
-	        is_share(through->allocations, report->totals.allocations, WRAPPER_CALLER_PERCENT));
-}
-
-/* Lists the site's function and the allocator-like ones around it. Returns how many others call them. */
-static size_t find_wrappers(const struct report *report, const struct site *site, ranking *wrappers)
-{
-	ranking rows = report_top_rows(report, site, METRIC_ALLOCATIONS, WRAPPER_ROWS_EXAMINED), callers = { 0 };
-	struct display_frame frame;
-
-	vec_push(wrappers, site->where.function_id);
-	vec_for(row, &rows) {
-		struct frame_walk walk = walk_from_site(report, report->rows[*row].stack);
-
-		while (frame_walk_next(&walk, &frame)) {
-			if (!frame.is_user || frame.function_id == site->where.function_id)
-				continue;
-			if (!looks_like_wrapper(report, &frame, &report->rows[*row].costs)) {
-				add_once(&callers, frame.function_id);
-				break;
-			}
-			if (wrappers->count < WRAPPER_MAX_SUGGESTED)
-				add_once(wrappers, frame.function_id);
-		}
-	}
-
-	size_t caller_count = callers.count;
-
-	vec_free(&rows);
-	vec_free(&callers);
-	return caller_count;
-}
-
-static void hint_at_wrapper(struct report *report)
-{
-	int64_t allocations;
-	AUTO_FREE ranking wrappers = { 0 };
-
-	if (report->is_diff || report->totals.allocations < WRAPPER_MIN_ALLOCATIONS || report->sites.count == 0)
-		return;
-
-	const struct site *site = dominant_site(report, &allocations);
-
-	if (site && find_wrappers(report, site, &wrappers) >= WRAPPER_MIN_CALLERS) {
-		char flags[2048] = "";
-		FILE *out = fmemopen(flags, sizeof(flags) - 1, "w");
-
-		for (size_t i = 0; out && i < wrappers.count; i++) {
-			fputs(" --alloc-fn ", out);
-			put_shell_word(out, catalog_text(&report->profile.catalog,
-			                                 derived_name(report, wrappers.items[i], FORM_BRIEF)));
-		}
-		if (out)
-			fclose(out);
-		finding_add_at(
-			report, FOUND_WRAPPER, site,
-			"%s is the site of %.0f%% of the allocations. If it only wraps malloc, see its callers with%s",
-			report_brief_name(report, site->where.function_id),
-			100 * (double)allocations / (double)report->totals.allocations, flags);
-	}
+	for (size_t i = 0; i < MIN(wrappers->count, (size_t)NAMED_WRAPPERS); i++)
+		names = report_format(report, "%s%s%s", names, i ? ", " : "",
+		                      report_fitted_name(report, wrappers->items[i], WRAPPER_NAME_BYTES));
+	if (wrappers->count > NAMED_WRAPPERS)
+		names = report_format(report, "%s and %zu more", names, wrappers->count - NAMED_WRAPPERS);
+	if (wrappers->count > 0)
+		finding_add(report, FOUND_WRAPPER,
+		            "Sites look through the allocator wrapper%s %s. --detect-wrappers 0 turns that off.",
+		            wrappers->count > 1 ? "s" : "", names);
 }
 
 static void hint_at_few_allocations(struct report *report)
@@ -198,7 +100,8 @@ static void hint_at_few_allocations(struct report *report)
 	vec_for(site, &report->sites)
 		if ((*site)->where.is_user)
 			own = wrapping_sum(own, (*site)->costs.allocations);
-	if (own >= FEW_ALLOCATIONS || report->profile.catalog.windowed || !report->complete)
+	if (own >= FEW_ALLOCATIONS || report->profile.catalog.windowed || report->profile.ends_early ||
+	    !report->complete)
 		return;
 	if (report->sampled)
 		finding_add(report, FOUND_FEW_ALLOCATIONS,
@@ -210,28 +113,73 @@ static void hint_at_few_allocations(struct report *report)
 			"never used: try -O0 or -fno-builtin.");
 }
 
+/* Free heap that the program did not just give up on its way out. */
+static uint64_t idle_free_bytes(const struct resident_snapshot *snapshot)
+{
+	uint64_t free_bytes = snapshot->part_bytes[PART_HEAP_FREE];
+
+	return free_bytes - MIN(free_bytes, resident_fact(snapshot, FACT_JUST_FREED_BYTES));
+}
+
+static const char *remedy_for_free_heap(const struct resident_analysis *resident)
+{
+	vec_for(advice, &resident->advice)
+		if (advice->setting)
+			return report_format(resident->report, "Set GLIBC_TUNABLES=%s, or see --resident.",
+			                     advice->setting);
+	return "--resident says what would give it back.";
+}
+
+static void hint_at_free_heap(struct report *report, const struct resident_analysis *resident)
+{
+	const struct resident_snapshot *snapshot = resident->split.at[resident->focus];
+	const struct site *pinner = resident_top_pinner(resident);
+	uint64_t arenas = resident_fact(snapshot, FACT_ARENA_COUNT);
+	bool in_thread_arenas = resident_fact(snapshot, FACT_THREAD_ARENA_FREE_BYTES) > idle_free_bytes(snapshot) / 2;
+
+	finding_add_at(
+		report, FOUND_RSS_GAP, pinner, "%s keeps %s of freed heap resident%s, beside %s that is live. %s",
+		pinner ? report_site_words(report, pinner) : "The allocator",
+		format_bytes((int64_t)idle_free_bytes(snapshot)).text,
+		in_thread_arenas ? report_format(report, " in %" PRIu64 " arenas", arenas) : "",
+		format_bytes((int64_t)snapshot->part_bytes[PART_HEAP_LIVE]).text, remedy_for_free_heap(resident));
+}
+
+/* Code and shared memory are no surprise to anyone, and the mapped ledger has its own section. */
+static void hint_at_other_memory(struct report *report, const struct resident_split *split)
+{
+	static const enum resident_part parts[] = { PART_HEAP_OVERHEAD, PART_STACK, PART_OTHER };
+	const struct resident_snapshot *peak = split->at[MOMENT_PEAK];
+	double heap_bytes = (double)report->ledger->processes.items[peak->process].peak_bytes;
+	enum resident_part largest = parts[0];
+
+	for (size_t i = 1; i < LENGTH(parts); i++)
+		largest = peak->part_bytes[parts[i]] > peak->part_bytes[largest] ? parts[i] : largest;
+	if (!resident_fact(peak, FACT_BLOCKS_UNKNOWN) && (double)peak->part_bytes[largest] > heap_bytes + RSS_GAP_BYTES)
+		finding_add(
+			report, FOUND_RSS_GAP, "RSS reached %s, the heap only %s: %s is \"%s\" (%s). See --resident.",
+			format_bytes((int64_t)split->rss_bytes[MOMENT_PEAK]).text,
+			format_bytes((int64_t)heap_bytes).text, format_bytes((int64_t)peak->part_bytes[largest]).text,
+			resident_part_names[largest].label, resident_part_names[largest].meaning);
+}
+
+/* It judges one process, the largest, so that shared pages do not count several times. */
 static void hint_at_resident_memory(struct report *report)
 {
-	const struct catalog *catalog = &report->profile.catalog;
-	uint64_t retained = 0;
+	struct resident_analysis resident;
 
-	vec_for(snapshot, &catalog->snapshots) {
-		uint64_t free_bytes = snapshot->part_bytes[PART_HEAP_FREE];
+	resident_analyse(&resident, report);
+	if (resident.absence)
+		return;
 
-		/* What a program frees on its way out was not lying idle. */
-		free_bytes -= MIN(free_bytes, resident_fact(snapshot, FACT_JUST_FREED_BYTES));
-		if (snapshot->moment == MOMENT_END && free_bytes > snapshot->part_bytes[PART_HEAP_LIVE])
-			retained = MAX(retained, free_bytes);
-	}
-	if (catalog->snapshots.count > 0 && !catalog->windowed &&
-	    (double)report->peak_rss_bytes > RSS_GAP_FACTOR * (double)report->totals.peak_bytes + RSS_GAP_BYTES)
-		finding_add(report, FOUND_RSS_GAP,
-		            "RSS reached %s, the heap only %s. --resident shows where the rest is.",
-		            format_bytes(report->peak_rss_bytes).text, format_bytes(report->totals.peak_bytes).text);
-	else if (retained > RSS_GAP_BYTES)
-		finding_add(report, FOUND_RSS_GAP,
-		            "%s of freed heap was still resident at the end. --resident shows what holds it.",
-		            format_bytes((int64_t)retained).text);
+	const struct resident_snapshot *snapshot = resident.split.at[resident.focus];
+	uint64_t free_bytes = idle_free_bytes(snapshot), live_bytes = snapshot->part_bytes[PART_HEAP_LIVE];
+
+	if (free_bytes > RSS_GAP_BYTES && free_bytes > live_bytes)
+		hint_at_free_heap(report, &resident);
+	else
+		hint_at_other_memory(report, &resident.split);
+	resident_analysis_destroy(&resident);
 }
 
 /* Outside a diff, the mapped ledger gets a section of its own. */
@@ -249,13 +197,14 @@ static void hint_at_mappings(struct report *report)
 void hints_collect(struct report *report)
 {
 	hint_at_mappings(report);
-	hint_at_growth(report);
+	growth_add_findings(report);
 	if (!report->is_diff && report->options.ledger == LEDGER_HEAP &&
 	    filter_is_empty(&report->options.request.filter)) {
 		hint_at_few_allocations(report);
 		hint_at_resident_memory(report);
 		kernel_find_churn(report);
+		advice_add_findings(report);
 	}
-	hint_at_wrapper(report);
+	mention_wrappers(report);
 	hint_at_missing_names(report);
 }

@@ -7,9 +7,19 @@
 
 enum name_form { FORM_SHORT, FORM_BRIEF, FORM_MATCHED, FORM_COUNT };
 
+/* A stack's site is its innermost frame of the highest rank, outside all wrappers. */
+enum code_rank {
+	RANK_NONE,    /* an allocator's or a runtime's */
+	RANK_UNNAMED, /* a library's, as is the next */
+	RANK_NAMED,
+	RANK_OWN,
+};
+
 struct frame_role {
-	uint8_t user_symbol; /* the innermost that may be a site */
-	bool has_user : 1, starts : 1, wraps : 1;
+	uint8_t user_symbol; /* the innermost that has a rank */
+	uint8_t site_symbol; /* the innermost that has the highest */
+	uint8_t rank : 2;
+	bool starts : 1, wraps : 1;
 };
 
 /* Set in an anchor when the stack passes through an allocator wrapper. */
@@ -23,11 +33,18 @@ struct report_internals {
 	/* frames.c */
 	uint8_t *module_kinds;
 	uint8_t *function_kinds, *file_kinds; /* by name */
+	uint8_t *own_modules, *own_files; /* by module and by name: 0 until known, else 1 + whether it is the user's */
+	uint16_t *wrapper_symbols;        /* by frame: how many of its symbols lie within a detected wrapper */
 	struct frame_role *frame_roles;
 	uint32_t *anchors;      /* by stack: the node that holds its site; 0 if no frame is the user's */
 	name_id *address_names; /* by frame */
-	bool *alloc_function_used;
+	bool *alloc_function_used, *own_code_used;
+
+	/* names.c */
 	struct idmap derived_names[FORM_COUNT];
+	struct idmap twins_of_function; /* to an index in `twins`, plus 1 */
+	VEC(word_list) twins;
+	name_id *titles; /* by process */
 
 	/* matching.c */
 	bool by_function;            /* the traces are of different builds, so lines and addresses do not compare */
@@ -61,6 +78,11 @@ static inline bool is_users(enum code_kind kind)
 	return kind == CODE_USER || kind == CODE_MAIN;
 }
 
+static inline struct frame_role role_at(const struct report *report, uint32_t node)
+{
+	return report->internals->frame_roles[report->profile.catalog.stacks.items[node].frame];
+}
+
 static inline uint32_t anchor_of(const struct report *report, uint32_t stack)
 {
 	return report->internals->anchors[stack] & ~ANCHOR_WRAPPED;
@@ -70,13 +92,23 @@ static inline uint32_t anchor_of(const struct report *report, uint32_t stack)
 void *report_table(const struct report *report, size_t count, size_t item_size);
 
 /* frames.c: call it once the catalog has all its stacks. */
-void frames_classify(struct report *report);
+void frames_classify(struct report *report, const uint32_t *baseline_stacks);
+enum code_rank frame_symbol_rank(const struct report *report, uint32_t frame, uint32_t symbol);
+
+/* Equal for the frames of one function, also if it has no name. */
+uint64_t function_key(const struct catalog *catalog, uint32_t frame, uint32_t symbol);
 enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, uint32_t symbol);
 struct display_frame walk_position(const struct frame_walk *walk);
-name_id derived_name(const struct report *report, name_id function, enum name_form form);
 
 /* Like report_walk(), but from the stack's site outwards. */
 struct frame_walk walk_from_site(const struct report *report, uint32_t stack);
+
+/* names.c */
+void names_prepare(struct report *report);
+name_id derived_name(const struct report *report, name_id function, enum name_form form);
+
+/* wrappers.c: fills wrapper_symbols and report.wrappers, given the anchors without them. */
+void wrappers_detect(struct report *report, const uint32_t *baseline_stacks);
 
 /* merge_stacks.c: returns the report's id for each of the other's stacks. The caller frees it. */
 uint32_t *merge_stacks(struct report *report, const struct catalog *other);
@@ -95,8 +127,15 @@ uint64_t matching_key(const struct report *report, uint32_t frame, uint32_t symb
 /* sites.c */
 void sites_build(struct report *report);
 
-/* growth.c */
+/* growth.c and growth_findings.c */
 void growth_measure(struct report *report);
+void growth_add_findings(struct report *report);
+
+/* advice.c: what could be allocated in fewer steps, or not at all. */
+void advice_add_findings(struct report *report);
+
+/* budget.c */
+void budgets_add_findings(struct report *report);
 
 /* findings.c and hints.c */
 void findings_collect(struct report *report);

@@ -8,6 +8,8 @@
 /* Churn: memory goes back to the kernel this often, and is asked for again this many times over. */
 enum { CHURN_MIN_CALLS = 100, CHURN_MIN_TURNOVER = 4 };
 
+enum { MIN_MENTIONED_CALLS = 2, NAMED_SITES = 2 };
+static const double MENTIONED_SHARE = 0.99;
 enum { MIN_TRIM_THRESHOLD = 64 << 20, MAX_MMAP_THRESHOLD = 32 << 20 };
 
 static void add_traffic(struct kernel_figures *sum, const struct kernel_traffic *traffic)
@@ -47,9 +49,7 @@ static const char *why_unknown(const struct report *report)
 		return "a sampled trace does not record it";
 	vec_for(process, &catalog->processes)
 		with_glibc += !process->allocator;
-	return with_glibc == 0
-	               ? "the program does not use glibc's malloc; --ledger mapped shows its allocator's mappings"
-	               : NULL;
+	return with_glibc == 0 ? "the program does not use glibc's malloc" : NULL;
 }
 
 static const char *why_partial(const struct report *report)
@@ -111,13 +111,18 @@ static void advise(const struct kernel_summary *summary, struct report *report)
 	                                  : KERNEL_BRK_SHRINK;
 	const struct site *site = busiest_site(summary, shrink);
 
+	/* Setting either threshold stops glibc from raising the other, so each needs the other beside it. */
 	if (churns(totals, shrink, peak))
 		finding_add_at(
 			report, FOUND_TRIM_CHURN, site,
-			"Trim churn: malloc gave %s back to the kernel in %s calls, most from %s, and faulted it "
-			"in again. To keep it, set GLIBC_TUNABLES=glibc.malloc.trim_threshold=%" PRIu64,
-			format_bytes(totals->bytes[shrink]).text, format_count(totals->calls[shrink]).text,
-			report_brief_name(report, site->where.function_id), trim_threshold);
+			"%s has malloc give %s back to the kernel in %s calls, and %s faults it in again. To keep "
+			"it, set GLIBC_TUNABLES=glibc.malloc.trim_threshold=%" PRIu64 ":glibc.malloc.mmap_threshold=%d",
+			report_site_words(report, site), format_bytes(totals->bytes[shrink]).text,
+			format_count(totals->calls[shrink]).text,
+			report_site_words(report,
+		                          busiest_site(summary, shrink == KERNEL_BRK_SHRINK ? KERNEL_BRK_GROW
+		                                                                            : KERNEL_ARENA_GROW)),
+			trim_threshold, MAX_MMAP_THRESHOLD);
 	if (!churns(totals, KERNEL_MUNMAP, peak))
 		return;
 
@@ -126,11 +131,36 @@ static void advise(const struct kernel_summary *summary, struct report *report)
 
 	site = busiest_site(summary, KERNEL_MMAP);
 	finding_add_at(report, FOUND_MMAP_CHURN, site,
-	               "mmap churn: malloc mapped and unmapped %s blocks, %s in all, most for %s. To serve them from "
-	               "the heap, set GLIBC_TUNABLES=glibc.malloc.%s=%d:glibc.malloc.trim_threshold=%" PRIu64,
-	               format_count(totals->calls[KERNEL_MUNMAP]).text, format_bytes(totals->bytes[KERNEL_MUNMAP]).text,
-	               report_brief_name(report, site->where.function_id), too_large ? "mmap_max" : "mmap_threshold",
+	               "%s has malloc map and unmap %s blocks, %s in all. To serve them from the heap, set "
+	               "GLIBC_TUNABLES=glibc.malloc.%s=%d:glibc.malloc.trim_threshold=%" PRIu64,
+	               report_site_words(report, site), format_count(totals->calls[KERNEL_MUNMAP]).text,
+	               format_bytes(totals->bytes[KERNEL_MUNMAP]).text, too_large ? "mmap_max" : "mmap_threshold",
 	               too_large ? 0 : MAX_MMAP_THRESHOLD, trim_threshold);
+}
+
+/* The sites with most calls of one kind, as "a and b"; "" if there are none. */
+static const char *sites_with(const struct kernel_summary *summary, const struct report *report, enum kernel_call call)
+{
+	const char *names = "";
+	size_t count = 0;
+
+	vec_for(site, &summary->sites)
+		if (site->figures.calls[call] > 0 && count++ < NAMED_SITES)
+			names = report_format(report, "%s%s%s", names, *names ? ", " : "",
+			                      report_site_words(report, site->site));
+	return count > NAMED_SITES ? report_format(report, "%s and %zu more", names, count - NAMED_SITES) : names;
+}
+
+/* Where that is so for many of the allocations, it is part of what the program does. */
+static void mention_kernel_paths(const struct kernel_summary *summary, struct report *report)
+{
+	const int64_t *calls = summary->totals.calls;
+
+	if (calls[KERNEL_MMAP] < MIN_MENTIONED_CALLS || calls[KERNEL_BRK_GROW] == 0 ||
+	    !(summary->user_space_share < MENTIONED_SHARE))
+		return;
+	finding_add(report, FOUND_KERNEL_CALLS, "malloc calls mmap for %s, and brk for %s. --kernel has each call.",
+	            sites_with(summary, report, KERNEL_MMAP), sites_with(summary, report, KERNEL_BRK_GROW));
 }
 
 void kernel_summarise(struct kernel_summary *summary, const struct report *report)
@@ -166,5 +196,6 @@ void kernel_find_churn(struct report *report)
 	kernel_summarise(&summary, report);
 	if (summary.sites.count > 0)
 		advise(&summary, report);
+	mention_kernel_paths(&summary, report);
 	vec_free(&summary.sites);
 }

@@ -189,3 +189,44 @@ enum module_kind module_kind_of(const char *path)
 	/* glibc's converters, such as gconv/UTF-16.so and gconv/libJIS.so */
 	return fnmatch("*/lib*/gconv/*[A-Z0-9].so", path, 0) == 0 ? MODULE_LIBC : MODULE_OF_USER;
 }
+
+static bool matches_any(const char *path, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], path, 0) == 0)
+			return true;
+	return false;
+}
+
+bool is_dependency_file(const char *path)
+{
+	static const char *const folders[] = {
+		"cargo/registry/", "cargo/git/",        "/rust/deps/",
+		"/vendor/",        "/pkg/mod/",         "/usr/lib/",
+		"/usr/share/go",   "/usr/local/go/",    "/usr/local/include/",
+		"/site-packages/", "/dist-packages/",   "/node_modules/",
+		"/_deps/",         "/vcpkg_installed/", "/.conan",
+	};
+
+	for (size_t i = 0; i < LENGTH(folders); i++)
+		if (strstr(path, folders[i]))
+			return true;
+	return false;
+}
+
+bool is_dependency_module(const char *path, enum module_detail detail)
+{
+	static const char *const anywhere[] = {
+		"/lib/*.so*",       "/lib[36][24]/*.so*", "/usr/lib/*.so*",    "/usr/lib[36][24]/*.so*",
+		"/nix/store/*.so*", "*/site-packages/*",  "*/dist-packages/*", "*/node_modules/*",
+		"*/lib-dynload/*",  "*/libpython3*",      "*/bin/python3*",    "*/bin/python",
+		"*/bin/node",       "*/libnode.so*",      "*/libjvm.so",       "*/libjli.so",
+		"*/libjava.so",     "*/libruby*.so*",     "*/libcoreclr.so",
+	};
+	/* Where the user's own programs are installed too. Those have their symbols. */
+	static const char *const installed[] = { "/bin/*",      "/sbin/*",     "/lib*/*",          "/usr/bin/*",
+		                                 "/usr/sbin/*", "/usr/lib*/*", "/usr/local/lib*/*" };
+
+	return matches_any(path, anywhere, LENGTH(anywhere)) ||
+	       (detail < MODULE_FUNCTIONS && matches_any(path, installed, LENGTH(installed)));
+}

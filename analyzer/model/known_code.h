@@ -1,6 +1,6 @@
 /* Tells the code of allocators and language runtimes from the user's, by module and by reserved name. */
 #pragma once
-#include "common/protocol/base.h"
+#include "common/trace/catalog.h"
 
 enum code_kind {
 	CODE_UNKNOWN, /* not looked at yet */
@@ -31,3 +31,7 @@ enum code_kind code_kind_of_function(const char *function);
 enum code_kind code_kind_of_file(const char *path);
 
 enum module_kind module_kind_of(const char *path);
+
+/* Whether it comes from a distribution or a package manager, as against being the user's own code. */
+bool is_dependency_file(const char *path);
+bool is_dependency_module(const char *path, enum module_detail detail);

@@ -8,7 +8,8 @@
 
 enum { KEY_SAME_BUILD = 0, KEY_ANY_MODULE = 1 };
 
-/* Nameless code matches by offset within one build, by its module's name across builds, and else all as one. */
+/* Nameless code matches by offset within one build, and by its module's name across builds. Programs that differ in
+ * name are one. */
 static void find_module_keys(struct report *report)
 {
 	struct report_internals *internals = report->internals;
@@ -19,7 +20,9 @@ static void find_module_keys(struct report *report)
 	vec_extend(&internals->module_traces, catalog->modules.count);
 	for (size_t id = 0; id < catalog->modules.count; id++) {
 		const char *name = basename(catalog_text(catalog, catalog->modules.items[id].path));
-		uint64_t key = internals->module_keys[id] = hash_bytes(0, name, strlen(name)) | 2;
+		const char *suffix = strstr(name, ".so");
+		uint64_t key = internals->module_keys[id] =
+			hash_bytes(0, name, suffix ? (size_t)(suffix - name) : strlen(name)) | 2;
 
 		idmap_put(&traces_by_name, key,
 		          idmap_get(&traces_by_name, key) + MAX(internals->module_traces.items[id], 1));
@@ -29,7 +32,8 @@ static void find_module_keys(struct report *report)
 
 		if (catalog->modules.items[id].build_id && traces > 1 && internals->module_traces.items[id] == traces)
 			internals->module_keys[id] = KEY_SAME_BUILD;
-		else if (traces == 1)
+		else if (traces == 1 &&
+		         !strstr(basename(catalog_text(catalog, catalog->modules.items[id].path)), ".so"))
 			internals->module_keys[id] = KEY_ANY_MODULE;
 	}
 }
@@ -49,7 +53,7 @@ uint64_t matching_key(const struct report *report, uint32_t id, uint32_t symbol)
 
 	if (function)
 		return hash_word(0, derived_name(report, function, FORM_MATCHED));
-	return module_key == KEY_SAME_BUILD ? hash_word(hash_word(1, frame->module), frame->offset) : module_key;
+	return module_key == KEY_SAME_BUILD ? function_key(catalog, id, symbol) : module_key;
 }
 
 struct stack_key {
@@ -64,7 +68,7 @@ static struct stack_key extend_key(const struct report *report, struct stack_key
 
 	if (role.starts)
 		key = (struct stack_key){ 0 };
-	for (uint32_t symbol = lines; role.has_user && symbol-- > role.user_symbol;) {
+	for (uint32_t symbol = lines; role.rank != RANK_NONE && symbol-- > role.user_symbol;) {
 		enum code_kind kind = frame_symbol_kind(report, frame, symbol);
 		uint64_t function = is_users(kind) ? matching_key(report, frame, symbol) : 0;
 

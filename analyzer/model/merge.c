@@ -50,6 +50,15 @@ static void import_run(const struct translation *ids)
 	tunables_append(to, from, ids->first_process);
 	vec_for(snapshot, &from->snapshots)
 		import_snapshot(ids, snapshot);
+	vec_for(original, &from->observations) {
+		struct observation seen = *original;
+
+		seen.process += ids->first_process;
+		seen.stack = ids->stacks[seen.stack];
+		seen.name = import_name(ids, seen.name);
+		seen.other_name = import_name(ids, seen.other_name);
+		vec_push(&to->observations, seen);
+	}
 	to->sample_bytes = MAX(to->sample_bytes, from->sample_bytes);
 	to->windowed |= from->windowed;
 	to->lost_events += from->lost_events;
@@ -161,6 +170,19 @@ static void add_timeline(struct ledger *sum, const struct ledger *more, const ui
 	ledger_destroy(&earlier);
 }
 
+static void import_history(struct ledger *sum, const struct history *from, const struct translation *ids)
+{
+	struct history history = { .process = ids->first_process + from->process };
+
+	vec_for(point, &from->points)
+		vec_push(&history.points, *point);
+	vec_for(stack, &from->stacks)
+		vec_push(&history.stacks, ids->stacks[*stack]);
+	vec_for(bytes, &from->live_bytes)
+		vec_push(&history.live_bytes, *bytes);
+	vec_push(&sum->histories, history);
+}
+
 static void add_ledger(struct ledger *sum, const struct ledger *more, const struct translation *ids)
 {
 	if (more->totals.peak_bytes > sum->totals.peak_bytes)
@@ -181,6 +203,10 @@ static void add_ledger(struct ledger *sum, const struct ledger *more, const stru
 		sum->frees_by_age[i] = wrapping_sum(sum->frees_by_age[i], more->frees_by_age[i]);
 	}
 	add_timeline(sum, more, ids->stacks);
+	vec_for(history, &more->histories)
+		import_history(sum, history, ids);
+	vec_for(age, &more->ages)
+		vec_push(&sum->ages, (struct stack_age){ ids->stacks[age->stack], age->bucket, age->blocks });
 }
 
 static void add_rss(struct profile *sum, const struct profile *more)
@@ -204,6 +230,8 @@ static void add_rss(struct profile *sum, const struct profile *more)
 	}
 	vec_free(&shorter);
 	sum->peak_rss_bytes += more->peak_rss_bytes;
+	sum->peak_pss_bytes =
+		sum->peak_pss_bytes && more->peak_pss_bytes ? sum->peak_pss_bytes + more->peak_pss_bytes : 0;
 }
 
 void merge_profile(struct report *report, const struct profile *other)
@@ -226,7 +254,10 @@ void merge_profile(struct report *report, const struct profile *other)
 		vec_push(&sum->kernel, *traffic);
 		vec_last(&sum->kernel)->stack = ids.stacks[traffic->stack];
 	}
+	vec_for(row, &other->unfiltered_stacks)
+		vec_push(&sum->unfiltered_stacks, (struct stack_costs){ ids.stacks[row->stack], row->costs });
 	add_rss(sum, other);
+	sum->ends_early |= other->ends_early;
 	sum->duration_ms = MAX(sum->duration_ms, other->duration_ms);
 	sum->from_heaptrack |= other->from_heaptrack;
 	sum->unfinished |= other->unfinished;

@@ -73,7 +73,8 @@ static uint32_t *import_frames(const struct translation *ids, const uint32_t *mo
 		frames[id] = idmap_get(&by_identity, frame_identity(to, &frame, symbols));
 		if (!frames[id]) {
 			frames[id] = to->frames.count;
-			vec_push(&to->frames, (struct frame){ .offset = frame.offset, .module = frame.module });
+			vec_push(&to->frames,
+			         (struct frame){ frame.offset, frame.module, .into_function = frame.into_function });
 		}
 		if (frame.symbol_count > to->frames.items[frames[id]].symbol_count)
 			catalog_set_symbols(to, frames[id], symbols + frame.first_symbol, frame.symbol_count);

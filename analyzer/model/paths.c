@@ -11,7 +11,7 @@ struct frame_walk walk_callers(const struct report *report, uint32_t stack)
 	struct display_frame site;
 
 	frame_walk_next(&walk, &site);
-	walk.users_only = walk.trims;
+	walk.least_rank = walk.trims ? role_at(report, anchor_of(report, stack)).rank : RANK_NONE;
 	return walk;
 }
 
@@ -21,21 +21,22 @@ static uint64_t callers_key(const struct report *report, uint32_t stack, size_t 
 	const struct catalog *catalog = &report->profile.catalog;
 	uint32_t node = anchor_of(report, stack);
 	uint64_t key = node ? 0 : stack;
+	enum code_rank least = role_at(report, node).rank;
 
 	for (bool is_site = true; node != 0 && depth > 0; is_site = false) {
 		uint32_t id = catalog->stacks.items[node].frame;
 		const struct frame *frame = &catalog->frames.items[id];
 		struct frame_role role = report->internals->frame_roles[id];
 
-		if (frame->symbol_count == 0 && role.has_user && !is_site) {
+		if (frame->symbol_count == 0 && role.rank >= least && !is_site) {
 			key = hash_word(key, id);
 			depth--;
 		}
-		for (uint32_t i = role.user_symbol + is_site; role.has_user && i < frame->symbol_count && depth > 0;
-		     i++) {
+		for (uint32_t i = role.site_symbol + is_site;
+		     role.rank >= least && i < frame->symbol_count && depth > 0; i++) {
 			const struct symbol *symbol = &catalog->symbols.items[frame->first_symbol + i];
 
-			if (i == role.user_symbol || is_users(frame_symbol_kind(report, id, i))) {
+			if (i == role.site_symbol || frame_symbol_rank(report, id, i) >= least) {
 				key = hash_word(key, (uint64_t)symbol->function << 32 |
 				                             (symbol->function ? symbol->line : id));
 				depth--;

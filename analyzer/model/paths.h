@@ -16,5 +16,5 @@ struct call_paths {
 struct call_paths site_call_paths(const struct report *report, const struct site *site, enum metric metric,
                                   size_t limit, size_t depth);
 
-/* A walk over a stack's callers, from above its site. It gives only the user's, unless the stack has none. */
+/* A walk over a stack's callers, from above its site. It gives only those that could be the site themselves. */
 struct frame_walk walk_callers(const struct report *report, uint32_t stack);

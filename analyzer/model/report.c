@@ -110,6 +110,8 @@ static void take_totals(struct report *report)
 	report->variances = report->ledger->variances;
 	variances_add(&report->variances, &before->variances);
 	report->peak_rss_bytes = (int64_t)(report->profile.peak_rss_bytes - report->baseline.peak_rss_bytes);
+	report->peak_pss_bytes = (int64_t)(report->profile.peak_pss_bytes - report->baseline.peak_pss_bytes);
+	report->knows_pss = report->profile.peak_pss_bytes && (!report->is_diff || report->baseline.peak_pss_bytes);
 	report->complete =
 		catalog_is_complete(&report->profile.catalog) && catalog_is_complete(&report->baseline.catalog);
 }
@@ -127,7 +129,7 @@ static void compute(struct report *report, bool may_read_modules)
 	report->sampled = report->sample_bytes > 0;
 	forget_unknown_metrics(report, &report->profile.ledgers[report->options.ledger]);
 	forget_unknown_metrics(report, &report->baseline.ledgers[report->options.ledger]);
-	frames_classify(report);
+	frames_classify(report, baseline_stacks);
 	if (may_read_modules && report->internals->any_from_xtrack && !report->options.no_builtin_suppressions)
 		runtime_names_look_up(&report->internals->runtime.names, &report->profile.catalog);
 	runtime_blocks_prepare(report);
@@ -156,15 +158,14 @@ static bool load(struct report *report, struct profile *profile, const char *pat
 
 bool report_load(struct report *report, const struct report_options *options, struct xt_error *err)
 {
-	struct load_request unobserved = options->request;
+	struct load_request request = options->request;
 
-	unobserved.observe = NULL;
-	if (!begin(report, options, err) ||
-	    !load(report, &report->profile, options->traces.items[0], &options->request, err))
+	request.ledger = options->ledger;
+	if (!begin(report, options, err) || !load(report, &report->profile, options->traces.items[0], &request, err))
 		return false;
 	for (size_t i = 1; i < options->traces.count; i++) {
 		struct profile more;
-		bool loaded = load(report, &more, options->traces.items[i], &options->request, err);
+		bool loaded = load(report, &more, options->traces.items[i], &request, err);
 
 		if (loaded)
 			merge_profile(report, &more);
@@ -172,8 +173,11 @@ bool report_load(struct report *report, const struct report_options *options, st
 		if (!loaded)
 			return false;
 	}
-	report->is_diff = options->baseline;
-	if (report->is_diff && !load(report, &report->baseline, options->baseline, &unobserved, err))
+	report->is_diff = options->baseline || options->baseline_at.set;
+	request.observe = NULL;
+	request.at = options->baseline_at.set ? options->baseline_at : request.at;
+	if (report->is_diff &&
+	    !load(report, &report->baseline, options->baseline ?: options->traces.items[0], &request, err))
 		return false;
 	compute(report, true);
 	return true;
@@ -210,6 +214,10 @@ void report_destroy(struct report *report)
 		vec_free(&internals->tables);
 		for (int form = 0; form < FORM_COUNT; form++)
 			idmap_destroy(&internals->derived_names[form]);
+		idmap_destroy(&internals->twins_of_function);
+		vec_for(twins, &internals->twins)
+			vec_free(twins);
+		vec_free(&internals->twins);
 		idmap_destroy(&internals->site_by_key);
 		vec_free(&internals->all_sites);
 		suppression_rules_destroy(&internals->rules);
@@ -224,6 +232,8 @@ void report_destroy(struct report *report)
 		free(internals);
 	}
 	vec_free(&report->sites);
+	vec_free(&report->growing);
+	vec_free(&report->wrappers);
 	vec_free(&report->findings);
 	vec_free(&report->untraced);
 	vec_free(&report->suppressions);

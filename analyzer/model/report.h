@@ -11,11 +11,14 @@
 /* Zeroed and given a trace, it asks for the usual report. The report borrows the strings. */
 struct report_options {
 	word_list traces;
-	const char *baseline; /* NULL: no diff */
+	const char *baseline; /* NULL: none, or with `baseline_at` the one trace itself */
+	struct time_bound baseline_at;
 	enum ledger_id ledger;
 	struct load_request request; /* the filter applies to every trace; the observer does not see the baseline */
 
-	word_list suppression_files, alloc_functions;
+	word_list suppression_files, alloc_functions, own_code;
+	VEC(struct budget) budgets;
+	bool no_wrapper_detection;
 	bool no_builtin_suppressions, no_embedded_suppressions;
 	bool full_templates;
 };
@@ -30,6 +33,7 @@ struct display_frame {
 	bool nameless;
 	bool inlined; /* into the frame that the walk gives next */
 	bool is_user; /* not an allocator, a wrapper or a runtime library */
+	bool is_own;  /* nor any other library's */
 };
 
 enum site_change { SITE_KEPT, SITE_NEW, SITE_VANISHED };
@@ -47,7 +51,23 @@ struct site {
 	enum site_change change;
 	const uint32_t *rows; /* indexes into report.rows */
 	uint32_t row_count;
-	int64_t growth_bytes_per_s; /* 0 unless it is growing; in a diff, of the newer side */
+	int64_t growth_bytes_per_s; /* 0 unless it is growing, in either ledger; in a diff, of the newer side */
+};
+
+/* A site whose live bytes keep rising while a process works. */
+struct growth {
+	const struct site *site;
+	enum ledger_id ledger;
+	int64_t bytes_per_s;
+	size_t process_count;
+
+	/* In the process in which it gained most */
+	enum process_id process;
+	const int64_t *live_bytes; /* at equal steps through that process's life */
+	size_t length;
+	int64_t highest_bytes, gained_bytes;
+	uint64_t duration_ms; /* without idle time */
+	bool is_steady, is_freed_at_end;
 };
 
 struct suppression_use {
@@ -70,7 +90,8 @@ struct report {
 	/* In a diff, these and all other costs are the traces minus the baseline. */
 	struct costs totals;
 	struct variances variances;
-	int64_t suppressed_bytes, peak_rss_bytes;
+	int64_t suppressed_bytes, peak_rss_bytes, peak_pss_bytes;
+	bool knows_pss;
 	struct costs totals_before;
 
 	/* In a diff, a row stands for all stacks with the same functions, and rows whose costs are all 0 are kept. */
@@ -80,6 +101,8 @@ struct report {
 	size_t row_count;
 
 	VEC(struct site *) sites;                 /* those that have rows, in no order */
+	VEC(struct growth) growing;               /* fastest first; of the heap's report, in both ledgers */
+	word_list wrappers;                       /* that were detected and looked through, most used first */
 	VEC(struct suppression_use) suppressions; /* those that hid something, most bytes first */
 	VEC(struct finding) findings;             /* most important first */
 
@@ -125,15 +148,21 @@ ranking report_top_sites(const struct report *report, enum metric metric, size_t
 ranking report_top_rows(const struct report *report, const struct site *site, enum metric metric,
                         size_t limit); /* NULL: all */
 
+/* The same without those under 1% of all sites' costs and, in a diff, without changes that are small on any scale. */
+ranking report_notable_sites(const struct report *report, enum metric metric, size_t limit);
+
+/* Whether any site is notable in any cost. */
+bool report_differs(const struct report *report);
+
 /* Sites whose live bytes keep rising through the later part of the run, fastest first. */
 ranking report_growing_sites(const struct report *report, size_t limit);
-
-/* The readings that growth is judged by: `*length` for each of the sites in turn. The caller frees them. */
-int64_t *report_live_bytes(const struct report *report, const ranking *sites, size_t *length);
 
 /* Half the width of an estimate's confidence interval. */
 enum { REPORT_CONFIDENCE_PERCENT = 95 };
 int64_t report_error(double variance);
+
+/* The command line, or what the process made of it. */
+const char *report_process_title(const struct report *report, enum process_id process);
 
 /* Frames */
 
@@ -141,7 +170,8 @@ int64_t report_error(double variance);
 struct frame_walk {
 	const struct report *report;
 	uint32_t node, symbol;
-	bool trims, users_only, done;
+	uint8_t least_rank; /* frames below this enum code_rank are passed over */
+	bool trims, done;
 };
 
 /* Innermost first, without operator new, and ending at main or the thread's own function. At least one frame. */
@@ -153,3 +183,13 @@ const char *report_short_name(const struct report *report, name_id function);
 
 /* For narrow places: also without return type and parameters, "std::vector<>::push_back". */
 const char *report_brief_name(const struct report *report, name_id function);
+
+/* Shortens a name to so many bytes, and keeps its crate or namespace, the start of its type, and its last part. */
+const char *report_fitted_name(const struct report *report, const char *name, size_t bytes);
+
+/* The functions that the linker folded into this one. The two forms above mention them. */
+word_list report_twins(const struct report *report, name_id function);
+
+/* The named wrapper or library function that the site called on its heaviest stack. False if there is none. */
+bool report_site_via(const struct report *report, const struct site *site, enum metric metric,
+                     struct display_frame *via);

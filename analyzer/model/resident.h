@@ -50,4 +50,8 @@ struct resident_analysis {
 };
 
 void resident_analyse(struct resident_analysis *analysis, const struct report *report);
+
+/* The site that pins a good part of the free heap; NULL if none does. */
+const struct site *resident_top_pinner(const struct resident_analysis *analysis);
+
 void resident_analysis_destroy(struct resident_analysis *analysis);

@@ -41,12 +41,12 @@ bool resident_is_notable(const struct resident_analysis *analysis, uint64_t byte
 	return bytes >= NOTABLE_BYTES && bytes >= program_rss(analysis) / NOTABLE_SHARE;
 }
 
-static const char *top_pinner(const struct resident_analysis *analysis)
+const struct site *resident_top_pinner(const struct resident_analysis *analysis)
 {
 	if (analysis->pinning.count == 0 ||
 	    analysis->pinning.items[0].pinned_bytes < part(analysis, PART_HEAP_FREE) / 4)
 		return NULL;
-	return report_brief_name(analysis->report, analysis->pinning.items[0].site->where.function_id);
+	return analysis->pinning.items[0].site;
 }
 
 static void explain_largest_part(struct resident_analysis *analysis)
@@ -158,7 +158,8 @@ static void explain_holes(struct resident_analysis *analysis)
 	const struct ledger *heap = &analysis->report->profile.ledgers[LEDGER_HEAP];
 	uint64_t pages = fact(analysis, FACT_FREE_PAGE_BYTES), top = fact(analysis, FACT_FREE_TOP_BYTES);
 	uint64_t scraps = excess(part(analysis, PART_HEAP_FREE), pages);
-	const char *pinner = top_pinner(analysis);
+	const struct site *site = resident_top_pinner(analysis);
+	const char *pinner = site ? report_brief_name(analysis->report, site->where.function_id) : NULL;
 
 	if (resident_is_notable(analysis, excess(pages, top)))
 		say(analysis, explanations,
@@ -194,6 +195,10 @@ static void explain_free_heap(struct resident_analysis *analysis)
 		    "The program freed %s just before it ended. If that was its final clean-up, the free heap does no "
 		    "harm, and the peak is what matters.",
 		    SIZE(fact(analysis, FACT_JUST_FREED_BYTES)));
+	if (fact(analysis, FACT_HEAP_IS_ESTIMATED)) {
+		advise(analysis, NULL, "Record without --sample to see what keeps the free heap resident.");
+		return;
+	}
 	if (fact(analysis, FACT_OTHER_ALLOCATOR)) {
 		advise(analysis, NULL,
 		       "glibc's tunables do not apply to this allocator. Look for its own purge or decay setting.");
@@ -248,13 +253,15 @@ static void note_method(struct resident_analysis *analysis, const struct catalog
 		    "malloc is not glibc's but that of %s, so the split is an estimate: free heap is the rest of each "
 		    "mapping that holds a live block, overhead included. Its other mappings count as mapped or other.",
 		    split->process->allocator ? catalog_text(catalog, split->process->allocator) : "another allocator");
+	if (fact(analysis, FACT_HEAP_IS_ESTIMATED))
+		say(analysis, caveats, "The heap's parts are estimates, since allocations were sampled.");
 	if (fact(analysis, FACT_BLOCKS_UNKNOWN))
 		say(analysis, caveats,
 		    "Not all live blocks are known: %s. The heap's parts are lower bounds, and the rest of the heap is "
 		    "in \"other\".",
-		    catalog->sample_bytes ? "allocations were sampled"
-		    : catalog->windowed   ? "some are older than the recording"
-		                          : "some were inherited through fork, or their events were lost");
+		    catalog->sample_bytes && !fact(analysis, FACT_HEAP_IS_ESTIMATED) ? "allocations were sampled"
+		    : catalog->windowed ? "some are older than the recording"
+		                        : "some were inherited through fork, or their events were lost");
 	if (guessed > 0)
 		say(analysis, caveats,
 		    "The kernel did not say where %s of the resident pages lie, so their part is a guess.",

@@ -5,6 +5,8 @@
 #include "analyzer/model/internals.h"
 #include "analyzer/model/top.h"
 
+enum { NOTABLE_PERCENT = 1, NOISE_PERCENT_OF_SITE = 5 };
+
 /* A line of source is one site, however many copies of it the compiler made and wherever they were linked. */
 static uint64_t site_key(const struct report *report, const struct display_frame *where, uint32_t symbol)
 {
@@ -13,7 +15,9 @@ static uint64_t site_key(const struct report *report, const struct display_frame
 
 	if (report->internals->by_function)
 		return matching_key(report, where->frame, symbol);
-	if (where->nameless || where->line == 0)
+	if (where->nameless)
+		return function_key(catalog, where->frame, symbol);
+	if (where->line == 0)
 		return hash_word(hash_word(1, where->function_id), catalog->modules.items[frame->module].path);
 
 	uint64_t key = hash_word(0, derived_name(report, where->function_id, FORM_MATCHED));
@@ -141,6 +145,41 @@ ranking report_top_sites(const struct report *report, enum metric metric, size_t
 	vec_for(site, &report->sites)
 		top_offer(&top, (*site)->id, (*site)->costs.metric[metric], (*site)->costs.allocated_bytes);
 	return top_finish(&top);
+}
+
+/* A change is noise if it is small beside both the site's own cost and the total. */
+static bool is_noise(const struct report *report, const struct site *site, enum metric metric)
+{
+	double change = fabs((double)site->costs.metric[metric]);
+
+	return report->is_diff && change * 100 < (double)site->before.metric[metric] * NOISE_PERCENT_OF_SITE &&
+	       change * 100 < (double)report->totals_before.metric[metric] * NOTABLE_PERCENT / 10;
+}
+
+ranking report_notable_sites(const struct report *report, enum metric metric, size_t limit)
+{
+	struct top top = { .limit = limit };
+	double sum = 0;
+
+	vec_for(site, &report->sites)
+		sum += fabs((double)(*site)->costs.metric[metric]);
+	vec_for(site, &report->sites)
+		if (fabs((double)(*site)->costs.metric[metric]) * 100 >= sum * NOTABLE_PERCENT &&
+		    !is_noise(report, *site, metric))
+			top_offer(&top, (*site)->id, (*site)->costs.metric[metric], (*site)->costs.allocated_bytes);
+	return top_finish(&top);
+}
+
+bool report_differs(const struct report *report)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		AUTO_FREE ranking notable = report_notable_sites(report, metric, 1);
+
+		if (notable.count > 0 || fabs((double)report->totals.metric[metric]) * 100 >
+		                                 (double)report->totals_before.metric[metric] * NOTABLE_PERCENT)
+			return true;
+	}
+	return false;
 }
 
 ranking report_top_rows(const struct report *report, const struct site *site, enum metric metric, size_t limit)

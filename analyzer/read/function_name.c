@@ -163,3 +163,54 @@ char *function_name_reduce(const char *name, unsigned keep)
 	}
 	return reduced;
 }
+
+/* "<Type as Trait>::method" becomes "Type::method". */
+static char *without_trait(const char *name)
+{
+	const char *end = *name == '<' ? skip_brackets(name, name) : name, *trait = NULL;
+
+	for (const char *at = name + 1; at < end && !trait; at = *at == '<' ? skip_brackets(name, at) : at + 1)
+		trait = starts_with(at, " as ") ? at : NULL;
+	return trait ? xasprintf("%.*s%s", (int)(trait - name - 1), name + 1, end) : xstrdup(name);
+}
+
+/* Just past the first "::" that is outside all brackets; NULL if there is none. */
+static const char *next_part(const char *name, const char *at)
+{
+	while (*(at += strcspn(at, ":<({[")) && !starts_with(at, "::"))
+		at = *at == ':' ? at + 1 : skip_brackets(name, at);
+	return *at ? at + strlen("::") : NULL;
+}
+
+static int whole_characters(const char *text, size_t bytes)
+{
+	while (bytes > 0 && (text[bytes] & 0xc0) == 0x80)
+		bytes--;
+	return (int)bytes;
+}
+
+char *function_name_fit(const char *name, size_t bytes)
+{
+	static const char gap[] = "...";
+	AUTO_FREE char *plain = without_trait(name);
+	size_t length = strlen(plain);
+	const char *kept = next_part(plain, plain), *last = function_name_last_part(plain);
+	int crate_length = kept ? (int)(kept - plain) : 0;
+
+	if (length <= bytes)
+		return xstrdup(plain);
+
+	/* The part before the last is the type. */
+	for (const char *next; kept && (next = next_part(plain, kept)) && next < last; kept = next)
+		if (crate_length + strlen(gap) + strlen(next) <= bytes)
+			return xasprintf("%.*s%s%s", crate_length, plain, gap, next);
+
+	bool skips_scopes = kept && kept > plain + crate_length && kept < last;
+	AUTO_FREE char *shorter = skips_scopes ? xasprintf("%.*s%s%s", crate_length, plain, gap, kept) : xstrdup(plain);
+	size_t end_bytes = MIN(strlen(last), bytes / 3);
+	const char *end = shorter + strlen(shorter) - end_bytes;
+
+	while ((*end & 0xc0) == 0x80)
+		end++;
+	return xasprintf("%.*s%s%s", whole_characters(shorter, bytes - end_bytes - strlen(gap)), shorter, gap, end);
+}

@@ -19,3 +19,6 @@ const char *function_name_last_part(const char *name);
 
 /* Whether parameters follow the last part, as they do in a demangled C++ name. */
 bool function_name_has_parameters(const char *name);
+
+/* A copy of at most `bytes`, which is 16 or more. Traits go first, then inner scopes. The caller frees it. */
+char *function_name_fit(const char *name, size_t bytes);

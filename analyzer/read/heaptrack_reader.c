@@ -200,7 +200,7 @@ static void finish(struct import *import)
 	process->peak_rss_bytes = profile->peak_rss_bytes;
 	vec_push(&profile->selected_processes, true);
 	note_doubts(import);
-	cost_counter_finish(&import->replay.counter, &profile->ledgers[LEDGER_HEAP]);
+	replay_finish(&import->replay, profile, LEDGER_HEAP);
 
 	selection_destroy(&import->selection);
 	idmap_destroy(&import->module_of_path);

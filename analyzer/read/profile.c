@@ -1,6 +1,9 @@
 #include "analyzer/read/profile.h"
 
+#include <strings.h>
+
 #include "analyzer/read/heaptrack_reader.h"
+#include "analyzer/read/moment.h"
 #include "analyzer/read/trace_reader.h"
 #include "common/trace/scanner.h"
 
@@ -27,19 +30,41 @@ static bool read_any_format(struct profile *profile, const char *path, const str
 	               path);
 }
 
-static bool load(struct profile *profile, const char *path, const struct mapped_file *file,
-                 const struct load_request *request, struct xt_error *err)
+static bool load_once(struct profile *profile, const char *path, const struct mapped_file *file,
+                      const struct load_request *request, struct xt_error *err)
 {
 	*profile = (struct profile){ 0 };
 	catalog_init(&profile->catalog);
 	if (!read_any_format(profile, path, file, request, err))
 		return false;
+	if (request->at.set && !profile_end_at(profile, &request->at, path, err))
+		return false;
+	vec_for(seen, &profile->catalog.observations)
+		if (seen->kind == OBSERVED_PEAK_PSS && !request->filter.process)
+			profile->peak_pss_bytes = seen->bytes;
 	for (struct ledger *ledger = profile->ledgers; ledger < profile->ledgers + LEDGER_COUNT; ledger++) {
 		vec_extend(&ledger->processes, profile->catalog.processes.count);
 		vec_extend(&ledger->threads, profile->catalog.threads.count);
 		end_timeline_with_run(ledger, profile->duration_ms);
 	}
 	return true;
+}
+
+/* The peak is known only once the whole run has been read. */
+static bool load(struct profile *profile, const char *path, const struct mapped_file *file,
+                 const struct load_request *request, struct xt_error *err)
+{
+	struct load_request to_peak = *request;
+
+	if (!request->at.mark || strcasecmp(request->at.mark, AT_PEAK) != 0)
+		return load_once(profile, path, file, request, err);
+	if (!load_once(profile, path, file, &(struct load_request){ .filter = request->filter }, err))
+		return false;
+	to_peak.at = (struct time_bound){ true, .ms = profile->ledgers[request->ledger].peak_at_ms +
+		                                      profile->catalog.tick_ms };
+	to_peak.at_bytes = profile->ledgers[request->ledger].totals.peak_bytes;
+	profile_destroy(profile);
+	return load_once(profile, path, file, &to_peak, err);
 }
 
 bool profile_load_bytes(struct profile *profile, const char *path, const uint8_t *data, size_t size,
@@ -67,5 +92,6 @@ void profile_destroy(struct profile *profile)
 	vec_free(&profile->selected_processes);
 	vec_free(&profile->kernel);
 	vec_free(&profile->rss);
+	vec_free(&profile->unfiltered_stacks);
 	catalog_destroy(&profile->catalog);
 }

@@ -14,7 +14,7 @@ struct time_bound {
 
 /* Selects blocks by their allocation. Zeroed, it selects all. The peak is then that of the selected blocks. */
 struct filter {
-	const char *process;  /* a pid, or the file name of the program */
+	const char *process;  /* a pid, the file name of the program, or part of a title */
 	const char *thread;   /* a tid, or a thread's name */
 	const char *function; /* part of the name of a function on the stack, below main */
 	struct time_bound from, to;
@@ -28,10 +28,15 @@ struct block_event {
 	bool is_free;
 };
 
+#define AT_PEAK "peak"
+
 struct load_request {
 	struct filter filter;
-	bool detailed_timeline; /* more points, and counts per stack */
-	bool force_replay;      /* ignore the summary */
+	bool detailed_timeline; /* more points, counts per stack, and the ages of each stack's freed blocks */
+	struct time_bound at;   /* read as if the recording had ended then; the mark AT_PEAK is the ledger's peak */
+	enum ledger_id ledger;
+	int64_t at_bytes;  /* for the readers: with `at` a time, that ledger ends earlier if it holds so much */
+	bool force_replay; /* ignore the summary */
 
 	/* Optional. Sees each selected event of `observed_ledger` in order. Its ids are valid in `catalog` by then. */
 	void (*observe)(void *observer, const struct catalog *catalog, const struct block_event *event);
@@ -63,6 +68,12 @@ struct profile {
 	VEC(struct kernel_traffic) kernel;
 	VEC(struct rss_point) rss; /* at most 512 points */
 	uint64_t peak_rss_bytes;
+	uint64_t peak_pss_bytes; /* 0 if unknown */
+
+	bool ends_early; /* at the request's `at` */
+
+	/* The costs of all stacks of both ledgers, where those above are only a part and the trace has a summary. */
+	VEC(struct stack_costs) unfiltered_stacks;
 };
 
 /*

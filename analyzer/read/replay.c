@@ -9,9 +9,42 @@ void replay_init(struct replay *replay, enum ledger_id ledger, struct selection 
 		.selection = selection,
 		.request = request,
 		.observed = request->observe && request->observed_ledger == ledger,
+		.end = moment_find(selection->catalog, &request->at),
+		.end_bytes = request->at_bytes && request->ledger == ledger ? request->at_bytes : INT64_MAX,
 	};
 	cost_counter_init(&replay->counter, selection->catalog,
 	                  ledger == LEDGER_HEAP ? selection->catalog->sample_bytes : 0, request->detailed_timeline);
+	replay_advance(replay, 0);
+}
+
+void replay_advance(struct replay *replay, uint64_t tick)
+{
+	if (!replay->has_ended && replay->end.end_tick > 0)
+		cost_counter_advance(&replay->counter, MIN(tick, replay->end.end_tick - 1));
+	replay->has_ended |= tick >= replay->end.end_tick;
+}
+
+void replay_pass_mark(struct replay *replay)
+{
+	replay->has_ended |= ++replay->marks_passed == replay->end.marks;
+}
+
+void replay_end_process(struct replay *replay, enum process_id process)
+{
+	if (!replay->has_ended)
+		cost_counter_end_process(&replay->counter, process);
+}
+
+void replay_finish(struct replay *replay, struct profile *profile, enum ledger_id ledger)
+{
+	profile->ends_early |= replay->has_ended;
+	cost_counter_finish(&replay->counter, &profile->ledgers[ledger]);
+	idmap_destroy(&replay->row_of_age);
+	vec_for(row, &profile->ledgers[ledger].stacks)
+		if (replay->request->detailed_timeline && row->costs.allocations > row->costs.leaked_allocations)
+			vec_push(&profile->ledgers[ledger].ages,
+			         (struct stack_age){ row->stack, 0,
+			                             row->costs.allocations - row->costs.leaked_allocations });
 }
 
 bool replay_define_class(struct replay *replay, uint32_t class_id, uint32_t thread, uint32_t stack, uint64_t size)
@@ -19,6 +52,8 @@ bool replay_define_class(struct replay *replay, uint32_t class_id, uint32_t thre
 	struct selection *selection = replay->selection;
 	struct cost_counter *counter = &replay->counter;
 
+	if (replay->has_ended)
+		return true;
 	if (class_id > counter->classes.count || class_id >= LIMIT_TABLE_ENTRIES || size > LIMIT_BLOCK_BYTES)
 		return false;
 	if (class_id < counter->classes.count && counter->classes.items[class_id].live_blocks > 0 &&
@@ -50,8 +85,8 @@ static void observe(const struct replay *replay, const struct allocation_class *
 
 bool replay_allocate(struct replay *replay, uint32_t id)
 {
-	if (id >= replay->counter.classes.count)
-		return false;
+	if (replay->has_ended || id >= replay->counter.classes.count)
+		return replay->has_ended;
 
 	struct allocation_class *alloc_class = &replay->counter.classes.items[id];
 
@@ -60,6 +95,7 @@ bool replay_allocate(struct replay *replay, uint32_t id)
 	if (replay->counter.live_bytes > 2 * LIMIT_LIVE_BYTES || alloc_class->live_blocks == UINT32_MAX)
 		return false;
 	cost_counter_allocate(&replay->counter, alloc_class);
+	replay->has_ended = replay->counter.live_bytes >= replay->end_bytes;
 	if (replay->observed)
 		observe(replay, alloc_class, alloc_class->size, false);
 	return true;
@@ -70,10 +106,20 @@ static bool can_free(const struct replay *replay, uint32_t id, uint32_t age_tick
 	return id < replay->counter.classes.count && (age_ticks <= replay->counter.tick || age_ticks == AGE_UNKNOWN);
 }
 
+static void count_age(struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks)
+{
+	struct stack_age none = { alloc_class->stack, histogram_bucket(age_ticks), 0 };
+	uint64_t key = (uint64_t)none.stack * HISTOGRAM_BUCKETS + none.bucket;
+
+	if (replay->counter.detailed && age_ticks != 0 && age_ticks != AGE_UNKNOWN)
+		vec_item_for(&replay->counter.ledger.ages, &replay->row_of_age, key, none)->blocks +=
+			cost_counter_scaled(&replay->counter, alloc_class, 1);
+}
+
 bool replay_free(struct replay *replay, uint32_t id, uint32_t age_ticks, bool temporary)
 {
-	if (!can_free(replay, id, age_ticks))
-		return false;
+	if (replay->has_ended || !can_free(replay, id, age_ticks))
+		return replay->has_ended;
 
 	struct allocation_class *alloc_class = &replay->counter.classes.items[id];
 
@@ -82,6 +128,7 @@ bool replay_free(struct replay *replay, uint32_t id, uint32_t age_ticks, bool te
 	if (alloc_class->live_blocks == 0 || alloc_class->live_bytes < (int64_t)alloc_class->size)
 		return false;
 	cost_counter_free(&replay->counter, alloc_class, age_ticks, temporary);
+	count_age(replay, alloc_class, age_ticks);
 	if (replay->observed)
 		observe(replay, alloc_class, alloc_class->size, true);
 	return true;
@@ -89,8 +136,8 @@ bool replay_free(struct replay *replay, uint32_t id, uint32_t age_ticks, bool te
 
 bool replay_release(struct replay *replay, uint32_t id, uint32_t age_ticks, uint64_t bytes, bool ends_block)
 {
-	if (!can_free(replay, id, age_ticks) || replay->counter.sample_bytes != 0)
-		return false;
+	if (replay->has_ended || !can_free(replay, id, age_ticks) || replay->counter.sample_bytes != 0)
+		return replay->has_ended;
 
 	struct allocation_class *alloc_class = &replay->counter.classes.items[id];
 
@@ -99,6 +146,8 @@ bool replay_release(struct replay *replay, uint32_t id, uint32_t age_ticks, uint
 	if (alloc_class->live_blocks == 0 || bytes > (uint64_t)alloc_class->live_bytes)
 		return false;
 	cost_counter_release(&replay->counter, alloc_class, bytes, ends_block, age_ticks);
+	if (ends_block)
+		count_age(replay, alloc_class, age_ticks);
 	if (replay->observed)
 		observe(replay, alloc_class, bytes, true);
 	return true;

@@ -1,5 +1,6 @@
 /* Turns one ledger's events into costs, under the request's filters. Both readers feed it. */
 #pragma once
+#include "analyzer/read/moment.h"
 #include "analyzer/read/selection.h"
 #include "common/trace/cost_counter.h"
 
@@ -9,6 +10,10 @@ struct replay {
 	const struct load_request *request;
 	bool observed;
 	uint32_t marks_passed;
+	struct moment end;
+	int64_t end_bytes;
+	bool has_ended; /* at the request's `at`: later events are ignored */
+	struct idmap row_of_age;
 };
 
 /* The catalog behind the selection may still grow, as long as entries are there before events name them. */
@@ -26,4 +31,9 @@ bool replay_free(struct replay *replay, uint32_t class_id, uint32_t age_ticks, b
 /* Part of a mapping goes while the rest stays; when its last part goes, `ends_block` is set. */
 bool replay_release(struct replay *replay, uint32_t class_id, uint32_t age_ticks, uint64_t bytes, bool ends_block);
 
-/* Time moves on, processes end and the replay finishes through `counter` itself. */
+void replay_advance(struct replay *replay, uint64_t tick);
+void replay_pass_mark(struct replay *replay);
+void replay_end_process(struct replay *replay, enum process_id process);
+
+/* Moves the costs to the profile, and frees the rest. */
+void replay_finish(struct replay *replay, struct profile *profile, enum ledger_id ledger);

@@ -1,5 +1,6 @@
 #include "analyzer/read/selection.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum verdict { VERDICT_PENDING, VERDICT_NO_MATCH, VERDICT_MATCH, VERDICT_ENTRY_POINT };
@@ -64,7 +65,7 @@ bool selection_has_process(const struct selection *selection, uint32_t id)
 	const struct process *process = &selection->catalog->processes.items[id];
 	const char *wanted = selection->filter->process;
 
-	return !wanted || is_number(wanted, process->pid) ||
+	return !wanted || is_number(wanted, process->pid) || idmap_get(&selection->titled_processes, id) ||
 	       names_program(wanted, catalog_text(selection->catalog, process->command));
 }
 
@@ -168,6 +169,11 @@ bool selection_init(struct selection *selection, const struct catalog *catalog, 
 		.to_tick = UINT64_MAX,
 		.to_marks = UINT32_MAX,
 	};
+	vec_for(seen, &catalog->observations)
+		if (seen->kind == OBSERVED_TITLE && filter->process && *filter->process &&
+		    strstr(catalog_text(catalog, seen->name), filter->process) &&
+		    !isdigit((unsigned char)*filter->process))
+			idmap_put(&selection->titled_processes, seen->process, 1);
 	for (size_t process = 0; !has_process && process < catalog->processes.count; process++)
 		has_process = selection_has_process(selection, process);
 	for (size_t thread = 0; !has_thread && thread < catalog->threads.count; thread++)
@@ -185,4 +191,5 @@ void selection_destroy(struct selection *selection)
 {
 	vec_free(&selection->frame_verdicts);
 	vec_free(&selection->stack_verdicts);
+	idmap_destroy(&selection->titled_processes);
 }

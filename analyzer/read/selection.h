@@ -8,6 +8,7 @@ struct selection {
 	uint64_t from_tick, to_tick;   /* blocks allocated in [from, to) */
 	uint32_t from_marks, to_marks; /* and after at least `from` and fewer than `to` marks */
 	VEC(uint8_t) frame_verdicts, stack_verdicts;
+	struct idmap titled_processes; /* whose titles hold the text of --process */
 };
 
 bool filter_is_empty(const struct filter *filter);

@@ -59,13 +59,13 @@ static bool read_rare_operation(struct event_reader *reader, uint64_t operation)
 		reader->temporary = true;
 		return true;
 	case OP_TICKS:
-		cost_counter_advance(counter, counter->tick + cursor_below(arguments, UINT32_MAX - counter->tick));
+		replay_advance(reader->replay, counter->tick + cursor_below(arguments, UINT32_MAX - counter->tick));
 		return !arguments->failed;
 	case OP_END_PROCESS:
-		cost_counter_end_process(counter, cursor_below(arguments, counter->catalog->processes.count));
+		replay_end_process(reader->replay, cursor_below(arguments, counter->catalog->processes.count));
 		return !arguments->failed;
 	case OP_MARK:
-		reader->replay->marks_passed++;
+		replay_pass_mark(reader->replay);
 		return true;
 	case OP_RELEASE:
 		return read_release(reader);

@@ -63,14 +63,33 @@ static bool unpack(struct trace_reader *reader)
 	return unpacked;
 }
 
-static bool may_use_summary(const struct trace_reader *reader)
+static bool has_summary(const struct trace_reader *reader)
 {
-	const struct load_request *request = reader->request;
-	const bool *has_summary = &reader->outline.has_packet[PACKET_SUMMARY];
+	const bool *has_packet = &reader->outline.has_packet[PACKET_SUMMARY];
 
-	return !reader->profile->unfinished && has_summary[LEDGER_HEAP] && has_summary[LEDGER_MAPPED] &&
-	       filter_is_empty(&request->filter) && !request->detailed_timeline && !request->force_replay &&
-	       !request->observe;
+	return !reader->profile->unfinished && has_packet[LEDGER_HEAP] && has_packet[LEDGER_MAPPED];
+}
+
+static bool wants_part(const struct load_request *request)
+{
+	return !filter_is_empty(&request->filter) || request->at.set;
+}
+
+static bool needs_events(const struct load_request *request)
+{
+	return request->detailed_timeline || request->force_replay || request->observe;
+}
+
+/* Which functions are wrappers must not depend on a filter. */
+static void set_summary_aside(struct trace_reader *reader)
+{
+	struct profile *profile = reader->profile;
+
+	for (struct ledger *ledger = profile->ledgers; ledger < profile->ledgers + LEDGER_COUNT; ledger++) {
+		for (size_t row = 0; wants_part(reader->request) && row < ledger->stacks.count; row++)
+			vec_push(&profile->unfiltered_stacks, ledger->stacks.items[row]);
+		ledger_destroy(ledger);
+	}
 }
 
 /* Returns false, with empty ledgers, if the summary is of no use. The events can then stand in for it. */
@@ -78,7 +97,8 @@ static bool read_samples_and_summary(struct trace_reader *reader, bool with_summ
 {
 	struct trace_scanner *scanner = &reader->scanner;
 	struct profile *profile = reader->profile;
-	struct samples_reader samples = { .profile = profile, .selection = &reader->selection };
+	struct samples_reader samples = { profile, &reader->selection,
+		                          .end_tick = moment_find(&profile->catalog, &reader->request->at).end_tick };
 
 	trace_scanner_rewind(scanner);
 	scanner->skipped_types = ~(1u << PACKET_SAMPLES | (with_summary ? 3u << PACKET_SUMMARY : 0));
@@ -118,7 +138,7 @@ static void replay_events(struct trace_reader *reader)
 	while (next_intact_packet(reader)) {
 		unsigned ledger = scanner->type - PACKET_EVENTS;
 
-		if (ledger < LEDGER_COUNT && unpack(reader) &&
+		if (ledger < LEDGER_COUNT && !replays[ledger].has_ended && unpack(reader) &&
 		    !trace_events_replay(&replays[ledger], scanner->sections))
 			stop_at_damage(reader, "an event is invalid");
 		if (request->progress)
@@ -126,9 +146,9 @@ static void replay_events(struct trace_reader *reader)
 	}
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++) {
 		if (reader->profile->unfinished)
-			cost_counter_advance(&replays[ledger].counter,
-			                     reader->profile->duration_ms / reader->profile->catalog.tick_ms);
-		cost_counter_finish(&replays[ledger].counter, &reader->profile->ledgers[ledger]);
+			replay_advance(&replays[ledger],
+			               reader->profile->duration_ms / reader->profile->catalog.tick_ms);
+		replay_finish(&replays[ledger], reader->profile, ledger);
 	}
 }
 
@@ -161,9 +181,16 @@ static bool read_packets(struct trace_reader *reader, const char *path, struct x
 		return false;
 	for (size_t process = 0; process < profile->catalog.processes.count; process++)
 		vec_push(&profile->selected_processes, selection_has_process(&reader->selection, process));
-	profile->from_summary = read_samples_and_summary(reader, may_use_summary(reader));
-	if (!profile->from_summary)
+
+	bool is_part = wants_part(reader->request);
+
+	profile->from_summary =
+		read_samples_and_summary(reader, has_summary(reader) && (is_part || !needs_events(reader->request))) &&
+		!is_part && profile->ledgers[LEDGER_HEAP].has_histories;
+	if (!profile->from_summary) {
+		set_summary_aside(reader);
 		replay_events(reader);
+	}
 	note_what_is_missing(reader);
 	return true;
 }

@@ -74,7 +74,7 @@ static bool read_kernel_calls(struct samples_reader *reader, struct cursor *in)
 
 		if (in->failed)
 			return false;
-		if (call >= KERNEL_CALL_COUNT || !selection_has_tick(selection, tick) ||
+		if (call >= KERNEL_CALL_COUNT || tick >= reader->end_tick || !selection_has_tick(selection, tick) ||
 		    !selection_has_marks(selection, marks) || !selection_has_thread(selection, thread) ||
 		    !selection_has_stack(selection, stack))
 			continue;

@@ -3,10 +3,11 @@
 #include "analyzer/read/selection.h"
 #include "common/base/bytes.h"
 
-/* Zeroed but for the first two, it is ready. */
+/* Zeroed but for the first three, it is ready. */
 struct samples_reader {
 	struct profile *profile;
 	struct selection *selection;
+	uint64_t end_tick; /* kernel calls from then on are left out */
 	VEC(uint64_t) rss_of_process;
 	uint64_t rss_bytes, rss_ms; /* the sum over the selected processes, and since when */
 	uint64_t highest_bytes;     /* since the last point */

@@ -66,11 +66,21 @@ static void put_site_members(struct writer *writer, const struct site *site, enu
 {
 	struct json *json = &writer->json;
 	AUTO_FREE ranking rows = report_top_rows(writer->report, site, stack_order, writer->stack_limit);
+	word_list twins = report_twins(writer->report, site->where.function_id);
+	struct display_frame via;
 
 	put_frame_members(json, &site->where);
 	put_cost_members(writer, &site->costs, &site->variances);
 	json_int(json, "leaked_allocations", site->costs.leaked_allocations);
 	json_int(json, "allocated_bytes", site->costs.allocated_bytes);
+	if (report_site_via(writer->report, site, stack_order, &via))
+		json_string(json, "via", via.function);
+	if (twins.count > 0) {
+		json_begin_array(json, "twins");
+		vec_for(twin, &twins)
+			json_string(json, NULL, *twin);
+		json_end_array(json);
+	}
 	if (site->growth_bytes_per_s != 0)
 		json_int(json, "growth_bytes_per_s", site->growth_bytes_per_s);
 	if (writer->report->is_diff)
@@ -145,7 +155,9 @@ static void put_table(struct writer *writer, const struct table *table)
 {
 	json_begin_array(&writer->json, table->key);
 	vec_for(row, &table->rows) {
-		((*row)->cells[0].type == CELL_SITE ? json_begin_object : json_begin_line)(&writer->json, NULL);
+		((*row)->cells[0].type == CELL_SITE || (*row)->cells[table->columns.count - 1].type == CELL_SITE
+		         ? json_begin_object
+		         : json_begin_line)(&writer->json, NULL);
 		for (size_t i = 0; i < table->columns.count; i++)
 			if (table->columns.items[i].key)
 				put_cell(writer, table, table->columns.items[i].key, &(*row)->cells[i]);
@@ -209,6 +221,7 @@ void write_json_report(FILE *out, const struct report *report, const struct sect
 	const char *group = NULL;
 
 	wanted.sites_only = true;
+	wanted.is_brief = false;
 	for (size_t i = 0; i < section_type_count; i++)
 		wanted.shown[i] |= section_types[i].always_in_json;
 	document_build(&document, report, &wanted);

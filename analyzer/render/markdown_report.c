@@ -163,7 +163,7 @@ static void put_section(FILE *out, const struct section *section)
 {
 	if (section->blocks.count == 0 || (section->type->is_default && !section_has_content(section)))
 		return;
-	if (section->heading && section->type->place != PLACE_LEAD)
+	if (section->heading && !section_leads(section->type))
 		fprintf(out, "\n### %s\n", section->type->title);
 	vec_for(block, &section->blocks) {
 		if (block->table)
@@ -188,10 +188,10 @@ void write_markdown_report(FILE *out, const struct report *report, const struct 
 	}
 	putc('\n', out);
 	vec_for(section, &document.sections)
-		if (section->type->place == PLACE_LEAD)
+		if (section_leads(section->type))
 			put_section(out, section);
 	vec_for(section, &document.sections)
-		if (section->type->place != PLACE_LEAD)
+		if (!section_leads(section->type))
 			put_section(out, section);
 	document_destroy(&document);
 }

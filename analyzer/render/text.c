@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "common/base/escape.h"
+#include "common/base/wrap.h"
 
-enum { MIN_NAME_COLUMNS = 40 };
+enum { MIN_NAME_COLUMNS = 24 };
 
 static const char *const style_codes[] = {
 	[STYLE_HEADING] = "1;4", [STYLE_COST] = "1;33", [STYLE_NAME] = "1;36", [STYLE_FAINT] = "2",
@@ -59,48 +60,22 @@ void text_end_line(struct text *text)
 
 void text_paragraph(struct text *text, enum text_style label_style, const char *label, const char *sentences)
 {
-	char *words = xstrdup(sentences), *rest = words;
-	size_t indent = strlen(label), column = indent;
+	AUTO_FREE char *escaped = escape_text(sentences);
+	int indent = (int)strlen(label);
 
 	put_styled(text, label_style, label);
-	for (const char *word; (word = strsep(&rest, " "));) {
-		size_t value_length =
-			rest && strncmp(word, "--", 2) == 0 ? 1 + strcspn(rest, " ") : 0; /* stays with its flag */
+	for (const char *rest = escaped;; rest++) {
+		size_t length = wrap_line_length(rest, TEXT_COLUMNS - indent);
 
-		if (column > indent && column + 1 + strlen(word) + value_length > TEXT_COLUMNS) {
-			fprintf(text->out, "\n%*s", (int)indent, "");
-			column = indent;
-		}
-		if (column > indent)
-			column += putc(' ', text->out) != EOF;
-		put_escaped(text->out, word);
-		column += strlen(word);
+		fprintf(text->out, "%*s%.*s\n", rest > escaped ? indent : 0, "", (int)length, rest);
+		if (!*(rest += length))
+			break;
 	}
-	text_end_line(text);
-	free(words);
 }
 
 static size_t columns_left(size_t used)
 {
 	return used < TEXT_COLUMNS ? TEXT_COLUMNS - used : 0;
-}
-
-static const char *character_start(const char *text)
-{
-	while ((*text & 0xc0) == 0x80)
-		text++;
-	return text;
-}
-
-/* As much of the end of the words as fits. */
-static void put_tail(struct text *text, enum text_style style, const char *words, size_t columns)
-{
-	size_t length = strlen(words);
-
-	if (length <= columns)
-		put_styled(text, style, words);
-	else
-		text_print(text, style, "...%s", character_start(words + length - (MAX(columns, 4) - 3)));
 }
 
 /* Drops leading folders until the path fits, but never the file's name. */
@@ -141,11 +116,29 @@ void text_frame(struct text *text, enum text_style style, const struct display_f
 		path = ""; /* the name says more than its module */
 		name_columns = MAX(columns_left(column), name_columns);
 	}
-	put_tail(text, style, name, name_columns);
+	name = report_fitted_name(report, name, name_columns);
+	put_styled(text, style, name);
 	if (*path) {
 		put_styled(text, STYLE_FAINT, *frame->file ? "  at " : "  in ");
 		put_path(text, path, report->options.full_templates ? SIZE_MAX : columns_left(fixed + strlen(name)));
 		put_styled(text, STYLE_FAINT, line.text);
 	}
 	text_end_line(text);
+}
+
+void text_place(struct text *text, const struct display_frame *frame, size_t column)
+{
+	enum { MAX_FILE_BYTES = 28 };
+	const struct report *report = text->report;
+	const char *file =
+		report_fitted_name(report, basename(*frame->file ? frame->file : frame->module), MAX_FILE_BYTES);
+	const char *place = *frame->file && frame->line ? report_format(report, "  at %s:%u", file, frame->line)
+	                    : *file && !frame->nameless
+	                            ? report_format(report, "  %s %s", *frame->file ? "at" : "in", file)
+	                            : "";
+	AUTO_FREE char *name = escape_text(report_brief_name(report, frame->function_id));
+
+	put_styled(text, STYLE_NAME,
+	           report_fitted_name(report, name, MAX(columns_left(column + strlen(place)), (size_t)16)));
+	put_styled(text, STYLE_FAINT, place);
 }

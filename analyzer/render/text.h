@@ -2,11 +2,9 @@
 #pragma once
 #include <stdio.h>
 
-#include "analyzer/model/report.h"
+#include "analyzer/sections/sections.h"
 
 enum text_style { STYLE_PLAIN, STYLE_HEADING, STYLE_COST, STYLE_NAME, STYLE_FAINT, STYLE_BAD, STYLE_GOOD, STYLE_HINT };
-
-enum { TEXT_COLUMNS = 100 };
 
 struct text {
 	FILE *out;
@@ -27,3 +25,6 @@ void text_paragraph(struct text *text, enum text_style label_style, const char *
 
 /* "function  at file:line", or "function  in module", and the end of a line on which `column` columns are used. */
 void text_frame(struct text *text, enum text_style style, const struct display_frame *frame, size_t column);
+
+/* The same in fewer columns, for the end of a table's line, which stays open. */
+void text_place(struct text *text, const struct display_frame *frame, size_t column);

@@ -2,14 +2,35 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "analyzer/render/formats.h"
 #include "analyzer/render/text_table.h"
+#include "common/base/escape.h"
 
-static void print_command(struct text *text, const char *label, const char *command)
+enum { COMMAND_COLUMNS = TEXT_COLUMNS - sizeof("Debuggee command begins:"), BRIEF_LINES = 150 };
+
+static bool is_long(const char *command)
 {
-	text_print(text, STYLE_PLAIN, "%s command was: ", label);
-	text_print(text, STYLE_NAME, "%s", command);
+	AUTO_FREE char *escaped = escape_text(command);
+
+	return strlen(escaped) > COMMAND_COLUMNS;
+}
+
+/* Scripts read the whole command, so a long one is given again after the first screen. */
+static void print_command(struct text *text, const char *label, const char *command, bool is_first_screen)
+{
+	if (!command || (!is_first_screen && !is_long(command)))
+		return;
+
+	AUTO_FREE char *shown = escape_text(command);
+	bool is_cut = is_first_screen && is_long(command);
+	size_t length = is_cut ? COMMAND_COLUMNS - strlen("...") : strlen(shown);
+
+	while ((shown[length] & 0xc0) == 0x80)
+		length--;
+	text_print(text, STYLE_PLAIN, "%s command %s: ", label, is_cut ? "begins" : "was");
+	text_print(text, STYLE_NAME, "%.*s%s", (int)length, shown, is_cut ? "..." : "");
 	text_end_line(text);
 }
 
@@ -88,30 +109,80 @@ static void print_closing_lines(struct text *text, const struct report *report)
 	text_print(text, STYLE_PLAIN, "peak heap memory consumption: %s", format_bytes(report->totals.peak_bytes).text);
 	end_with_error(text, report, METRIC_PEAK);
 	fprintf(text->out, "peak RSS (including heaptrack overhead): %s\n", format_bytes(report->peak_rss_bytes).text);
+	if (report->knows_pss && report->profile.catalog.processes.count > 1)
+		fprintf(text->out, "peak PSS (shared pages counted once): %s\n",
+		        format_bytes(report->peak_pss_bytes).text);
 	text_print(text, STYLE_PLAIN, "total memory leaked: %s", format_bytes(report->totals.leaked_bytes).text);
 	end_with_error(text, report, METRIC_LEAKED);
 	if (report->suppressed_bytes != 0)
 		fprintf(text->out, "suppressed leaks: %s\n", format_bytes(report->suppressed_bytes).text);
 }
 
-void write_text_report(FILE *out, const struct report *report, const struct section_options *options)
+static void print_place(struct text *text, const struct document *document, enum section_place place)
 {
-	struct text text = text_on(out, report);
+	bool follows = place != PLACE_FIRST_SCREEN;
+
+	vec_for(section, &document->sections) {
+		if (section->blocks.count == 0 || section->type->place != place)
+			continue;
+		if (follows && place != PLACE_APPENDIX)
+			text_end_line(text);
+		print_section(text, section);
+		follows = true;
+	}
+}
+
+static void print_report(struct text *text, const struct section_options *options)
+{
 	struct document document;
 
-	document_build(&document, report, options);
-	print_command(&text, "Debuggee", document.command);
-	if (document.baseline_command)
-		print_command(&text, "Baseline", document.baseline_command);
-	vec_for(section, &document.sections) {
-		if (section->blocks.count > 0 && section->type->place != PLACE_APPENDIX) {
-			print_section(&text, section);
-			text_end_line(&text);
-		}
+	document_build(&document, text->report, options);
+	print_command(text, "Debuggee", document.command, true);
+	print_command(text, "Baseline", document.baseline_command, true);
+	print_place(text, &document, PLACE_FIRST_SCREEN);
+	if (!options->summary_only) {
+		if (is_long(document.command) || is_long(document.baseline_command ?: ""))
+			text_end_line(text);
+		print_command(text, "Debuggee", document.command, false);
+		print_command(text, "Baseline", document.baseline_command, false);
+		print_place(text, &document, PLACE_LEAD);
+		print_place(text, &document, PLACE_BODY);
+		text_end_line(text);
+		print_closing_lines(text, text->report);
+		print_place(text, &document, PLACE_APPENDIX);
 	}
-	print_closing_lines(&text, report);
-	vec_for(section, &document.sections)
-		if (section->blocks.count > 0 && section->type->place == PLACE_APPENDIX)
-			print_section(&text, section);
 	document_destroy(&document);
+}
+
+/* Without the sections that the user asked for, which may take what room they need. */
+static size_t count_lines(struct text text, struct section_options options)
+{
+	AUTO_FREE char *printed = NULL;
+	size_t size = 0, count = 0;
+
+	for (size_t i = 0; i < section_type_count; i++)
+		options.shown[i] &= section_types[i].is_default;
+	if (!(text.out = open_memstream(&printed, &size)))
+		memory_exhausted();
+	print_report(&text, &options);
+	fclose(text.out);
+	for (size_t i = 0; i < size; i++)
+		count += printed[i] == '\n';
+	return count;
+}
+
+void write_text_report(FILE *out, const struct report *report, const struct section_options *options)
+{
+	static const struct {
+		size_t entries, paths, depth;
+	} shorter[] = { { 8, 3, 2 }, { 5, 2, 2 }, { 5, 1, 2 }, { 5, 1, 1 }, { 4, 1, 1 }, { 3, 1, 1 }, { 2, 1, 1 } };
+	struct text text = text_on(out, report);
+	struct section_options fitted = *options;
+
+	for (size_t i = 0; options->is_brief && i < LENGTH(shorter) && count_lines(text, fitted) > BRIEF_LINES; i++) {
+		fitted.entry_limit = shorter[i].entries;
+		fitted.path_limit = shorter[i].paths;
+		fitted.path_depth = shorter[i].depth;
+	}
+	print_report(&text, &fitted);
 }

@@ -142,14 +142,21 @@ static void print_entries(struct text *text, const struct table *table)
 	}
 }
 
+/* The footer goes on a line of its own if it must. */
 static void print_sentence(struct text *text, const struct table *table)
 {
+	size_t column = 0;
+
 	vec_for(row, &table->rows) {
-		text_print(text, STYLE_COST, "%s", format_cell(&(*row)->cells[table->figure_column]).text);
+		struct short_text figure = format_cell(&(*row)->cells[table->figure_column]);
+
+		text_print(text, STYLE_COST, "%s", figure.text);
 		text_print(text, STYLE_PLAIN, " %s%s", (*row)->detail, row == vec_last(&table->rows) ? "" : ", ");
+		column += strlen(figure.text) + strlen((*row)->detail) + strlen(" , ");
 	}
 	if (table->footer)
-		text_print(text, STYLE_PLAIN, "; %s", table->footer);
+		fputs(column + strlen(table->footer) > TEXT_COLUMNS ? ";\n" : "; ", text->out);
+	text_print(text, STYLE_PLAIN, "%s", table->footer ?: "");
 	text_end_line(text);
 }
 
@@ -222,6 +229,10 @@ static void print_grid_line(struct text *text, const struct table *table, const 
 		                used + (used > 0));
 
 		indent(text, start - used);
+		if (row && row->cells[i].type == CELL_SITE) {
+			text_place(text, &row->cells[i].site->where, start);
+			return;
+		}
 		if (column->may_be_cut)
 			print_cut(text, style, words, MAX(TEXT_COLUMNS - start, MIN_CUT_COLUMNS));
 		else

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
-section_builder build_totals, build_findings, build_budgets, build_hints;       /* overview.c */
+section_builder build_totals, build_findings, build_largest_sites, build_hints; /* first_screen.c */
+section_builder build_budgets;                                                  /* budgets.c */
 section_builder build_ranked, build_site_counts, build_growing, build_mappings; /* sites.c */
 section_builder build_processes, build_threads, build_sizes, build_lifetimes;   /* tables.c */
-section_builder build_suppressions;                                             /* tables.c */
+section_builder build_site_lifetimes, build_suppressions;                       /* tables.c */
 section_builder build_kernel, build_resident, build_tunables;                   /* each in its own file */
 
 /* Sites by one of their costs, under heaptrack_print's kind of flag. */
@@ -16,8 +17,11 @@ section_builder build_kernel, build_resident, build_tunables;                   
 /* In reading order. */
 /* clang-format off */
 const struct section_type section_types[] = {
-	{ "totals", "Totals", NULL, build_totals, .place = PLACE_LEAD, .json_order = 3 },
-	{ "findings", "Findings", NULL, build_findings, .place = PLACE_LEAD, .json_order = 1 },
+	{ "totals", "Totals", NULL, build_totals, .place = PLACE_FIRST_SCREEN, .json_order = 3 },
+	{ "findings", "Findings", NULL, build_findings, .place = PLACE_FIRST_SCREEN, .json_order = 1 },
+	{ "largest_sites", "Largest sites", NULL, build_largest_sites, .place = PLACE_FIRST_SCREEN },
+	{ "hints", "More findings", NULL, build_hints, .place = PLACE_LEAD },
+	{ "budgets", "Budgets", "BUDGETS", build_budgets, .place = PLACE_LEAD, .json_order = 4 },
 	{ "processes", "Processes", "PROCESSES", build_processes, .json_order = 2 },
 	{ "threads", "Threads", "THREADS", build_threads, .flag = "threads", .help = "costs by thread" },
 	{ "allocations", "Allocations", "MOST CALLS TO ALLOCATION FUNCTIONS", build_ranked,
@@ -36,14 +40,13 @@ const struct section_type section_types[] = {
 	  .flag = "histograms", .help = "blocks by size and by lifetime" },
 	{ "lifetimes", "Lifetimes of freed blocks", "LIFETIMES OF FREED BLOCKS", build_lifetimes,
 	  .flag = "histograms" },
+	{ "site_lifetimes", "Lifetimes by site", "LIFETIMES BY SITE", build_site_lifetimes, .flag = "histograms" },
 	{ "kernel", "Kernel traffic", "KERNEL TRAFFIC", build_kernel,
 	  .flag = "kernel", .help = "what malloc asked of the kernel" },
 	{ "resident", "Resident memory", "RESIDENT MEMORY", build_resident,
 	  .flag = "resident", .help = "what RSS consists of, and what pins free heap" },
 	{ "tunables", "Tunables", "TUNABLES", build_tunables,
 	  .flag = "tunables", .help = "the glibc tunables that were in effect", .decides_itself = true },
-	{ "budgets", "Budgets", "BUDGETS", build_budgets, .place = PLACE_LEAD, .json_order = 4 },
-	{ "hints", "Hints", NULL, build_hints, .flag = NULL },
 	{ "suppressions", "Suppressions used", "Suppressions used:", build_suppressions, .place = PLACE_APPENDIX,
 	  .flag = "print-suppressions", .help = "what each suppression hid", .flag_takes_bool = true,
 	  .always_in_json = true, .json_order = 7 },
@@ -105,8 +108,8 @@ void document_build(struct document *document, const struct report *report, cons
 	*document = (struct document){
 		.report = report,
 		.title = report_format(report, "Memory %s%s%s", report->is_diff ? "changes" : "profile",
-		                       overall_verdict(report, &options->budgets),
-		                       report->sampled && options->budgets.count > 0 ? " (estimated)" : ""),
+		                       overall_verdict(report, &report->options.budgets),
+		                       report->sampled && report->options.budgets.count > 0 ? " (estimated)" : ""),
 		.command = catalog_text(catalog, catalog->command),
 		.baseline_command = report->is_diff ? catalog_text(before, before->command) : NULL,
 	};
@@ -120,7 +123,8 @@ void document_build(struct document *document, const struct report *report, cons
 			.was_asked_for = is_shown(options, i),
 		};
 
-		if (!section.was_asked_for && !section.type->decides_itself)
+		if ((!section.was_asked_for && !section.type->decides_itself) ||
+		    (options->summary_only && section.type->place != PLACE_FIRST_SCREEN))
 			continue;
 		section.type->build(&section);
 		section.options = NULL;

@@ -5,9 +5,13 @@
 
 enum { MAX_SECTIONS = 32 };
 
+/* The text report's width, and the height of its first screen. */
+enum { TEXT_COLUMNS = 100, FIRST_SCREEN_LINES = 24 };
+
 enum section_place {
 	PLACE_BODY,
-	PLACE_LEAD,     /* what a reader sees first: a summary has it at the top, with no title */
+	PLACE_FIRST_SCREEN,
+	PLACE_LEAD,     /* next; like the first screen, a summary has it at the top, with no title */
 	PLACE_APPENDIX, /* in text, after the closing lines */
 };
 
@@ -42,7 +46,9 @@ struct section_options {
 	size_t path_limit, path_depth;
 	bool merge_backtraces; /* false ranks whole stacks instead of sites */
 	bool sites_only;       /* leaves out call paths and whole stacks, whatever the three above say */
-	budget_list budgets;
+	bool summary_only;     /* the first screen alone */
+	bool is_brief;         /* for text: small entries are summed up, and the limits are lowered until it is short */
+	size_t entry_limit;    /* if not 0, a lower site_limit for the sections that are shown unasked */
 };
 
 /* xtrack_print's defaults. */
@@ -51,5 +57,15 @@ struct section_options default_section_options(void);
 void show_all_sections(struct section_options *options);
 bool section_is_shown(const struct section_options *options, const char *key);
 
-/* The caller destroys the document, and does not move it. The report and the budgets' texts must outlive it. */
+static inline bool section_leads(const struct section_type *type)
+{
+	return type->place == PLACE_FIRST_SCREEN || type->place == PLACE_LEAD;
+}
+
+static inline size_t entry_limit(const struct section_options *options)
+{
+	return options->entry_limit ?: options->site_limit;
+}
+
+/* The caller destroys the document, and does not move it. The report must outlive it. */
 void document_build(struct document *document, const struct report *report, const struct section_options *options);

@@ -1,8 +1,12 @@
 /* The sections that rank sites: by each cost, by growth, and by what they map. */
+#include <string.h>
+
 #include "analyzer/model/breakdown.h"
 #include "analyzer/model/paths.h"
 #include "analyzer/sections/cost_table.h"
 #include "analyzer/sections/sections.h"
+
+enum { DETAIL_COLUMNS = 80, MIN_VIA_COLUMNS = 20 };
 
 static const char *plural(int64_t count)
 {
@@ -91,7 +95,8 @@ static void add_paths(struct section *section, struct table *table, struct row *
 		add_row(table, row, path->stack, callers)->cells[table->figure_column] =
 			cost_cell(report, metric, path->costs.metric[metric]);
 	}
-	if (paths.other_count > 0) {
+	/* With one path, its figure says that there are others. */
+	if (paths.other_count > 0 && !(options->is_brief && options->path_limit == 1)) {
 		struct row *rest =
 			add_row(table, row, UINT64_MAX,
 		                TEXT_CELL(section_format(section, "from %zu other place%s", paths.other_count,
@@ -107,8 +112,15 @@ static void add_site(struct section *section, struct table *table, const struct 
 {
 	struct row *row = add_cost_row(section, table, site_row_id(site), SITE_CELL(site), section->type->metric,
 	                               &site->costs, &site->before, &site->variances);
+	struct display_frame via;
 
 	describe_row(section, table, row, &site->costs);
+	if (!site->runtime_use && report_site_via(section->report, site, section->type->metric, &via))
+		row->detail = section_format(
+			section, "%s; via %s", row->detail,
+			report_fitted_name(
+				section->report, report_brief_name(section->report, via.function_id),
+				MAX(DETAIL_COLUMNS - MIN(strlen(row->detail), DETAIL_COLUMNS), MIN_VIA_COLUMNS)));
 	if (site->change != SITE_KEPT)
 		row->tag = site_change_names[site->change];
 	if (site->runtime_use)
@@ -129,20 +141,47 @@ static void add_whole_stack(struct section *section, struct table *table, uint32
 	describe_row(section, table, row, &stack->costs);
 }
 
+static void sum_up_others(struct section *section, struct table *table, const ranking *listed)
+{
+	const struct report *report = section->report;
+	enum metric metric = section->type->metric;
+	struct costs others = report->totals;
+	size_t count = 0;
+
+	vec_for(site, &report->sites)
+		count += (*site)->costs.metric[metric] != 0;
+	vec_for(id, listed)
+		costs_add(&others, &report->sites.items[*id]->costs, -1);
+	if (count == listed->count)
+		return;
+	count -= listed->count;
+	table->footer = table->if_empty =
+		section_format(section, "%s%s in %zu %ssite%s, which -n %zu shows", listed->count ? "and " : "",
+	                       format_cost(report, metric, others.metric[metric]).text, count,
+	                       listed->count ? "more " : "small ", plural((int64_t)count), count + listed->count);
+	if (listed->count == 0)
+		table->footer = NULL;
+}
+
 void build_ranked(struct section *section)
 {
 	const struct report *report = section->report;
 	const struct section_options *options = section->options;
 	enum metric metric = section->type->metric;
 	bool by_site = options->merge_backtraces || options->sites_only;
-	AUTO_FREE ranking best = by_site ? report_top_sites(report, metric, options->site_limit)
-	                                 : report_top_rows(report, NULL, metric, options->site_limit);
+
+	if (options->is_brief && report->is_diff && !report_differs(report))
+		return;
+
+	AUTO_FREE ranking best = options->is_brief ? report_notable_sites(report, metric, entry_limit(options))
+	                         : by_site         ? report_top_sites(report, metric, options->site_limit)
+	                                           : report_top_rows(report, NULL, metric, options->site_limit);
 	struct table *table = add_cost_table(section, LAYOUT_ENTRIES, section->type->key, "Site", section->type->title);
 
 	if (!report->is_diff)
 		add_column(table, "Share", NULL)->is_optional = true;
 	table->stack_order = metric;
-	table->is_spaced = options->path_limit > 0;
+	table->is_spaced = options->path_limit > 1 || (options->path_limit > 0 && !options->is_brief);
 	if (options->site_limit > 0)
 		table->if_empty = report_why_unknown(report, metric) ?: report->is_diff ? "no difference" : "none";
 	vec_for(index, &best) {
@@ -151,6 +190,8 @@ void build_ranked(struct section *section)
 		else
 			add_whole_stack(section, table, *index);
 	}
+	if (options->is_brief)
+		sum_up_others(section, table, &best);
 }
 
 void build_site_counts(struct section *section)
@@ -166,20 +207,44 @@ void build_site_counts(struct section *section)
 	data_end(section);
 }
 
-void build_growing(struct section *section)
+static void add_growth(struct section *section, struct table *table, const struct growth *growth)
 {
 	const struct report *report = section->report;
-	AUTO_FREE ranking best = report_growing_sites(report, section->options->site_limit);
+	struct cell rate = { CELL_RATE, TONE_FIGURE, .value = growth->bytes_per_s,
+		             .is_estimate = report->sampled && growth->ledger == LEDGER_HEAP };
+	struct cell series = { CELL_SERIES, TONE_BAD, .series = growth->live_bytes, .length = growth->length };
+	struct row *row = add_row(table, NULL, site_row_id(growth->site) + growth->ledger, SITE_CELL(growth->site),
+	                          rate, series, TEXT_CELL(growth->ledger == LEDGER_HEAP ? "heap" : "mapped"),
+	                          FIGURE_CELL(CELL_COUNT, growth->process_count));
 
-	if (best.count == 0) {
+	row->tag = growth->ledger == report->options.ledger ? NULL : "mapped";
+	row->detail = section_format(section, "up to %s, and %s at the end", format_bytes(growth->highest_bytes).text,
+	                             format_bytes(growth->live_bytes[growth->length - 1]).text);
+	if (report->profile.catalog.processes.count > 1)
+		row->detail = section_format(
+			section, "%s, in pid %u%s", row->detail,
+			report->profile.catalog.processes.items[growth->process].pid,
+			growth->process_count > 1 ? section_format(section, " and %zu more", growth->process_count - 1)
+						  : "");
+}
+
+void build_growing(struct section *section)
+{
+	enum { NOTABLE_SHARE = 100 };
+	const struct report *report = section->report;
+	size_t count = MIN(report->growing.count, entry_limit(section->options));
+	int64_t other_rate = 0;
+
+	while (section->options->is_brief && count > 1 &&
+	       report->growing.items[count - 1].bytes_per_s < report->growing.items[0].bytes_per_s / NOTABLE_SHARE)
+		count--;
+	if (count == 0) {
 		data_begin(section, DATUM_ARRAY, section->type->key);
 		data_end(section);
 		return;
 	}
 
 	struct table *table = add_table(section, LAYOUT_ENTRIES, section->type->key);
-	size_t length;
-	const int64_t *live = section_own(section, report_live_bytes(report, &best, &length));
 
 	if (report->is_diff)
 		section->heading = "GROWING MEMORY (IN THE NEWER RUN)";
@@ -187,26 +252,23 @@ void build_growing(struct section *section)
 	add_column(table, "Site", "site");
 	add_column(table, "Per second", NULL);
 	add_column(table, "Live bytes", NULL)->is_optional = true;
-	vec_for(id, &best) {
-		const struct site *site = report->sites.items[*id];
-		struct cell rate = { CELL_RATE, TONE_FIGURE, .value = site->growth_bytes_per_s,
-			             .is_estimate = report->sampled };
-		struct cell series = { CELL_SERIES, TONE_BAD, .series = live, .length = length };
-		int64_t highest = 0;
-
-		for (size_t point = 0; point < length; point++)
-			highest = MAX(highest, live[point]);
-		add_row(table, NULL, site_row_id(site), SITE_CELL(site), rate, series)->detail =
-			section_format(section, "up to %s, and %s at the end", format_bytes(highest).text,
-		                       format_bytes(live[length - 1]).text);
-		live += length;
+	add_column(table, NULL, "ledger");
+	add_column(table, NULL, "growing_processes");
+	for (size_t i = 0; i < report->growing.count; i++) {
+		if (i < count)
+			add_growth(section, table, &report->growing.items[i]);
+		else
+			other_rate = MIN(other_rate + report->growing.items[i].bytes_per_s, INT64_MAX / 2);
 	}
+	if (section->options->is_brief && count < report->growing.count)
+		table->footer = section_format(section, "and %s/s in %zu more", format_bytes(other_rate).text,
+		                               report->growing.count - count);
 }
 
 void build_mappings(struct section *section)
 {
 	const struct costs *totals = &section->report->profile.ledgers[LEDGER_MAPPED].totals;
-	AUTO_FREE mapping_list sites = report_mappings(section->report, section->options->site_limit);
+	AUTO_FREE mapping_list sites = report_mappings(section->report, entry_limit(section->options));
 
 	if (sites.count == 0)
 		return;

@@ -6,7 +6,9 @@ enum { MIN_OWNER_ROWS = 20, HEAPTRACK_COLUMN_WIDTH = 16 };
 
 static void add_owner_table(struct section *section, const owner_list *owners, size_t allocating, bool threads)
 {
-	AUTO_FREE ranking shown = top_owners(owners, MAX(section->options->site_limit, (size_t)MIN_OWNER_ROWS));
+	size_t limit = MAX(section->options->site_limit, (size_t)MIN_OWNER_ROWS);
+	AUTO_FREE ranking shown = top_owners(
+		owners, threads || !section->options->entry_limit ? limit : 2 * section->options->entry_limit);
 	struct table *table = add_table(section, LAYOUT_GRID, NULL);
 
 	add_column(table, threads ? "tid" : "pid", NULL);
@@ -30,7 +32,7 @@ static void add_owner_table(struct section *section, const owner_list *owners, s
 			*cell++ = cost_cell(section->report, metric, owner->costs.metric[metric]);
 		*cell++ = threads ? FIGURE_CELL(CELL_NUMBER, process->pid)
 		                  : TEXT_CELL(section_format(section, "%s", process_ending_text(process).text));
-		*cell = NAME_CELL(owner->name);
+		*cell = NAME_CELL(owner->title);
 
 		const char *id = section_format(section, "%u", threads ? owner->tid : process->pid);
 
@@ -56,6 +58,8 @@ static void add_owners(struct section *section, bool threads)
 		data_uint(section, "pid", owner->process->pid);
 		data_uint(section, threads ? "tid" : "parent_pid", threads ? owner->tid : owner->process->parent_pid);
 		data_text(section, threads ? "name" : "command", owner->name);
+		if (!threads)
+			data_text(section, "title", owner->title);
 		if (!threads)
 			data_text(section, "ended",
 			          section_format(section, "%s", process_ending_text(owner->process).text));
@@ -119,6 +123,30 @@ void build_lifetimes(struct section *section)
 		        cost_cell(report, METRIC_ALLOCATIONS, bucket->count));
 	if (report->profile.from_heaptrack || report->baseline.from_heaptrack)
 		table->if_empty = "Unknown: heaptrack does not record them.";
+}
+
+void build_site_lifetimes(struct section *section)
+{
+	const struct report *report = section->report;
+	AUTO_FREE site_lifetime_list sites = report_site_lifetimes(report, section->options->site_limit);
+
+	if (sites.count == 0)
+		return;
+
+	struct table *table = add_table(section, LAYOUT_GRID, "site_lifetimes");
+
+	add_column(table, "freed", "freed_allocations");
+	add_column(table, section_format(section, "under %s", format_duration(report->profile.catalog.tick_ms).text),
+	           "first_tick_percent");
+	add_column(table, "half under", "median_under_ms");
+	add_column(table, "all under", "longest_under_ms");
+	add_column(table, "site", "site");
+	table->figure_column = 0;
+	vec_for(site, &sites)
+		add_row(table, NULL, site_row_id(site->site), cost_cell(report, METRIC_ALLOCATIONS, site->freed),
+		        { CELL_SHARE, .value = site->within_tick, .base = site->freed },
+		        FIGURE_CELL(CELL_DURATION, site->median_ms), FIGURE_CELL(CELL_DURATION, site->longest_ms),
+		        SITE_CELL(site->site));
 }
 
 /* JSON and heaptrack_print's table have the columns in different orders. */

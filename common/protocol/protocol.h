@@ -47,6 +47,7 @@ struct welcome {
 	/* As the recorder numbers them: this process, the one that it launched, and itself if it adopts orphans. */
 	int32_t own_pid, launched_pid, adopter_pid;
 	bool follow, use_counter;
+	bool sizes_frees;            /* it has blocks that the recorder never saw, whose frees need a size */
 	bool ends_with_process;      /* the recorder runs in the background, so an exit waits for the trace */
 	char address[ADDRESS_BYTES]; /* for forked children */
 	char tunables[512];          /* to set through mallopt: "name=value:name=value" */

@@ -12,8 +12,12 @@ enum record_tag {
 	RECORD_ALLOCATE, /* then the stack's hash and the size */
 	RECORD_FREE,
 	RECORD_FREE_BEGIN,  /* before a realloc: the address may be handed out again, but the block still counts */
-	RECORD_FREE_COMMIT, /* after it: that block was freed */
+	RECORD_FREE_COMMIT, /* after it: that block was freed, and the next allocation replaces it */
+	RECORD_FREE_END,    /* or it was freed, and no block replaces it */
 	RECORD_FREE_CANCEL, /* or the call failed, and the block lives on */
+
+	/* The operand is the usable size of the block that the next record frees. See welcome.sizes_frees. */
+	RECORD_FREED_SIZE,
 
 	/* The operand is the size in bytes of the payload that follows. */
 	RECORD_FIRST_SIZED,
@@ -113,6 +117,7 @@ enum range_action {
 
 struct range_record {
 	uint64_t action, start, size, stack_hash;
+	uint64_t is_allocators; /* not 0: malloc made the call, so the range is in no ledger */
 };
 
 struct kernel_record {

@@ -27,6 +27,7 @@ void catalog_destroy(struct catalog *catalog)
 		resident_snapshot_destroy(snapshot);
 	vec_free(&catalog->snapshots);
 	leak_checks_destroy(&catalog->leaks);
+	vec_free(&catalog->observations);
 	vec_free(&catalog->tunables);
 	vec_free(&catalog->suppressions);
 	vec_free(&catalog->notes);

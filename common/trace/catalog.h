@@ -8,6 +8,7 @@
 #include "common/base/units.h"
 #include "common/trace/ids.h"
 #include "common/trace/leak_check.h"
+#include "common/trace/observation.h"
 
 enum module_detail {
 	MODULE_NO_NAMES,     /* stripped, unreadable, or not looked at */
@@ -33,6 +34,7 @@ struct frame {
 	uint64_t offset; /* an ELF virtual address inside the call instruction; absolute in module 0 */
 	uint32_t module; /* 0: no module, as for generated code or the marker of a cut stack */
 	uint32_t first_symbol, symbol_count;
+	uint32_t into_function; /* without symbols: bytes from the start of its function to `offset`; 0 if unknown */
 };
 
 /* A stack is named by its innermost node, the allocator's caller. Stack 0 is empty, and parent < id. */
@@ -145,6 +147,7 @@ struct catalog {
 	VEC(struct tunable_setting) tunables;
 	VEC(struct resident_snapshot) snapshots;
 	struct leak_checks leaks;
+	observation_list observations;
 };
 
 void catalog_init(struct catalog *catalog);

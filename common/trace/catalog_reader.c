@@ -255,6 +255,31 @@ static bool read_snapshot(struct entry_source *source, struct cursor *in)
 	return !in->failed;
 }
 
+static bool read_observation(struct entry_source *source, struct cursor *in)
+{
+	uint64_t kind = cursor_varint(in);
+	struct observation seen = { .kind = kind, .process = cursor_below(in, source->catalog->processes.count) };
+
+	seen.stack = cursor_below(in, source->catalog->stacks.count);
+	seen.name = read_name(source, in);
+	seen.other_name = read_name(source, in);
+	for (int i = 0; i < OBSERVATION_VALUES; i++)
+		seen.values[i] = cursor_below(in, INT64_MAX);
+	if (!in->failed && kind < OBSERVATION_KIND_COUNT)
+		vec_push(&source->catalog->observations, seen);
+	return !in->failed;
+}
+
+static bool read_function_start(struct entry_source *source, struct cursor *in)
+{
+	size_t frame = read_difference(in, &source->last.bounded_frame, source->catalog->frames.count - 1);
+	uint32_t into_function = cursor_below(in, UINT32_MAX);
+
+	if (!in->failed && frame != 0)
+		source->catalog->frames.items[frame].into_function = into_function;
+	return !in->failed;
+}
+
 static bool read_lost_row(struct entry_source *source, struct cursor *in)
 {
 	return lost_row_read(source->catalog, in);
@@ -294,6 +319,8 @@ static const char *read_packet(struct entry_source *source)
 		{ CATALOG_LOST_ROWS, read_lost_row, "a row of lost blocks is invalid" },
 		{ CATALOG_HOLDER_ROWS, read_holder_row, "a holder of blocks is invalid" },
 		{ CATALOG_LEAK_CHECKS, read_leak_check, "a leak check is invalid" },
+		{ CATALOG_OBSERVATIONS, read_observation, "an observation is invalid" },
+		{ CATALOG_FUNCTION_STARTS, read_function_start, "the start of a function is invalid" },
 	};
 
 	source->last = (struct catalog_deltas){ 0 };

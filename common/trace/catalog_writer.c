@@ -49,6 +49,7 @@ void catalog_writer_resume(struct catalog_writer *writer)
 		.lost_rows = catalog->leaks.lost.count,
 		.holder_rows = catalog->leaks.holders.count,
 		.leak_checks = catalog->leaks.checks.count,
+		.observations = catalog->observations.count,
 	};
 }
 
@@ -94,6 +95,14 @@ static void write_symbols(struct catalog_writer *writer, size_t id)
 	}
 }
 
+static void write_function_start(struct catalog_writer *writer, size_t id)
+{
+	buffer *out = entry_in(writer, CATALOG_FUNCTION_STARTS);
+
+	put_difference(out, &writer->last.bounded_frame, id);
+	buffer_varint(out, writer->catalog->frames.items[id].into_function);
+}
+
 static void write_code(struct catalog_writer *writer, size_t named_frames)
 {
 	const struct catalog *catalog = writer->catalog;
@@ -104,9 +113,12 @@ static void write_code(struct catalog_writer *writer, size_t named_frames)
 		buffer_varint(entry_in(writer, CATALOG_FRAME_MODULES), frame->module);
 		put_difference(&writer->packet.sections[CATALOG_FRAME_OFFSETS], &writer->last.offset, frame->offset);
 	}
-	for (; writer->written.named_frames < named_frames; writer->written.named_frames++)
+	for (; writer->written.named_frames < named_frames; writer->written.named_frames++) {
 		if (catalog->frames.items[writer->written.named_frames].symbol_count > 0)
 			write_symbols(writer, writer->written.named_frames);
+		else if (catalog->frames.items[writer->written.named_frames].into_function > 0)
+			write_function_start(writer, writer->written.named_frames);
+	}
 	for (; writer->written.stacks < catalog->stacks.count; writer->written.stacks++) {
 		struct stack_node node = catalog->stacks.items[writer->written.stacks];
 
@@ -191,6 +203,17 @@ static void write_remarks(struct catalog_writer *writer)
 		               &catalog->snapshots.items[writer->written.snapshots++]);
 }
 
+static void write_observations(struct catalog_writer *writer)
+{
+	while (writer->written.observations < writer->catalog->observations.count) {
+		const struct observation *seen = &writer->catalog->observations.items[writer->written.observations++];
+		buffer *out = entry_in(writer, CATALOG_OBSERVATIONS);
+
+		buffer_numbers(out, seen->kind, seen->process, seen->stack, seen->name, seen->other_name);
+		buffer_array(out, seen->values, OBSERVATION_VALUES);
+	}
+}
+
 static void write_leak_checks(struct catalog_writer *writer)
 {
 	const struct leak_checks *leaks = &writer->catalog->leaks;
@@ -219,6 +242,7 @@ void catalog_writer_write(struct catalog_writer *writer, size_t named_frames, ui
 	write_processes_and_threads(writer);
 	write_remarks(writer);
 	write_leak_checks(writer);
+	write_observations(writer);
 	packet_builder_submit(&writer->packet);
 }
 

@@ -9,7 +9,7 @@ struct catalog_writer {
 	struct {
 		size_t names, frames, named_frames, stacks, processes, threads;
 		size_t marks, notes, suppressions, tunables, snapshots;
-		size_t lost_rows, holder_rows, leak_checks;
+		size_t lost_rows, holder_rows, leak_checks, observations;
 	} written;
 	VEC(struct module) written_modules;
 	VEC(uint32_t) changed_processes, changed_threads; /* the owner lists here the entries that it alters */

@@ -75,6 +75,91 @@ static struct timeline_point settle_interval(struct cost_counter *counter, uint6
 	return counter->so_far;
 }
 
+void cost_counter_list_as_busy(struct cost_counter *counter, enum process_id id)
+{
+	struct process_counter *process = &counter->processes.items[id];
+
+	process->is_busy = true;
+	process->latest.time_ms = (counter->tick + 1) * counter->catalog->tick_ms;
+	process->latest.busy_ticks++;
+	vec_push(&counter->busy_processes, id);
+}
+
+/* A class that passed to another process and came back is listed twice. */
+static void list_each_class_once(struct cost_counter *counter, enum process_id id)
+{
+	struct process_counter *process = &counter->processes.items[id];
+	AUTO_IDMAP listed = { 0 };
+	size_t kept = 0;
+
+	vec_for(class_id, &process->classes)
+		if (counter->classes.items[*class_id].process == id && idmap_number(&listed, *class_id) > kept)
+			process->classes.items[kept++] = *class_id;
+	process->classes.count = kept;
+	process->may_list_class_twice = false;
+}
+
+static void take_history_point(struct cost_counter *counter, enum process_id id)
+{
+	struct process_counter *process = &counter->processes.items[id];
+	AUTO_FREE VEC(enum stack_id) stacks = { 0 };
+
+	process->latest.allocations = process->allocations;
+	history_add_point(&process->history, process->latest);
+	if (process->may_list_class_twice)
+		list_each_class_once(counter, id);
+	vec_extend(&counter->live_of_stack, counter->catalog->stacks.count);
+	vec_for(class_id, &process->classes) {
+		const struct allocation_class *alloc_class = &counter->classes.items[*class_id];
+
+		if (alloc_class->process != id || alloc_class->live_bytes <= 0)
+			continue;
+		if (counter->live_of_stack.items[alloc_class->stack] == 0)
+			vec_push(&stacks, alloc_class->stack);
+		counter->live_of_stack.items[alloc_class->stack] += alloc_class->live_bytes;
+	}
+	vec_for(stack, &stacks) {
+		history_set_live_bytes(&process->history, *stack, counter->live_of_stack.items[*stack],
+		                       process->live_bytes);
+		counter->live_of_stack.items[*stack] = 0;
+	}
+}
+
+static void end_tick(struct cost_counter *counter)
+{
+	vec_for(id, &counter->busy_processes) {
+		struct process_counter *process = &counter->processes.items[*id];
+
+		process->is_busy = false;
+		if (process->running && history_point_is_due(&process->history, process->latest,
+		                                             counter->catalog->tick_ms, process->classes.count))
+			take_history_point(counter, *id);
+	}
+	counter->busy_processes.count = 0;
+}
+
+/* Of very many processes, the later ones keep fewer stacks. */
+static void end_history(struct cost_counter *counter, enum process_id id)
+{
+	enum { AMPLE_STACKS = 1 << 16, FEWEST_STACKS = 4, SHARE = 32 };
+	struct process_counter *process = &counter->processes.items[id];
+	const struct history *so_far = &process->history.history;
+	size_t spare = AMPLE_STACKS - MIN(counter->history_stacks, AMPLE_STACKS);
+
+	if (so_far->points.count >= HISTORY_MIN_POINTS - 1 &&
+	    vec_last(&so_far->points)->time_ms < process->latest.time_ms)
+		take_history_point(counter, id);
+
+	struct history history =
+		history_finish(&process->history, MIN(MAX(spare / SHARE, FEWEST_STACKS), HISTORY_MAX_STACKS));
+
+	process->history = (struct history_builder){ 0 };
+	history.process = id;
+	counter->history_stacks += history.stacks.count;
+	if (history.stacks.count > 0)
+		vec_push(&counter->ledger.histories, history);
+}
+
 static size_t row_of(struct cost_counter *counter, enum stack_id stack)
 {
 	vec_extend(&counter->row_of_stack, (size_t)stack + 1);
@@ -205,6 +290,7 @@ void cost_counter_end_process(struct cost_counter *counter, enum process_id proc
 	if (process >= counter->processes.count || !counter->processes.items[process].running)
 		return;
 	counter->processes.items[process].running = false;
+	end_history(counter, process);
 	assert(counter->running_processes > 0);
 	if (--counter->running_processes == 0)
 		counter->lingering_process = process;
@@ -223,8 +309,11 @@ void cost_counter_define_class(struct cost_counter *counter, uint32_t id, enum t
 	struct allocation_class *alloc_class = &counter->classes.items[id];
 	enum process_id previous_process = alloc_class->process;
 
-	if (previous_process != NO_PROCESS)
+	if (previous_process != NO_PROCESS) {
+		counter->processes.items[previous_process].may_list_class_twice |=
+			!counted || counter->catalog->threads.items[thread].process != previous_process;
 		retire(counter, alloc_class);
+	}
 	if (!counted)
 		return;
 	alloc_class->size = size;
@@ -246,6 +335,7 @@ void cost_counter_advance(struct cost_counter *counter, uint64_t tick)
 	if (tick <= counter->tick)
 		return;
 	stop_lingering(counter);
+	end_tick(counter);
 	counter->tick = tick;
 	for (uint64_t end; (end = timeline_interval_end(&counter->timeline)) <= tick;)
 		timeline_close_interval(&counter->timeline, settle_interval(counter, end));
@@ -302,6 +392,9 @@ static void fold_remaining_classes(struct cost_counter *counter)
 void cost_counter_finish(struct cost_counter *counter, struct ledger *ledger)
 {
 	timeline_finish(&counter->timeline, settle_interval(counter, counter->tick + 1), &counter->ledger);
+	for (size_t process = 0; process < counter->processes.count; process++)
+		end_history(counter, process);
+	counter->ledger.has_histories = true;
 	fold_remaining_classes(counter);
 	assert(counter->row_epochs.count == counter->ledger.stacks.count);
 	order_rows_by_stack(counter);
@@ -311,6 +404,8 @@ void cost_counter_finish(struct cost_counter *counter, struct ledger *ledger)
 	vec_for(process, &counter->processes)
 		vec_free(&process->classes);
 	vec_free(&counter->processes);
+	vec_free(&counter->busy_processes);
+	vec_free(&counter->live_of_stack);
 	vec_free(&counter->changed_classes);
 	vec_free(&counter->row_of_stack);
 	vec_free(&counter->row_epochs);

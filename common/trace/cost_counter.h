@@ -25,8 +25,12 @@ struct allocation_class {
 
 struct process_counter {
 	int64_t live_bytes, peak_bytes;
+	int64_t allocations; /* as recorded, not estimated */
+	bool running, may_list_class_twice;
+	bool is_busy;          /* it has had an event in this tick */
 	VEC(uint32_t) classes; /* some may since have passed to other processes */
-	bool running;
+	struct history_point latest;
+	struct history_builder history;
 };
 
 struct cost_counter {
@@ -46,6 +50,9 @@ struct cost_counter {
 	VEC(uint32_t) changed_classes;
 	VEC(uint32_t) row_of_stack;              /* 1 + an index into ledger.stacks */
 	VEC(uint64_t) row_epochs, thread_epochs; /* of the peak that their peak_bytes is a share of */
+	VEC(enum process_id) busy_processes;
+	VEC(int64_t) live_of_stack; /* all 0, except while a point of a history is taken */
+	size_t history_stacks;      /* in the ledger so far */
 	size_t running_processes;
 	enum process_id lingering_process; /* ended last, and stays on the timeline unless anything follows */
 	size_t max_leaks;                  /* past it, ledger.leaks is given up and `leaks_dropped` set */
@@ -72,6 +79,7 @@ void cost_counter_end_process(struct cost_counter *counter, enum process_id proc
 void cost_counter_finish(struct cost_counter *counter, struct ledger *ledger);
 
 /* The out-of-line parts of the functions below. */
+void cost_counter_list_as_busy(struct cost_counter *counter, enum process_id process);
 void cost_counter_list_as_changed(struct cost_counter *counter, struct allocation_class *alloc_class);
 int64_t cost_counter_estimate(const struct cost_counter *counter, const struct allocation_class *alloc_class,
                               uint64_t amount);
@@ -89,6 +97,8 @@ ALWAYS_INLINE void cost_counter_add_bytes(struct cost_counter *counter, struct a
 {
 	if (unlikely(!alloc_class->listed_as_changed))
 		cost_counter_list_as_changed(counter, alloc_class);
+	if (unlikely(!counter->processes.items[alloc_class->process].is_busy))
+		cost_counter_list_as_busy(counter, alloc_class->process);
 	alloc_class->bytes_at_peak =
 		alloc_class->peak_epoch == counter->peak_epoch ? alloc_class->bytes_at_peak : alloc_class->live_bytes;
 	alloc_class->peak_epoch = counter->peak_epoch;
@@ -104,6 +114,7 @@ ALWAYS_INLINE void cost_counter_allocate(struct cost_counter *counter, struct al
 	cost_counter_add_bytes(counter, alloc_class, cost_counter_scaled(counter, alloc_class, alloc_class->size));
 	alloc_class->allocations++;
 	alloc_class->live_blocks++;
+	process->allocations++;
 	process->peak_bytes = MAX(process->peak_bytes, process->live_bytes);
 	counter->highest_bytes = MAX(counter->highest_bytes, counter->live_bytes);
 	if (counter->live_bytes > counter->ledger.totals.peak_bytes) {

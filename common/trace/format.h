@@ -44,11 +44,13 @@ enum catalog_section {
 	CATALOG_LOST_ROWS,
 	CATALOG_HOLDER_ROWS,
 	CATALOG_LEAK_CHECKS,
+	CATALOG_OBSERVATIONS,
+	CATALOG_FUNCTION_STARTS,
 };
 
 /* The values that a catalog packet's differences start from. They are 0 at the start of each packet. */
 struct catalog_deltas {
-	uint64_t offset, symbol_frame, function, file, line;
+	uint64_t offset, symbol_frame, bounded_frame, function, file, line;
 };
 
 enum samples_section { SAMPLES_RSS, SAMPLES_KERNEL };
@@ -85,6 +87,8 @@ enum summary_section {
 	SUMMARY_POINTS,
 	SUMMARY_CHANGE_STACKS,
 	SUMMARY_CHANGE_BYTES,
+	SUMMARY_HISTORY_COUNT,
+	SUMMARY_HISTORIES,
 };
 
 static inline bool section_defines(unsigned packet_type, unsigned tag)

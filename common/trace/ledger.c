@@ -12,6 +12,10 @@ void ledger_destroy(struct ledger *ledger)
 	vec_for(point, &ledger->timeline)
 		vec_free(&point->changes);
 	vec_free(&ledger->timeline);
+	vec_for(history, &ledger->histories)
+		history_destroy(history);
+	vec_free(&ledger->histories);
+	vec_free(&ledger->ages);
 	vec_free(&ledger->stack_variances);
 	vec_free(&ledger->leaks);
 	vec_free(&ledger->threads);

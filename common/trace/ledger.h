@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "common/base/memory.h"
-#include "common/trace/ids.h"
+#include "common/trace/history.h"
 #include "common/trace/metrics.h"
 
 enum ledger_id { LEDGER_HEAP, LEDGER_MAPPED, LEDGER_COUNT };
@@ -32,6 +32,13 @@ static inline unsigned histogram_bucket(uint64_t value)
 {
 	return value == 0 ? 0 : 64 - __builtin_clzll(value);
 }
+
+/* The freed blocks of one stack whose age in ticks is in one bucket. Bucket 0 stands for all ages. */
+struct stack_age {
+	enum stack_id stack;
+	unsigned bucket;
+	int64_t blocks;
+};
 
 /* What one stack did since the point before. Stacks that did nothing are left out. */
 struct stack_change {
@@ -69,6 +76,9 @@ struct ledger {
 	int64_t allocations_by_size[HISTOGRAM_BUCKETS], bytes_by_size[HISTOGRAM_BUCKETS];
 	int64_t frees_by_age[HISTOGRAM_BUCKETS]; /* age in ticks; all 0 if the trace does not know ages */
 	VEC(struct timeline_point) timeline;
+	VEC(struct history) histories; /* of the processes that lived long enough, in the order in which they ended */
+	bool has_histories;            /* a summary by an earlier release has not */
+	VEC(struct stack_age) ages;    /* only from a replay with a detailed timeline; in no order */
 };
 
 /* Adds sign (1 or -1) times `more`. Wraps instead of overflowing, since the figures may come from a damaged file. */

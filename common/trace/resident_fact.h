@@ -28,8 +28,9 @@ enum resident_fact {
 	FACT_AT_END = 18,           /* 1 if the process was waiting to exit or to be detached */
 	FACT_JUST_FREED_BYTES = 19, /* by how much the heap fell in the last moments before that */
 
-	FACT_THREAD_COUNT = 20,     /* those that have not ended */
-	FACT_CACHEABLE_STACKS = 21, /* how many of the stacks, the smallest first, glibc's cache has room for */
+	FACT_THREAD_COUNT = 20,      /* those that have not ended */
+	FACT_CACHEABLE_STACKS = 21,  /* how many of the stacks, the smallest first, glibc's cache has room for */
+	FACT_HEAP_IS_ESTIMATED = 22, /* 1 if the heap's parts come from samples */
 	FACT_COUNT,
 };
 

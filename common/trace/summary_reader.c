@@ -125,6 +125,34 @@ static void read_changes(struct ledger *ledger, const struct catalog *catalog, s
 	}
 }
 
+static void read_history(struct ledger *ledger, const struct catalog *catalog, struct cursor *in)
+{
+	struct history history = { .process = cursor_below(in, catalog->processes.count) };
+	size_t points = cursor_below(in, HISTORY_POINTS + 1), stacks = cursor_below(in, HISTORY_MAX_STACKS + 1);
+
+	if (points < HISTORY_MIN_POINTS || ledger->histories.count >= catalog->processes.count)
+		cursor_reject(in);
+	while (history.points.count < points && !in->failed) {
+		struct history_point point = { .time_ms = read_figure(in) };
+
+		point.busy_ticks = read_figure(in);
+		point.allocations = read_figure(in);
+		if (history.points.count > 0 && point.time_ms <= vec_last(&history.points)->time_ms)
+			cursor_reject(in);
+		vec_push(&history.points, point);
+	}
+	while (history.stacks.count < stacks && !in->failed) {
+		uint64_t live = 0;
+
+		vec_push(&history.stacks, cursor_below(in, catalog->stacks.count));
+		for (size_t point = 0; point < points; point++) {
+			live += (uint64_t)cursor_signed(in);
+			vec_push(&history.live_bytes, (int64_t)(live < MAX_FIGURE ? live : cursor_reject(in)));
+		}
+	}
+	vec_push(&ledger->histories, history);
+}
+
 bool summary_read(struct ledger *ledger, const struct catalog *catalog, struct cursor *sections)
 {
 	if (cursor_left(&sections[SUMMARY_TOTALS]) > 0)
@@ -137,6 +165,10 @@ bool summary_read(struct ledger *ledger, const struct catalog *catalog, struct c
 	read_leaks(ledger, catalog, &sections[SUMMARY_LEAKS]);
 	read_points(ledger, &sections[SUMMARY_POINTS]);
 	read_changes(ledger, catalog, &sections[SUMMARY_CHANGE_STACKS], &sections[SUMMARY_CHANGE_BYTES]);
+	while (cursor_left(&sections[SUMMARY_HISTORIES]) > 0)
+		read_history(ledger, catalog, &sections[SUMMARY_HISTORIES]);
+	if (cursor_left(&sections[SUMMARY_HISTORY_COUNT]) > 0)
+		ledger->has_histories = cursor_varint(&sections[SUMMARY_HISTORY_COUNT]) == ledger->histories.count;
 	for (unsigned tag = 0; tag < MAX_SECTIONS; tag++)
 		if (sections[tag].failed)
 			return false;

@@ -96,6 +96,20 @@ static void write_timeline(struct packet_builder *packet, const struct ledger *l
 	}
 }
 
+static void write_history(buffer *out, const struct history *history)
+{
+	const int64_t *live = history->live_bytes.items;
+
+	buffer_numbers(out, history->process, history->points.count, history->stacks.count);
+	vec_for(point, &history->points)
+		buffer_numbers(out, point->time_ms, point->busy_ticks, point->allocations);
+	vec_for(stack, &history->stacks) {
+		buffer_varint(out, *stack);
+		for (size_t point = 0; point < history->points.count; point++, live++)
+			buffer_signed(out, *live - (point > 0 ? live[-1] : 0));
+	}
+}
+
 void summary_write(struct trace_writer *writer, enum ledger_id id, const struct ledger *ledger)
 {
 	struct packet_builder packet = { .writer = writer, .type = PACKET_SUMMARY + id };
@@ -108,5 +122,8 @@ void summary_write(struct trace_writer *writer, enum ledger_id id, const struct 
 	write_rows(&packet, ledger);
 	write_leaks(&packet, ledger);
 	write_timeline(&packet, ledger);
+	vec_for(history, &ledger->histories)
+		write_history(entry_in(&packet, SUMMARY_HISTORIES), history);
+	buffer_varint(entry_in(&packet, SUMMARY_HISTORY_COUNT), ledger->histories.count);
 	packet_builder_submit(&packet);
 }

@@ -16,7 +16,7 @@ const struct view_type view_types[VIEW_COUNT] = {
 	[VIEW_CONSUMED] = { "Consumed", "Heap", &chart_ops, CHART_CONSUMED, .stage = STAGE_GLANCE },
 	[VIEW_ALLOCATIONS] = { "Allocations", "Allocs", &chart_ops, CHART_ALLOCATIONS, .stage = STAGE_FULL },
 	[VIEW_TEMPORARY] = { "Temporary", "Temp", &chart_ops, CHART_TEMPORARY, .stage = STAGE_FULL },
-	[VIEW_SIZES] = { "Sizes", "Sizes", &sections_ops, 0, STAGE_GLANCE, { "sizes", "lifetimes" } },
+	[VIEW_SIZES] = { "Sizes", "Sizes", &sections_ops, 0, STAGE_GLANCE, { "sizes", "lifetimes", "site_lifetimes" } },
 	[VIEW_RESIDENT] = { "Resident", "RSS", &sections_ops, 0, STAGE_GLANCE, { "resident" } },
 	[VIEW_THREADS] = { "Threads and processes", NULL, &sections_ops, 0, STAGE_GLANCE, { "processes", "threads" } },
 	[VIEW_NOTES] = { "Notes and all sections", NULL, &sections_ops, 0, STAGE_GLANCE, { NULL } },
@@ -174,11 +174,10 @@ static void app_destroy(struct app *app)
 	names_destroy(&app->texts);
 }
 
-bool app_run(const struct report_options *options, word_list source_folders, budget_list budgets, struct xt_error *err)
+bool app_run(const struct report_options *options, word_list source_folders, struct xt_error *err)
 {
 	struct app app = {
 		.options = *options,
-		.budgets = budgets,
 		.first_filter = options->request.filter,
 		.source.folders = source_folders,
 		.cursor_ms = AT_THE_END,

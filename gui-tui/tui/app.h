@@ -27,7 +27,7 @@ struct view_type {
 	const struct view_ops *ops;
 	int variant;             /* tells apart the views that share their ops */
 	enum stage stage;        /* from which it can be shown */
-	const char *sections[2]; /* for sections_ops: the keys of those that it shows; none for all */
+	const char *sections[3]; /* for sections_ops: the keys of those that it shows; none for all */
 };
 
 extern const struct view_type view_types[VIEW_COUNT];
@@ -52,7 +52,6 @@ struct waypoint {
 
 struct app {
 	struct report_options options; /* what is wanted; the snapshot's own say what is shown */
-	budget_list budgets;
 	struct filter first_filter;
 	struct names texts; /* of app_text(), which filters and rows borrow */
 	struct loader loader;
@@ -83,7 +82,7 @@ struct app {
 };
 
 /* Takes over the terminal until the user quits. It borrows the lists of the options. */
-bool app_run(const struct report_options *options, word_list source_folders, budget_list budgets, struct xt_error *err);
+bool app_run(const struct report_options *options, word_list source_folders, struct xt_error *err);
 
 void app_handle_key(struct app *app, int key);
 void app_handle_waiting_keys(struct app *app);

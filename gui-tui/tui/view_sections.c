@@ -166,7 +166,7 @@ static void step_to_table(struct view *view, bool forwards)
 static void fill(struct app *app, struct view *view)
 {
 	struct sections_view *state = view->state;
-	struct section_options options = { .sites_only = true, .budgets = app->budgets };
+	struct section_options options = { .sites_only = true };
 	struct filling filling = { .view = view };
 	bool shows_all = !view->type->sections[0];
 
@@ -179,13 +179,9 @@ static void fill(struct app *app, struct view *view)
 	list_clear(view->focus = &view->list, NULL);
 	if (shows_all)
 		add_inputs(&filling, &state->document);
-	/* What leads a report comes first, since it says how to read the rest. */
-	for (int leading = 1; leading >= 0; leading--)
-		vec_for(section, &state->document.sections)
-			if (shows(view->type, section->type->key) && section->blocks.count > 0 &&
-			    (section->type->place == PLACE_LEAD || section->blocks.items[0].paragraph.finding) ==
-			            leading)
-				add_section(&filling, section);
+	vec_for(section, &state->document.sections)
+		if (shows(view->type, section->type->key) && section->blocks.count > 0)
+			add_section(&filling, section);
 	list_finish(&view->list);
 	if (!shows_all && !view->list.pinned_key && state->items.count > 0 && !state->items.items[0].row)
 		step_to_table(view, true);

@@ -1,14 +1,12 @@
-/* Summary: totals, the heap over time, what is growing, and every site. */
+/* Summary: totals, the heap over time, the first findings, and every site. */
 #include <stdio.h>
+#include <string.h>
 
 #include "gui-tui/tui/plot.h"
 #include "gui-tui/tui/rows.h"
 
 enum { MIN_LIST_ROWS = 6, MIN_PLOT_ROWS = 5, MAX_PLOT_ROWS = 16, MIN_TILE_WIDTH = 13, MAX_TILE_WIDTH = 22 };
-
-struct summary {
-	const struct site *fastest_growing;
-};
+enum { MAX_FINDING_ROWS = 8 };
 
 static const struct chart_band *band_of(const struct chart *chart, const struct site *site)
 {
@@ -34,21 +32,19 @@ static struct list_row site_row(struct app *app, const struct site *site)
 static void fill(struct app *app, struct view *view)
 {
 	const struct report *report = app_report(app);
-	struct summary *summary = view->state;
 	struct list *list = view->focus = &view->list;
 	AUTO_FREE ranking growing = report_growing_sites(report, 1);
-
-	summary->fastest_growing = growing.count && !report->is_diff ? report->sites.items[growing.items[0]] : NULL;
+	const struct site *fastest_growing =
+		growing.count && !report->is_diff ? report->sites.items[growing.items[0]] : NULL;
 	list_clear(list, nothing_to_show(app));
-	if (summary->fastest_growing)
+	if (fastest_growing)
 		add_growth_column(list);
 	add_cost_columns(app, list, false);
 	add_code_columns(list, "Site");
 	add_share_column(app, list);
 
 	/* Growth too slight for the chart is named, but does not push the large sites down the list. */
-	bool growth_leads =
-		summary->fastest_growing && band_of(&app->snapshot->charts[CHART_CONSUMED], summary->fastest_growing);
+	bool growth_leads = fastest_growing && band_of(&app->snapshot->charts[CHART_CONSUMED], fastest_growing);
 
 	list_sort_by(list, growth_leads ? FIELD_GROWTH : (int)app->metric, app->metric);
 	vec_for(site, &report->sites)
@@ -102,33 +98,46 @@ static void draw_totals(const struct app *app, struct rect area)
 	draw_tile(&area, width, "Duration", ink(INK_PLAIN), format_duration(report->profile.duration_ms).text);
 }
 
-/* The finding that matters most. Not that a live trace has not ended, nor a hint beside the news of growth. */
-static const struct finding *main_finding(const struct app *app, const struct summary *summary)
+/* That a live trace has not ended is no news, and most notes can wait. */
+static bool is_news(const struct app *app, const struct finding *finding)
 {
-	vec_for(finding, &app_report(app)->findings)
-		if (!(finding->level == FINDING_INCOMPLETE && app_is_live(app)) &&
-		    !(finding->level == FINDING_HINT && summary->fastest_growing))
-			return finding;
-	return NULL;
+	if (finding->level == FINDING_INCOMPLETE)
+		return !app_is_live(app);
+	return finding->code != FOUND_WRAPPER &&
+	       (finding->level != FINDING_NOTE || finding == app_report(app)->findings.items);
 }
 
-static void draw_finding(const struct report *report, const struct finding *finding, struct pen pen)
+/* The first findings, each on one line if the room is too short for all of it. Returns the rows that they take, at most
+ * `room`. */
+static int draw_findings(const struct app *app, struct rect area, int room)
 {
+	const struct report *report = app_report(app);
 	char more[40];
+	int row = 0;
 
 	snprintf(more, sizeof(more), " i: %zu note%s ", report->findings.count, report->findings.count > 1 ? "s" : "");
-	pen_text_right(&pen, ink(INK_ACCENT), more);
-	pen_print(&pen, ink(finding->level <= FINDING_WARNING ? INK_WARNING : INK_FAINT), " %s", finding->text);
-}
+	rect_take_left(&area, 1);
+	vec_for(finding, &report->findings) {
+		struct ink colour = ink(finding->level <= FINDING_WARNING ? INK_WARNING
+		                        : finding_is_problem(finding)     ? INK_STRONG
+		                                                          : INK_FAINT);
+		struct rect words = { area.x, area.y, area.width - (int)strlen(more), area.height };
+		int rows = paint_paragraph((struct rect){ .width = words.width }, 0, colour, finding->text);
+		struct pen pen = pen_at(area, row);
 
-static void draw_growth(const struct app *app, const struct site *site, struct pen pen)
-{
-	struct ink alarm = ink(INK_GROWTH);
-
-	alarm.bold = true;
-	pen_print(&pen, alarm, " %s Growing by %s/s: ", glyph(GLYPH_UP), format_bytes(site->growth_bytes_per_s).text);
-	pen_text(&pen, ink(INK_STRONG), report_brief_name(app_report(app), site->where.function_id));
-	pen_print(&pen, ink(INK_FAINT), "  %s", format_location(&site->where).text);
+		if (!is_news(app, finding))
+			continue;
+		if (row == room)
+			break;
+		pen_text_right(&pen, ink(INK_ACCENT), row == 0 ? more : "");
+		rows = row + rows <= room ? rows : 1;
+		if (rows > 1)
+			paint_paragraph(words, row, colour, finding->text);
+		else
+			pen_text(&pen, colour, finding->text);
+		row += rows;
+	}
+	return row;
 }
 
 static void draw_plot(const struct app *app, const struct plot *plot, struct rect area)
@@ -146,7 +155,6 @@ static void draw_plot(const struct app *app, const struct plot *plot, struct rec
 
 static void draw(struct app *app, struct view *view, struct rect area)
 {
-	const struct summary *summary = view->state;
 	const struct chart *chart = &app->snapshot->charts[CHART_CONSUMED];
 	const struct list_row *row = list_selection(&view->list);
 	struct plot plot = plot_of(app_report(app), chart, CHART_CONSUMED);
@@ -154,17 +162,13 @@ static void draw(struct app *app, struct view *view, struct rect area)
 
 	draw_totals(app, rect_take_top(&area, 2));
 
-	const struct finding *finding = main_finding(app, summary);
-	int news_rows = (finding != NULL) + (summary->fastest_growing != NULL);
-	int plot_rows = MIN(area.height - MAX(list_height, 2) - news_rows, MAX_PLOT_ROWS);
+	rect_take_top(&area, draw_findings(app, area, MIN(MAX(area.height / 6, area.height > 2), MAX_FINDING_ROWS)));
+
+	int plot_rows = MIN(area.height - MAX(list_height, 2), MAX_PLOT_ROWS);
 
 	plot.selected_band = row ? band_of(chart, row->site) : NULL;
 	if (plot_rows >= MIN_PLOT_ROWS)
 		draw_plot(app, &plot, rect_take_top(&area, plot_rows));
-	if (summary->fastest_growing)
-		draw_growth(app, summary->fastest_growing, pen_at(rect_take_top(&area, 1), 0));
-	if (finding && area.height > 2)
-		draw_finding(app_report(app), finding, pen_at(rect_take_top(&area, 1), 0));
 	list_draw(&view->list, area, app->search, true);
 }
 
@@ -178,4 +182,4 @@ static bool act(struct app *app, struct view *view, enum action action)
 	return false;
 }
 
-const struct view_ops summary_ops = { .state_size = sizeof(struct summary), .fill = fill, .draw = draw, .act = act };
+const struct view_ops summary_ops = { .fill = fill, .draw = draw, .act = act };

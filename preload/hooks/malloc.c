@@ -97,6 +97,8 @@ HOOK(HOOK_MEMORY, void *, realloc, void *old, size_t size)
 
 NOINLINE static void free_exact(void *block)
 {
+	if (unlikely(shim.welcome.sizes_frees))
+		heap_publish_free(RECORD_FREED_SIZE, glibc_usable_size(block), CALLER);
 	heap_publish_free(RECORD_FREE, (uintptr_t)block, CALLER);
 	if (is_outside_main_heap(block)) {
 		struct freed_chunk chunk = kernel_traffic_before_free(block);

@@ -12,7 +12,9 @@
 static void publish(enum range_action action, const void *start, uint64_t size, struct caller caller)
 {
 	struct producer *producer = session_is_recording() ? producer_begin(caller) : NULL;
-	struct range_record record = { action, (uintptr_t)start, size, EMPTY_STACK_HASH };
+	struct range_record record = { action, (uintptr_t)start, size, EMPTY_STACK_HASH,
+		                       linkage.other_allocator &&
+		                               code_range_holds(linkage.allocator, caller.return_address) };
 
 	if (!producer)
 		return;

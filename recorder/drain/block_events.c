@@ -24,6 +24,31 @@ COLD static void close_missed(struct process_stream *stream, struct event_sink *
 	event_sink_free(sink, block->class_id, block->tick, false);
 }
 
+NOINLINE static void end_resize(struct process_stream *stream, const struct event_sink *sink, struct ring_state *ring,
+                                uint32_t class_id)
+{
+	const struct allocation_class *classes = sink->counter.classes.items;
+
+	if (sink->counter.sample_bytes == 0)
+		regrowth_count_realloc(&stream->recording->regrowth, &classes[ring->resized_class - 1],
+		                       &classes[class_id]);
+	ring->resized_class = ring->last_class = 0;
+}
+
+/* A vector allocates a larger block, and then frees the old one. */
+ALWAYS_INLINE void notice_copy(struct process_stream *stream, const struct event_sink *sink, struct ring_state *ring,
+                               const struct block *freed)
+{
+	const struct allocation_class *classes = sink->counter.classes.items, *older = &classes[freed->class_id];
+
+	if (ring->last_class == 0)
+		return;
+	if (unlikely(regrowth_is_likely(older, &classes[ring->last_class - 1])) && sink->counter.sample_bytes == 0)
+		regrowth_count_copy(&stream->recording->regrowth, &stream->recording->catalog, older,
+		                    &classes[ring->last_class - 1]);
+	ring->last_class = 0;
+}
+
 ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *sink,
                             const struct block_event_record *event)
 {
@@ -44,6 +69,9 @@ ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *si
 	else
 		block_table_put(&stream->blocks, slot, (struct block){ event->address, class_id, sink->counter.tick });
 	event->ring->first->last_block = event->address;
+	event->ring->last_class = event->is_freed_at_once ? 0 : class_id + 1;
+	if (unlikely(event->ring->resized_class))
+		end_resize(stream, sink, event->ring, class_id);
 	return true;
 }
 
@@ -71,10 +99,12 @@ static void end_pending_free(struct process_stream *stream, struct event_sink *s
 	struct block block = ring->pending_frees.items[index - 1];
 
 	ring->pending_frees.items[index - 1] = ring->pending_frees.items[--ring->pending_frees.count];
-	if (event->tag == RECORD_FREE_COMMIT)
-		release(sink, ring, &block);
-	else
+	if (event->tag == RECORD_FREE_CANCEL) {
 		block_table_put(&stream->blocks, block_table_slot(&stream->blocks, block.address), block);
+		return;
+	}
+	release(sink, ring, &block);
+	ring->resized_class = event->tag == RECORD_FREE_COMMIT ? block.class_id + 1 : 0;
 }
 
 ALWAYS_INLINE bool apply(struct process_stream *stream, struct event_sink *sink, const struct block_event_record *event)
@@ -86,19 +116,23 @@ ALWAYS_INLINE bool apply(struct process_stream *stream, struct event_sink *sink,
 	if (likely(event->tag == RECORD_FREE) || event->tag == RECORD_FREE_BEGIN) {
 		struct block *slot = block_table_slot(&stream->blocks, event->address);
 
-		/* A block from before the recording, or from before a fork, is unknown and ignored. */
-		if (slot->address == 0)
+		/* A block from before the recording, or from before a fork, is in no ledger. */
+		if (slot->address == 0) {
+			older_frees_add(&stream->older_frees, event->size);
 			return true;
-		if (likely(event->tag == RECORD_FREE))
+		}
+		if (likely(event->tag == RECORD_FREE)) {
+			notice_copy(stream, sink, event->ring, slot);
 			release(sink, event->ring, slot);
-		else if (event->ring->pending_frees.count < MAX_PENDING_FREES)
+		} else if (event->ring->pending_frees.count < MAX_PENDING_FREES) {
 			vec_push(&event->ring->pending_frees, *slot);
-		else
+		} else {
 			close_missed(stream, sink, slot);
+		}
 		block_table_remove(&stream->blocks, slot);
 		return true;
 	}
-	if (event->tag != RECORD_FREE_COMMIT && event->tag != RECORD_FREE_CANCEL)
+	if (event->tag != RECORD_FREE_COMMIT && event->tag != RECORD_FREE_CANCEL && event->tag != RECORD_FREE_END)
 		return process_stream_reject(stream, "a record is malformed");
 	end_pending_free(stream, sink, event);
 	return true;

@@ -9,7 +9,8 @@ struct block_event_record {
 	bool is_freed_at_once; /* an allocation whose free is the very next event */
 	struct ring_state *ring;
 	uint64_t address;
-	uint64_t key, stack_hash, size; /* of an allocation */
+	uint64_t key, stack_hash; /* of an allocation */
+	uint64_t size;            /* the same; of a free, what the allocator says, or 0 */
 };
 
 struct block_batch {
@@ -40,6 +41,10 @@ ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state 
 		event[-1].is_freed_at_once = true;
 		return true;
 	}
+	if (unlikely(record->tag == RECORD_FREED_SIZE)) {
+		ring->next_freed_bytes = record->operand;
+		return true;
+	}
 	batch->count++;
 	event->is_freed_at_once = false;
 	event->tag = record->tag;
@@ -51,6 +56,8 @@ ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state 
 		event->size = record->body[1];
 		event->key = event_sink_key(owner, event->stack_hash, event->size);
 		idmap_prefetch(batch->class_of_key, event->key);
+	} else {
+		event->size = ring->next_freed_bytes;
 	}
 	return likely(batch->count < BLOCK_BATCH_EVENTS) || block_batch_apply(batch);
 }

@@ -3,7 +3,8 @@
 #include "common/base/memory.h"
 
 struct mapping {
-	uint32_t class_id, tick;
+	uint32_t class_id; /* NO_CLASS: it is the allocator's, and in no ledger */
+	uint32_t tick;
 	uint32_t pieces;
 };
 

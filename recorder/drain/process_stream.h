@@ -4,6 +4,7 @@
 #include "recorder/drain/block_table.h"
 #include "recorder/drain/mapped_ranges.h"
 #include "recorder/drain/ring_reader.h"
+#include "recorder/drain/turnover.h"
 #include "recorder/recording.h"
 #include "recorder/resident/watch.h"
 
@@ -15,6 +16,9 @@ struct ring_state {
 	struct ring_state *first; /* the thread's first ring, which keeps the last allocations for all of them */
 	enum thread_id thread;
 	uint64_t last_block, last_mapping; /* addresses; 0 once freed */
+	uint32_t last_class;               /* plus 1, from an allocation to the next free */
+	uint32_t resized_class;            /* plus 1, from the end of a realloc's free to its allocation */
+	uint64_t next_freed_bytes;         /* from RECORD_FREED_SIZE */
 	uint64_t stack_address;
 	uint64_t next_stamp;
 	uint64_t deferred_stamp; /* of a record that was too new for the last round */
@@ -44,6 +48,7 @@ struct process_stream {
 	uint64_t round_limit;         /* this round takes the records with lower stamps */
 
 	struct block_table blocks;
+	struct older_frees older_frees;
 	struct mapped_ranges ranges;
 	VEC(struct stream_module) modules;
 	VEC(struct address_range) own_memory;

@@ -17,9 +17,13 @@ static void release(struct process_stream *stream, struct ring_state *ring, piec
 	vec_for(piece, pieces) {
 		struct event_sink *sink = sink_of(stream);
 		struct mapping mapping = *piece->mapping;
-		const struct allocation_class *alloc_class = &sink->counter.classes.items[mapping.class_id];
 		uint64_t bytes = piece->end - piece->start;
 		bool ends_mapping = piece_drop(piece);
+
+		if (mapping.class_id == NO_CLASS)
+			continue;
+
+		const struct allocation_class *alloc_class = &sink->counter.classes.items[mapping.class_id];
 
 		if (bytes == alloc_class->size)
 			event_sink_free(sink, mapping.class_id, mapping.tick,
@@ -52,16 +56,18 @@ static bool map(struct process_stream *stream, struct ring_state *ring, const st
 	if (record->size == 0 || !process_stream_find_stack(stream, record->stack_hash, &stack))
 		return process_stream_reject(stream, "a mapping is impossible");
 	place(stream, ring, piece);
+	piece.mapping = xcalloc(1, sizeof(*piece.mapping));
+	*piece.mapping = (struct mapping){ .class_id = NO_CLASS, .pieces = 1 };
+	mapped_ranges_insert(&stream->ranges, piece);
+	if (record->is_allocators)
+		return true;
 
 	struct event_sink *sink = sink_of(stream);
 	uint32_t class_id = event_sink_allocate(sink, key);
 
-	piece.mapping = xcalloc(1, sizeof(*piece.mapping));
 	piece.mapping->class_id =
 		class_id != NO_CLASS ? class_id : event_sink_allocate_new(sink, key, ring->thread, stack, record->size);
 	piece.mapping->tick = sink->counter.tick;
-	piece.mapping->pieces = 1;
-	mapped_ranges_insert(&stream->ranges, piece);
 	ring->first->last_mapping = piece.start;
 	recording_flush_if_full(stream->recording, sink);
 	return sink->counter.live_bytes < LIMIT_LIVE_BYTES || process_stream_reject(stream, "its sizes are impossible");

@@ -8,6 +8,7 @@
 #include "common/base/safe_open.h"
 #include "common/base/sorted.h"
 #include "common/protocol/limits.h"
+#include "common/protocol/sampling.h"
 
 /* The kernel's interface, spelled out because headers older than Linux 6.7 lack it. */
 struct scan_run {
@@ -202,6 +203,32 @@ static size_t fill_windows(struct page_table *table, const struct resident_block
 	return end - first;
 }
 
+/* A page that the block shares with a neighbour counts as written, and so does a block too young to have been. */
+static void count_untouched(struct page_table *table, const struct resident_block *block)
+{
+	enum { MIN_AGE_MS = 50 };
+	uint64_t start = (block->address + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+	uint64_t end = (block->address + block->size) / PAGE_BYTES * PAGE_BYTES, absent_bytes = end - start;
+	struct observation *row = untouched_row(&table->untouched, block->stack);
+
+	for (size_t page = page_table_find(table, start), last = page_table_find(table, end); page < last; page++)
+		absent_bytes -= table->pages.items[page].resident ? PAGE_BYTES : 0;
+	row->untouched.blocks++;
+	row->untouched.held_bytes = MIN(row->untouched.held_bytes + block->size, LIMIT_BLOCK_BYTES);
+	if (block->age_ms >= MIN_AGE_MS)
+		row->untouched.untouched_bytes =
+			MIN(row->untouched.untouched_bytes + absent_bytes, row->untouched.held_bytes);
+}
+
+static void count_unsampled(struct page_table *table, const struct resident_block *block, struct address_range chunk,
+                            uint64_t sample_bytes)
+{
+	double others = sampling_weight(block->size, sample_bytes) - 1;
+
+	table->unsampled_bytes += others * (double)block->size;
+	table->unsampled_overhead += others * (double)(chunk.end - chunk.start - block->size);
+}
+
 static bool is_plausible(const struct resident_block *block)
 {
 	return block->address >= PAGE_BYTES && block->address <= INT64_MAX && block->size <= LIMIT_BLOCK_BYTES;
@@ -230,6 +257,10 @@ void page_table_add_blocks(struct page_table *table, const struct resident_subje
 				continue;
 			facts[FACT_BLOCK_COUNT]++;
 			facts[FACT_BLOCK_BYTES] += blocks[i].size;
+			if (blocks[i].size >= 2 * (uint64_t)PAGE_BYTES && visits_left > 0)
+				count_untouched(table, &blocks[i]);
+			if (subject->sample_bytes)
+				count_unsampled(table, &blocks[i], chunk, subject->sample_bytes);
 			if (page && chunk.start / PAGE_BYTES == (chunk.end - 1) / PAGE_BYTES) {
 				add_to_page(page, &blocks[i], chunk.start % PAGE_BYTES, blocks[i].size,
 				            chunk.end - chunk.start);
@@ -249,4 +280,5 @@ void page_table_destroy(struct page_table *table)
 	vec_free(&table->windows);
 	vec_free(&table->pages);
 	idmap_destroy(&table->window_of_address);
+	untouched_destroy(&table->untouched);
 }

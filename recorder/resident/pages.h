@@ -41,6 +41,10 @@ struct page_table {
 	VEC(uint64_t) windows;  /* their addresses, ascending */
 	VEC(struct page) pages; /* WINDOW_PAGES for each window */
 	struct idmap window_of_address;
+
+	/* From page_table_add_blocks() */
+	struct untouched untouched;
+	double unsampled_bytes, unsampled_overhead; /* of the blocks that the samples stand for */
 };
 
 enum page_source {

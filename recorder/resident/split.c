@@ -196,6 +196,31 @@ static void count_arenas(struct page_counter *counter)
 	}
 }
 
+/* Takes up to `wanted` bytes from a part. */
+static uint64_t take(uint64_t *part, double wanted)
+{
+	uint64_t taken = wanted < (double)*part ? (uint64_t)wanted : *part;
+
+	*part -= taken;
+	return taken;
+}
+
+/* Where the unsampled blocks lie is not known, so nothing can be said of free pages or of what pins them. */
+static void estimate_unsampled_blocks(struct page_counter *counter)
+{
+	uint64_t *parts = counter->parts, in_arenas = take(&parts[PART_HEAP_FREE], counter->table->unsampled_bytes);
+	uint64_t mappable = parts[PART_OTHER] - counter->facts[FACT_STATIC_DATA_BYTES];
+	uint64_t in_own_mappings = take(&mappable, counter->table->unsampled_bytes - (double)in_arenas);
+
+	parts[PART_OTHER] -= in_own_mappings;
+	parts[PART_HEAP_LIVE] += in_arenas + in_own_mappings;
+	parts[PART_HEAP_OVERHEAD] += take(&parts[PART_HEAP_FREE], counter->table->unsampled_overhead);
+	counter->facts[FACT_HEAP_IS_ESTIMATED] = 1;
+	counter->facts[FACT_THREAD_ARENA_FREE_BYTES] = counter->facts[FACT_LARGEST_ARENA_FREE_BYTES] = 0;
+	counter->facts[FACT_FREE_PAGE_BYTES] = counter->facts[FACT_FREE_TOP_BYTES] = 0;
+	vec_free(&counter->snapshot->pinning);
+}
+
 /* What looks free may be blocks that were never recorded. Only the rest is called free. */
 static void discount_unknown_blocks(struct page_counter *counter)
 {
@@ -241,6 +266,8 @@ static void count_pages(struct resident_snapshot *snapshot, const struct residen
 		count_arenas(&counter);
 	}
 	counter.facts[FACT_OTHER_ALLOCATOR] = !subject->glibc_malloc;
+	if (subject->sample_bytes)
+		estimate_unsampled_blocks(&counter);
 	discount_unknown_blocks(&counter);
 	vec_sort(&snapshot->pinning, by_pinned_bytes);
 	snapshot->pinning.count = MIN(snapshot->pinning.count, MAX_PINNING_STACKS);
@@ -266,7 +293,7 @@ static void count_threads(uint64_t *facts, pid_t pid, const struct memory_layout
 }
 
 bool split_resident_memory(struct resident_snapshot *snapshot, const struct resident_subject *subject,
-                           enum page_source source, struct names *names)
+                           enum page_source source, struct names *names, struct untouched *untouched)
 {
 	struct page_table table = { 0 };
 	struct memory_layout layout;
@@ -284,6 +311,9 @@ bool split_resident_memory(struct resident_snapshot *snapshot, const struct resi
 	if (intact) {
 		page_table_add_blocks(&table, subject, snapshot->facts.items);
 		count_pages(snapshot, subject, &layout, &table);
+		/* A page that is swapped out is absent too. */
+		if (snapshot->facts.items[FACT_GUESSED_BYTES] == 0 && snapshot->facts.items[FACT_SWAPPED_BYTES] == 0)
+			untouched_keep(untouched, &table.untouched, resident_snapshot_rss(snapshot));
 	} else {
 		resident_snapshot_destroy(snapshot);
 	}

@@ -174,7 +174,7 @@ void resident_watch_take(struct resident_watch *watch, const struct resident_sub
 	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct resident_snapshot snapshot;
 
-	if (split_resident_memory(&snapshot, subject, PAGES_BY_SCAN, names)) {
+	if (split_resident_memory(&snapshot, subject, PAGES_BY_SCAN, names, &watch->untouched)) {
 		snapshot.time_ms = now_ms;
 		snapshot.facts.items[FACT_AT_END] = watch->ending;
 		if (watch->ending)
@@ -199,6 +199,7 @@ void resident_watch_finish(struct resident_watch *watch, struct catalog *catalog
 		watch->latest.moment = MOMENT_END;
 		vec_push(&catalog->snapshots, watch->peak);
 		vec_push(&catalog->snapshots, watch->latest);
+		untouched_finish(&watch->untouched, watch->latest.process, &catalog->observations);
 	}
 	if (watch->sampled)
 		watch->budget->watched_count--;

@@ -4,10 +4,12 @@
 
 #include "common/trace/catalog.h"
 #include "recorder/address_range.h"
+#include "recorder/resident/untouched.h"
 
 struct resident_block {
 	uint64_t address, size;
 	enum stack_id stack;
+	uint32_t age_ms; /* UINT32_MAX at most */
 };
 
 /* What the recorder knows of one process. All addresses come from that process, so none can be trusted. */
@@ -15,7 +17,8 @@ struct resident_subject {
 	pid_t pid;
 	enum process_id process;
 	bool glibc_malloc;
-	bool knows_all_blocks;    /* false after an attach or a delay, and when sampling */
+	bool knows_all_blocks;    /* or samples of them all; false after an attach or a delay */
+	uint64_t sample_bytes;    /* if not 0, the blocks are samples of all that the process has */
 	uint64_t inherited_bytes; /* in a forked child: the parent's live heap, whose blocks are unknown */
 
 	/* Copies up to `capacity` live blocks, in no order. Returns how many; 0 at the end. *position starts at 0. */
@@ -47,6 +50,7 @@ struct resident_sample {
 struct resident_watch {
 	struct resident_budget *budget; /* set this, and zero the rest */
 	struct resident_snapshot peak, latest;
+	struct untouched untouched;
 	bool has_snapshots, sampled, ending;
 	uint64_t first_sample_ms, tried_ms, cost_us;
 	uint64_t fell_ms, fell_from_bytes; /* when the heap last shrank, and its size before that fall began */
@@ -67,5 +71,5 @@ bool resident_watch_due_at_end(struct resident_watch *watch, struct resident_sam
 void resident_watch_take(struct resident_watch *watch, const struct resident_subject *subject, uint64_t now_ms,
                          struct names *names);
 
-/* Moves the snapshots, as MOMENT_PEAK and MOMENT_END, to the end of the catalog's, and leaves the watch as it began. */
+/* Moves the snapshots, as MOMENT_PEAK and MOMENT_END, and what was untouched to the catalog. The watch begins anew. */
 void resident_watch_finish(struct resident_watch *watch, struct catalog *catalog);

@@ -11,22 +11,29 @@
 
 enum { POINTS = 20, SAMPLE_BYTES = 512 << 10, RUNS = 1000 };
 
+/* After so many points the process is idle. */
+static int busy_points = POINTS;
+
 /* The growth that is found in a run of one site, read once a second. */
 static int64_t growth_of(const int64_t live[POINTS], uint64_t sample_bytes)
 {
 	struct profile profile = { 0 };
 	struct ledger *heap = &profile.ledgers[LEDGER_HEAP];
+	struct history history = { 0 };
+	int64_t allocations = 0;
 	struct report report;
 	struct xt_error err;
 
 	catalog_init(&profile.catalog);
 	profile.catalog.sample_bytes = sample_bytes;
 	vec_push(&heap->stacks, (struct stack_costs){ .costs.allocations = 1 });
+	vec_push(&history.stacks, EMPTY_STACK);
 	for (int i = 0; i < POINTS; i++) {
-		vec_push(&heap->timeline, (struct timeline_point){ .time_ms = 1000 * (i + 1), .live_bytes = live[i] });
-		vec_push(&vec_last(&heap->timeline)->changes,
-		         (struct stack_change){ .live_bytes = live[i] - (i ? live[i - 1] : 0) });
+		allocations += i < busy_points ? 100 : 1;
+		vec_push(&history.points, (struct history_point){ (uint64_t)1000 * (i + 1), i + 1, allocations });
+		vec_push(&history.live_bytes, live[i]);
 	}
+	vec_push(&heap->histories, history);
 	assert_true(report_build(&report, &(struct report_options){ 0 }, &profile, NULL, &err));
 
 	int64_t growth = report.sites.items[0]->growth_bytes_per_s;
@@ -62,6 +69,14 @@ static void tables_caches_and_bursts_do_not(void **state UNUSED)
 	assert_int_equal(GROWTH_OF(1000 * (t % 5)), 0);
 	assert_int_equal(GROWTH_OF(t < 17 ? 0 : 1000000), 0);
 	assert_int_equal(GROWTH_OF(1000 * MIN(t, POINTS - t)), 0);
+}
+
+static void idle_time_hides_no_leak_and_makes_none(void **state UNUSED)
+{
+	busy_points = 10;
+	assert_int_equal(GROWTH_OF(1000 * MIN(t, 9)), 1000);
+	assert_int_equal(GROWTH_OF(1000 * MIN(t, 3)), 0);
+	busy_points = POINTS;
 }
 
 static int poisson(double mean, unsigned short seed[3])
@@ -109,6 +124,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(leaks_grow),
 		cmocka_unit_test(tables_caches_and_bursts_do_not),
+		cmocka_unit_test(idle_time_hides_no_leak_and_makes_none),
 		cmocka_unit_test(a_sampled_leak_is_found_from_few_samples),
 		cmocka_unit_test(a_sampled_cache_is_not_taken_for_one),
 	};

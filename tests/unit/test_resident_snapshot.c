@@ -38,6 +38,7 @@ struct fixture {
 	struct resident_subject subject;
 	struct catalog catalog;
 	struct resident_snapshot snapshot;
+	struct untouched untouched;
 };
 
 static void make_heap(char *heap, const char *arena, const char *previous, uint64_t touched)
@@ -116,6 +117,7 @@ static int stop_child(void **state)
 	waitpid(f->child, NULL, 0);
 	munmap(f->reserved, 4 * HEAP_BYTES);
 	resident_snapshot_destroy(&f->snapshot);
+	untouched_destroy(&f->untouched);
 	catalog_destroy(&f->catalog);
 	vec_free(&f->blocks);
 	free(f);
@@ -132,7 +134,7 @@ static const uint64_t *split(struct fixture *f, enum page_source source)
 	/* The kernel can change even a stopped process's RSS between the two readings. A wrong sum stays wrong. */
 	for (int tries = 0; tries < 5; tries++) {
 		resident_snapshot_destroy(&f->snapshot);
-		assert_true(split_resident_memory(&f->snapshot, &f->subject, source, &f->catalog.names));
+		assert_true(split_resident_memory(&f->snapshot, &f->subject, source, &f->catalog.names, &f->untouched));
 		assert_true(maps_open(&reader, f->child, "smaps_rollup") && maps_next(&reader, &rollup));
 		maps_close(&reader);
 		if (resident_snapshot_rss(&f->snapshot) == rollup.bytes[SMAPS_RSS])
@@ -242,9 +244,9 @@ static void a_process_that_is_gone_or_untraced_gives_nothing(void **state)
 
 	kill(f->child, SIGKILL);
 	assert_int_equal(waitid(P_PID, f->child, &ending, WEXITED | WNOWAIT), 0);
-	assert_false(split_resident_memory(&f->snapshot, &f->subject, PAGES_BY_SCAN, &f->catalog.names));
+	assert_false(split_resident_memory(&f->snapshot, &f->subject, PAGES_BY_SCAN, &f->catalog.names, &f->untouched));
 	f->subject.pid = getpid();
-	assert_false(split_resident_memory(&f->snapshot, &f->subject, PAGES_BY_SCAN, &f->catalog.names));
+	assert_false(split_resident_memory(&f->snapshot, &f->subject, PAGES_BY_SCAN, &f->catalog.names, &f->untouched));
 }
 
 /* Feeds a sample every 10 ms and counts the snapshots. They are free, so that the machine's speed plays no part. */

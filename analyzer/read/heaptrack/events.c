@@ -127,7 +127,7 @@ enum verdict import_time(struct import *import, struct fields *fields)
 		return LINE_DAMAGED;
 	import->now_ms = MAX(import->now_ms, time_ms);
 	import->last_time_line = import->line_number;
-	cost_counter_advance(counter, import->now_ms / import->profile->catalog.tick_ms);
+	replay_advance(&import->replay, import->now_ms / import->profile->catalog.tick_ms);
 	return counter->tick >= interval_end ? charge_timeline(import) : LINE_ACCEPTED;
 }
 

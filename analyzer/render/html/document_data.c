@@ -105,6 +105,9 @@ static void write_block(struct page_data *page, const struct block *block, const
 		page_string(page, "label", block->paragraph.label);
 		page_string(page, "code", block->paragraph.code);
 		page_string(page, "text", block->paragraph.text);
+		if (block->paragraph.finding && block->paragraph.finding->site &&
+		    block->paragraph.finding->site->row_count > 0)
+			json_uint(&page->json, "site", page_site(page, block->paragraph.finding->site));
 	}
 	json_end_object(&page->json);
 }
@@ -122,8 +125,7 @@ static const char *place_on_page(const struct section *section)
 {
 	const struct block *first = &section->blocks.items[0];
 
-	if (section->type->place == PLACE_LEAD ||
-	    (first->table ? has_series(first->table) : first->paragraph.finding != NULL))
+	if (section_leads(section->type) || (first->table && has_series(first->table)))
 		return "summary";
 	return section->blocks.count == 1 && first->table && first->table->layout == LAYOUT_ENTRIES ? "rankings"
 	                                                                                            : "body";
@@ -141,6 +143,7 @@ void page_write_sections(struct page_data *page)
 		json_begin_object(&page->json, NULL);
 		json_string(&page->json, "key", type->key);
 		json_string(&page->json, "title", type->title);
+		json_string(&page->json, "flag", type->help && !type->is_default ? type->flag : NULL);
 		json_string(&page->json, "exactHeading", section->heading != type->heading ? section->heading : NULL);
 		json_string(&page->json, "place", place_on_page(section));
 		json_begin_array(&page->json, "blocks");

@@ -94,6 +94,7 @@ void html_report_write(const struct report *report, const struct section_options
 
 	show_all_sections(&all);
 	all.sites_only = true;
+	all.is_brief = all.summary_only = false;
 	all.site_limit = MAX(all.site_limit, (size_t)MIN_SECTION_ROWS);
 	document_build(&document, report, &all);
 	fprintf(out, "%s<style>\n%s</style>\n<body>\n", html_page_head, html_page_style);

@@ -81,7 +81,10 @@ uint32_t page_frame(struct page_data *page, const struct display_frame *frame)
 	uint32_t number = idmap_number(&page->frame_numbers, key);
 
 	if (number > page->frames.count) {
-		struct page_frame entry = { .line = frame->line, .is_user = frame->is_user, .inlined = frame->inlined };
+		struct page_frame entry = { .function = frame->function_id,
+			                    .line = frame->line,
+			                    .is_user = frame->is_user,
+			                    .inlined = frame->inlined };
 
 		entry.brief = number_text(page, report_brief_name(page->report, frame->function_id));
 		entry.name = number_text(page, report_short_name(page->report, frame->function_id));
@@ -128,8 +131,8 @@ void page_write_texts(struct page_data *page)
 
 	json_begin_array(json, "frames");
 	vec_for(frame, &page->frames) {
-		const int64_t packed[] = { frame->brief, frame->name,    frame->file,   frame->module,
-			                   frame->line,  frame->is_user, frame->inlined };
+		const int64_t packed[] = { frame->brief, frame->name,    frame->file,    frame->module,
+			                   frame->line,  frame->is_user, frame->inlined, frame->function };
 
 		page_numbers(page, NULL, packed, LENGTH(packed));
 	}

@@ -6,6 +6,7 @@
 
 struct page_frame {
 	name_id brief, name, file, module; /* in page_data.texts */
+	name_id function;                  /* in the catalog; it tells apart names that are shortened alike */
 	uint32_t line;
 	bool is_user, inlined;
 };

@@ -16,6 +16,9 @@ static void write_facts(struct page_data *page)
 		json_string(json, "Peak at", format_duration(report->ledger->peak_at_ms).text);
 	if (rss.value != 0)
 		json_string(json, "Peak RSS", format_cell(&rss).text);
+	rss.value = report->peak_pss_bytes;
+	if (report->knows_pss && report->profile.catalog.processes.count > 1)
+		json_string(json, "Peak PSS", format_cell(&rss).text);
 	if (report->suppressed_bytes != 0)
 		json_string(json, "Suppressed", format_bytes(report->suppressed_bytes).text);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)

@@ -68,6 +68,7 @@ class TimeChart {
 		this.cursor = this.highestPoint;
 		this.endMs = Math.max(1, ...CHART_TIMES);
 		this.top = 1;
+		this.isTouched = false;
 		/** @type {[HTMLElement, () => string][]} each figure of the legend, and its text at the cursor */
 		this.readings = [];
 		this.element = el("div", { class: "panel" }, el("div", { class: "tools" }, this.choice.element, this.rssLabel),
@@ -77,12 +78,18 @@ class TimeChart {
 
 	listen() {
 		this.rssSwitch.addEventListener("change", () => this.draw());
-		this.plot.addEventListener("pointermove", (event) => {
+		const follow = (/** @type {PointerEvent} */ event) => {
 			const x = event.clientX - this.plot.getBoundingClientRect().left;
 			const ms = (x - this.x(0)) / (this.x(1) - this.x(0));
 			const distances = CHART_TIMES.map((time) => Math.abs(time - ms));
 			this.moveCursor(distances.indexOf(Math.min(...distances)));
-		});
+			this.isTouched = event.pointerType === "touch";
+		};
+
+		this.plot.addEventListener("pointermove", follow);
+		this.plot.addEventListener("pointerdown", follow);
+		// A tap is the only way to move the cursor, so it does not follow a band's link. The legend has those too.
+		this.plot.addEventListener("click", (event) => this.isTouched && event.preventDefault());
 		this.plot.addEventListener("keydown", (event) => {
 			/** @type {Record<string, number | undefined>} */
 			const steps = { ArrowLeft: -1, ArrowRight: 1, PageUp: -16, PageDown: 16, Home: -Infinity, End: Infinity };

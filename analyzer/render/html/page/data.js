@@ -60,17 +60,17 @@
  *     metric: string, footer: string | null, rows: Row[]}} Table
  */
 
-/** @typedef {{tone: string, label: string | null, code: string | null, text: string}} Paragraph */
+/** @typedef {{tone: string, label: string | null, code: string | null, text: string, site?: number}} Paragraph */
 
 /**
- * @typedef {{key: string, title: string, exactHeading: string | null, place: "summary" | "rankings" | "body",
- *     blocks: (Paragraph | Table)[]}} Section
+ * @typedef {{key: string, title: string, flag: string | null, exactHeading: string | null,
+ *     place: "summary" | "rankings" | "body", blocks: (Paragraph | Table)[]}} Section
  */
 
 /**
  * Brief name, name, file and module index `texts`.
  * @typedef {[brief: number, name: number, file: number, module: number, line: number, isUser: number,
- *     isInlined: number]} PackedFrame
+ *     isInlined: number, functionId: number]} PackedFrame
  */
 
 /**
@@ -95,7 +95,7 @@ const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /** @param {number} index into data.frames */
 function frameAt(index) {
-	const [brief, name, file, module, line, isUser, isInlined] = data.frames[index];
+	const [brief, name, file, module, line, isUser, isInlined, functionId] = data.frames[index];
 	const { texts } = data;
 	return {
 		brief: texts[brief],
@@ -103,6 +103,7 @@ function frameAt(index) {
 		file: texts[file],
 		module: texts[module],
 		line,
+		functionId,
 		isUser: isUser !== 0,
 		isInlined: isInlined !== 0,
 	};

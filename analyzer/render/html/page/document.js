@@ -50,7 +50,8 @@ function rowsAndColumns(table) {
 	const amount = (/** @type {Cell} */ { bytes, count }) => Math.abs(bytes ?? count ?? NaN);
 	const columns = table.columns.map((column, index) => {
 		const cells = table.rows.map((row) => row.cells[index]);
-		const isWords = cells.some(({ text, name, isFigure }) => !isFigure && (text || name));
+		const isWords = cells.some(({ text, name, isFigure, frame }) =>
+			!isFigure && (text || name || frame !== undefined));
 		const kind = isWords || (index === 0 && table.layout === "entries") ? "left" : "";
 		return {
 			...column,
@@ -66,7 +67,7 @@ function rowsAndColumns(table) {
 			const content = cellContent(cell, table);
 			const measured = hasBars && largest > 0 && amount(cell) >= 0 &&
 				el("span", { class: "measured" }, bar(amount(cell) / largest, cell.tone), content);
-			return el("td", { class: kind }, measured || content,
+			return el("td", { class: kind, "data-title": columns[index].title }, measured || content,
 				index === 0 && cell.site === undefined && tag && el("span", { class: "badge" }, tag));
 		})),
 		...(detail ? [el("tr", { class: "detail" }, el("td", { class: "left", colspan: cells.length }, remark(detail)))]
@@ -88,6 +89,19 @@ function rowsAndColumns(table) {
 }
 
 /**
+ * The page has every section, so where a sentence names one's flag, it gets a link.
+ * @param {string} text
+ * @returns {Child[]}
+ */
+function withSectionLinks(text) {
+	return text.split(/(?<![\w-])(--[a-z]+)(?![\w-])/).map((piece) => {
+		const part = data.sections.find(({ flag }) => flag && piece === `--${flag}`);
+
+		return part ? el("a", { class: "link", href: `#${part.key}` }, part.title) : piece;
+	});
+}
+
+/**
  * @param {Paragraph | Table} block
  * @returns {Child[]}
  */
@@ -96,7 +110,10 @@ function blockContent(block) {
 		const draw = block.layout === "cards" ? cards : rowsAndColumns;
 		return [block.rows.length > 0 && draw(block), block.footer && remark(capitalised(block.footer))];
 	}
-	const words = el("span", {}, block.code && el("code", {}, block.code), block.text);
+	const site = block.site === undefined ? undefined : data.sites[block.site];
+	const metric = site && METRICS.find(({ index }) => site.costs[index] !== 0);
+	const words = el("span", {}, block.code && el("code", {}, block.code), ...withSectionLinks(block.text),
+		metric && " ", metric && el("a", { class: "link", href: siteAddress(block.site ?? 0, metric) }, "Call paths"));
 	return [block.label ? el("p", { class: `labelled ${block.tone}` }, el("strong", {}, capitalised(block.label)), words)
 		: el("p", { class: "prose" }, words)];
 }
@@ -111,7 +128,8 @@ function sectionTitle({ title, exactHeading }) {
  * @param {Section} part
  */
 function sectionPanel(part) {
-	const isBare = part.blocks.every((block) => ("rows" in block ? block.layout === "cards" : block.label));
+	const isBare = part.blocks.every((block) =>
+		("rows" in block ? block.layout === "cards" : block.label || block.tone === "faint"));
 	return el("div", { id: part.key, class: isBare ? "blocks" : "blocks panel" },
 		!isBare && el("h3", {}, sectionTitle(part)), ...part.blocks.flatMap(blockContent));
 }

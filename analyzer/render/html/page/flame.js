@@ -30,7 +30,7 @@ function flameColour(node) {
 class FlameGraph {
 	constructor() {
 		const costTitles = METRICS.map(({ title }) => title);
-		this.metricChoice = new Choice("Cost", costTitles, METRICS.indexOf(FIRST_METRIC), () => this.load());
+		this.metricChoice = new Choice("Cost", costTitles, METRICS.indexOf(FIRST_METRIC), () => this.changeCost());
 		this.directionChoice = new Choice("Direction", ["Top-down", "Bottom-up"], 0, () => this.load());
 		this.searchInput = searchBox("Search functions", () => this.search());
 		this.found = el("span", { class: "remark found", role: "status" });
@@ -91,6 +91,25 @@ class FlameGraph {
 		this.search();
 	}
 
+	/** Zooms to the same calls, or as far towards them as the new cost goes. */
+	changeCost() {
+		/** @type {FlameNode[]} */
+		const path = [];
+
+		for (let node = this.zoomed; node.parent; node = node.parent)
+			path.unshift(node);
+		this.load();
+		for (const { frame } of path) {
+			const same = this.zoomed.children.find((child) => isSameFunction(child.frame, frame));
+			const exact = this.zoomed.children.find((child) => isSamePlace(child.frame, frame));
+
+			if (!same)
+				break;
+			this.zoomed = this.selected = exact ?? same;
+		}
+		this.draw();
+	}
+
 	/**
 	 * Shows everything that calls a site's function.
 	 * @param {Frame} frame
@@ -100,8 +119,7 @@ class FlameGraph {
 		this.metricChoice.choose(METRICS.indexOf(metric));
 		this.directionChoice.choose(1);
 		this.load();
-		const node = this.nodes[0].children.find((child) =>
-			child.frame?.name === frame.name && fullPlace(child.frame) === fullPlace(frame));
+		const node = this.nodes[0].children.find((child) => isSamePlace(child.frame, frame));
 		this.searchInput.value = node ? "" : frame.name;
 		this.search();
 		this.zoom(node ?? this.nodes[0]);
@@ -199,6 +217,7 @@ class FlameGraph {
 		const isAncestor = node.depth < zoomed.depth;
 		const left = isAncestor ? 0 : (node.start - zoomed.start) / zoomed.width;
 		const width = isAncestor ? 1 : node.width / zoomed.width;
+		const hidden = node.parent ? 0 : zoomed.depth - FLAME_ANCESTORS - 1;
 		const [colour, shade] = flameColour(node);
 		const searched = matches.all.size > 0 && (matches.all.has(node) ? "match" : "faded");
 		const classes = [colour, searched, isAncestor && "ancestor", node === this.selected && "selected"];
@@ -206,7 +225,8 @@ class FlameGraph {
 		const box = el("div", {
 			class: classes.filter(Boolean).join(" "),
 			style: `${place};--shade:${shade.toFixed(2)}`,
-		}, width * this.pixels >= FLAME_LABEL_PIXELS && node.label);
+		}, width * this.pixels >= FLAME_LABEL_PIXELS && node.label,
+		hidden > 0 && ` \u2026 ${plural(hidden, "more level")}`);
 		this.nodeOfBox.set(box, node);
 		this.boxOfNode.set(node, box);
 		return box;

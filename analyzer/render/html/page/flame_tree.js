@@ -42,6 +42,12 @@ function unpackFlame(flame) {
 	});
 }
 
+/** @type {(a: Frame | null, b: Frame | null) => boolean} */
+const isSameFunction = (a, b) => a !== null && a.functionId === b?.functionId;
+
+/** @type {(a: Frame | null, b: Frame | null) => boolean} */
+const isSamePlace = (a, b) => isSameFunction(a, b) && a?.file === b?.file && a?.line === b?.line;
+
 /**
  * @param {Frame} frame
  * @param {string} query in lower case

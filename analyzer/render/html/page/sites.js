@@ -52,10 +52,12 @@ function siteColumns() {
 	};
 	/** @type {Column} */
 	const growth = {
-		title: "Growth",
+		title: data.run.isDiff ? "Newer grows" : "Growth",
+		meaning: data.run.isDiff ? "Growth in the newer run: not a difference" : "Live bytes that keep rising",
 		metric: LEAKED,
 		compare: (a, b) => b.growth - a.growth,
-		cell: (site) => [site.growth > 0 && el("span", { class: "cost worse" }, `+${formatBytes(site.growth)}/s`)],
+		cell: (site) => [site.growth > 0 &&
+			el("span", { class: data.run.isDiff ? "cost" : "cost worse" }, `${formatBytes(site.growth)}/s`)],
 	};
 	return [name, ...METRICS.map(costColumn), ...(data.sites.some((site) => site.growth > 0) ? [growth] : [])];
 }
@@ -148,8 +150,11 @@ class SiteTable {
 				button({ title: column.meaning }, () => this.sort(column), column.title)));
 		this.body = el("tbody");
 		this.moreButton = button({ class: "more" }, () => {
+			const firstNew = this.selection()[this.shownRows];
+
 			this.shownRows += SITES_MORE_ROWS;
 			this.draw();
+			this.toggles.get(firstNew)?.focus();
 		}, "Show more sites");
 		this.element = el("div", { class: "panel" }, el("div", { class: "tools" }, this.filterInput, this.count),
 			el("div", { class: "scrolls" },
