@@ -133,7 +133,7 @@ static void take_snapshot(struct tracee *tracee)
 	tracee->records_at_snapshot = stream->record_count;
 }
 
-/* Servers name their workers by rewriting the command line. It is read at doubling intervals, and at the end. */
+/* Servers name their workers by rewriting the command line. At the end it may only say that they are stopping. */
 static void read_title(struct tracee *tracee, bool is_last)
 {
 	enum { FIRST_LOOK_MS = 50, MAX_TITLE_BYTES = 200 };
@@ -141,7 +141,7 @@ static void read_title(struct tracee *tracee, bool is_last)
 	const struct process *process = &recording->catalog.processes.items[tracee->stream.process];
 	uint64_t age_ms = recording->now_ms - process->started_ms;
 
-	if (!is_last && age_ms < MAX(2 * tracee->age_at_title_ms, FIRST_LOOK_MS))
+	if (is_last ? tracee->title != 0 : age_ms < MAX(2 * tracee->age_at_title_ms, FIRST_LOOK_MS))
 		return;
 	tracee->age_at_title_ms = age_ms;
 

@@ -51,7 +51,7 @@ static void advise_reserving(struct report *report, const struct regrowth *regro
 		fitting += fmax(regrowth->ended[bucket], 0);
 		size = MAX(size, regrowth->largest_bytes[bucket]);
 	}
-	buffers = fmax(buffers, 1);
+	buffers = fmax(fmax(buffers, (double)regrowth->site->costs.allocations - regrowth->steps), 1);
 	if (regrowth->steps < buffers * REGROWTH_MIN_STEPS_EACH)
 		return;
 	finding_add_ranked(

@@ -146,6 +146,7 @@ static struct growth growth_of(const struct judge *judge, const struct process_l
 		.duration_ms = (uint64_t)(site->trend.seconds * 1000),
 		.is_steady = site->trend.is_steady,
 		.is_freed_at_end = site->trend.is_freed_at_end,
+		.mostly_waits = life_is_mostly_waiting(life),
 	};
 
 	for (size_t point = 0; point < series.count; point++)

@@ -24,6 +24,9 @@ static bool matters(const struct report *report, const struct growth *growth)
 	/* A program that runs to its end builds up data in phases, and a leak is steady. */
 	if (!growth->is_steady && profile->catalog.processes.items[growth->process].ending == ENDED_EXIT)
 		return false;
+	/* So is a short job that loads its input, and frees it when it is done. */
+	if (growth->is_freed_at_end && !growth->mostly_waits && growth->duration_ms < LONG_WATCH_MS)
+		return false;
 	if (growth->gained_bytes < MIN_GAINED_BYTES)
 		return false;
 	return (double)growth->gained_bytes * 100 >= peak_bytes * MIN_PERCENT_OF_PEAK ||

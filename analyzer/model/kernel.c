@@ -8,8 +8,7 @@
 /* Churn: memory goes back to the kernel this often, and is asked for again this many times over. */
 enum { CHURN_MIN_CALLS = 100, CHURN_MIN_TURNOVER = 4 };
 
-enum { MIN_MENTIONED_CALLS = 2, NAMED_SITES = 2 };
-static const double MENTIONED_SHARE = 0.99;
+enum { NAMED_SITES = 2, FEW_SITES = 8 };
 enum { MIN_TRIM_THRESHOLD = 64 << 20, MAX_MMAP_THRESHOLD = 32 << 20 };
 
 static void add_traffic(struct kernel_figures *sum, const struct kernel_traffic *traffic)
@@ -151,13 +150,17 @@ static const char *sites_with(const struct kernel_summary *summary, const struct
 	return count > NAMED_SITES ? report_format(report, "%s and %zu more", names, count - NAMED_SITES) : names;
 }
 
-/* Where that is so for many of the allocations, it is part of what the program does. */
+/* In a small program, the few places that reach the kernel can be named. */
 static void mention_kernel_paths(const struct kernel_summary *summary, struct report *report)
 {
-	const int64_t *calls = summary->totals.calls;
+	size_t mapping_sites = 0, own_sites = 0;
 
-	if (calls[KERNEL_MMAP] < MIN_MENTIONED_CALLS || calls[KERNEL_BRK_GROW] == 0 ||
-	    !(summary->user_space_share < MENTIONED_SHARE))
+	vec_for(site, &summary->sites) {
+		mapping_sites += site->figures.calls[KERNEL_MMAP] > 0;
+		own_sites += site->site->where.is_own;
+	}
+	if (mapping_sites < NAMED_SITES || summary->totals.calls[KERNEL_BRK_GROW] == 0 ||
+	    own_sites < summary->sites.count || own_sites > FEW_SITES)
 		return;
 	finding_add(report, FOUND_KERNEL_CALLS, "malloc calls mmap for %s, and brk for %s. --kernel has each call.",
 	            sites_with(summary, report, KERNEL_MMAP), sites_with(summary, report, KERNEL_BRK_GROW));

@@ -51,6 +51,11 @@ static double cpu_share(const struct process_life *life, uint64_t from_ms, uint6
 	return (cpu_ms_at(life, to_ms) - cpu_ms_at(life, from_ms)) / fmax((double)(to_ms - from_ms), 1);
 }
 
+bool life_is_mostly_waiting(const struct process_life *life)
+{
+	return life->cpu_count > 1 && cpu_share(life, life->history->points.items[0].time_ms, life->end_ms) < IDLE_CPU;
+}
+
 static bool works_on_after(const struct process_life *life, uint64_t from_ms, uint64_t to_ms)
 {
 	return life->cpu_count > 1 && (double)(life->end_ms - to_ms) > (double)(to_ms - from_ms) * TELLING_WORK &&

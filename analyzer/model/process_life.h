@@ -11,6 +11,9 @@ struct process_life {
 	size_t cpu_count;
 };
 
+/* Whether it is known to have used little CPU time. */
+bool life_is_mostly_waiting(const struct process_life *life);
+
 /* `live` has a reading for each point of the history. */
 struct series whole_life(const struct process_life *life, const int64_t *live);
 

@@ -68,6 +68,7 @@ struct growth {
 	int64_t highest_bytes, gained_bytes;
 	uint64_t duration_ms; /* without idle time */
 	bool is_steady, is_freed_at_end;
+	bool mostly_waits; /* the process, as a service or a desktop program does */
 };
 
 struct suppression_use {

@@ -11,6 +11,8 @@
 
 #define BUILTIN_ORIGIN "built-in"
 
+enum { NOTABLE_EXCESS_SHARE = 20 }; /* one in so many of the leaked bytes */
+
 struct matcher {
 	struct report *report;
 	struct pattern_set patterns;
@@ -269,7 +271,8 @@ static void add_findings(const struct matcher *matcher)
 		            "The trace has no names, and its runtime libraries are not found by build-id, so their "
 		            "own blocks count as leaks. --symbolize adds the names.");
 	for (int use = 0; use < USE_COUNT; use++)
-		if (matcher->excess_bytes[use] > 0 && use_advice[use])
+		if (matcher->excess_bytes[use] > matcher->report->ledger->totals.leaked_bytes / NOTABLE_EXCESS_SHARE &&
+		    use_advice[use])
 			finding_add(matcher->report, FOUND_RUNTIME_LEAK, "%s That accounts for %s of the leaks.",
 			            use_advice[use], format_bytes(matcher->excess_bytes[use]).text);
 }

@@ -33,8 +33,8 @@ struct sample {
 struct function {
 	struct position place;
 	size_t stacks, near_stacks, varying_stacks; /* all that pass through it; those on a way; on one that varies */
+	size_t fixed_stacks;                        /* on a way that gives all callers one size */
 	size_t ways;
-	bool makes_own_object;
 };
 
 /* The calls that lead from a function to the allocator. */
@@ -210,7 +210,8 @@ static bool name_says_it_allocates(const struct report *report, struct position 
 	struct display_frame frame = frame_of(report, at);
 	const char *name = function_name_last_part(report_brief_name(report, frame.function_id));
 
-	return !frame.nameless && (strcasestr(name, "alloc") || strcasestr(name, "dup"));
+	return !frame.nameless &&
+	       (strcasestr(name, "alloc") || strcasestr(name, "dup") || strcasestr(name, "memalign"));
 }
 
 /* `uses` are all those of one way, by size. */
@@ -235,14 +236,16 @@ static void judge_way(struct round *round, const struct use *uses, size_t count)
 	    (callers.count >= MIN_CALLERS_BY_NAME && sizes >= MIN_CALLERS_BY_NAME &&
 	     name_says_it_allocates(round->report, function->place)))
 		function->varying_stacks += way->stacks;
-	function->makes_own_object |=
-		callers.count >= MIN_CALLERS && size_of(&uses[count - 1]) <= size_of(uses) * SAME_SIZE;
+	if (callers.count >= MIN_CALLERS && size_of(&uses[count - 1]) <= size_of(uses) * SAME_SIZE)
+		function->fixed_stacks += way->stacks;
 }
 
+/* A constructor makes its own object beside the buffer that its caller asks for. */
 static bool is_wrapper(const struct function *function)
 {
 	return function->varying_stacks * 2 > function->near_stacks && function->ways <= MAX_WAYS &&
-	       !function->makes_own_object && function->near_stacks * 100 >= function->stacks * NEAR_PERCENT;
+	       function->fixed_stacks * 3 < function->near_stacks &&
+	       function->near_stacks * 100 >= function->stacks * NEAR_PERCENT;
 }
 
 static void mark_frames(const struct round *round)

@@ -207,7 +207,7 @@ char *function_name_fit(const char *name, size_t bytes)
 
 	bool skips_scopes = kept && kept > plain + crate_length && kept < last;
 	AUTO_FREE char *shorter = skips_scopes ? xasprintf("%.*s%s%s", crate_length, plain, gap, kept) : xstrdup(plain);
-	size_t end_bytes = MIN(strlen(last), bytes / 3);
+	size_t end_bytes = MIN(strlen(last), bytes / 2 - strlen(gap));
 	const char *end = shorter + strlen(shorter) - end_bytes;
 
 	while ((*end & 0xc0) == 0x80)

@@ -128,7 +128,7 @@ void text_frame(struct text *text, enum text_style style, const struct display_f
 
 void text_place(struct text *text, const struct display_frame *frame, size_t column)
 {
-	enum { MAX_FILE_BYTES = 28 };
+	enum { MAX_FILE_BYTES = 20 };
 	const struct report *report = text->report;
 	const char *file =
 		report_fitted_name(report, basename(*frame->file ? frame->file : frame->module), MAX_FILE_BYTES);
@@ -138,7 +138,10 @@ void text_place(struct text *text, const struct display_frame *frame, size_t col
 	                            : "";
 	AUTO_FREE char *name = escape_text(report_brief_name(report, frame->function_id));
 
-	put_styled(text, STYLE_NAME,
-	           report_fitted_name(report, name, MAX(columns_left(column + strlen(place)), (size_t)16)));
+	if (!*frame->file && strlen(name) > columns_left(column + strlen(place)))
+		place = ""; /* the name says more than its module */
+	put_styled(
+		text, STYLE_NAME,
+		report_fitted_name(report, name, MAX(columns_left(column + strlen(place)), (size_t)MIN_NAME_COLUMNS)));
 	put_styled(text, STYLE_FAINT, place);
 }

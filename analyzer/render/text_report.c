@@ -109,9 +109,6 @@ static void print_closing_lines(struct text *text, const struct report *report)
 	text_print(text, STYLE_PLAIN, "peak heap memory consumption: %s", format_bytes(report->totals.peak_bytes).text);
 	end_with_error(text, report, METRIC_PEAK);
 	fprintf(text->out, "peak RSS (including heaptrack overhead): %s\n", format_bytes(report->peak_rss_bytes).text);
-	if (report->knows_pss && report->profile.catalog.processes.count > 1)
-		fprintf(text->out, "peak PSS (shared pages counted once): %s\n",
-		        format_bytes(report->peak_pss_bytes).text);
 	text_print(text, STYLE_PLAIN, "total memory leaked: %s", format_bytes(report->totals.leaked_bytes).text);
 	end_with_error(text, report, METRIC_LEAKED);
 	if (report->suppressed_bytes != 0)

@@ -28,8 +28,14 @@ static const char *describe_processes(struct section *section)
 		exited += owner->process->ending != ENDED_DETACHED && owner->process->ending != ENDED_UNKNOWN;
 	}
 	if (allocating > 1)
-		return section_format(section, "all but the peak are sums over %zu processes, of which %s ended",
-		                      allocating, exited == allocating ? "all" : format_count((int64_t)exited).text);
+		return section_format(
+			section, "all but the peak are sums over %zu processes, %s of which have exited%s", allocating,
+			exited == allocating ? "all"
+			: exited             ? format_count((int64_t)exited).text
+					     : "none",
+			report->knows_pss && !report->is_diff
+				? section_format(section, "; peak PSS %s", format_bytes(report->peak_pss_bytes).text)
+				: "");
 	return only && only->pid != 0
 	               ? section_format(section, "pid %u ended: %s", only->pid, process_ending_text(only).text)
 	               : NULL;

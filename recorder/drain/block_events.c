@@ -45,7 +45,7 @@ ALWAYS_INLINE void notice_copy(struct process_stream *stream, const struct event
 		return;
 	if (unlikely(regrowth_is_likely(older, &classes[ring->last_class - 1])) && sink->counter.sample_bytes == 0)
 		regrowth_count_copy(&stream->recording->regrowth, &stream->recording->catalog, older,
-		                    &classes[ring->last_class - 1]);
+		                    &classes[ring->last_class - 1], freed->address == ring->block_before_last);
 	ring->last_class = 0;
 }
 
@@ -68,6 +68,7 @@ ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *si
 		event_sink_free(sink, class_id, sink->counter.tick, sink->counter.sample_bytes == 0);
 	else
 		block_table_put(&stream->blocks, slot, (struct block){ event->address, class_id, sink->counter.tick });
+	event->ring->block_before_last = event->ring->first->last_block;
 	event->ring->first->last_block = event->address;
 	event->ring->last_class = event->is_freed_at_once ? 0 : class_id + 1;
 	if (unlikely(event->ring->resized_class))

@@ -16,9 +16,10 @@ struct ring_state {
 	struct ring_state *first; /* the thread's first ring, which keeps the last allocations for all of them */
 	enum thread_id thread;
 	uint64_t last_block, last_mapping; /* addresses; 0 once freed */
-	uint32_t last_class;               /* plus 1, from an allocation to the next free */
-	uint32_t resized_class;            /* plus 1, from the end of a realloc's free to its allocation */
-	uint64_t next_freed_bytes;         /* from RECORD_FREED_SIZE */
+	uint64_t block_before_last;
+	uint32_t last_class;       /* plus 1, from an allocation to the next free */
+	uint32_t resized_class;    /* plus 1, from the end of a realloc's free to its allocation */
+	uint64_t next_freed_bytes; /* from RECORD_FREED_SIZE */
 	uint64_t stack_address;
 	uint64_t next_stamp;
 	uint64_t deferred_stamp; /* of a record that was too new for the last round */

@@ -31,9 +31,12 @@ void regrowth_count_realloc(struct regrowth *regrowth, const struct allocation_c
 }
 
 void regrowth_count_copy(struct regrowth *regrowth, const struct catalog *catalog, const struct allocation_class *older,
-                         const struct allocation_class *newer)
+                         const struct allocation_class *newer, bool are_adjacent)
 {
-	if (newer->size > older->size && newer->size / MAX_COPY_FACTOR <= older->size &&
+	uint64_t from = older->size, to = newer->size;
+
+	/* A slot of a table is also filled anew before it is emptied, with a block of any size. */
+	if ((are_adjacent || (to >= from + from / 3 && to <= from * MAX_COPY_FACTOR)) &&
 	    catalog->stacks.items[older->stack].frame == catalog->stacks.items[newer->stack].frame)
 		regrowth_count_realloc(regrowth, older, newer);
 }

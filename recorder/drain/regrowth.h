@@ -18,9 +18,9 @@ static inline bool regrowth_is_likely(const struct allocation_class *older, cons
 void regrowth_count_realloc(struct regrowth *regrowth, const struct allocation_class *older,
                             const struct allocation_class *newer);
 
-/* For a pair that is likely. */
+/* For a pair that is likely. `are_adjacent` if the thread allocated nothing between the two. */
 void regrowth_count_copy(struct regrowth *regrowth, const struct catalog *catalog, const struct allocation_class *older,
-                         const struct allocation_class *newer);
+                         const struct allocation_class *newer, bool are_adjacent);
 
 /* Moves the counts to the catalog. */
 void regrowth_finish(struct regrowth *regrowth, struct catalog *catalog);

@@ -215,7 +215,9 @@ static void count_untouched(struct page_table *table, const struct resident_bloc
 		absent_bytes -= table->pages.items[page].resident ? PAGE_BYTES : 0;
 	row->untouched.blocks++;
 	row->untouched.held_bytes = MIN(row->untouched.held_bytes + block->size, LIMIT_BLOCK_BYTES);
-	if (block->age_ms >= MIN_AGE_MS)
+	if (block->age_ms < MIN_AGE_MS)
+		table->untouched.too_young_bytes += absent_bytes;
+	else
 		row->untouched.untouched_bytes =
 			MIN(row->untouched.untouched_bytes + absent_bytes, row->untouched.held_bytes);
 }

@@ -24,6 +24,7 @@ void untouched_keep(struct untouched *kept, struct untouched *snapshot, uint64_t
 		if (row->untouched.held_bytes >= before->untouched.held_bytes / 4 * 3)
 			*before = *row;
 	}
+	kept->too_young_bytes = snapshot->too_young_bytes;
 	untouched_destroy(snapshot);
 }
 

@@ -6,6 +6,7 @@
 struct untouched {
 	observation_list stacks;
 	struct idmap row_of_stack;
+	uint64_t too_young_bytes; /* in the last snapshot: absent, in blocks that had no time to be written */
 };
 
 /* The row of a stack, for one snapshot to add its blocks to. */

@@ -100,7 +100,9 @@ static bool latest_is_due(const struct resident_watch *watch)
 
 	if (age_ms < REFRESH_INTERVAL_MS)
 		return false;
-	if (differs(now, &watch->at_latest, CHANGE_SHARE) && is_affordable(watch))
+	if ((differs(now, &watch->at_latest, CHANGE_SHARE) ||
+	     exceeds(now->rss_bytes + watch->untouched.too_young_bytes, now->rss_bytes, 1)) &&
+	    is_affordable(watch))
 		return true;
 	return (now->active || differs(now, &watch->at_latest, STEADY_SHARE)) &&
 	       age_ms * 1000 >= watch->cost_us * REFRESH_COST_RATIO * watch->budget->watched_count &&

@@ -29,7 +29,10 @@ class Diff(Case):
         report = self.json(self.shifted, "-d", self.before)
         self.assertEqual([report["sections"][section] for section in (*METRICS, "growing")], [[]] * 5)
         self.assertEqual([process["allocations"] for process in report["processes"]], [0])
-        self.assertEqual(self.report(self.shifted, "-d", self.before).count("no difference"), 4)
+        self.assertEqual(self.report(self.shifted, "-d", self.before, "-n", "10").count("no difference"), 4)
+        brief = self.report(self.shifted, "-d", self.before)
+        self.assertIn("ok: No site differs", brief)
+        self.assertLessEqual(len(brief.splitlines()), 12)
         self.assertEqual(self.report(self.shifted, "-d", self.before, "-F", "-"), "")
 
     def test_only_the_planted_sites_differ(self):

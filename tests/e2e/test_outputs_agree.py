@@ -52,7 +52,7 @@ class Agreement(Case):
     def test_text_and_markdown_show_the_figures_of_json(self):
         for name, words in self.inputs.items():
             with self.subTest(name):
-                data, text = self.json(*words, *ALL), self.report(*words, *ALL)
+                data, text = self.json(*words, *ALL), self.report(*words, *ALL, "-n", "10")
                 markdown = self.report(*words, *ALL, "--markdown")
                 self.assertTrue(data["sections"]["allocations"] and data["sizes"] and data["threads"])
                 for key, (heading, title, figure) in RANKINGS.items():
@@ -69,9 +69,8 @@ class Agreement(Case):
                         for column, figure in columns.items():
                             self.assert_shown([row[column] for row in rows], [entry[figure] for entry in entries])
                 for finding in data["findings"]:
-                    if finding["code"] != "rss_gap":
-                        self.assertIn(finding["text"], " ".join(text.split()))
-                        self.assertIn(finding["text"], re.sub(r"\\(.)", r"\1", markdown))
+                    self.assertIn(finding["text"], " ".join(text.split()))
+                    self.assertIn(finding["text"], re.sub(r"\\(.)", r"\1", markdown))
 
     def test_the_page_holds_the_figures_of_json(self):
         for name, words in self.inputs.items():
@@ -94,12 +93,12 @@ class Agreement(Case):
     def test_markdown_has_each_section_that_is_asked_for(self):
         titles = re.findall(r"(?m)^### (.*)", self.report(self.growing, *ALL, "--markdown"))
         self.assertEqual(titles, ["Threads", "Allocations", "Peak", "Leaked", "Temporary", "Growing", "Allocation sizes",
-                                  "Lifetimes of freed blocks", "Kernel traffic", "Resident memory", "Tunables",
-                                  "Suppressions used"])
+                                  "Lifetimes of freed blocks", "Lifetimes by site", "Kernel traffic",
+                                  "Resident memory", "Tunables", "Suppressions used"])
 
     def test_a_finding_about_a_site_says_where_it_is(self):
         data = self.json(self.growing)
-        (finding,) = (finding for finding in data["findings"] if finding["code"] == "growing")
+        finding = next(finding for finding in data["findings"] if finding["code"] == "growing")
         for key in ("function", "file", "line"):
             self.assertEqual(finding[key], data["sections"]["growing"][0][key])
 

@@ -133,9 +133,11 @@ class Resident(Case):
         self.assertLess(resident["end"]["heap_free_bytes"], 100000 * 208 - 6250 * 200 + MIB / 2)
         self.assertIn("inherited", resident["caveats"][0])
 
-    def test_a_sampled_heap_is_not_split(self):
-        resident = self.of("--sample", self.shapes, "scattered")
-        self.assertEqual((resident["end"]["heap_free_bytes"], resident["pinning"]), (0, []))
+    def test_a_sampled_heap_is_split_by_its_estimate(self):
+        resident = self.of("--sample=4K", self.shapes, "scattered")
+        self.assertAlmostEqual(resident["end"]["heap_live_bytes"], 6250 * 200, delta=MIB / 2)
+        self.assertGreater(resident["end"]["heap_free_bytes"], 15e6)
+        self.assertEqual(resident["pinning"], [])
         self.assertIn("sampled", resident["caveats"][0])
 
     def test_another_allocator_is_labelled(self):

@@ -186,6 +186,8 @@ class Views(Terminal):
     def test_the_notes_have_every_section_and_lead_to_sites(self):
         self.open("shop", "--budget", "leaked=1000")
         self.press("i")
+        self.see("exceeded budget")
+        self.type("/is 9")
         self.see("Exceeded +leaked=1000")
         self.type("/heaptrack does not record them")
         self.see(SELECTED + "Unknown")
@@ -331,7 +333,7 @@ class Recordings(Terminal):
 
     def test_three_keys_from_the_rising_line_to_the_leak(self):
         self.open(self.record(self.build(SCENARIOS / "slow_leak.cpp"), 2))
-        self.see("Growing by .*SessionStore::remember")
+        self.see("SessionStore::remember at .* keeps growing")
         self.press("6")
         self.see(r"live +─ RSS \d", SELECTED + "SessionStore::remember")
         self.press("Enter s")

@@ -288,6 +288,7 @@ static void random_events_cost_what_the_model_says(UNUSED void **state)
 
 		run->random[2] = seed;
 		catalog_init(&run->catalog);
+		vec_extend(&run->catalog.stacks, STACKS);
 		run->catalog.tick_ms = TICK_MS;
 		vec_extend(&run->catalog.processes, PROCESSES);
 		for (uint32_t thread = 0; thread < THREADS; thread++)

@@ -41,7 +41,8 @@ static buffer summary_bytes(const char *path)
 	while (trace_scanner_next(&scanner)) {
 		if (scanner.type - PACKET_SUMMARY < LEDGER_COUNT) {
 			assert_true(trace_scanner_unpack(&scanner));
-			for (struct cursor *in = scanner.sections; in < scanner.sections + MAX_SECTIONS; in++) {
+			for (struct cursor *in = scanner.sections; in < scanner.sections + SUMMARY_HISTORY_COUNT;
+			     in++) {
 				buffer_varint(&bytes, cursor_left(in));
 				if (cursor_left(in) > 0)
 					buffer_bytes(&bytes, in->next, cursor_left(in));

@@ -92,8 +92,8 @@ static int start_child(void **state)
 
 	uint64_t base = (uintptr_t)f->base;
 
-	vec_push(&f->blocks, (struct resident_block){ base + NOTE, 100, NOTE_STACK });
-	vec_push(&f->blocks, (struct resident_block){ base + OWN_BLOCK + 16, 7 * UNIT, BIG_STACK });
+	vec_push(&f->blocks, (struct resident_block){ base + NOTE, 100, NOTE_STACK, 0 });
+	vec_push(&f->blocks, (struct resident_block){ base + OWN_BLOCK + 16, 7 * UNIT, BIG_STACK, 0 });
 	f->mapped = (struct address_range){ base + OWN_MAPPING, base + TRACER };
 	f->tracer = (struct address_range){ base + TRACER, base + MIXED_END };
 	f->subject = (struct resident_subject){ .pid = f->child,
@@ -227,11 +227,11 @@ static void impossible_blocks_do_not_break_the_sum(void **state)
 {
 	struct fixture *f = *state;
 
-	vec_push(&f->blocks, (struct resident_block){ 0, 0, 0 });
-	vec_push(&f->blocks, (struct resident_block){ UINT64_MAX - 7, 100, 0 });
-	vec_push(&f->blocks, (struct resident_block){ (uintptr_t)f->base, UINT64_MAX, 0 });
+	vec_push(&f->blocks, (struct resident_block){ 0, 0, 0, 0 });
+	vec_push(&f->blocks, (struct resident_block){ UINT64_MAX - 7, 100, 0, 0 });
+	vec_push(&f->blocks, (struct resident_block){ (uintptr_t)f->base, UINT64_MAX, 0, 0 });
 	for (int i = 0; i < 100000; i++)
-		vec_push(&f->blocks, (struct resident_block){ PAGE_BYTES + i, UINT64_C(1) << 47, SPARSE_STACK });
+		vec_push(&f->blocks, (struct resident_block){ PAGE_BYTES + i, UINT64_C(1) << 47, SPARSE_STACK, 0 });
 	f->mapped = (struct address_range){ UINT64_MAX - 1, 5 };
 	for (int part = 0; part < PART_COUNT; part++)
 		assert_true(split(f, PAGES_BY_SCAN)[part] < UINT32_MAX);
