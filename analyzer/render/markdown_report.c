@@ -179,6 +179,7 @@ void write_markdown_report(FILE *out, const struct report *report, const struct 
 	struct document document;
 
 	wanted.sites_only = true;
+	wanted.is_brief = false;
 	document_build(&document, report, &wanted);
 	fprintf(out, "## %s\n\n", document.title);
 	put_code(out, document.command, false);

@@ -281,6 +281,10 @@ class OtherRecordings(PageCase):
         widest = max(parts, key=lambda part: part.find_elements(By.CSS_SELECTOR, ".bar > span")[-1].rect["width"])
         self.assertIn("heap, free", widest.text)
 
+    def test_a_finding_links_to_the_section_that_its_flag_shows(self):
+        self.open(self.page(self.record(self.build(SCENARIOS / "arena_bloat.c"))))
+        self.assertIn("Resident memory", texts("#findings a[href='#resident']"))
+
     def test_a_sampled_trace_shows_estimates(self):
         self.open(self.page(self.record("--sample", self.build(SCENARIOS / "slow_leak.cpp"), "0.2")))
         self.assertEqual(texts("header .badge"), ["sampled"])
@@ -293,6 +297,36 @@ class OtherRecordings(PageCase):
 
 
 class MadeUpTraces(PageCase):
+    def test_callers_are_those_of_the_site_and_not_of_its_namesake(self):
+        self.open(self.page_of_stacks([(["main", "often", "make<int>()"], 9000), (["main", "seldom", "make<char>()"], 100)]))
+        click(browser.find_elements(By.CSS_SELECTOR, ".site")[1])
+        click(find(".callers"))
+        self.assertIn("seldom", texts(".flame > div"))
+        self.assertNotIn("often", texts(".flame > div"))
+
+    def test_the_zoom_outlasts_a_change_of_cost_and_marks_what_it_hides(self):
+        self.open(self.page_of_stacks([(["main", "a", "b", "c", "d", "deep"], 100), (["main", "other"], 100)]))
+        click(named(".flame > div", "deep"))
+        click(named("#flame .choice button", "Allocations"))
+        self.assertEqual(texts(".flame > div"), ["all \u2026 3 more levels", "c", "d", "deep"])
+
+    def test_more_sites_keep_the_keyboards_place(self):
+        self.open(self.page_of_stacks([(["main", f"site_{number}"], 1000 - number) for number in range(20)]))
+        click(named("#sites button.more", "Show more sites"))
+        self.assertIn("site_15", browser.switch_to.active_element.text)
+
+    def test_a_phone_shows_whole_names_and_figures_and_takes_taps(self):
+        name = "a_function_whose_name_is_far_too_long_for_the_screen_of_any_phone"
+        self.open(self.page_of_stacks([(["main", f"{name}_{number}"], 123456789) for number in range(20)]), width=400)
+        cut = """return [...document.querySelectorAll("td, .frame, .function, .place, .scrolls")].filter(element =>
+            element.offsetParent && (element.getBoundingClientRect().right > innerWidth ||
+            (element.clientWidth && element.scrollWidth > element.clientWidth + 1))).map(element => element.textContent)"""
+        self.assertEqual(browser.execute_script(cut), [])
+        before = find(".plot").get_attribute("aria-valuenow")
+        browser.execute_script("""const plot = arguments[0], clientX = plot.getBoundingClientRect().left + 60;
+            plot.dispatchEvent(new PointerEvent("pointerdown", {clientX, pointerType: "touch"}))""", find(".plot"))
+        self.assertNotEqual(find(".plot").get_attribute("aria-valuenow"), before)
+
     def test_names_stay_text(self):
         names = {"</script><b>": "</script><b>", "\x1b[31mred\x07": r"\x1b[31mred\x07", "bad\udcff": r"bad\xff",
                  "<!--<script>": "<!--<script>", "\"'&amp;\u202e": r""""'&amp;\xe2\x80\xae"""}

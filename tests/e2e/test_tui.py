@@ -186,8 +186,9 @@ class Views(Terminal):
     def test_the_notes_have_every_section_and_lead_to_sites(self):
         self.open("shop", "--budget", "leaked=1000")
         self.press("i")
-        self.see("exceeded budget")
-        self.type("/is 9")
+        self.see(r"(?s)exceeded\s+budget")
+        self.type("/over the limit")
+        self.press("n")
         self.see("Exceeded +leaked=1000")
         self.type("/heaptrack does not record them")
         self.see(SELECTED + "Unknown")

@@ -208,6 +208,22 @@ static void a_wrong_suppression_is_named_by_its_line(void **state UNUSED)
 	suppression_rules_destroy(&rules);
 }
 
+static void a_fitted_name_keeps_its_crate_and_type(void **state UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "<shop::orders::Ledger as core::clone::Clone>::clone", "shop::orders::Ledger::clone" },
+		{ "shop::storage::engine::pages::Ledger::append", "shop::...pages::Ledger::append" },
+		{ "shop::storage::AVeryLongNameOfSomeTypeOfOurs::append", "shop::...AVeryLongNameO...append" },
+		{ "one_very_long_name_without_any_scope_at_all", "one_very_long_na..._scope_at_all" },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO_FREE char *fitted = function_name_fit(cases[i][0], 32);
+
+		assert_string_equal(fitted, cases[i][1]);
+	}
+}
+
 static void budgets_are_read_or_refused(void **state UNUSED)
 {
 	static const char *const wrong[] = { "peak",
@@ -245,6 +261,7 @@ int main(void)
 		cmocka_unit_test(a_set_finds_the_pattern_that_trying_each_finds),
 		cmocka_unit_test(suppression_files_are_read_as_people_save_them),
 		cmocka_unit_test(a_wrong_suppression_is_named_by_its_line),
+		cmocka_unit_test(a_fitted_name_keeps_its_crate_and_type),
 		cmocka_unit_test(budgets_are_read_or_refused),
 	};
 
