@@ -92,7 +92,7 @@ static uint64_t place_at(const struct report *report, struct position at)
 	const struct frame *frame = catalog_frame_of(catalog, at.node);
 	uint32_t line = frame->symbol_count ? catalog->symbols.items[frame->first_symbol + at.symbol].line : 0;
 
-	return hash_word(function_at(report, at), line ?: (uint64_t)frame_at(report, at) << 32);
+	return hash_word(hash_word(0, function_at(report, at)), line ?: (uint64_t)frame_at(report, at) << 32);
 }
 
 static struct display_frame frame_of(const struct report *report, struct position at)

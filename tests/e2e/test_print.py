@@ -32,15 +32,15 @@ class Report(Case):
         text = self.report(self.trace)
         self.assertEqual([line for line in text.splitlines() if line in HEADINGS], HEADINGS)
         self.assertRegex(text, CLOSING)
-        self.assertRegex(text, r"248\.00K  pool_get  at \S*report_subject\.c:\d+\n")
+        self.assertRegex(text, r"200\.00K  make_in_worker  at \S*report_subject\.c:\d+\n.*; via pool_get\n")
         self.assertLessEqual(max(map(len, text.splitlines()[1:])), 100)
 
     def test_every_spelling_of_a_flag(self):
         for flags in (["-l0"], ["-l", "0"], ["--print-leaks=no"], ["--print-leaks", "OFF"], ["--print-l", "false"]):
             self.assertNotIn("MEMORY LEAKS", self.report(*flags, self.trace), flags)
         self.assertIn("MEMORY LEAKS", self.report("-l0", "-l", self.trace))
-        self.assertNotIn("  pool_get  ", self.report("-n", "0", "-f", self.trace))
-        self.assertRegex(self.report("-s1", self.trace), r"from 3 other places")
+        self.assertNotIn("  make_rows  ", self.report("-n", "0", "-f", self.trace))
+        self.assertRegex(self.report("-s1", "--detect-wrappers=0", self.trace), r"from 3 other places")
         self.assertRegex(self.report("-m0", self.trace), r"\n +pool_get .*\n +make_rows .*\n +main .*\n\n")
 
     def test_help_and_manual_list_the_same_flags(self):
@@ -48,10 +48,12 @@ class Report(Case):
         documented = re.findall(r"--[a-z-]+", "".join(re.findall(r"^\.TP\n(.*\n)", manual, re.MULTILINE)))
         self.assertCountEqual(documented, re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", self.report("-h"), re.MULTILINE))
 
-    def test_a_wrapper_is_suggested_and_looked_through(self):
-        self.assertRegex(self.report(self.trace), r"--alloc-fn\s+pool_get")
-        self.assertEqual(leaks(self.json(self.trace, "--alloc-fn", "pool_*")),
-                         {"make_in_worker": 200000, "make_rows": 40000, "make_in_child": 5000, "make_cells": 3000})
+    def test_a_wrapper_is_detected_or_named_and_looked_through(self):
+        callers = {"make_in_worker": 200000, "make_rows": 40000, "make_in_child": 5000, "make_cells": 3000}
+        self.assertEqual((leaks(self.json(self.trace)), self.json(self.trace)["wrappers"]), (callers, ["pool_get"]))
+        self.assertEqual(leaks(self.json(self.trace, "--thread", "worker")), {"make_in_worker": 200000})
+        self.assertEqual(leaks(self.json(self.trace, "--detect-wrappers=0")), {"pool_get": 248000})
+        self.assertEqual(leaks(self.json(self.trace, "--detect-wrappers=0", "--alloc-fn", "pool_*")), callers)
         self.assertIn("--alloc-fn pool matches no function", self.report(self.trace, "--alloc-fn", "pool"))
 
     def test_suppressions_correct_sites_threads_and_processes(self):
@@ -69,7 +71,7 @@ class Report(Case):
     def test_traces_add_up(self):
         one, three = self.json(self.trace, "--histograms"), self.json(*[self.trace] * 3, "--histograms")
         self.assertEqual(three["totals"], {key: 3 * value for key, value in one["totals"].items()})
-        self.assertEqual(leaks(three), {"pool_get": 3 * 248000})
+        self.assertEqual(leaks(three), {function: 3 * size for function, size in leaks(one).items()})
         self.assertEqual(len(three["processes"]), 6)
         self.assertIn({"min_bytes": 64, "max_bytes": 127, "allocations": 1200, "allocated_bytes": 120000}, three["sizes"])
 
