@@ -12,7 +12,7 @@
 #include "preload/system.h"
 #include "preload/tunables.h"
 
-enum { SNAPSHOT_WAIT_MS = 2000, TRACE_WAIT_MS = 60000 };
+enum { SNAPSHOT_WAIT_MS = 2000, TRACE_WAIT_MS = 60000, LEAK_CHECK_WAITS = 150 };
 
 static void send_tunables(struct caller caller)
 {
@@ -47,11 +47,19 @@ void process_facts_apply_tunables(const char *list)
 	tunables_apply(list, next_mallopt, !linkage.other_allocator);
 }
 
+static void wait_for_recorder(struct ring_writer *writer)
+{
+	bool is_drained = ring_writer_flush(writer, shim.welcome.ends_with_process ? TRACE_WAIT_MS : SNAPSHOT_WAIT_MS);
+
+	for (int waits = 0; !is_drained && shim.control->checks_leaks && waits < LEAK_CHECK_WAITS; waits++)
+		is_drained = ring_writer_flush(writer, SNAPSHOT_WAIT_MS);
+}
+
 /* A zombie has no memory to look at, so the process waits while the recorder takes its last snapshot. */
-static void announce_exit(int status, bool runs_handlers, struct caller caller)
+NOINLINE static void announce_exit(int status, bool runs_handlers, struct caller caller)
 {
 	KEEP_ERRNO;
-	uint64_t code = status & 0xff;
+	struct exit_record record = { status & 0xff, (uintptr_t)pthread_self(), (uintptr_t)__builtin_frame_address(0) };
 	long pid = wiped_on_fork.header ? syscall(SYS_getpid) : 0;
 
 	/* A child of vfork shares all this with its parent, which lives on. It does not call exit(). */
@@ -63,13 +71,14 @@ static void announce_exit(int status, bool runs_handlers, struct caller caller)
 
 	if (!producer)
 		return;
-	if (ring_writer_send(&producer->writer, RECORD_EXIT, &code, sizeof(code), NULL))
-		ring_writer_flush(&producer->writer, shim.welcome.ends_with_process ? TRACE_WAIT_MS : SNAPSHOT_WAIT_MS);
+	if (ring_writer_send(&producer->writer, RECORD_EXIT, &record, sizeof(record), NULL))
+		wait_for_recorder(&producer->writer);
 	producer_end(producer);
 }
 
 static void at_exit(int status, void *argument UNUSED)
 {
+	__builtin_unwind_init(); /* puts the program's registers on the stack, where the leak check finds them */
 	announce_exit(status, true, CALLER);
 	KEEP_FRAME();
 }
@@ -78,6 +87,7 @@ HOOK(HOOK_PROCESS, void, _exit, int status)
 {
 	if (!next__exit)
 		session_start();
+	__builtin_unwind_init();
 	announce_exit(status, false, CALLER);
 	next__exit(status);
 }
@@ -86,6 +96,7 @@ HOOK(HOOK_PROCESS, void, _Exit, int status)
 {
 	if (!next__Exit)
 		session_start();
+	__builtin_unwind_init();
 	announce_exit(status, false, CALLER);
 	next__Exit(status);
 }

@@ -153,5 +153,7 @@ __attribute__((constructor)) static void finish_starting(void)
 		report_obstacle();
 	if (wiped_on_fork.header && shim.welcome.unwinder != UNWINDER_CACHED)
 		libunwind_load();
+	if (shim.session == 1)
+		producer_send(CALLER, RECORD_SEEN_FROM_START, NULL, 0, "");
 	process_facts_send_first(CALLER);
 }

@@ -74,6 +74,22 @@ static bool parse_unwinder(const char *text, void *field)
 	return false;
 }
 
+static bool parse_leak_check(const char *text, void *field)
+{
+	struct leak_check_policy *policy = field;
+
+	*policy = (struct leak_check_policy){ .mode = LEAK_CHECK_ALWAYS };
+	return !text || (parse_duration(text, &policy->interval_ms) && policy->interval_ms > 0);
+}
+
+static bool parse_no_leak_check(const char *text UNUSED, void *field)
+{
+	*(struct leak_check_policy *)field = (struct leak_check_policy){ .mode = LEAK_CHECK_NEVER };
+	return true;
+}
+
+static const struct flag_type leak_check_type = { VALUE_ATTACHED, parse_leak_check, "a time such as 30s, 10m or 2h" };
+static const struct flag_type no_leak_check_type = { VALUE_NONE, parse_no_leak_check, NULL };
 static const struct flag_type pid_type = { VALUE_REQUIRED, parse_pid, "the id of a single process" };
 static const struct flag_type delay_type = { VALUE_REQUIRED, parse_delay, "a time such as 500ms, 30s, 10m or 2h" };
 static const struct flag_type size_type = { VALUE_REQUIRED, parse_trace_size, "a size of at least 10K, such as 200M" };
@@ -95,6 +111,9 @@ static const struct flag flags[] = {
 	  "end the recording before the trace is this large" },
 	{ "sample", 0, &sample_type, OPTION(sample_bytes), "BYTES",
 	  "estimate from one allocation in every BYTES (512KiB)" },
+	{ "leak-check", 0, &leak_check_type, OPTION(leak_check), "TIME",
+	  "find lost blocks at any cost, and also every TIME" },
+	{ "no-leak-check", 0, &no_leak_check_type, OPTION(leak_check), NULL, "not even at exit, where that is cheap" },
 	{ "tunable", 0, &flag_list, FIELD(tunables), "NAME=VALUE", "set a glibc tunable; can be repeated" },
 	{ "list-tunables", 0, &list_type, OPTION(action), NULL, "list this glibc's tunables" },
 	{ "unwinder", 0, &unwinder_type, OPTION(unwinder), "NAME",
@@ -136,6 +155,10 @@ static bool check_words(const struct options *options, struct xt_error *err)
 	if (options->action == ACTION_LAUNCH && options->sample_bytes && parse_bytes(*options->words, &(uint64_t){ 0 }))
 		return failure(err, "'%s' would be the program to run; say --sample=%s", *options->words,
 		               *options->words);
+	if (options->leak_check.mode == LEAK_CHECK_ALWAYS && options->sample_bytes)
+		return failure(err, "--leak-check must know every block, so it does not work with --sample");
+	if (options->leak_check.mode == LEAK_CHECK_ALWAYS && *options->words && parse_duration(*options->words, &(uint64_t){ 0 }))
+		return failure(err, "'%s' is not an option; say --leak-check=%s", *options->words, *options->words);
 	if (needs_trace && !*options->words)
 		return failure(err, "no trace to read; see xtrack --help");
 	if ((options->action == ACTION_ATTACH || options->action == ACTION_SERVE) && *options->words)

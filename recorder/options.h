@@ -4,6 +4,7 @@
 
 #include "common/protocol/protocol.h"
 #include "common/tunables/tunable_set.h"
+#include "recorder/leaks/check.h"
 
 enum action {
 	ACTION_LAUNCH,
@@ -25,6 +26,7 @@ struct options {
 	enum unwinder unwinder;
 	uint64_t delay_ms, duration_ms, max_trace_bytes, sample_bytes; /* 0: none */
 	tunable_set tunables;
+	struct leak_check_policy leak_check;
 };
 
 /* Adds to `options`, which starts zeroed. `argv` is as main() gets it. */

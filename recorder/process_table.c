@@ -207,9 +207,12 @@ void process_table_drain(struct process_table *table, bool expects_new_process)
 			remove_process(table, tracee, tracee->stream.stopped ? ENDED_DETACHED : ENDED_UNKNOWN);
 		} else if (tracee->stream.announced_exit) {
 			tracee_sample(tracee, true);
+			leak_check_at_end(&table->leak_check, &tracee->leak_check, &tracee->stream, tracee->rss_bytes);
 		} else if (samples && table->state == RECORDING_ON) {
 			merge_release(&tracee->stream);
 			tracee_sample(tracee, false);
+			if (!tracee->left_by_exec && !tracee->has_lost_rings)
+				leak_check_if_due(&table->leak_check, &tracee->leak_check, &tracee->stream);
 		}
 	}
 	if (table->state == RECORDING_ON && (samples || process_table_is_exiting(table)))
@@ -220,6 +223,7 @@ void process_table_release(struct process_table *table)
 {
 	vec_for(stream, &table->streams)
 		merge_release(*stream);
+	atomic_store(&table->wakeup->control->checks_leaks, 0);
 }
 
 void process_table_set_state(struct process_table *table, enum recording_state state)
@@ -245,6 +249,8 @@ void process_table_end_all(struct process_table *table)
 		struct tracee *tracee = *entry;
 
 		report_corruption(table, tracee);
+		if (!tracee->left_by_exec && !tracee->has_lost_rings && table->state == RECORDING_ON)
+			leak_check_at_end(&table->leak_check, &tracee->leak_check, &tracee->stream, tracee->rss_bytes);
 		/* A process that is exiting is held back until the trace is whole. Any other must not wait for that. */
 		if (!tracee->stream.announced_exit) {
 			tracee_set_state(tracee, RECORDING_OVER);

@@ -16,6 +16,7 @@ struct process_table {
 	VEC(struct process_stream *) streams; /* those of `tracees`, in the same order */
 	struct resident_budget budget;
 	struct pss_watch pss;
+	struct leak_check_policy leak_check;
 	uint64_t announced_tick, next_sample_ms;
 	uint32_t new_processes; /* joins, not counting those after an exec */
 };

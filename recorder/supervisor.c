@@ -46,6 +46,7 @@ static void prepare_process_table(struct supervisor *supervisor)
 		.wakeup = &supervisor->wakeup,
 		.state = options->delay_ms ? RECORDING_WAITS : RECORDING_ON,
 		.started_ns = monotonic_ns(),
+		.leak_check = options->leak_check,
 		.max_with_descriptors = (MAX(files.rlim_cur, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS) / DESCRIPTORS_PER_PROCESS,
 		.welcome = {
 			.version = PROTOCOL_VERSION,

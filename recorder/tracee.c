@@ -238,7 +238,7 @@ static bool find_wait_status(const struct tracee *tracee, int *status)
 	if (tracee->has_wait_status)
 		return true;
 	if (tracee->stream.announced_exit) {
-		*status = W_EXITCODE(tracee->stream.exit_status, 0);
+		*status = W_EXITCODE((uint8_t)tracee->stream.exit.status, 0);
 		return true;
 	}
 	if (process_zombie_status(tracee->stream.pid, status))
@@ -314,6 +314,7 @@ void tracee_close(struct tracee *tracee)
 	rss_reader_close(&tracee->rss);
 	close_if_open(&tracee->pidfd);
 	vec_free(&tracee->cpu_readings);
+	vec_free(&tracee->leak_check.waits);
 	process_stream_close(&tracee->stream);
 	free(tracee);
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "common/base/procfs.h"
 #include "recorder/drain/process_stream.h"
+#include "recorder/leaks/check.h"
 #include "recorder/wakeup.h"
 
 struct tracee {
@@ -19,6 +20,7 @@ struct tracee {
 
 	struct rss_reader rss;
 	struct resident_watch watch;
+	struct leak_check_state leak_check;
 	uint64_t rss_bytes, peak_rss_bytes, inherited_bytes;
 	name_id title; /* 0 while its command line is as it was */
 	uint64_t age_at_title_ms;

@@ -38,11 +38,11 @@ static uint64_t end_of_section(const struct elf_file *file, size_t index)
 	return gelf_getshdr(elf_getscn(file->elf, index), &header) ? header.sh_addr + header.sh_size : 0;
 }
 
-static bool is_function(const GElf_Sym *symbol)
+static bool is_listed(const struct function_table *table, const GElf_Sym *symbol)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
 
-	return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF && symbol->st_name != 0;
+	return (table->lists_variables ? type == STT_OBJECT && symbol->st_size > 0 : type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF && symbol->st_name != 0;
 }
 
 void function_table_read(struct function_table *table, struct elf_file *file, enum section_id id)
@@ -61,7 +61,7 @@ void function_table_read(struct function_table *table, struct elf_file *file, en
 	if (!names || strings->d_size == 0 || names[strings->d_size - 1] != '\0')
 		return;
 	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-		if (!is_function(&symbol) || symbol.st_name >= strings->d_size)
+		if (!is_listed(table, &symbol) || symbol.st_name >= strings->d_size)
 			continue;
 		if (symbol.st_size == 0 && id == SECTION_SYMTAB)
 			spans_add(&sizeless, symbol.st_value, end_of_section(file, symbol.st_shndx),

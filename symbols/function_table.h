@@ -10,6 +10,7 @@ struct listed_function {
 
 struct function_table {
 	VEC(struct listed_function) functions;
+	bool lists_variables; /* in place of functions */
 	span_table spans; /* sort them after the last addition */
 };
 

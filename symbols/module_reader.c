@@ -54,8 +54,37 @@ struct module_reader *module_reader_open(struct module_origin *origin, struct cu
 	return reader;
 }
 
+static bool is_data(const struct module_reader *reader, uint64_t address)
+{
+	const struct elf_file *file = reader->files.binary ?: reader->files.debug;
+	GElf_Phdr segment;
+
+	for (int i = 0; file && gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_memsz)
+			return !(segment.p_flags & PF_X);
+	return false;
+}
+
+static const char *variable_at(struct module_reader *reader, uint64_t address)
+{
+	if (!reader->variables.lists_variables) {
+		enum section_id id = file_with(&reader->files, SECTION_SYMTAB) ? SECTION_SYMTAB : SECTION_DYNSYM;
+
+		reader->variables.lists_variables = true;
+		if (file_with(&reader->files, id))
+			function_table_read(&reader->variables, file_with(&reader->files, id), id);
+		spans_sort(&reader->variables.spans);
+	}
+	return function_table_find(&reader->variables, address, NULL);
+}
+
 size_t module_reader_find(struct module_reader *reader, uint64_t address, struct place places[LIMIT_INLINED_FRAMES])
 {
+	if (is_data(reader, address)) {
+		places[0] = (struct place){ .function = variable_at(reader, address) };
+		return places[0].function != NULL;
+	}
+
 	size_t count = reader->info ? debug_info_find(reader->info, address, places) : 0;
 
 	if (count == 0)
@@ -80,6 +109,7 @@ void module_reader_close(struct module_reader *reader)
 		return;
 	debug_info_close(reader->info);
 	function_table_destroy(&reader->functions);
+	function_table_destroy(&reader->variables);
 	elf_file_close(reader->embedded);
 	elf_file_close(reader->files.debug);
 	elf_file_close(reader->files.binary);

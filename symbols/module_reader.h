@@ -7,6 +7,7 @@ struct module_reader {
 	struct module_files files;
 	struct elf_file *embedded;
 	struct function_table functions;
+	struct function_table variables; /* read when the first is asked for */
 	struct debug_info *info;
 	enum module_detail detail;
 };
@@ -14,7 +15,7 @@ struct module_reader {
 /* Borrows both. `exports` (as in MESSAGE_MODULE) stand in for a file that is gone. */
 struct module_reader *module_reader_open(struct module_origin *origin, struct cursor exports);
 
-/* As debug_info_find(). */
+/* As debug_info_find(). For an address of data, the one place has the variable's name as its function. */
 size_t module_reader_find(struct module_reader *reader, uint64_t address, struct place places[LIMIT_INLINED_FRAMES]);
 
 /* Whether one of its files was overwritten, so that answers cannot be trusted. */

@@ -30,7 +30,8 @@ enum record_tag {
 	RECORD_RANGE,
 	RECORD_KERNEL,
 	RECORD_OWN_MEMORY, /* two uint64_t: the start and end of memory that the shim took for itself */
-	RECORD_EXIT,       /* uint64_t: the exit status. The process waits until this is drained */
+	RECORD_EXIT,       /* the process waits until this is drained */
+	RECORD_SEEN_FROM_START, /* the process has no block from before it joined */
 	RECORD_STOP,       /* the program has ended its recording */
 	RECORD_UNWINDERS_DIFFER,
 	RECORD_TUNABLES,
@@ -122,4 +123,10 @@ struct range_record {
 
 struct kernel_record {
 	uint64_t call, bytes, stack_hash;
+};
+
+struct exit_record {
+	uint64_t status;
+	uint64_t thread;        /* pthread_self() */
+	uint64_t stack_pointer; /* all that the program has on this stack or in registers lies above it */
 };

@@ -18,6 +18,7 @@ struct shared_control {
 	CACHE_ALIGNED _Atomic uint32_t children_started; /* forks and spawns begun */
 	_Atomic uint32_t failed_joins;                   /* forked children that could not reach the recorder */
 	_Atomic uint32_t has_filtered_child;   /* one that was left out, since its seccomp filter would kill the shim */
+	_Atomic uint32_t checks_leaks;         /* so processes that are exiting should wait longer */
 	CACHE_ALIGNED struct call_marks calls; /* of children that have yet to join */
 	/* Salts of modules whose files the recorder has, so that a process need not wait for it to open them. */
 	CACHE_ALIGNED _Atomic uint64_t known_modules[KNOWN_MODULE_SLOTS];

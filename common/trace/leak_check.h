@@ -7,15 +7,15 @@ struct block_sum {
 	uint64_t bytes, blocks;
 };
 
-/* The lost blocks that one thread allocated at one stack, between two marks. */
+/* The lost blocks that one thread allocated at one stack with one size, between two marks. */
 struct lost_row {
 	enum stack_id stack;
 	enum thread_id thread;
 	uint32_t marks_passed;
+	uint64_t size;
 	uint64_t first_ms, last_ms; /* when the oldest and the newest of `direct` were allocated */
 	struct block_sum direct;    /* no other lost block leads to them; of a cycle, one block */
 	struct block_sum indirect;  /* blocks of any row that only `direct` leads to */
-	struct block_sum elsewhere; /* this row's blocks that count as some row's `indirect`, perhaps its own */
 };
 
 enum holder_kind {
@@ -65,11 +65,10 @@ struct leak_check {
 	uint64_t time_ms;
 	uint64_t pause_us; /* for how long the process stood still */
 	bool is_final;     /* the process's recording ended with it; if not, its blocks may have changed since */
-	bool is_estimate;
 	enum leak_check_outcome outcome;
 	name_id reason;        /* if left out: a clause such as "a debugger is attached to it" */
 	struct block_sum live; /* all the blocks that were looked at */
-	/* Its rows. A stack's holders are adjacent, largest first; small stacks and holders may be left out. */
+	/* Its rows. A stack's holders are adjacent; small stacks and holders may be left out. */
 	size_t first_lost, lost_count, first_holder, holder_count;
 };
 

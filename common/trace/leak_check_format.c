@@ -2,13 +2,12 @@
 
 #include "common/protocol/limits.h"
 
-enum { FLAG_FINAL = 1, FLAG_ESTIMATE = 2 };
+enum { FLAG_FINAL = 1 };
 
 void lost_row_write(buffer *out, const struct lost_row *row)
 {
-	buffer_numbers(out, row->stack, row->thread, row->marks_passed, row->first_ms, row->last_ms - row->first_ms,
-	               row->direct.bytes, row->direct.blocks, row->indirect.bytes, row->indirect.blocks,
-	               row->elsewhere.bytes, row->elsewhere.blocks);
+	buffer_numbers(out, row->stack, row->thread, row->marks_passed, row->size, row->first_ms, row->last_ms - row->first_ms,
+	               row->direct.bytes, row->direct.blocks, row->indirect.bytes, row->indirect.blocks);
 }
 
 void holder_row_write(buffer *out, const struct holder_row *row)
@@ -22,7 +21,7 @@ void holder_row_write(buffer *out, const struct holder_row *row)
 void leak_check_write(buffer *out, const struct leak_check *check)
 {
 	buffer_numbers(out, check->process, check->time_ms, check->pause_us,
-	               (check->is_final ? FLAG_FINAL : 0) | (check->is_estimate ? FLAG_ESTIMATE : 0), check->outcome,
+	               check->is_final ? FLAG_FINAL : 0, check->outcome,
 	               check->reason, check->live.bytes, check->live.blocks, check->lost_count, check->holder_count);
 }
 
@@ -40,11 +39,11 @@ bool lost_row_read(struct catalog *catalog, struct cursor *in)
 	row.stack = cursor_below(in, catalog->stacks.count);
 	row.thread = cursor_below(in, catalog->threads.count);
 	row.marks_passed = cursor_below(in, catalog->marks.count + 1);
+	row.size = cursor_below(in, LIMIT_BLOCK_BYTES + 1);
 	row.first_ms = cursor_below(in, LIMIT_TIME_MS);
 	row.last_ms = row.first_ms + cursor_below(in, LIMIT_TIME_MS - row.first_ms);
 	row.direct = read_sum(in);
 	row.indirect = read_sum(in);
-	row.elsewhere = read_sum(in);
 	if (!in->failed)
 		vec_push(&catalog->leaks.lost, row);
 	return !in->failed;
@@ -111,7 +110,6 @@ bool leak_check_read(struct catalog *catalog, struct cursor *in)
 	uint64_t flags = cursor_varint(in), outcome = cursor_varint(in);
 
 	check.is_final = flags & FLAG_FINAL;
-	check.is_estimate = flags & FLAG_ESTIMATE;
 	check.outcome = outcome < LEAK_CHECK_OUTCOME_COUNT ? outcome : LEAK_CHECK_FAILED;
 	check.reason = cursor_below(in, names_count(&catalog->names));
 	check.live = read_sum(in);

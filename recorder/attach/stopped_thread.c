@@ -65,15 +65,14 @@ static long call_result(const struct stopped_thread *stopped)
 {
 	return registers_position(&stopped->registers).result;
 }
-/* epoll_wait and the like fail with EINTR at any stop. This way they restart, unless a handler really runs. */
-static void cancel_stray_eintr(struct stopped_thread *stopped)
+void thread_cancel_stray_eintr(pid_t tid, struct user_regs_struct *registers)
 {
-	struct thread_position position = registers_position(&stopped->registers);
+	struct thread_position position = registers_position(registers);
 
 	if (position.result != -EINTR || position.call == SYS_close)
 		return;
-	registers_set_result(&stopped->registers, position.call, -ERESTARTNOHAND);
-	registers_set(stopped->tid, &stopped->registers);
+	registers_set_result(registers, position.call, -ERESTARTNOHAND);
+	registers_set(tid, registers);
 }
 
 static enum stop_result explain_refusal(const struct target *target, pid_t tid, struct xt_error *err)
@@ -109,7 +108,7 @@ static enum stop_result begin_pause(struct stopped_thread *stopped, int stop, st
 		set_real_time(false);
 		return STOP_MISSED;
 	}
-	cancel_stray_eintr(stopped);
+	thread_cancel_stray_eintr(stopped->tid, &stopped->registers);
 
 	long result = call_result(stopped);
 

@@ -43,6 +43,9 @@ enum stop_result {
 enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struct target *target, pid_t tid,
                                      struct xt_error *err);
 
+/* epoll_wait and the like fail with EINTR at any stop. This way they restart, unless a handler really runs. */
+void thread_cancel_stray_eintr(pid_t tid, struct user_regs_struct *registers);
+
 /* Lets it go on from where it was stopped. */
 void stopped_thread_release(struct stopped_thread *stopped);
 

@@ -5,6 +5,8 @@
 /* A realloc that a signal handler jumped out of leaves its block pending for good. */
 enum { MAX_PENDING_FREES = 64 };
 
+enum { RECENT_FREES = 4096 };
+
 NOINLINE static uint32_t allocate_new_class(struct process_stream *stream, struct event_sink *sink,
                                             const struct block_event_record *event)
 {
@@ -33,6 +35,14 @@ NOINLINE static void end_resize(struct process_stream *stream, const struct even
 		regrowth_count_realloc(&stream->recording->regrowth, &classes[ring->resized_class - 1],
 		                       &classes[class_id]);
 	ring->resized_class = ring->last_class = 0;
+}
+
+NOINLINE static void remember_free(struct process_stream *stream, uint64_t address, uint64_t size)
+{
+	size_t slot = stream->free_count++ % RECENT_FREES;
+
+	vec_extend(&stream->recent_frees, slot + 1);
+	stream->recent_frees.items[slot] = (struct address_range){ address, address + size };
 }
 
 /* A vector allocates a larger block, and then frees the old one. */
@@ -68,6 +78,8 @@ ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *si
 		event_sink_free(sink, class_id, sink->counter.tick, sink->counter.sample_bytes == 0);
 	else
 		block_table_put(&stream->blocks, slot, (struct block){ event->address, class_id, sink->counter.tick });
+	if (unlikely(!stream->is_seen_from_start) && event->is_freed_at_once)
+		remember_free(stream, event->address, event->size);
 	event->ring->block_before_last = event->ring->first->last_block;
 	event->ring->first->last_block = event->address;
 	event->ring->last_class = event->is_freed_at_once ? 0 : class_id + 1;
@@ -123,6 +135,8 @@ ALWAYS_INLINE bool apply(struct process_stream *stream, struct event_sink *sink,
 			return true;
 		}
 		if (likely(event->tag == RECORD_FREE)) {
+			if (unlikely(!stream->is_seen_from_start))
+				remember_free(stream, slot->address, sink->counter.classes.items[slot->class_id].size);
 			notice_copy(stream, sink, event->ring, slot);
 			release(sink, event->ring, slot);
 		} else if (event->ring->pending_frees.count < MAX_PENDING_FREES) {

@@ -17,6 +17,7 @@ bool event_sink_finish(struct event_sink *sink, struct ledger *ledger)
 {
 	idmap_destroy(&sink->class_of_key);
 	vec_free(&sink->spare_classes);
+	vec_free(&sink->marks_of_class);
 	cost_counter_finish(&sink->counter, ledger);
 	return !sink->counter.leaks_dropped;
 }
@@ -58,6 +59,10 @@ uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thr
 		reused ? sink->spare_classes.items[--sink->spare_classes.count] : sink->counter.classes.count;
 
 	idmap_put(&sink->class_of_key, key, class_id + 1);
+	if (sink->counter.catalog->marks.count > 0) {
+		vec_extend(&sink->marks_of_class, (size_t)class_id + 1);
+		sink->marks_of_class.items[class_id] = sink->counter.catalog->marks.count;
+	}
 	cost_counter_define_class(&sink->counter, class_id, thread, stack, size, true);
 	cost_counter_allocate(&sink->counter, &sink->counter.classes.items[class_id]);
 	event_write_new_class(&sink->events, class_id, reused, thread, stack, size);

@@ -8,6 +8,7 @@ struct event_sink {
 	struct event_writer events;
 	struct idmap class_of_key; /* to the class plus 1 */
 	VEC(uint32_t) spare_classes;
+	VEC(uint32_t) marks_of_class; /* how many had passed when it was defined; 0 beyond the end */
 	size_t sweep_at; /* with this many classes, those without a live block become spare */
 };
 

@@ -75,6 +75,7 @@ void process_stream_close(struct process_stream *stream)
 		munmap(stream->header, getpagesize());
 	vec_free(&stream->rings);
 	vec_free(&stream->due);
+	vec_free(&stream->recent_frees);
 	vec_free(&stream->older_frees.by_size);
 	vec_free(&stream->modules);
 	vec_free(&stream->own_memory);

@@ -50,6 +50,8 @@ struct process_stream {
 
 	struct block_table blocks;
 	struct older_frees older_frees;
+	VEC(struct address_range) recent_frees; /* unless it is seen from its start: memory that is in no older block */
+	size_t free_count;
 	struct mapped_ranges ranges;
 	VEC(struct stream_module) modules;
 	VEC(struct address_range) own_memory;
@@ -57,7 +59,10 @@ struct process_stream {
 	uint64_t record_count;
 	const char *corruption; /* why it can be read no further, or NULL */
 	bool announced_exit, stopped, has_paused;
-	int exit_status;
+	bool is_seen_from_start; /* not attached to, delayed or forked */
+	bool has_unseen_calls;   /* some calls to its allocator pass the hooks by */
+	struct exit_record exit;
+	const struct ring_state *exiting_ring;
 };
 
 /*

@@ -20,6 +20,7 @@ struct payload {
 		struct export_record export;
 		struct range_record range;
 		struct kernel_record kernel;
+		struct exit_record exit;
 	};
 };
 
@@ -175,7 +176,7 @@ static const size_t min_sizes[RECORD_TAG_COUNT] = {
 	[RECORD_RANGE] = sizeof(struct range_record),
 	[RECORD_KERNEL] = sizeof(struct kernel_record),
 	[RECORD_OWN_MEMORY] = 2 * sizeof(uint64_t),
-	[RECORD_EXIT] = sizeof(uint64_t),
+	[RECORD_EXIT] = sizeof(struct exit_record),
 	[RECORD_EXEC] = sizeof(uint64_t),
 };
 
@@ -204,7 +205,12 @@ static bool apply(struct process_stream *stream, struct ring_state *ring, unsign
 		break;
 	case RECORD_EXIT:
 		stream->announced_exit = true;
-		stream->exit_status = (uint8_t)payload->words[0];
+		stream->exit = payload->exit;
+		stream->exiting_ring = ring;
+		break;
+	case RECORD_SEEN_FROM_START:
+		stream->is_seen_from_start = !recording->catalog.windowed;
+		vec_free(&stream->recent_frees);
 		break;
 	case RECORD_STOP:
 		stream->stopped = true;
@@ -222,9 +228,11 @@ static bool apply(struct process_stream *stream, struct ring_state *ring, unsign
 				      : names_intern(&recording->catalog.names, "the executable");
 		break;
 	case RECORD_BYPASSED:
+		stream->has_unseen_calls = true;
 		on_bypassed(stream, payload);
 		break;
 	case RECORD_UNPATCHED:
+		stream->has_unseen_calls = true;
 		on_unpatched(stream, payload);
 		break;
 	case RECORD_MARK:

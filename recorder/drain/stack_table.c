@@ -22,7 +22,7 @@ void stack_table_destroy(struct stack_table *table)
 	vec_free(&table->depths);
 }
 
-static uint32_t frame_of(struct recording *recording, const struct stream_module *module, uint64_t address)
+uint32_t stack_table_frame(struct recording *recording, const struct stream_module *module, uint64_t address)
 {
 	struct catalog *catalog = &recording->catalog;
 	uint32_t frame = idmap_get(&recording->stacks.frame_of_key, address + module->key_offset);
@@ -61,7 +61,7 @@ static bool add_frames(struct process_stream *stream, enum stack_id stack, const
 			return process_stream_reject(stream, "its stacks are too deep or too many");
 		/* A hook such as system() is on the stack of what the real function allocates. */
 		if (!module->is_shim) {
-			uint32_t frame = frame_of(stream->recording, module, frames[i] & FRAME_ADDRESS_MASK);
+			uint32_t frame = stack_table_frame(stream->recording, module, frames[i] & FRAME_ADDRESS_MASK);
 
 			vec_push(&table->depths, table->depths.items[stack] + 1);
 			vec_push(&catalog->stacks, (struct stack_node){ stack, frame });

@@ -15,3 +15,9 @@ void stack_table_destroy(struct stack_table *table);
 
 /* Takes in the words of a RECORD_STACK. False, with the cause in the stream, if they make no sense. */
 bool stack_table_define(struct process_stream *stream, const volatile uint64_t *words, size_t count);
+
+struct recording;
+struct stream_module;
+
+/* The catalog's frame for an address in a module. The symbol helper names a variable's too. */
+uint32_t stack_table_frame(struct recording *recording, const struct stream_module *module, uint64_t address);

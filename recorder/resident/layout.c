@@ -8,14 +8,12 @@
 #include "common/base/safe_open.h"
 #include "common/base/sorted.h"
 #include "common/protocol/affix.h"
-
-/* glibc aligns each heap of a thread arena to its largest size. */
-#define THREAD_HEAP_BYTES ((uint64_t)(8 * sizeof(long)) << 20)
+#include "recorder/glibc_heap.h"
 
 #define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
 #define PAGEMAP_GUARD (UINT64_C(1) << 58)
 
-enum { MAX_GUARD_BYTES = 65536, MAX_HEAP_HEADER_BYTES = 128, PAGEMAP_BATCH = 2048 };
+enum { MAX_GUARD_BYTES = 65536, PAGEMAP_BATCH = 2048 };
 
 struct claim {
 	uint64_t start, end;
@@ -67,9 +65,7 @@ static void gather_claims(struct layout_reader *state)
 /* Whether a thread heap starts at span->start. If so, says which arena it is part of. */
 static bool read_thread_heap(struct layout_reader *state, struct owned_range *span)
 {
-	struct {
-		uintptr_t arena, previous, size, writable_size;
-	} header;
+	struct thread_heap_header header;
 
 	if (!state->tried_memory)
 		state->memory_fd = procfs_open(state->subject->pid, "mem", O_RDONLY);
@@ -78,10 +74,7 @@ static bool read_thread_heap(struct layout_reader *state, struct owned_range *sp
 		span->arena = span->start;
 		return true;
 	}
-	if (pread(state->memory_fd, &header, sizeof(header), (off_t)span->start) != sizeof(header) ||
-	    header.arena == 0 || header.arena % THREAD_HEAP_BYTES > MAX_HEAP_HEADER_BYTES ||
-	    header.previous % THREAD_HEAP_BYTES != 0 || header.size == 0 || header.size > header.writable_size ||
-	    header.writable_size > THREAD_HEAP_BYTES)
+	if (!thread_heap_read(state->memory_fd, span->start, &header))
 		return false;
 	span->arena = header.arena;
 	span->previous_heap = header.previous;

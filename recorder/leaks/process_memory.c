@@ -1,0 +1,84 @@
+#include "recorder/leaks/process_memory.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/procfs.h"
+#include "common/base/safe_open.h"
+#include "common/base/units.h"
+
+#define PAGEMAP_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+
+enum { PAGEMAP_BATCH = 4096, SMALL_RANGE_BYTES = 32 << 10 };
+
+bool process_memory_open(struct process_memory *memory, pid_t pid, uint64_t deadline_ns)
+{
+	*memory = (struct process_memory){ .pagemap_fd = procfs_open(pid, "pagemap", O_RDONLY),
+		                           .deadline_ns = deadline_ns,
+		                           .window = xreallocarray(NULL, MEMORY_WINDOW_BYTES, 1) };
+	memory->fd = procfs_open(pid, "mem", O_RDONLY);
+	return memory->fd >= 0;
+}
+
+void process_memory_close(struct process_memory *memory)
+{
+	close_if_open(&memory->fd);
+	close_if_open(&memory->pagemap_fd);
+	free(memory->window);
+}
+
+static bool is_over(struct process_memory *memory)
+{
+	memory->is_late |= monotonic_ns() > memory->deadline_ns;
+	return memory->is_late || memory->is_gone;
+}
+
+void process_memory_read(struct process_memory *memory, uint64_t address, void *data, size_t size)
+{
+	size_t page = getpagesize();
+
+	for (char *next = data, *end = next + size; next < end;) {
+		ssize_t count = is_over(memory) ? -1 : pread(memory->fd, next, end - next, (off_t)address);
+
+		memory->is_gone |= count == 0;
+		if (count <= 0) {
+			count = (ssize_t)MIN((size_t)(end - next), page - address % page);
+			memset(next, 0, count);
+		}
+		next += count;
+		address += count;
+	}
+}
+
+static void scan_all(struct process_memory *memory, uint64_t start, uint64_t end, word_visitor *visit, void *context)
+{
+	for (size_t bytes; start < end && !is_over(memory); start += bytes) {
+		bytes = MIN(end - start, (uint64_t)MEMORY_WINDOW_BYTES);
+		process_memory_read(memory, start, memory->window, bytes);
+		visit(context, start, memory->window, bytes / sizeof(uint64_t));
+	}
+}
+
+void process_memory_scan(struct process_memory *memory, struct address_range range, word_visitor *visit, void *context)
+{
+	uint64_t page = getpagesize(), entries[PAGEMAP_BATCH];
+	uint64_t start = (range.start + sizeof(uint64_t) - 1) & -sizeof(uint64_t), end = range.end & -sizeof(uint64_t);
+
+	/* `start` is where the present run of written pages begins. */
+	for (uint64_t at = start - start % page; at < end && end - start > SMALL_RANGE_BYTES && !is_over(memory);) {
+		size_t wanted = MIN((end - at + page - 1) / page, (uint64_t)PAGEMAP_BATCH) * sizeof(*entries);
+		ssize_t bytes = pread(memory->pagemap_fd, entries, wanted, (off_t)(at / page * sizeof(*entries)));
+
+		if (bytes <= 0)
+			break;
+		for (size_t i = 0; i < bytes / sizeof(*entries); i++, at += page) {
+			if (entries[i] & PAGEMAP_PRESENT_OR_SWAPPED)
+				continue;
+			if (start < at)
+				scan_all(memory, start, at, visit, context);
+			start = MIN(at + page, end);
+		}
+	}
+	scan_all(memory, start, end, visit, context);
+}

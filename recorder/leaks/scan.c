@@ -1,0 +1,100 @@
+#include "recorder/leaks/scan.h"
+
+#include <string.h>
+
+#include "common/protocol/affix.h"
+#include "recorder/leaks/marking.h"
+
+struct lost_rows {
+	const struct process_stream *stream;
+	struct block_index *index;
+	VEC(struct lost_row) rows;
+	struct idmap row_of_class;
+};
+
+static void add_lost(void *context, uint32_t block, struct block_sum indirect)
+{
+	struct lost_rows *lost = context;
+	const struct event_sink *sink = &lost->stream->recording->sinks[LEDGER_HEAP];
+	const struct allocation_class *alloc_class = block_index_class(lost->index, block);
+	uint32_t class_id = lost->index->class_ids[block];
+	uint64_t time_ms =
+		(uint64_t)block_table_slot(&lost->stream->blocks, block_index_address(lost->index, block))->tick * TICK_MS;
+	struct lost_row none = { alloc_class->stack, alloc_class->thread, .size = alloc_class->size, .first_ms = time_ms };
+	struct lost_row *row = vec_item_for(&lost->rows, &lost->row_of_class, class_id, none);
+
+	row->marks_passed = class_id < sink->marks_of_class.count ? sink->marks_of_class.items[class_id] : 0;
+	row->first_ms = MIN(row->first_ms, time_ms);
+	row->last_ms = MAX(row->last_ms, time_ms);
+	row->direct.bytes += alloc_class->size;
+	row->direct.blocks++;
+	row->indirect.bytes += indirect.bytes;
+	row->indirect.blocks += indirect.blocks;
+}
+
+/* The loader links its blocks through ones that it got before any hook could see them. Dynamic TLS is among them. */
+static void keep_loaders_blocks(struct marking *marking, const struct catalog *catalog)
+{
+	const struct block_index *index = marking->graph->index;
+	AUTO_FREE bool *is_loader = xcalloc(catalog->modules.count, sizeof(*is_loader));
+
+	for (size_t module = 0; module < catalog->modules.count; module++) {
+		const char *file = basename(catalog_text(catalog, catalog->modules.items[module].path));
+
+		is_loader[module] = starts_with(file, "ld-linux") || starts_with(file, "ld-2.") || starts_with(file, "ld64.so");
+	}
+	for (uint32_t block = 0; block < index->count; block++)
+		if (marking->states[block] == 0 &&
+		    is_loader[catalog_frame_of(catalog, block_index_class(index, block)->stack)->module])
+			marking_keep(marking, block);
+}
+
+static bool mark(struct process_stream *stream, struct block_index *index, const struct roots *roots,
+                 struct process_memory *memory, struct xt_error *err)
+{
+	struct catalog *catalog = &stream->recording->catalog;
+	struct lost_rows lost = { stream, .index = index };
+	struct pointer_graph graph;
+	struct marking marking;
+	uint64_t word;
+
+	pointer_graph_build(&graph, index, memory);
+	marking_init(&marking, &graph);
+	marking_follow_roots(&marking, roots->all.items, roots->all.count);
+	keep_loaders_blocks(&marking, catalog);
+	if (!memory->is_late && !memory->is_gone)
+		marking_find_lost(&marking, add_lost, &lost);
+	/* The files of a process that dies just come out short. */
+	process_memory_read(memory, index->bounds.start, &word, sizeof(word));
+
+	bool is_whole = !memory->is_gone && !memory->is_late;
+
+	if (is_whole) {
+		vec_for(row, &lost.rows)
+			vec_push(&catalog->leaks.lost, *row);
+		holders_finish(&marking.holders, stream, process_stream_live_bytes(stream));
+	}
+	vec_free(&lost.rows);
+	idmap_destroy(&lost.row_of_class);
+	marking_destroy(&marking);
+	pointer_graph_destroy(&graph);
+	return is_whole || failure(err, memory->is_gone ? "it ended during the check" : "the check was taking too long");
+}
+
+bool leak_scan(struct process_stream *stream, const still_threads *threads, struct process_memory *memory,
+               struct xt_error *err)
+{
+	const struct recording *recording = stream->recording;
+	struct block_index index;
+	struct roots roots = { 0 };
+	bool is_done = block_index_build(&index, &stream->blocks, recording->sinks[LEDGER_HEAP].counter.classes.items,
+	                                 recording->catalog.processes.items[stream->process].allocator == 0) ||
+	               failure(err, "its blocks are spread over more than a terabyte");
+
+	if (is_done && index.count > 0)
+		is_done = (roots_find(&roots, stream, threads, memory) || failure(err, "its mappings cannot be read")) &&
+		          mark(stream, &index, &roots, memory, err);
+	roots_destroy(&roots);
+	block_index_destroy(&index);
+	return is_done;
+}
