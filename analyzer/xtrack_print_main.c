@@ -123,7 +123,8 @@ static enum status conclude(const struct print_options *options, const struct re
 	vec_for(finding, &report->findings)
 		if (finding->level == FINDING_INCOMPLETE ||
 		    (finding->level != FINDING_HINT && finding->code != FOUND_BUDGET &&
-		     finding->code != FOUND_WRAPPER && file_takes_stdout(options)))
+		     finding->code != FOUND_NOT_CHECKED && finding->code != FOUND_WRAPPER &&
+		     file_takes_stdout(options)))
 			complain("%s: %s", finding_level_name(finding->level), finding->text);
 	vec_for(budget, &options->report.budgets) {
 		struct budget_result result = budget_judge(budget, report);
@@ -136,6 +137,8 @@ static enum status conclude(const struct print_options *options, const struct re
 			         first ? report_brief_name(report, first->where.function_id) : "");
 		if (result.verdict == VERDICT_EXCEEDED)
 			status = STATUS_OVER_BUDGET;
+		else if (result.verdict == VERDICT_UNPROVEN && status == STATUS_OK)
+			status = STATUS_INCOMPLETE;
 	}
 	return status;
 }

@@ -9,6 +9,7 @@
 #include "preload/linkage.h"
 #include "preload/own_recorder.h"
 #include "preload/process_facts.h"
+#include "preload/producer.h"
 #include "preload/session.h"
 #include "preload/system.h"
 #include "preload/unwind/libunwind.h"

@@ -155,7 +155,7 @@ bool print_options_parse(struct print_options *options, int argc, char **argv, s
 bool check_options_against_trace(const struct print_options *options, const struct report *report, struct xt_error *err)
 {
 	vec_for(budget, &options->report.budgets)
-		if (!report_knows(report, budget->metric))
+		if (!report_knows(report, budget->metric) && budget->metric != METRIC_LOST)
 			return failure(err, "--budget %s: that cost is %s", budget->text,
 			               report_why_unknown(report, budget->metric));
 	if (options->files[OUTPUT_FOLDED].path && !report_knows(report, options->folded_metric))

@@ -72,7 +72,12 @@ struct budget_result budget_judge(const struct budget *budget, const struct repo
 	const struct variances *variances =
 		budget->kind == BUDGET_ABSOLUTE ? &report->ledger->variances : &report->variances;
 	struct budget_result result = {
-		.verdict = report->complete && report_knows(report, budget->metric) ? VERDICT_MET : VERDICT_UNPROVEN,
+		.verdict = report->complete && report_knows(report, budget->metric) &&
+		                           !report_is_partial(report, budget->metric)
+		                   ? VERDICT_MET
+		                   : VERDICT_UNPROVEN,
+		.unknown_because = report_why_unknown(report, budget->metric),
+		.misses_unchecked = report_is_partial(report, budget->metric),
 		.value = judged_cost(budget, &report->totals, &report->totals_before),
 		.limit = budget->amount,
 		.error = report_error(variances->metric[budget->metric]),
@@ -84,7 +89,7 @@ struct budget_result budget_judge(const struct budget *budget, const struct repo
 
 		result.limit = allowed >= INT64_MAX ? INT64_MAX : allowed > 0 ? (int64_t)allowed : 0;
 	}
-	if (result.value > result.limit) {
+	if (result.value > result.limit && !result.unknown_because) {
 		result.verdict = VERDICT_EXCEEDED;
 		find_culprits(&result, budget, report);
 	}
@@ -108,6 +113,8 @@ char *budget_describe(const struct budget *budget, const struct budget_result *r
 	struct short_text limit = format_signed(budget->metric, result->limit, is_change);
 	char margin[64] = "";
 
+	if (result->unknown_because)
+		return xasprintf("%s is %s", metrics[budget->metric].name, result->unknown_because);
 	/* Rounded sizes can look equal where the budget is exceeded by a few bytes. */
 	if (result->value != result->limit && strcmp(value.text, limit.text) == 0) {
 		value = format_signed(METRIC_ALLOCATIONS, result->value, is_change);
@@ -116,12 +123,13 @@ char *budget_describe(const struct budget *budget, const struct budget_result *r
 	if (result->error > 0)
 		snprintf(margin, sizeof(margin), " (estimated, +/-%s)",
 		         format_metric(budget->metric, result->error).text);
-	return xasprintf("%s %s %s%s, %s the limit of %s%s", metrics[budget->metric].name,
-	                 is_change ? "changed by" : "is", value.text, margin,
-	                 result->verdict == VERDICT_EXCEEDED ? "over" : "within", limit.text,
-	                 result->verdict == VERDICT_UNPROVEN ? ", but a trace is incomplete"
-	                 : result->misses_processes          ? UNTRACED_CAVEAT
-	                                                     : "");
+	return xasprintf(
+		"%s %s %s%s, %s the limit of %s%s", metrics[budget->metric].name, is_change ? "changed by" : "is",
+		value.text, margin, result->verdict == VERDICT_EXCEEDED ? "over" : "within", limit.text,
+		result->verdict == VERDICT_UNPROVEN ? (result->misses_unchecked ? ", but not every process was checked"
+	                                                                        : ", but a trace is incomplete")
+		: result->misses_processes          ? UNTRACED_CAVEAT
+						    : "");
 }
 
 void budgets_add_findings(struct report *report)

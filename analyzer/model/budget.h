@@ -27,7 +27,9 @@ enum { BUDGET_CULPRITS = 5 };
 /* An absolute budget judges the newer side of a diff. For the others, value, limit and costs are increases. */
 struct budget_result {
 	enum budget_verdict verdict;
-	bool misses_processes; /* it is met, but only by the processes that could be traced */
+	bool misses_processes;       /* it is met, but only by the processes that could be traced */
+	bool misses_unchecked;       /* some processes had no leak check */
+	const char *unknown_because; /* NULL if the report knows the metric */
 	int64_t value, limit;
 	int64_t error;                            /* of the value, if it is an estimate */
 	struct culprit culprits[BUDGET_CULPRITS]; /* largest first; none unless it is exceeded */

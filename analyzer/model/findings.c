@@ -35,6 +35,8 @@ static const struct {
 	[FOUND_BAD_SUPPRESSION] = { "bad_suppression", FINDING_WARNING },
 	[FOUND_UNKNOWN_RUNTIME] = { "unknown_runtime", FINDING_WARNING },
 	[FOUND_WRAPPER] = { "wrapper", FINDING_NOTE },
+	[FOUND_NOT_CHECKED] = { "not_checked", FINDING_NOTE },
+	[FOUND_LEAK_CHECK] = { "leak_check", FINDING_NOTE },
 	[FOUND_MOMENT] = { "moment", FINDING_NOTE },
 	[FOUND_KERNEL_CALLS] = { "kernel_calls", FINDING_NOTE },
 	[FOUND_FILTERED] = { "filtered", FINDING_NOTE },
@@ -256,6 +258,7 @@ void findings_collect(struct report *report)
 		finding_add(report, FOUND_MOMENT, "The recording ended at %s, before --at.",
 		            format_duration(report->profile.duration_ms).text);
 	budgets_add_findings(report);
+	lost_add_findings(report);
 	hints_collect(report);
 	sort_by_importance(report);
 }

@@ -1,5 +1,6 @@
 /* Which growing sites are worth a finding, and its words. */
 #include "analyzer/model/internals.h"
+#include "common/protocol/affix.h"
 
 enum {
 	MAX_FINDINGS = 3,
@@ -48,8 +49,16 @@ static const char *where_it_grows(const struct report *report, const struct grow
 
 static const char *what_to_do(const struct report *report, const struct growth *growth)
 {
+	const struct holder *holder = growth->is_freed_at_end ? NULL : report_holder(report, growth->site);
+
 	if (growth->ledger != report->options.ledger)
 		return "These are mappings: see who should unmap them, with --ledger mapped.";
+	if (growth->site->costs.lost_bytes > growth->highest_bytes / 2)
+		return "These blocks are lost.";
+	if (holder)
+		return report_format(report, "%s%s. Remove what is no longer needed from there.",
+		                     starts_with(holder_words(report, holder, 0), "held") ? "It is " : "",
+		                     holder_words(report, holder, 1));
 	if (growth->is_freed_at_end)
 		return "It is freed only at the end: unless it is all needed until then, bound it.";
 	return "Free what is no longer needed, or bound what keeps it.";

@@ -1,5 +1,6 @@
 /* What the parts of the model share, and views do not see. */
 #pragma once
+#include "analyzer/model/holders.h"
 #include "analyzer/model/known_code.h"
 #include "analyzer/model/report.h"
 #include "analyzer/model/runtime_blocks.h"
@@ -68,6 +69,14 @@ struct report_internals {
 	uint32_t *rule_of_stack; /* suppressions.c: the pattern that matches it, plus 1; NULL if there are none */
 	struct runtime_knowledge runtime;
 	suppression_rules rules;
+
+	/* lost.c and holders.c */
+	const char *why_lost_is_unknown;
+	const struct leak_check **checks; /* by process: its last that was done, or else its last; NULL for none */
+	const char *unchecked;            /* a sentence about the processes that were not checked; NULL if all were */
+	struct idmap holder_of_site;
+	VEC(struct holder) holders;
+
 	bool any_from_xtrack;
 };
 
@@ -110,8 +119,9 @@ name_id derived_name(const struct report *report, name_id function, enum name_fo
 /* wrappers.c: fills wrapper_symbols and report.wrappers, given the anchors without them. */
 void wrappers_detect(struct report *report, const uint32_t *baseline_stacks);
 
-/* merge_stacks.c: returns the report's id for each of the other's stacks. The caller frees it. */
-uint32_t *merge_stacks(struct report *report, const struct catalog *other);
+/* merge_stacks.c: returns the report's id for each of the other's stacks, and gives its frames'. The caller frees both.
+ */
+uint32_t *merge_stacks(struct report *report, const struct catalog *other, uint32_t **frame_ids);
 
 /* merge.c */
 void merge_profile(struct report *report, const struct profile *other);
@@ -130,6 +140,10 @@ void sites_build(struct report *report);
 /* growth.c and growth_findings.c */
 void growth_measure(struct report *report);
 void growth_add_findings(struct report *report);
+
+/* lost.c: the first comes after the suppressions, and gives the ledgers their lost blocks. */
+void lost_measure(struct report *report);
+void lost_add_findings(struct report *report);
 
 /* advice.c: what could be allocated in fewer steps, or not at all. */
 void advice_add_findings(struct report *report);

@@ -25,6 +25,34 @@ static void import_snapshot(const struct translation *ids, const struct resident
 	vec_push(&ids->to->snapshots, snapshot);
 }
 
+static void import_leak_check(const struct translation *ids, struct leak_check check)
+{
+	struct leak_checks *to = &ids->to->leaks;
+
+	for (size_t i = 0; i < check.lost_count; i++) {
+		struct lost_row row = ids->from->leaks.lost.items[check.first_lost + i];
+
+		row.stack = ids->stacks[row.stack];
+		row.thread += ids->first_thread;
+		vec_push(&to->lost, row);
+	}
+	for (size_t i = 0; i < check.holder_count; i++) {
+		struct holder_row row = ids->from->leaks.holders.items[check.first_holder + i];
+
+		row.stack = ids->stacks[row.stack];
+		row.mapping_stack = ids->stacks[row.mapping_stack];
+		row.first_frame = ids->frames[row.first_frame];
+		row.last_frame = ids->frames[row.last_frame];
+		row.name = import_name(ids, row.name);
+		for (size_t step = 0; step < row.path_length; step++)
+			row.path[step] = ids->stacks[row.path[step]];
+		vec_push(&to->holders, row);
+	}
+	check.process += ids->first_process;
+	check.reason = import_name(ids, check.reason);
+	leak_checks_add(to, check);
+}
+
 static void import_run(const struct translation *ids)
 {
 	struct catalog *to = ids->to;
@@ -50,6 +78,14 @@ static void import_run(const struct translation *ids)
 	tunables_append(to, from, ids->first_process);
 	vec_for(snapshot, &from->snapshots)
 		import_snapshot(ids, snapshot);
+	/* Rows that belong to no check would count for the next. */
+	struct leak_check next;
+
+	leak_checks_place_next(&to->leaks, &next);
+	to->leaks.lost.count = next.first_lost;
+	to->leaks.holders.count = next.first_holder;
+	vec_for(check, &from->leaks.checks)
+		import_leak_check(ids, *check);
 	vec_for(original, &from->observations) {
 		struct observation seen = *original;
 
@@ -240,11 +276,11 @@ void merge_profile(struct report *report, const struct profile *other)
 	struct translation ids = {
 		.to = &sum->catalog,
 		.from = &other->catalog,
-		.stacks = merge_stacks(report, &other->catalog),
 		.first_process = sum->catalog.processes.count,
 		.first_thread = sum->catalog.threads.count,
 	};
 
+	ids.stacks = merge_stacks(report, &other->catalog, &ids.frames);
 	import_run(&ids);
 	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
 		add_ledger(&sum->ledgers[ledger], &other->ledgers[ledger], &ids);
@@ -261,5 +297,7 @@ void merge_profile(struct report *report, const struct profile *other)
 	sum->duration_ms = MAX(sum->duration_ms, other->duration_ms);
 	sum->from_heaptrack |= other->from_heaptrack;
 	sum->unfinished |= other->unfinished;
+	sum->splits_lost_row |= other->splits_lost_row;
 	free(ids.stacks);
+	free(ids.frames);
 }

@@ -87,10 +87,11 @@ static uint64_t node_identity(struct stack_node node)
 	return (uint64_t)node.parent << 32 | node.frame;
 }
 
-uint32_t *merge_stacks(struct report *report, const struct catalog *other)
+uint32_t *merge_stacks(struct report *report, const struct catalog *other, uint32_t **frame_ids)
 {
 	struct translation ids = { .to = &report->profile.catalog, .from = other };
-	AUTO_FREE uint32_t *modules = import_modules(report->internals, &ids), *frames = import_frames(&ids, modules);
+	AUTO_FREE uint32_t *modules = import_modules(report->internals, &ids);
+	const uint32_t *frames = *frame_ids = import_frames(&ids, modules);
 	uint32_t *stacks = xcalloc(other->stacks.count, sizeof(*stacks));
 	AUTO_IDMAP by_identity = { 0 };
 

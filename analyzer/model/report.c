@@ -15,7 +15,9 @@ const char *const site_change_names[] = { [SITE_KEPT] = "kept", [SITE_NEW] = "ne
 
 const char *report_why_unknown(const struct report *report, enum metric metric)
 {
-	return report->sampled && !metrics[metric].known_when_sampled ? "unknown in a sampled trace" : NULL;
+	if (report->sampled && !metrics[metric].known_when_sampled)
+		return "unknown in a sampled trace";
+	return metric == METRIC_LOST ? report->internals->why_lost_is_unknown : NULL;
 }
 
 int64_t report_error(double variance)
@@ -121,7 +123,9 @@ static void compute(struct report *report, bool may_read_modules)
 	if (report->is_diff)
 		short_names_complete(&report->profile, &report->baseline);
 
-	AUTO_FREE uint32_t *baseline_stacks = report->is_diff ? merge_stacks(report, &report->baseline.catalog) : NULL;
+	AUTO_FREE uint32_t *baseline_frames = NULL;
+	AUTO_FREE uint32_t *baseline_stacks =
+		report->is_diff ? merge_stacks(report, &report->baseline.catalog, &baseline_frames) : NULL;
 
 	report->internals->by_function |= report->is_diff;
 	if (report->options.ledger == LEDGER_HEAP)
@@ -134,12 +138,14 @@ static void compute(struct report *report, bool may_read_modules)
 		runtime_names_look_up(&report->internals->runtime.names, &report->profile.catalog);
 	runtime_blocks_prepare(report);
 	suppressions_apply(report, baseline_stacks);
+	lost_measure(report);
 	bound_unseen_totals(&report->profile);
 	bound_unseen_totals(&report->baseline);
 	take_totals(report);
 	rows_build(report, baseline_stacks);
 	sites_build(report);
 	growth_measure(report);
+	holders_find(report);
 	findings_collect(report);
 }
 
@@ -218,6 +224,8 @@ void report_destroy(struct report *report)
 		vec_for(twins, &internals->twins)
 			vec_free(twins);
 		vec_free(&internals->twins);
+		idmap_destroy(&internals->holder_of_site);
+		vec_free(&internals->holders);
 		idmap_destroy(&internals->site_by_key);
 		vec_free(&internals->all_sites);
 		suppression_rules_destroy(&internals->rules);

@@ -128,6 +128,12 @@ static inline bool report_knows(const struct report *report, enum metric metric)
 	return !report_why_unknown(report, metric);
 }
 
+/* Whether a metric that the report knows may still miss processes, as `lost` does those that were not checked. */
+bool report_is_partial(const struct report *report, enum metric metric);
+
+/* For a process of `profile`. */
+bool report_knows_in(const struct report *report, enum metric metric, const struct process *process);
+
 /* Takes over the text, and returns an equal one that lives as long as the report. */
 const char *report_keep(const struct report *report, char *text);
 #define report_format(report, ...) report_keep(report, xasprintf(__VA_ARGS__))

@@ -5,7 +5,7 @@
 struct translation {
 	struct catalog *to;
 	const struct catalog *from;
-	uint32_t *stacks;
+	uint32_t *stacks, *frames;
 	uint32_t first_process, first_thread;
 };
 

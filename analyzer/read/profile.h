@@ -70,7 +70,8 @@ struct profile {
 	uint64_t peak_rss_bytes;
 	uint64_t peak_pss_bytes; /* 0 if unknown */
 
-	bool ends_early; /* at the request's `at` */
+	bool splits_lost_row; /* a filter on time takes only some of a row of lost blocks, which cannot be told apart */
+	bool ends_early;      /* at the request's `at` */
 
 	/* The costs of all stacks of both ledgers, where those above are only a part and the trace has a summary. */
 	VEC(struct stack_costs) unfiltered_stacks;

@@ -152,6 +152,24 @@ static void replay_events(struct trace_reader *reader)
 	}
 }
 
+/* A filter goes by the block that was lost first. */
+static void filter_leak_checks(struct trace_reader *reader)
+{
+	struct selection *selection = &reader->selection;
+	struct catalog *catalog = &reader->profile->catalog;
+
+	vec_for(row, &catalog->leaks.lost) {
+		uint64_t first = row->first_ms / catalog->tick_ms, last = row->last_ms / catalog->tick_ms;
+
+		if (!selection_has_thread(selection, row->thread) || !selection_has_stack(selection, row->stack) ||
+		    !selection_has_size(selection, row->size) || !selection_has_marks(selection, row->marks_passed) ||
+		    last < selection->from_tick || first >= selection->to_tick)
+			row->direct = row->indirect = (struct block_sum){ 0 };
+		else if (!selection_has_tick(selection, first) || !selection_has_tick(selection, last))
+			reader->profile->splits_lost_row = true;
+	}
+}
+
 static void note_what_is_missing(const struct trace_reader *reader)
 {
 	struct profile *profile = reader->profile;
@@ -191,6 +209,7 @@ static bool read_packets(struct trace_reader *reader, const char *path, struct x
 		set_summary_aside(reader);
 		replay_events(reader);
 	}
+	filter_leak_checks(reader);
 	note_what_is_missing(reader);
 	return true;
 }

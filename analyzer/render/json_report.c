@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "analyzer/model/holders.h"
 #include "analyzer/render/formats.h"
 #include "common/base/json.h"
 
@@ -22,16 +23,22 @@ static void put_frame_members(struct json *json, const struct display_frame *fra
 	json_string(json, "module", frame->module);
 }
 
-static void put_cost_members(struct writer *writer, const struct costs *costs, const struct variances *variances)
+/* `process` is the one whose costs they are, or NULL. */
+static void put_cost_members(struct writer *writer, const struct costs *costs, const struct variances *variances,
+                             const struct process *process)
 {
 	struct json *json = &writer->json;
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (report_knows(writer->report, metric))
+		if (report_knows_in(writer->report, metric, process))
 			json_int(json, metrics[metric].json_key, costs->metric[metric]);
 		else
 			json_null(json, metrics[metric].json_key);
 	}
+	if (report_knows_in(writer->report, METRIC_LOST, process))
+		json_int(json, "lost_allocations", costs->lost_allocations);
+	else
+		json_null(json, "lost_allocations");
 	if (!writer->report->sampled || !variances)
 		return;
 	json_begin_line(json, "error");
@@ -50,12 +57,28 @@ static void put_stack(struct writer *writer, uint32_t row)
 	struct display_frame frame;
 
 	json_begin_object(json, NULL);
-	put_cost_members(writer, &report->rows[row].costs, report->sampled ? &report->row_variances[row] : NULL);
+	put_cost_members(writer, &report->rows[row].costs, report->sampled ? &report->row_variances[row] : NULL, NULL);
 	json_begin_array(json, "frames");
 	while (frame_walk_next(&walk, &frame)) {
 		json_begin_line(json, NULL);
 		put_frame_members(json, &frame);
 		json_bool(json, "inlined", frame.inlined);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static void put_holder(struct json *json, const struct holder *holder)
+{
+	json_begin_object(json, "held_by");
+	json_string(json, "kind", holder->kind);
+	json_string(json, "name", holder->name);
+	json_int(json, "bytes", holder->bytes);
+	json_begin_array(json, "through");
+	for (size_t i = 0; i < holder->between_count; i++) {
+		json_begin_line(json, NULL);
+		put_frame_members(json, &holder->between[i]->where);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -70,11 +93,13 @@ static void put_site_members(struct writer *writer, const struct site *site, enu
 	struct display_frame via;
 
 	put_frame_members(json, &site->where);
-	put_cost_members(writer, &site->costs, &site->variances);
+	put_cost_members(writer, &site->costs, &site->variances, NULL);
 	json_int(json, "leaked_allocations", site->costs.leaked_allocations);
 	json_int(json, "allocated_bytes", site->costs.allocated_bytes);
 	if (report_site_via(writer->report, site, stack_order, &via))
 		json_string(json, "via", via.function);
+	if (report_holder(writer->report, site))
+		put_holder(json, report_holder(writer->report, site));
 	if (twins.count > 0) {
 		json_begin_array(json, "twins");
 		vec_for(twin, &twins)
@@ -131,7 +156,7 @@ static const struct datum *put_datum(struct writer *writer, const struct datum *
 		put_site_members(writer, datum->site, (enum metric)datum->value);
 		break;
 	case DATUM_COSTS:
-		put_cost_members(writer, datum->costs, datum->variances);
+		put_cost_members(writer, datum->costs, datum->variances, datum->process);
 		break;
 	}
 	return datum + 1;

@@ -109,6 +109,8 @@ static void print_subject(struct text *text, const struct table *table, const st
 		indent(text, column);
 		print_detail(text, table, row);
 	}
+	if (row->note)
+		text_paragraph(text, STYLE_PLAIN, report_format(text->report, "%*s", column, ""), row->note);
 }
 
 static void print_entry(struct text *text, const struct table *table, const struct row *row, int figure_end)

@@ -31,7 +31,10 @@ static void add_budget_data(struct section *section, const struct budget *budget
 	data_text(section, "verdict", verdict_names[result->verdict]);
 	data_texts(section, "untraced", &section->report->untraced);
 	data_int(section, "limit", result->limit);
-	data_int(section, "value", result->value);
+	if (result->unknown_because)
+		data_text(section, "value", NULL);
+	else
+		data_int(section, "value", result->value);
 	if (result->error > 0)
 		data_int(section, "error", result->error);
 	data_begin(section, DATUM_ARRAY, "sites");

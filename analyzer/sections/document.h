@@ -48,6 +48,7 @@ struct row {
 	struct cell *cells;          /* one for each column, in child rows too */
 	const char *tag;             /* "new" or "vanished"; may be NULL */
 	const char *detail;          /* a line that says more; may be NULL */
+	const char *note;            /* another, which may be long; may be NULL */
 	const struct filter *filter; /* selects this row's blocks; may be NULL */
 	row_list children;           /* parts of this row, such as its call paths */
 };
@@ -121,6 +122,7 @@ struct datum {
 		const struct costs *costs;
 	};
 	const struct variances *variances; /* of `costs`; may be NULL */
+	const struct process *process;     /* whose they are; may be NULL */
 };
 
 struct section {

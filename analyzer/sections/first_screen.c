@@ -112,6 +112,8 @@ static const char *all_clear(const struct report *report)
 	}
 	if (report->is_diff)
 		return NULL;
+	if (report->totals.leaked_bytes > 0 && report_knows(report, METRIC_LOST))
+		return "Nothing looks wrong: what leaked is still reachable, and no growth or waste stands out.";
 	return report->totals.leaked_bytes == 0
 	               ? "Nothing looks wrong: nothing leaked, and no growth or waste stands out."
 	               : "Nothing looks wrong: no growth or waste stands out. \"Leaked\" is what was live at the end.";

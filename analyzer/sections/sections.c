@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-section_builder build_totals, build_findings, build_largest_sites, build_hints; /* first_screen.c */
-section_builder build_budgets;                                                  /* budgets.c */
-section_builder build_ranked, build_site_counts, build_growing, build_mappings; /* sites.c */
-section_builder build_processes, build_threads, build_sizes, build_lifetimes;   /* tables.c */
-section_builder build_site_lifetimes, build_suppressions;                       /* tables.c */
-section_builder build_kernel, build_resident, build_tunables;                   /* each in its own file */
+section_builder build_totals, build_findings, build_largest_sites, build_hints;             /* first_screen.c */
+section_builder build_budgets;                                                              /* budgets.c */
+section_builder build_ranked, build_lost, build_site_counts, build_growing, build_mappings; /* sites.c */
+section_builder build_processes, build_threads, build_sizes, build_lifetimes;               /* tables.c */
+section_builder build_site_lifetimes, build_suppressions;                                   /* tables.c */
+section_builder build_kernel, build_resident, build_tunables;                               /* each in its own file */
 
 /* Sites by one of their costs, under heaptrack_print's kind of flag. */
 #define RANKING(name, short_name, words)                                                                               \
@@ -24,6 +24,8 @@ const struct section_type section_types[] = {
 	{ "budgets", "Budgets", "BUDGETS", build_budgets, .place = PLACE_LEAD, .json_order = 4 },
 	{ "processes", "Processes", "PROCESSES", build_processes, .json_order = 2 },
 	{ "threads", "Threads", "THREADS", build_threads, .flag = "threads", .help = "costs by thread" },
+	{ "lost", "Lost", "LOST MEMORY", build_lost,
+	  .metric = METRIC_LOST, RANKING("print-lost", 0, "sites by bytes that nothing points to") },
 	{ "allocations", "Allocations", "MOST CALLS TO ALLOCATION FUNCTIONS", build_ranked,
 	  .metric = METRIC_ALLOCATIONS, RANKING("print-allocators", 'a', "sites by calls") },
 	{ "peak", "Peak", "PEAK MEMORY CONSUMERS", build_ranked,
@@ -96,6 +98,9 @@ static const char *overall_verdict(const struct report *report, const budget_lis
 			return ": budget exceeded";
 	if (!report->complete)
 		return ": incomplete";
+	vec_for(budget, budgets)
+		if (budget_judge(budget, report).verdict == VERDICT_UNPROVEN)
+			return ": budget unproven";
 	if (budgets->count == 0)
 		return "";
 	return report->untraced.count > 0 ? ": budgets met" UNTRACED_CAVEAT : ": budgets met";

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyzer/model/breakdown.h"
+#include "analyzer/model/holders.h"
 #include "analyzer/model/paths.h"
 #include "analyzer/sections/cost_table.h"
 #include "analyzer/sections/sections.h"
@@ -32,6 +33,11 @@ static const char *describe_other_costs(struct section *section, const struct co
 		return section_format(section, "%s allocated, %s held at the peak",
 		                      format_cost(report, METRIC_PEAK, costs->allocated_bytes).text,
 		                      format_cost(report, METRIC_PEAK, costs->peak_bytes).text);
+	if (metric == METRIC_LOST)
+		return section_format(
+			section, "%s block%s%s", format_cost(report, METRIC_ALLOCATIONS, costs->lost_allocations).text,
+			plural(costs->lost_allocations),
+			costs->lost_bytes > costs->leaked_bytes ? ", with those that only its own point to" : "");
 	if (report->is_diff && costs->allocations == 0 && costs->leaked_allocations == 0)
 		return "in as many calls as before";
 	if (metric == METRIC_LEAKED)
@@ -108,6 +114,14 @@ static void add_paths(struct section *section, struct table *table, struct row *
 	vec_free(&paths.heaviest);
 }
 
+static void add_holder(struct section *section, struct row *row, const struct site *site)
+{
+	const struct holder *holder = report_holder(section->report, site);
+
+	if (holder)
+		row->note = holder_words(section->report, holder, section->options->is_brief ? 1 : LIMIT_HOLDER_PATH);
+}
+
 static void add_site(struct section *section, struct table *table, const struct site *site)
 {
 	struct row *row = add_cost_row(section, table, site_row_id(site), SITE_CELL(site), section->type->metric,
@@ -121,6 +135,8 @@ static void add_site(struct section *section, struct table *table, const struct 
 			report_fitted_name(
 				section->report, report_brief_name(section->report, via.function_id),
 				MAX(DETAIL_COLUMNS - MIN(strlen(row->detail), DETAIL_COLUMNS), MIN_VIA_COLUMNS)));
+	if (section->type->metric == METRIC_LEAKED)
+		add_holder(section, row, site);
 	if (site->change != SITE_KEPT)
 		row->tag = site_change_names[site->change];
 	if (site->runtime_use)
@@ -194,6 +210,19 @@ void build_ranked(struct section *section)
 		sum_up_others(section, table, &best);
 }
 
+/* The totals say when there is none, and a finding why that is not known. */
+void build_lost(struct section *section)
+{
+	AUTO_FREE ranking any = report_top_sites(section->report, METRIC_LOST, 1);
+
+	if (any.count > 0) {
+		build_ranked(section);
+	} else {
+		data_begin(section, DATUM_ARRAY, section->type->key);
+		data_end(section);
+	}
+}
+
 void build_site_counts(struct section *section)
 {
 	data_begin(section, DATUM_LINE, "site_counts");
@@ -202,7 +231,10 @@ void build_site_counts(struct section *section)
 
 		vec_for(site, &section->report->sites)
 			count += (*site)->costs.metric[metric] != 0;
-		data_uint(section, metrics[metric].name, count);
+		if (metric == METRIC_LOST && !report_knows(section->report, metric))
+			data_text(section, metrics[metric].name, NULL);
+		else
+			data_uint(section, metrics[metric].name, count);
 	}
 	data_end(section);
 }
@@ -217,6 +249,8 @@ static void add_growth(struct section *section, struct table *table, const struc
 	                          rate, series, TEXT_CELL(growth->ledger == LEDGER_HEAP ? "heap" : "mapped"),
 	                          FIGURE_CELL(CELL_COUNT, growth->process_count));
 
+	if (growth->ledger == LEDGER_HEAP)
+		add_holder(section, row, growth->site);
 	row->tag = growth->ledger == report->options.ledger ? NULL : "mapped";
 	row->detail = section_format(section, "up to %s, and %s at the end", format_bytes(growth->highest_bytes).text,
 	                             format_bytes(growth->live_bytes[growth->length - 1]).text);

@@ -10,9 +10,10 @@ static void add_owner_table(struct section *section, const owner_list *owners, s
 	AUTO_FREE ranking shown = top_owners(
 		owners, threads || !section->options->entry_limit ? limit : 2 * section->options->entry_limit);
 	struct table *table = add_table(section, LAYOUT_GRID, NULL);
+	enum metric shown_metrics = section->report->totals.lost_allocations != 0 ? METRIC_COUNT : METRIC_LOST;
 
 	add_column(table, threads ? "tid" : "pid", NULL);
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (enum metric metric = 0; metric < shown_metrics; metric++)
 		add_column(table,
 		           metric != METRIC_PEAK ? metrics[metric].name
 		           : threads             ? "at peak"
@@ -28,8 +29,10 @@ static void add_owner_table(struct section *section, const owner_list *owners, s
 			add_row(table, NULL, *index, FIGURE_CELL(CELL_NUMBER, threads ? owner->tid : process->pid));
 		struct cell *cell = &row->cells[1];
 
-		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-			*cell++ = cost_cell(section->report, metric, owner->costs.metric[metric]);
+		for (enum metric metric = 0; metric < shown_metrics; metric++, cell++) {
+			*cell = cost_cell(section->report, metric, owner->costs.metric[metric]);
+			cell->is_unknown = !report_knows_in(section->report, metric, process);
+		}
 		*cell++ = threads ? FIGURE_CELL(CELL_NUMBER, process->pid)
 		                  : TEXT_CELL(section_format(section, "%s", process_ending_text(process).text));
 		*cell = NAME_CELL(owner->title);
@@ -63,7 +66,7 @@ static void add_owners(struct section *section, bool threads)
 		if (!threads)
 			data_text(section, "ended",
 			          section_format(section, "%s", process_ending_text(owner->process).text));
-		add_datum(section, DATUM_COSTS, .costs = &owner->costs);
+		add_datum(section, DATUM_COSTS, .costs = &owner->costs, .process = owner->process);
 		data_end(section);
 	}
 	data_end(section);

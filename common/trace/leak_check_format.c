@@ -6,8 +6,9 @@ enum { FLAG_FINAL = 1 };
 
 void lost_row_write(buffer *out, const struct lost_row *row)
 {
-	buffer_numbers(out, row->stack, row->thread, row->marks_passed, row->size, row->first_ms, row->last_ms - row->first_ms,
-	               row->direct.bytes, row->direct.blocks, row->indirect.bytes, row->indirect.blocks);
+	buffer_numbers(out, row->stack, row->thread, row->marks_passed, row->size, row->first_ms,
+	               row->last_ms - row->first_ms, row->direct.bytes, row->direct.blocks, row->indirect.bytes,
+	               row->indirect.blocks);
 }
 
 void holder_row_write(buffer *out, const struct holder_row *row)
@@ -20,9 +21,9 @@ void holder_row_write(buffer *out, const struct holder_row *row)
 
 void leak_check_write(buffer *out, const struct leak_check *check)
 {
-	buffer_numbers(out, check->process, check->time_ms, check->pause_us,
-	               check->is_final ? FLAG_FINAL : 0, check->outcome,
-	               check->reason, check->live.bytes, check->live.blocks, check->lost_count, check->holder_count);
+	buffer_numbers(out, check->process, check->time_ms, check->pause_us, check->is_final ? FLAG_FINAL : 0,
+	               check->outcome, check->reason, check->live.bytes, check->live.blocks, check->lost_count,
+	               check->holder_count);
 }
 
 static struct block_sum read_sum(struct cursor *in)
@@ -84,13 +85,13 @@ static bool take_from(struct block_sum *left, struct block_sum part)
 /* No block counts twice, so no sum over the rows of a check can overflow. */
 static bool rows_fit(const struct catalog *catalog, const struct leak_check *check)
 {
-	struct block_sum left = check->live, left_elsewhere = check->live;
+	struct block_sum left = check->live;
 
 	for (size_t i = 0; i < check->lost_count; i++) {
 		const struct lost_row *row = &catalog->leaks.lost.items[check->first_lost + i];
 
 		if (catalog->threads.items[row->thread].process != check->process || !take_from(&left, row->direct) ||
-		    !take_from(&left, row->indirect) || !take_from(&left_elsewhere, row->elsewhere))
+		    !take_from(&left, row->indirect))
 			return false;
 	}
 	for (size_t i = 0; i < check->holder_count; i++)

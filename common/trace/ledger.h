@@ -89,6 +89,7 @@ static inline void costs_add(struct costs *sum, const struct costs *more, int si
 	for (int metric = 0; metric < METRIC_COUNT; metric++)
 		sum->metric[metric] = (int64_t)(sum->metric[metric] + more->metric[metric] * factor);
 	sum->leaked_allocations = (int64_t)(sum->leaked_allocations + more->leaked_allocations * factor);
+	sum->lost_allocations = (int64_t)(sum->lost_allocations + more->lost_allocations * factor);
 	sum->allocated_bytes = (int64_t)(sum->allocated_bytes + more->allocated_bytes * factor);
 }
 

@@ -44,10 +44,22 @@ const struct metric_info metrics[METRIC_COUNT] = {
 		.unit = UNIT_BYTES,
 		.known_when_sampled = true,
 	},
+	[METRIC_LOST] = {
+		.name = "lost",
+		.json_key = "lost_bytes",
+		.title = "Lost",
+		.short_title = "Lost",
+		.after_figure = "lost",
+		.meaning = "Leaked bytes that no pointer leads to",
+		.pprof_type = "lost_space",
+		.unit = UNIT_BYTES,
+	},
 };
 
-const enum metric metrics_in_report_order[] = { METRIC_ALLOCATIONS, METRIC_PEAK, METRIC_LEAKED, METRIC_TEMPORARY };
-const enum metric metrics_in_column_order[] = { METRIC_PEAK, METRIC_LEAKED, METRIC_ALLOCATIONS, METRIC_TEMPORARY };
+const enum metric metrics_in_report_order[] = { METRIC_ALLOCATIONS, METRIC_PEAK, METRIC_LEAKED, METRIC_TEMPORARY,
+	                                        METRIC_LOST };
+const enum metric metrics_in_column_order[] = { METRIC_PEAK, METRIC_LEAKED, METRIC_LOST, METRIC_ALLOCATIONS,
+	                                        METRIC_TEMPORARY };
 
 _Static_assert(LENGTH(metrics_in_report_order) == METRIC_COUNT && LENGTH(metrics_in_column_order) == METRIC_COUNT,
                "each order lists every metric");

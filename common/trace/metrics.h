@@ -2,20 +2,20 @@
 #pragma once
 #include "common/base/units.h"
 
-enum metric { METRIC_ALLOCATIONS, METRIC_TEMPORARY, METRIC_PEAK, METRIC_LEAKED, METRIC_COUNT };
+enum metric { METRIC_ALLOCATIONS, METRIC_TEMPORARY, METRIC_PEAK, METRIC_LEAKED, METRIC_LOST, METRIC_COUNT };
 
 /* For help texts and messages, which need a literal. A test compares it with the table. */
-#define METRIC_NAMES "allocations, temporary, peak or leaked"
+#define METRIC_NAMES "allocations, temporary, peak, leaked or lost"
 
 /* Signed, so that the same type holds differences. In a sampled heap they are estimates. An unknown metric is 0. */
 struct costs {
 	union {
 		struct {
-			int64_t allocations, temporary, peak_bytes, leaked_bytes; /* in the order of enum metric */
+			int64_t allocations, temporary, peak_bytes, leaked_bytes, lost_bytes; /* as in enum metric */
 		};
 		int64_t metric[METRIC_COUNT];
 	};
-	int64_t leaked_allocations, allocated_bytes;
+	int64_t leaked_allocations, allocated_bytes, lost_allocations;
 };
 
 static inline bool has_any_metric(const struct costs *costs)

@@ -12,11 +12,21 @@ static struct list_column metric_column(const struct app *app, enum metric metri
 		                     .is_unknown = cost.is_unknown };
 }
 
+bool is_worth_showing(const struct app *app, enum metric metric)
+{
+	const struct report *report = app_report(app);
+
+	return metric != METRIC_LOST || metric == app->metric || report->totals.lost_allocations != 0 ||
+	       report->totals_before.lost_allocations != 0;
+}
+
 void add_cost_columns(const struct app *app, struct list *list, bool with_self)
 {
 	for (int i = 0; i < METRIC_COUNT; i++) {
 		struct list_column column = metric_column(app, metrics_in_column_order[i]);
 
+		if (!is_worth_showing(app, metrics_in_column_order[i]))
+			continue;
 		column.spare = metrics_in_column_order[i] == app->metric ? 0 : i + 1;
 		list_add_column(list, column);
 	}

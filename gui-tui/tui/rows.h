@@ -2,7 +2,10 @@
 #pragma once
 #include "gui-tui/tui/app.h"
 
-/* One for each metric. `with_self` adds what a function allocates itself. */
+/* Most programs lose nothing, and the room is short. */
+bool is_worth_showing(const struct app *app, enum metric metric);
+
+/* One for each such metric. `with_self` adds what a function allocates itself. */
 void add_cost_columns(const struct app *app, struct list *list, bool with_self);
 void add_growth_column(struct list *list);
 void add_code_columns(struct list *list, const char *name_title);

@@ -202,5 +202,6 @@ int item_draw(const struct report *report, const struct item *item, struct rect 
 		return y + 1;
 	rect_take_left(&area,
 	               vec_last(&item->grid->columns)->index == 0 ? item->grid->columns.items[0].width + GAP : GAP);
-	return y + 1 + paint_paragraph(area, y + 1, ink(INK_FAINT), item->row->detail);
+	y += 1 + paint_paragraph(area, y + 1, ink(INK_FAINT), item->row->detail);
+	return item->row->note ? y + paint_paragraph(area, y, ink(INK_PLAIN), item->row->note) : y;
 }

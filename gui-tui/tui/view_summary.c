@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analyzer/model/holders.h"
 #include "gui-tui/tui/plot.h"
 #include "gui-tui/tui/rows.h"
 
@@ -84,15 +85,17 @@ static const char *tile_title(const struct app *app, enum metric metric)
 static void draw_totals(const struct app *app, struct rect area)
 {
 	const struct report *report = app_report(app);
-	int width = MIN(MAX(area.width / (METRIC_COUNT + 2), MIN_TILE_WIDTH), MAX_TILE_WIDTH);
+	int width = MIN(MAX(area.width / (METRIC_COUNT + 1 + is_worth_showing(app, METRIC_LOST)), MIN_TILE_WIDTH),
+	                MAX_TILE_WIDTH);
 	struct cell rss = { CELL_BYTES, .is_change = report->is_diff, .is_unknown = !report->profile.peak_rss_bytes,
 		            .value = report->peak_rss_bytes };
 
 	for (int i = 0; i < METRIC_COUNT; i++) {
 		enum metric metric = metrics_in_column_order[i];
 
-		draw_figure(&area, width, tile_title(app, metric),
-		            cost_cell(report, metric, report->totals.metric[metric]));
+		if (is_worth_showing(app, metric))
+			draw_figure(&area, width, tile_title(app, metric),
+			            cost_cell(report, metric, report->totals.metric[metric]));
 	}
 	draw_figure(&area, width, "Peak RSS", rss);
 	draw_tile(&area, width, "Duration", ink(INK_PLAIN), format_duration(report->profile.duration_ms).text);
@@ -157,6 +160,7 @@ static void draw(struct app *app, struct view *view, struct rect area)
 {
 	const struct chart *chart = &app->snapshot->charts[CHART_CONSUMED];
 	const struct list_row *row = list_selection(&view->list);
+	const struct holder *holder = row ? report_holder(app_report(app), row->site) : NULL;
 	struct plot plot = plot_of(app_report(app), chart, CHART_CONSUMED);
 	int list_height = MIN((int)view->list.rows.count + 1, MAX(area.height / 2 - 2, MIN_LIST_ROWS));
 
@@ -169,6 +173,12 @@ static void draw(struct app *app, struct view *view, struct rect area)
 	plot.selected_band = row ? band_of(chart, row->site) : NULL;
 	if (plot_rows >= MIN_PLOT_ROWS)
 		draw_plot(app, &plot, rect_take_top(&area, plot_rows));
+	if (holder && area.height > MIN_LIST_ROWS) {
+		struct pen pen = pen_at(rect_take_bottom(&area, 1), 0);
+
+		pen_print(&pen, ink(INK_FAINT), " %s: %s", row->name,
+		          holder_words(app_report(app), holder, LIMIT_HOLDER_PATH));
+	}
 	list_draw(&view->list, area, app->search, true);
 }
 

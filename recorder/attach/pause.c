@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/idmap.h"
 #include "common/base/procfs.h"
 #include "common/base/thread.h"
 #include "common/base/units.h"
@@ -91,7 +92,8 @@ static bool await_stop(struct attempt *attempt, struct held_thread *thread)
 			return true;
 		usleep(POLL_US);
 	}
-	thread->is_stopped = event.si_pid != 0 && event.si_code == CLD_TRAPPED && registers_get(thread->tid, &registers);
+	thread->is_stopped =
+		event.si_pid != 0 && event.si_code == CLD_TRAPPED && registers_get(thread->tid, &registers);
 	if (!thread->is_stopped)
 		return true;
 	thread->pending_signal = event.si_status < NSIG ? event.si_status : 0;
@@ -113,7 +115,8 @@ static bool stop_new_threads(struct attempt *attempt, const target_threads *thre
 		if (ptrace(PTRACE_SEIZE, thread->tid, NULL, NULL) == 0) {
 			ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
 			vec_push(&attempt->held,
-			         (struct held_thread){ thread->tid, .has_timeout = thread->disturbance == DISTURBS_TIMEOUT });
+			         (struct held_thread){ thread->tid,
+			                               .has_timeout = thread->disturbance == DISTURBS_TIMEOUT });
 		} else if (errno != ESRCH) {
 			/* A thread that is exiting gives EPERM too. */
 			is_permitted = retry_later(attempt, "ptrace is not permitted, and its threads must be stopped");
@@ -140,7 +143,8 @@ static bool stop_all(struct attempt *attempt)
 		threads.count = tids.count = 0;
 		procfs_list_threads(attempt->target.pid, &tids);
 		vec_for(tid, &tids)
-			if (!idmap_get(&attempt->seen_tids, *tid) && procfs_read_stat(attempt->target.pid, *tid).state != 'Z')
+			if (!idmap_get(&attempt->seen_tids, *tid) &&
+			    procfs_read_stat(attempt->target.pid, *tid).state != 'Z')
 				vec_push(&threads, (struct target_thread){ .tid = *tid });
 	}
 	return true;

@@ -3,13 +3,15 @@
 #include "recorder/leaks/holders.h"
 #include "recorder/leaks/pointer_graph.h"
 
+struct reached_block {
+	uint32_t block, chain;
+};
+
 struct marking {
 	struct pointer_graph *graph;
 	struct holders holders;
 	uint8_t *states; /* by block */
-	VEC(struct reached_block {
-		uint32_t block, chain;
-	}) queue;
+	VEC(struct reached_block) queue;
 	size_t queue_head;
 	uint32_t chain;          /* of the blocks that are being reached */
 	const struct root *root; /* that is being scanned */
@@ -18,7 +20,8 @@ struct marking {
 void marking_init(struct marking *marking, struct pointer_graph *graph);
 void marking_destroy(struct marking *marking);
 
-/* Breadth first, so that each block gets a shortest chain. Globals come first, as they have the fewest stale pointers. */
+/* Breadth first, so that each block gets a shortest chain. Globals come first, as they have the fewest stale pointers.
+ */
 void marking_follow_roots(struct marking *marking, const struct root *roots, size_t count);
 
 /* Makes a block a root, with no holder. */

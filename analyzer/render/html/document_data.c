@@ -64,7 +64,8 @@ static void write_rows(struct page_data *page, const struct table *table, const 
 				write_cell(page, &row->cells[column]);
 		json_end_array(&page->json);
 		page_string(page, "tag", row->tag);
-		page_string(page, "detail", row->detail);
+		page_string(page, "detail",
+		            row->note ? report_format(page->report, "%s; %s", row->detail, row->note) : row->detail);
 		write_rows(page, table, &row->children, title);
 		json_end_object(&page->json);
 	}

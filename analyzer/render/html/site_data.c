@@ -1,4 +1,5 @@
 /* The table of sites, with their largest call paths. */
+#include "analyzer/model/holders.h"
 #include "analyzer/render/html/page_data.h"
 
 enum { SITES_PER_METRIC = 600, AMPLE_FRAMES = 120000, AMPLE_PATHS = 6, INNER_FRAMES = 64 };
@@ -114,10 +115,13 @@ static void write_paths(struct site_writer *writer, const struct site *site)
 static void write_site(struct site_writer *writer, const struct site *site)
 {
 	struct page_data *page = writer->page;
+	const struct holder *holder = report_holder(page->report, site);
 
 	json_begin_object(&page->json, NULL);
 	json_uint(&page->json, "frame", page_frame(page, &site->where));
 	page_cost_members(page, &site->costs, &site->before, &site->variances);
+	if (holder)
+		page_string(page, "holder", holder_words(page->report, holder, LIMIT_HOLDER_PATH));
 	json_int(&page->json, "growth", site->growth_bytes_per_s);
 	if (site->change != SITE_KEPT)
 		json_string(&page->json, "change", site_change_names[site->change]);

@@ -34,7 +34,7 @@
 /**
  * `growth` is in bytes per second. `paths` are the largest of its `pathCount` call paths.
  * @typedef {Costed & {frame: number, growth: number, change?: "new" | "vanished", pathCount: number,
- *     paths: CallPath[]}} Site
+ *     holder?: string, paths: CallPath[]}} Site
  */
 
 /** @typedef {[timeMs: number, total: number, highest: number, rss: number, baseline: number]} ChartPoint */

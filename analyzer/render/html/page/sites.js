@@ -122,6 +122,7 @@ function siteDetails(site, metric, flame) {
 	const count = plural(site.pathCount, data.run.isDiff ? "changed call path" : "call path");
 	return el("div", { class: "paths" },
 		el("p", { class: "remark" }, fullPlace(frame)),
+		site.holder && el("p", { class: "prose" }, `${capitalised(site.holder)}.`),
 		...paths.map((path, index) => el("details", { open: index === 0 && "" },
 			el("summary", {}, ...costs(path), el("span", { class: "remark" }, ...pathLabel(path, paths))),
 			backtrace(path))),
