@@ -13,12 +13,21 @@
 enum {
 	MAX_GUARD_BYTES = 1 << 20,
 	MAX_HEADERS_BYTES = 2048,
-	DESCRIPTOR_BYTES = 4096,  /* at least glibc's struct pthread, which ends a thread's stack */
+	DESCRIPTOR_BYTES = 4096,      /* at least glibc's struct pthread, which ends a thread's stack */
 	SPECIFIC_VALUES_BYTES = 2304, /* how far into it thread-specific values may lie */
 };
 
 /* In the order in which they override each other. */
-enum layer { LAYER_MAPPING, LAYER_HEAP, LAYER_MODULE, LAYER_OWN_MAPPING, LAYER_STACK, LAYER_TLS, LAYER_UNUSED, LAYER_COUNT };
+enum layer {
+	LAYER_MAPPING,
+	LAYER_HEAP,
+	LAYER_MODULE,
+	LAYER_OWN_MAPPING,
+	LAYER_STACK,
+	LAYER_TLS,
+	LAYER_UNUSED,
+	LAYER_COUNT
+};
 
 /* HOLDER_UNKNOWN: no root. */
 typedef VEC(struct root) claim_list;
@@ -57,15 +66,14 @@ static void claim_heap(struct survey *survey, uint64_t start, uint64_t end)
 	      (struct root){ { start, end }, .kind = survey->knows_all_blocks ? HOLDER_UNKNOWN : HOLDER_OLDER_BLOCK });
 }
 
-/* Neither keeps a pointer for the program. */
-static bool is_shim_or_allocator(const struct survey *survey, const char *file)
+bool is_allocator_library(const struct process_stream *stream, const char *file)
 {
-	const struct catalog *catalog = &survey->stream->recording->catalog;
-	const char *allocator = basename(catalog_text(catalog, catalog->processes.items[survey->stream->process].allocator));
+	const struct catalog *catalog = &stream->recording->catalog;
+	const char *allocator = basename(catalog_text(catalog, catalog->processes.items[stream->process].allocator));
 
-	return starts_with(file, "libxtrack_preload.") ||
-	       (starts_with(allocator, "lib") && strstr(allocator, "malloc") &&
-	        strncmp(file, allocator, strcspn(allocator, ".") + 1) == 0);
+	/* The file may be named through a link, with less of its version. */
+	return starts_with(allocator, "lib") && strstr(allocator, "malloc") &&
+	       strncmp(file, allocator, strcspn(allocator, ".") + 1) == 0;
 }
 
 static void claim_module(struct survey *survey, const struct procfs_mapping *first)
@@ -75,6 +83,7 @@ static void claim_module(struct survey *survey, const struct procfs_mapping *fir
 		char bytes[MAX_HEADERS_BYTES];
 	} start;
 	const char *file = basename(first->path);
+	bool is_programs = !starts_with(file, "libxtrack_preload.") && !is_allocator_library(survey->stream, file);
 	uint64_t bias = 0;
 	bool has_bias = false;
 
@@ -82,7 +91,8 @@ static void claim_module(struct survey *survey, const struct procfs_mapping *fir
 	for (size_t i = 0; memcmp(start.bytes, ELFMAG, SELFMAG) == 0 && i < start.header.e_phnum; i++) {
 		ElfW(Phdr) segment;
 
-		if (start.header.e_phoff >= sizeof(start) || start.header.e_phoff + (i + 1) * sizeof(segment) > sizeof(start))
+		if (start.header.e_phoff >= sizeof(start) ||
+		    start.header.e_phoff + (i + 1) * sizeof(segment) > sizeof(start))
 			break;
 		memcpy(&segment, start.bytes + start.header.e_phoff + i * sizeof(segment), sizeof(segment));
 		if (segment.p_type == PT_TLS)
@@ -94,10 +104,11 @@ static void claim_module(struct survey *survey, const struct procfs_mapping *fir
 		if (segment.p_flags & PF_W)
 			claim(survey, LAYER_MODULE,
 			      (struct root){ { bias + segment.p_vaddr, bias + segment.p_vaddr + segment.p_memsz },
-			                     .kind = is_shim_or_allocator(survey, file) ? HOLDER_UNKNOWN : HOLDER_GLOBAL,
+			                     .kind = is_programs ? HOLDER_GLOBAL : HOLDER_UNKNOWN,
 			                     .name = names_intern(survey->names, file),
 			                     .module_bias = bias,
-			                     .is_libcs = starts_with(file, "libc.so") || starts_with(file, "libc-2.") });
+			                     .is_libcs =
+			                             starts_with(file, "libc.so") || starts_with(file, "libc-2.") });
 	}
 }
 
@@ -111,7 +122,8 @@ static bool may_hold_pointers(const struct procfs_mapping *mapping)
 	     !starts_with(path, "/dev/hugepages/")))
 		return false;
 	return mapping->bytes[SMAPS_ANONYMOUS] + mapping->bytes[SMAPS_SWAP] + mapping->bytes[SMAPS_PRIVATE_HUGETLB] +
-	                       mapping->bytes[SMAPS_SHARED_HUGETLB] > 0 ||
+	                       mapping->bytes[SMAPS_SHARED_HUGETLB] >
+	               0 ||
 	       (mapping->permissions[1] == 'w' && mapping->permissions[3] == 's' && mapping->bytes[SMAPS_RSS] > 0);
 }
 
@@ -123,13 +135,15 @@ static void claim_mapping(struct survey *survey, const struct procfs_mapping *ma
 	struct thread_heap_header header;
 
 	claim(survey, LAYER_MAPPING,
-	      (struct root){ range, .kind = HOLDER_MAPPING, .name = names_intern(survey->names, basename(mapping->path)) });
+	      (struct root){ range, .kind = HOLDER_MAPPING,
+	                     .name = names_intern(survey->names, basename(mapping->path)) });
 	if (strcmp(mapping->path, "[heap]") == 0)
 		claim_heap(survey, range.start, range.end);
 	else if (strcmp(mapping->path, "[stack]") == 0 || (follows_guard && mapping->inode == 0))
 		vec_push(&survey->stacks, (struct stack_mapping){ range, strcmp(mapping->path, "[stack]") == 0 });
-	for (uint64_t at = range.start; glibc_malloc && mapping->inode == 0 && at < range.end &&
-	                                at % THREAD_HEAP_BYTES == 0 && thread_heap_read(survey->memory->fd, at, &header);
+	for (uint64_t at = range.start;
+	     glibc_malloc && mapping->inode == 0 && at < range.end && at % THREAD_HEAP_BYTES == 0 &&
+	     thread_heap_read(survey->memory->fd, at, &header);
 	     at += THREAD_HEAP_BYTES)
 		claim_heap(survey, at, at + header.writable_size);
 }
@@ -163,7 +177,8 @@ static bool claim_mappings(struct survey *survey)
 			first.inode = 0;
 		}
 		if (may_hold_pointers(&mapping))
-			claim_mapping(survey, &mapping, mapping.start == guard_end || starts_with_guard(survey, &mapping));
+			claim_mapping(survey, &mapping,
+			              mapping.start == guard_end || starts_with_guard(survey, &mapping));
 		if (strcmp(mapping.permissions, "---p") == 0 && mapping.end - mapping.start <= MAX_GUARD_BYTES)
 			guard_end = mapping.end;
 	}
@@ -239,7 +254,8 @@ static void claim_threads(struct survey *survey)
 		uint64_t start = pointer - MIN(pointer, survey->tls_bytes);
 
 		claim(survey, LAYER_TLS,
-		      (struct root){ { start, pointer + SPECIFIC_VALUES_BYTES }, .kind = HOLDER_TLS, .tid = thread->tid });
+		      (struct root){
+			      { start, pointer + SPECIFIC_VALUES_BYTES }, .kind = HOLDER_TLS, .tid = thread->tid });
 	}
 }
 
@@ -270,7 +286,8 @@ static void settle_claims(const struct survey *survey, struct roots *roots)
 	/* Memory in which a block was freed lately is part of no older one. After a pause it may be of a newer one. */
 	vec_for(freed, &survey->stream->recent_frees)
 		for (size_t cell = vec_count_up_to(&bounds, freed->start) - 1;
-		     !survey->stream->has_paused && freed->start < freed->end && bounds.items[cell] < freed->end; cell++)
+		     !survey->stream->has_paused && freed->start < freed->end && bounds.items[cell] < freed->end;
+		     cell++)
 			cells[cell] = cells[cell] && cells[cell]->kind == HOLDER_OLDER_BLOCK ? NULL : cells[cell];
 	for (size_t cell = 0; cell + 1 < bounds.count; cell++) {
 		if (!cells[cell] || cells[cell]->kind == HOLDER_UNKNOWN || bounds.items[cell] == bounds.items[cell + 1])
@@ -292,7 +309,8 @@ bool roots_find(struct roots *roots, const struct process_stream *stream, const 
 	claim_threads(&survey);
 	settle_claims(&survey, roots);
 	vec_for(thread, threads)
-		vec_push(&roots->all, (struct root){ .values = &thread->registers, .kind = HOLDER_REGISTERS, .tid = thread->tid });
+		vec_push(&roots->all,
+		         (struct root){ .values = &thread->registers, .kind = HOLDER_REGISTERS, .tid = thread->tid });
 	kernel_pointers_list(stream->pid, &roots->kernel_values);
 	vec_push(&roots->all, (struct root){ .values = &roots->kernel_values, .kind = HOLDER_KERNEL });
 	for (int layer = 0; layer < LAYER_COUNT; layer++)

@@ -24,3 +24,6 @@ struct roots {
 bool roots_find(struct roots *roots, const struct process_stream *stream, const still_threads *threads,
                 struct process_memory *memory);
 void roots_destroy(struct roots *roots);
+
+/* Whether a file, without its folder, is a library that is only the process's allocator. */
+bool is_allocator_library(const struct process_stream *stream, const char *file);

@@ -19,8 +19,10 @@ static void add_lost(void *context, uint32_t block, struct block_sum indirect)
 	const struct allocation_class *alloc_class = block_index_class(lost->index, block);
 	uint32_t class_id = lost->index->class_ids[block];
 	uint64_t time_ms =
-		(uint64_t)block_table_slot(&lost->stream->blocks, block_index_address(lost->index, block))->tick * TICK_MS;
-	struct lost_row none = { alloc_class->stack, alloc_class->thread, .size = alloc_class->size, .first_ms = time_ms };
+		(uint64_t)block_table_slot(&lost->stream->blocks, block_index_address(lost->index, block))->tick *
+		TICK_MS;
+	struct lost_row none = { alloc_class->stack, alloc_class->thread, .size = alloc_class->size,
+		                 .first_ms = time_ms };
 	struct lost_row *row = vec_item_for(&lost->rows, &lost->row_of_class, class_id, none);
 
 	row->marks_passed = class_id < sink->marks_of_class.count ? sink->marks_of_class.items[class_id] : 0;
@@ -32,20 +34,25 @@ static void add_lost(void *context, uint32_t block, struct block_sum indirect)
 	row->indirect.blocks += indirect.blocks;
 }
 
-/* The loader links its blocks through ones that it got before any hook could see them. Dynamic TLS is among them. */
-static void keep_loaders_blocks(struct marking *marking, const struct catalog *catalog)
+/*
+ * The loader links its blocks, dynamic TLS among them, through ones that it got before any hook could see them. An
+ * allocator's own blocks hang from its data, which is no root.
+ */
+static void keep_hidden_owners_blocks(struct marking *marking, const struct process_stream *stream)
 {
+	const struct catalog *catalog = &stream->recording->catalog;
 	const struct block_index *index = marking->graph->index;
-	AUTO_FREE bool *is_loader = xcalloc(catalog->modules.count, sizeof(*is_loader));
+	AUTO_FREE bool *is_owner = xcalloc(catalog->modules.count, sizeof(*is_owner));
 
 	for (size_t module = 0; module < catalog->modules.count; module++) {
 		const char *file = basename(catalog_text(catalog, catalog->modules.items[module].path));
 
-		is_loader[module] = starts_with(file, "ld-linux") || starts_with(file, "ld-2.") || starts_with(file, "ld64.so");
+		is_owner[module] = starts_with(file, "ld-linux") || starts_with(file, "ld-2.") ||
+		                   starts_with(file, "ld64.so") || is_allocator_library(stream, file);
 	}
 	for (uint32_t block = 0; block < index->count; block++)
 		if (marking->states[block] == 0 &&
-		    is_loader[catalog_frame_of(catalog, block_index_class(index, block)->stack)->module])
+		    is_owner[catalog_frame_of(catalog, block_index_class(index, block)->stack)->module])
 			marking_keep(marking, block);
 }
 
@@ -61,7 +68,7 @@ static bool mark(struct process_stream *stream, struct block_index *index, const
 	pointer_graph_build(&graph, index, memory);
 	marking_init(&marking, &graph);
 	marking_follow_roots(&marking, roots->all.items, roots->all.count);
-	keep_loaders_blocks(&marking, catalog);
+	keep_hidden_owners_blocks(&marking, stream);
 	if (!memory->is_late && !memory->is_gone)
 		marking_find_lost(&marking, add_lost, &lost);
 	/* The files of a process that dies just come out short. */
@@ -78,7 +85,8 @@ static bool mark(struct process_stream *stream, struct block_index *index, const
 	idmap_destroy(&lost.row_of_class);
 	marking_destroy(&marking);
 	pointer_graph_destroy(&graph);
-	return is_whole || failure(err, memory->is_gone ? "it ended during the check" : "the check was taking too long");
+	return is_whole ||
+	       failure(err, memory->is_gone ? "it ended during the check" : "the check was taking too long");
 }
 
 bool leak_scan(struct process_stream *stream, const still_threads *threads, struct process_memory *memory,
@@ -92,8 +100,9 @@ bool leak_scan(struct process_stream *stream, const still_threads *threads, stru
 	               failure(err, "its blocks are spread over more than a terabyte");
 
 	if (is_done && index.count > 0)
-		is_done = (roots_find(&roots, stream, threads, memory) || failure(err, "its mappings cannot be read")) &&
-		          mark(stream, &index, &roots, memory, err);
+		is_done =
+			(roots_find(&roots, stream, threads, memory) || failure(err, "its mappings cannot be read")) &&
+			mark(stream, &index, &roots, memory, err);
 	roots_destroy(&roots);
 	block_index_destroy(&index);
 	return is_done;

@@ -77,8 +77,10 @@ static void *keep_in_register(void *unused)
 	char *block = calloc(1, 900);
 
 	clear_stack();
-	for (is_ready++; *block == 0; __asm__ volatile("" : "+r"(block)))
+	for (is_ready++; *block == 0;) {
 		pause();
+		__asm__ volatile("" : "+r"(block));
+	}
 	return unused;
 }
 
