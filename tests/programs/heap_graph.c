@@ -25,6 +25,7 @@ static struct {
 static volatile uintptr_t globals[ROOTS], *mapped;
 static __thread volatile uintptr_t thread_locals[ROOTS];
 static pthread_key_t key;
+static char output[256];
 
 static void reach(int block)
 {
@@ -114,8 +115,8 @@ int main(int argc, char **argv)
 	size_t bytes = 0, blocks = 0;
 	pthread_t thread;
 
-	printf("lost:"); /* so that stdout's buffer does not take the place of a freed block */
-	fflush(stdout);
+	/* A buffer on the heap could take the place of a freed block, and its end could be the start of another. */
+	setvbuf(stdout, output, _IOFBF, sizeof(output));
 	srand(atoi(argv[1]));
 	pthread_key_create(&key, NULL);
 	mapped = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -130,7 +131,7 @@ int main(int argc, char **argv)
 		blocks += !model[block].is_freed && !model[block].is_reached;
 		bytes += !model[block].is_freed && !model[block].is_reached ? model[block].size : 0;
 	}
-	printf(" %zu %zu\n", bytes, blocks);
+	printf("lost: %zu %zu\n", bytes, blocks);
 	clear_stack();
 	return 0;
 }
