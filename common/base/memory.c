@@ -83,3 +83,13 @@ void free_variable(void *variable)
 	free(*(void **)variable);
 	errno = cause;
 }
+
+void *prefer_huge_pages(void *array, size_t bytes)
+{
+	enum { HUGE_PAGE_BYTES = 2 << 20, WORTHWHILE_BYTES = 4 * HUGE_PAGE_BYTES };
+	size_t skipped = -(uintptr_t)array % HUGE_PAGE_BYTES;
+
+	if (bytes >= WORTHWHILE_BYTES)
+		madvise((char *)array + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+	return array;
+}

@@ -14,6 +14,9 @@ void *xreallocarray(void *block, size_t count, size_t size) __attribute__((retur
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
+/* For a large array that is read at random, before it is first written. Returns it. */
+void *prefer_huge_pages(void *array, size_t bytes);
+
 /* Before a local pointer or VEC: it is freed when it goes out of scope, and errno is kept. */
 #define AUTO_FREE __attribute__((cleanup(free_variable)))
 void free_variable(void *variable);

@@ -38,6 +38,7 @@ static bool find_pages(struct block_index *index, const struct block_table *tabl
 		uint64_t number, used[INDEX_SEGMENT_PAGES / 64];
 	};
 	AUTO_FREE VEC(struct segment_pages) found = { 0 };
+	size_t page_count = 0;
 	struct block batch[BATCH_BLOCKS];
 
 	for (size_t position = 0, count; (count = next_batch(table, &position, batch)) > 0;) {
@@ -45,21 +46,27 @@ static bool find_pages(struct block_index *index, const struct block_table *tabl
 			uint64_t number = batch[i].address / SEGMENT_BYTES;
 			size_t page = batch[i].address % SEGMENT_BYTES / INDEX_PAGE_BYTES;
 
-			vec_item_for(&found, places, number, (struct segment_pages){ .number = number })->used[page / 64] |=
-				UINT64_C(1) << page % 64;
+			vec_item_for(&found, places, number, (struct segment_pages){ .number = number })
+				->used[page / 64] |= UINT64_C(1) << page % 64;
 		}
 		if (found.count > MAX_SEGMENTS)
 			return false;
 	}
 	vec_sort(&found, by_leading_number);
+	vec_for(segment, &found)
+		for (size_t word = 0; word < LENGTH(segment->used); word++)
+			page_count += __builtin_popcountll(segment->used[word]);
+	vec_reserve(&index->pages, page_count);
+	prefer_huge_pages(index->pages.items, page_count * sizeof(*index->pages.items));
 	index->segments = xcalloc(found.count + 1, sizeof(*index->segments));
 	vec_for(segment, &found) {
 		vec_push(&index->segment_numbers, segment->number);
 		idmap_put(places, segment->number, index->segment_numbers.count);
 		for (size_t page = 0; page < INDEX_SEGMENT_PAGES; page++) {
 			if (segment->used[page / 64] >> page % 64 & 1)
-				vec_push(&index->pages, (struct index_page){ .address = segment->number * SEGMENT_BYTES +
-				                                                        page * INDEX_PAGE_BYTES });
+				vec_push(&index->pages,
+				         (struct index_page){ .address = segment->number * SEGMENT_BYTES +
+				                                         page * INDEX_PAGE_BYTES });
 			index->segments[segment - found.items].pages_up_to[page] = index->pages.count;
 		}
 	}
@@ -94,18 +101,19 @@ static void enter_blocks(struct block_index *index, const struct block_table *ta
 		for (size_t i = 0; i < count && !index->class_ids; i++)
 			pages[i]->starts[bit_of(batch[i].address) / 64] |= UINT64_C(1) << bit_of(batch[i].address) % 64;
 		for (size_t i = 0; i < count && index->class_ids; i++)
-			__builtin_prefetch(&index->class_ids[ids[i] = blocks_below(pages[i], bit_of(batch[i].address))], 1);
+			__builtin_prefetch(&index->class_ids[ids[i] = blocks_below(pages[i], bit_of(batch[i].address))],
+			                   1);
 		for (size_t i = 0; i < count && index->class_ids; i++)
 			index->class_ids[ids[i]] = batch[i].class_id;
 	}
 }
 
 bool block_index_build(struct block_index *index, const struct block_table *table,
-                       const struct allocation_class *classes, bool glibc_malloc)
+                       const struct allocation_class *classes, unsigned sizes_per_doubling)
 {
 	AUTO_IDMAP places = { 0 };
 
-	*index = (struct block_index){ classes, glibc_malloc, .bounds = { UINT64_MAX, UINT64_MAX } };
+	*index = (struct block_index){ classes, sizes_per_doubling, .bounds = { UINT64_MAX, UINT64_MAX } };
 	if (table->count >= NO_BLOCK || !find_pages(index, table, &places))
 		return false;
 	enter_blocks(index, table, &places);
@@ -117,6 +125,7 @@ bool block_index_build(struct block_index *index, const struct block_table *tabl
 		}
 	}
 	index->class_ids = xcalloc((size_t)index->count + 1, sizeof(*index->class_ids));
+	prefer_huge_pages(index->class_ids, index->count * sizeof(*index->class_ids));
 	enter_blocks(index, table, &places);
 	if (index->count > 0)
 		index->bounds = (struct address_range){ block_index_address(index, 0),
@@ -154,6 +163,20 @@ static uint32_t pages_up_to(struct block_index *index, uint64_t address)
 	return index->segments[index->last_segment].pages_up_to[address % SEGMENT_BYTES / INDEX_PAGE_BYTES];
 }
 
+void block_index_prefetch(struct block_index *index, const uint64_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t number = words[i] - index->bounds.start > index->bounds.end - index->bounds.start
+		                          ? 0
+		                          : pages_up_to(index, words[i]);
+
+		if (number == 0)
+			continue;
+		__builtin_prefetch(&index->pages.items[number - 1]);
+		__builtin_prefetch(&index->pages.items[number - 1].starts[bit_of(words[i]) / 64]);
+	}
+}
+
 struct indexed_block block_index_floor(struct block_index *index, uint64_t address)
 {
 	for (uint32_t number = pages_up_to(index, address); number > 0; number--) {
@@ -167,7 +190,8 @@ struct indexed_block block_index_floor(struct block_index *index, uint64_t addre
 
 			unsigned bit = word * 64 + 63 - __builtin_clzll(page->starts[word] & mask);
 
-			return (struct indexed_block){ blocks_below(page, bit), page->address + (uint64_t)bit * GRANULE_BYTES };
+			return (struct indexed_block){ blocks_below(page, bit),
+				                       page->address + (uint64_t)bit * GRANULE_BYTES };
 		}
 	}
 	return (struct indexed_block){ NO_BLOCK, 0 };
@@ -212,17 +236,17 @@ uint64_t block_index_address(const struct block_index *index, uint32_t id)
 
 uint64_t block_index_usable_size(const struct block_index *index, uint32_t id)
 {
-	enum { GLIBC_HEADER = 8, GLIBC_ALIGNMENT = 16, GLIBC_SMALLEST = 24, CLASSES_PER_DOUBLING = 4 };
+	enum { GLIBC_HEADER = 8, GLIBC_ALIGNMENT = 16, GLIBC_SMALLEST = 24 };
 	uint64_t size = block_index_class(index, id)->size;
 
-	if (index->glibc_malloc)
+	if (index->sizes_per_doubling == 0)
 		return MAX(((size + GLIBC_HEADER + GLIBC_ALIGNMENT - 1) & -(uint64_t)GLIBC_ALIGNMENT) - GLIBC_HEADER,
 		           (uint64_t)GLIBC_SMALLEST);
 
-	/* The size classes of jemalloc and mimalloc. Those of tcmalloc are closer. */
-	uint64_t step = size <= GRANULE_BYTES ? GRANULE_BYTES
-	                                      : MAX((UINT64_C(1) << histogram_bucket(size - 1)) / 2 / CLASSES_PER_DOUBLING,
-	                                            (uint64_t)GLIBC_ALIGNMENT);
+	uint64_t step = size <= GRANULE_BYTES
+	                        ? GRANULE_BYTES
+	                        : MAX((UINT64_C(1) << histogram_bucket(size - 1)) / 2 / index->sizes_per_doubling,
+	                              (uint64_t)GLIBC_ALIGNMENT);
 
 	return (size + step - 1) & -step;
 }

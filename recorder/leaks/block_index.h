@@ -25,7 +25,7 @@ struct index_segment {
 
 struct block_index {
 	const struct allocation_class *classes;
-	bool glibc_malloc;
+	unsigned sizes_per_doubling; /* to which the allocator rounds up; 0 for glibc's */
 	uint32_t count, *class_ids;
 	struct address_range bounds;
 	VEC(uint64_t) segment_numbers; /* ascending, with `segments` beside them */
@@ -41,7 +41,7 @@ struct indexed_block {
 
 /* Leaves out a pool's blocks. Fails if the blocks are too scattered. Destroy it either way. */
 bool block_index_build(struct block_index *index, const struct block_table *table,
-                       const struct allocation_class *classes, bool glibc_malloc);
+                       const struct allocation_class *classes, unsigned sizes_per_doubling);
 void block_index_destroy(struct block_index *index);
 
 static inline const struct allocation_class *block_index_class(const struct block_index *index, uint32_t id)
@@ -51,6 +51,9 @@ static inline const struct allocation_class *block_index_class(const struct bloc
 
 /* The last block that starts at or below the address. */
 struct indexed_block block_index_floor(struct block_index *index, uint64_t address);
+
+/* Speeds up the search for these words' targets. */
+void block_index_prefetch(struct block_index *index, const uint64_t *words, size_t count);
 
 /* The out-of-line part of the next. */
 uint32_t block_index_holding(struct block_index *index, uint64_t address);

@@ -5,6 +5,7 @@ enum { REACHED = 1, SEEN = 2, STARTED_A_SEARCH = 4, CHARGED = 8 };
 void marking_init(struct marking *marking, struct pointer_graph *graph)
 {
 	*marking = (struct marking){ graph, .states = xcalloc((size_t)graph->index->count + 1, 1) };
+	prefer_huge_pages(marking->states, graph->index->count);
 }
 
 void marking_destroy(struct marking *marking)
@@ -18,13 +19,14 @@ static void reach(void *context, uint32_t block)
 {
 	struct marking *marking = context;
 
+	pointer_graph_prefetch(marking->graph, block);
 	if (marking->states[block])
 		return;
 	marking->states[block] = REACHED;
 
 	bool has_targets = pointer_graph_has_targets(marking->graph, block);
-	uint32_t chain =
-		holders_add(&marking->holders, marking->chain, block_index_class(marking->graph->index, block), has_targets);
+	uint32_t chain = holders_add(&marking->holders, marking->chain, block_index_class(marking->graph->index, block),
+	                             has_targets);
 
 	if (has_targets)
 		vec_push(&marking->queue, (struct reached_block){ block, chain });
@@ -54,7 +56,7 @@ static bool is_next_chunk(struct block_index *index, uint64_t address)
 {
 	struct indexed_block block = block_index_floor(index, address);
 
-	return index->glibc_malloc && block.id != NO_BLOCK &&
+	return index->sizes_per_doubling == 0 && block.id != NO_BLOCK &&
 	       address == block.address + block_index_usable_size(index, block.id) - sizeof(size_t);
 }
 
@@ -66,7 +68,8 @@ static void reach_from_words(void *context, uint64_t address, const uint64_t *wo
 	for (size_t i = 0; i < count; i++) {
 		uint32_t block = block_index_target(index, words[i]);
 
-		if (block == NO_BLOCK || marking->states[block] || (marking->root->is_libcs && is_next_chunk(index, words[i])))
+		if (block == NO_BLOCK || marking->states[block] ||
+		    (marking->root->is_libcs && is_next_chunk(index, words[i])))
 			continue;
 		marking->chain = holders_begin_chain(&marking->holders, marking->root, address + i * sizeof(*words));
 		reach(marking, block);
@@ -90,7 +93,10 @@ static void reach_from_gaps(void *context, uint64_t address, const uint64_t *wor
 			bool has_more = block_index_next(index, &scan->cursor);
 			struct indexed_block next = scan->cursor.block;
 
-			scan->block = has_more ? (struct address_range){ next.address, (next.address + block_index_class(index, next.id)->size) & -sizeof(*words) }
+			scan->block = has_more ? (struct address_range){ next.address,
+				                                         (next.address +
+				                                          block_index_class(index, next.id)->size) &
+				                                                 -sizeof(*words) }
 			                       : (struct address_range){ UINT64_MAX, UINT64_MAX };
 			continue;
 		}
@@ -119,8 +125,9 @@ static void scan_root(struct marking *marking, const struct root *root)
 		if (size < SKIPPED_BYTES)
 			continue;
 		if (start < ahead.block.address)
-			process_memory_scan(marking->graph->memory, (struct address_range){ start, ahead.block.address },
-			                    reach_from_gaps, &scan);
+			process_memory_scan(marking->graph->memory,
+			                    (struct address_range){ start, ahead.block.address }, reach_from_gaps,
+			                    &scan);
 		start = MAX(start, ahead.block.address + size);
 	}
 	if (start < root->range.end)
@@ -131,7 +138,7 @@ static void scan_root(struct marking *marking, const struct root *root)
 static int turn_of(const struct root *root)
 {
 	static const int turns[HOLDER_KIND_COUNT] = {
-		[HOLDER_GLOBAL] = 0,  [HOLDER_TLS] = 1,       [HOLDER_STACK] = 2,  [HOLDER_MAPPING] = 3,
+		[HOLDER_GLOBAL] = 0,      [HOLDER_TLS] = 1,       [HOLDER_STACK] = 2,  [HOLDER_MAPPING] = 3,
 		[HOLDER_OLDER_BLOCK] = 3, [HOLDER_REGISTERS] = 2, [HOLDER_KERNEL] = 3,
 	};
 

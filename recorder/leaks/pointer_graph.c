@@ -1,6 +1,6 @@
 #include "recorder/leaks/pointer_graph.h"
 
-enum { LISTS_PER_OFFSET = 8, LARGE_BYTES = 2048, MAX_GAP_BYTES = 16384 };
+enum { LISTS_PER_OFFSET = 8, LARGE_BYTES = 2048, MAX_GAP_BYTES = 16384, EXPECTED_LIST_BYTES = 12 };
 
 static bool is_large(const struct block_index *index, uint32_t block)
 {
@@ -19,6 +19,7 @@ static uint64_t read_window(const struct pointer_graph *graph, const struct bloc
 	uint64_t end = MIN(page->address + INDEX_PAGE_BYTES + LARGE_BYTES + sizeof(uint64_t), limit);
 
 	process_memory_read(graph->memory, start, graph->memory->window, end - start);
+	block_index_prefetch(graph->index, graph->memory->window, (end - start) / sizeof(uint64_t));
 	return end;
 }
 
@@ -43,6 +44,10 @@ void pointer_graph_build(struct pointer_graph *graph, struct block_index *index,
 	AUTO_FREE buffer list = { 0 };
 
 	*graph = (struct pointer_graph){ index, .memory = memory };
+	vec_reserve(&graph->lists, (size_t)index->count * EXPECTED_LIST_BYTES);
+	vec_reserve(&graph->offsets, index->count / LISTS_PER_OFFSET + 1);
+	prefer_huge_pages(graph->lists.items, graph->lists.capacity);
+	prefer_huge_pages(graph->offsets.items, graph->offsets.capacity * sizeof(*graph->offsets.items));
 	for (bool has_more = block_index_next(index, &next); has_more;) {
 		struct block_cursor at = next;
 		uint64_t start = at.block.address, end = start + block_index_usable_size(index, at.block.id);
@@ -82,6 +87,12 @@ static struct cursor list_of(const struct pointer_graph *graph, uint32_t block)
 			return cursor_over(in.next, bytes);
 		in.next += bytes;
 	}
+}
+
+void pointer_graph_prefetch(const struct pointer_graph *graph, uint32_t block)
+{
+	__builtin_prefetch(&graph->index->class_ids[block]);
+	__builtin_prefetch(&graph->offsets.items[block / LISTS_PER_OFFSET]);
 }
 
 bool pointer_graph_has_targets(const struct pointer_graph *graph, uint32_t block)

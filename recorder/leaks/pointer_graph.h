@@ -17,6 +17,9 @@ struct pointer_graph {
 void pointer_graph_build(struct pointer_graph *graph, struct block_index *index, struct process_memory *memory);
 void pointer_graph_destroy(struct pointer_graph *graph);
 
+/* Starts the reads that the next two need, so that they overlap with each other and with the caller's. */
+void pointer_graph_prefetch(const struct pointer_graph *graph, uint32_t block);
+
 /* It may be true of a block that points nowhere. */
 bool pointer_graph_has_targets(const struct pointer_graph *graph, uint32_t block);
 

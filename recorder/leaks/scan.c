@@ -89,6 +89,15 @@ static bool mark(struct process_stream *stream, struct block_index *index, const
 	       failure(err, memory->is_gone ? "it ended during the check" : "the check was taking too long");
 }
 
+static unsigned sizes_per_doubling(const struct process_stream *stream)
+{
+	enum { OF_TCMALLOC = 8, OF_JEMALLOC_AND_MIMALLOC = 4 };
+	const struct catalog *catalog = &stream->recording->catalog;
+	const char *allocator = catalog_text(catalog, catalog->processes.items[stream->process].allocator);
+
+	return !*allocator ? 0 : strstr(allocator, "tcmalloc") ? OF_TCMALLOC : OF_JEMALLOC_AND_MIMALLOC;
+}
+
 bool leak_scan(struct process_stream *stream, const still_threads *threads, struct process_memory *memory,
                struct xt_error *err)
 {
@@ -96,7 +105,7 @@ bool leak_scan(struct process_stream *stream, const still_threads *threads, stru
 	struct block_index index;
 	struct roots roots = { 0 };
 	bool is_done = block_index_build(&index, &stream->blocks, recording->sinks[LEDGER_HEAP].counter.classes.items,
-	                                 recording->catalog.processes.items[stream->process].allocator == 0) ||
+	                                 sizes_per_doubling(stream)) ||
 	               failure(err, "its blocks are spread over more than a terabyte");
 
 	if (is_done && index.count > 0)

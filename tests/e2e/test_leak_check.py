@@ -71,7 +71,7 @@ class Shapes(Case):
         self.assertEqual(self.json(self.list, "-d", self.clean)["totals"]["lost_bytes"], 3148)
         self.assertEqual(self.json(self.list, self.list)["totals"]["lost_allocations"], 14)
         self.assertEqual(lost(self.json(self.list, "--min-size", "50")), {"lose_record": (100, 1)})
-        self.assertIn("main;lose_record 100", self.report(self.list, "-F", "-", "--flamegraph-cost-type", "lost"))
+        self.assertIn("lose_record (leak_shapes.c) 100", self.report(self.list, "-F", "-", "--flamegraph-cost-type", "lost"))
         self.assertIn("### Lost", self.report(self.list, "--markdown"))
         (self.dir / "rules").write_text("leak:make_node\n")
         self.assertEqual(lost(self.json(self.list, "--suppressions", "rules")), {"lose_record": (100, 1)})
