@@ -5,4 +5,4 @@ $(BUILD)/samples/%: samples/%.c
 
 demo: all $(BUILD)/samples/session_leak
 	$(BUILD)/bin/xtrack -o $(BUILD)/demo $(BUILD)/samples/session_leak
-	$(BUILD)/bin/xtrack_print -n 3 $(BUILD)/demo.zst
+	$(BUILD)/bin/xtrack_print $(BUILD)/demo.zst

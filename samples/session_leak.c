@@ -1,6 +1,6 @@
 /*
  * A server whose memory creeps up. The dictionary is larger, and is never freed either, but it is not the fault.
- * The first screen names the lost tokens: cc -O1 -g -o session_leak session_leak.c && xtrack ./session_leak
+ * Find it under "lost": cc -O1 -g -o session_leak session_leak.c && xtrack ./session_leak
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE

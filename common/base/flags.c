@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "common/base/memory.h"
+#include "common/base/names.h"
 #include "common/base/units.h"
 
 enum { POSITIONAL_CODE = 1, FIRST_LONG_CODE = 256, MAX_HELP_COLUMN = 36 };
@@ -89,6 +90,7 @@ struct parser {
 	VEC(struct bound_flag) flags;
 	VEC(struct option) long_options;
 	VEC(char) letters;
+	struct names prefixes;
 };
 
 static const struct bound_flag *find_flag(const struct parser *parser, int code)
@@ -151,6 +153,44 @@ static bool explain_refusal(const struct parser *parser, const char *word, struc
 	return failure(err, "unknown option %.*s", length, word);
 }
 
+static bool is_later_flag(const char *name)
+{
+	static const char *const later[] = { "at",          "baseline-at",   "detect-wrappers", "leak-check",
+		                             "native-only", "no-leak-check", "own-code",        "print-lost",
+		                             "summary",     "unpool" };
+
+	for (size_t i = 0; i < LENGTH(later); i++)
+		if (strcmp(name, later[i]) == 0)
+			return true;
+	return false;
+}
+
+/* A prefix that a release took for one flag keeps that meaning when a later flag begins with it too. */
+static void keep_released_prefixes(struct parser *parser)
+{
+	size_t count = parser->long_options.count;
+
+	for (size_t later = 0; later < count; later++) {
+		const char *name = parser->long_options.items[later].name;
+
+		for (size_t length = 1; is_later_flag(name) && length < strlen(name); length++) {
+			struct option alias = { 0 };
+			size_t matches = 0;
+
+			for (size_t i = 0; i < count; i++) {
+				const struct option *option = &parser->long_options.items[i];
+
+				if (!is_later_flag(option->name) && strncmp(option->name, name, length) == 0 &&
+				    matches++ == 0)
+					alias = *option;
+			}
+			alias.name = names_text(&parser->prefixes, names_intern_bytes(&parser->prefixes, name, length));
+			if (matches == 1)
+				vec_push(&parser->long_options, alias);
+		}
+	}
+}
+
 static bool store(const struct bound_flag *bound, const char *value, struct xt_error *err)
 {
 	if (bound->flag->type->parse(value, bound->field))
@@ -203,6 +243,7 @@ bool flags_parse(const struct flag_group *groups, size_t group_count, const char
 		for (size_t i = 0; i < group->count; i++)
 			add_flag(&parser, &group->flags[i], group->target, positional);
 	vec_push(&parser.letters, '\0');
+	keep_released_prefixes(&parser);
 	vec_push(&parser.long_options, (struct option){ 0 });
 	assert(!positional || find_flag(&parser, POSITIONAL_CODE));
 
@@ -210,6 +251,7 @@ bool flags_parse(const struct flag_group *groups, size_t group_count, const char
 
 	vec_free(&parser.flags);
 	vec_free(&parser.long_options);
+	names_destroy(&parser.prefixes);
 	vec_free(&parser.letters);
 	return parsed;
 }

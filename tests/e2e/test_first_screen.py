@@ -84,8 +84,10 @@ class FirstScreen(Case):
         self.assertIn("x" * 300, whole)
 
     def test_a_healthy_program_is_called_so(self):
-        self.assertIn("ok: Nothing looks wrong", self.report(self.phases, "--summary"))
-        self.assertIn("ok: Every budget is met", self.report(self.phases, "--summary", "--budget", "peak=1M"))
+        healthy = self.record(self.compile("healthy", TWINS))
+        self.assertIn("ok: Nothing looks wrong: what leaked is still reachable", self.report(healthy, "--summary"))
+        self.assertIn("ok: Every budget is met", self.report(healthy, "--summary", "--budget", "peak=1M"))
+        self.assertNotIn("ok: ", self.report(self.phases, "--summary"))
 
     def test_the_report_is_short_unless_more_is_asked_for(self):
         brief, full = self.report(self.many), self.report(self.many, "-n", "100")

@@ -76,7 +76,7 @@ class Install(Project):
     def test_bash_completion(self):
         script = ('. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _xtrack "$1" "${@: -1}" "${@: -2:1}"; '
                   'echo "${COMPREPLY[@]}"')
-        for line, offers in (("xtrack --no", "--no-follow"), ("xtrack --unwinder v", "verify"),
+        for line, offers in (("xtrack --no-f", "--no-follow"), ("xtrack --unwinder v", "verify"),
                              ("xtrack --tunable glibc.malloc.arena_m", "glibc.malloc.arena_max="),
                              ("xtrack -q -o name xtrack_pr", "xtrack_print"), ("xtrack ls --no", ""),
                              ("xtrack_print trace.zst --mark", "--markdown"), ("xtrack_print --budget p", "peak=")):

@@ -92,8 +92,8 @@ class Agreement(Case):
 
     def test_markdown_has_each_section_that_is_asked_for(self):
         titles = re.findall(r"(?m)^### (.*)", self.report(self.growing, *ALL, "--markdown"))
-        self.assertEqual(titles, ["Threads", "Allocations", "Peak", "Leaked", "Temporary", "Growing", "Allocation sizes",
-                                  "Lifetimes of freed blocks", "Lifetimes by site", "Kernel traffic",
+        self.assertEqual(titles, ["Threads", "Lost", "Allocations", "Peak", "Leaked", "Temporary", "Growing",
+                                  "Allocation sizes", "Lifetimes of freed blocks", "Lifetimes by site", "Kernel traffic",
                                   "Resident memory", "Tunables", "Suppressions used"])
 
     def test_a_finding_about_a_site_says_where_it_is(self):

@@ -28,7 +28,7 @@ class Symbolize(Case):
         before, after = self.json(self.trace), self.json("named.zst")
         for key in "complete", "totals", "processes", "duration_s":
             self.assertEqual(after[key], before[key])
-        site = after["sections"]["allocations"][0]
+        site = self.json("named.zst", "--detect-wrappers=0")["sections"]["allocations"][0]
         self.assertEqual((site["function"], site["file"], site["line"]), ("inlined_cell", str(SOURCE), 20))
 
     def test_a_second_pass_that_finds_less_loses_nothing(self):
