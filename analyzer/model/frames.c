@@ -343,14 +343,28 @@ bool frame_walk_next(struct frame_walk *walk, struct display_frame *frame)
 	return false;
 }
 
+/* Its index plus 1, or 0. A site may have a million rows, and a report is laid out several times. */
+static uint32_t heaviest_row(const struct report *report, const struct site *site, enum metric metric)
+{
+	uint64_t key = (uint64_t)site->id * METRIC_COUNT + metric;
+
+	if (idmap_get(&report->internals->heaviest_rows, key) == 0) {
+		AUTO_FREE ranking heaviest = report_top_rows(report, site, metric, 1);
+
+		vec_for(row, &heaviest)
+			idmap_put(&report->internals->heaviest_rows, key, *row + 1);
+	}
+	return idmap_get(&report->internals->heaviest_rows, key);
+}
+
 bool report_site_via(const struct report *report, const struct site *site, enum metric metric,
                      struct display_frame *via)
 {
-	AUTO_FREE ranking heaviest = report_top_rows(report, site, metric, 1);
+	uint32_t number = heaviest_row(report, site, metric);
 	bool found = false;
 
-	vec_for(row, &heaviest) {
-		uint32_t stack = report->rows[*row].stack;
+	if (number > 0) {
+		uint32_t stack = report->rows[number - 1].stack;
 		struct frame_walk walk = report_walk(report, stack), end = walk_from_site(report, stack);
 		struct display_frame frame;
 

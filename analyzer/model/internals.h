@@ -40,6 +40,7 @@ struct report_internals {
 	uint32_t *anchors;      /* by stack: the node that holds its site; 0 if no frame is the user's */
 	name_id *address_names; /* by frame */
 	bool *alloc_function_used, *own_code_used;
+	struct idmap heaviest_rows;
 
 	/* names.c */
 	struct idmap derived_names[FORM_COUNT];

@@ -224,6 +224,7 @@ void report_destroy(struct report *report)
 		vec_for(twins, &internals->twins)
 			vec_free(twins);
 		vec_free(&internals->twins);
+		idmap_destroy(&internals->heaviest_rows);
 		idmap_destroy(&internals->holder_of_site);
 		vec_free(&internals->holders);
 		idmap_destroy(&internals->site_by_key);

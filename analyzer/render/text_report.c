@@ -176,10 +176,14 @@ void write_text_report(FILE *out, const struct report *report, const struct sect
 	struct text text = text_on(out, report);
 	struct section_options fitted = *options;
 
-	for (size_t i = 0; options->is_brief && i < LENGTH(shorter) && count_lines(text, fitted) > BRIEF_LINES; i++) {
-		fitted.entry_limit = shorter[i].entries;
-		fitted.path_limit = shorter[i].paths;
-		fitted.path_depth = shorter[i].depth;
+	/* A report that is several times too long skips steps, since it is slow to lay out. */
+	for (size_t step = 0, lines; options->is_brief && !options->summary_only && step < LENGTH(shorter) &&
+	                             (lines = count_lines(text, fitted)) > BRIEF_LINES;
+	     step++) {
+		step = MIN(step + MIN(lines / BRIEF_LINES - 1, 2), LENGTH(shorter) - 1);
+		fitted.entry_limit = shorter[step].entries;
+		fitted.path_limit = shorter[step].paths;
+		fitted.path_depth = shorter[step].depth;
 	}
 	print_report(&text, &fitted);
 }

@@ -50,12 +50,13 @@ ALWAYS_INLINE void notice_copy(struct process_stream *stream, const struct event
                                const struct block *freed)
 {
 	const struct allocation_class *classes = sink->counter.classes.items, *older = &classes[freed->class_id];
+	bool follows_allocation = ring->last_class != 0;
+	const struct allocation_class *newer = &classes[ring->last_class - follows_allocation];
 
-	if (ring->last_class == 0)
-		return;
-	if (unlikely(regrowth_is_likely(older, &classes[ring->last_class - 1])) && sink->counter.sample_bytes == 0)
-		regrowth_count_copy(&stream->recording->regrowth, &stream->recording->catalog, older,
-		                    &classes[ring->last_class - 1], freed->address == ring->block_before_last);
+	if (unlikely(follows_allocation &
+	             regrowth_is_likely(older, newer, freed->address == ring->block_before_last)) &&
+	    sink->counter.sample_bytes == 0)
+		regrowth_count_copy(&stream->recording->regrowth, &stream->recording->catalog, older, newer);
 	ring->last_class = 0;
 }
 
@@ -82,7 +83,7 @@ ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *si
 		remember_free(stream, event->address, event->size);
 	event->ring->block_before_last = event->ring->first->last_block;
 	event->ring->first->last_block = event->address;
-	event->ring->last_class = event->is_freed_at_once ? 0 : class_id + 1;
+	event->ring->last_class = (class_id + 1) * !event->is_freed_at_once;
 	if (unlikely(event->ring->resized_class))
 		end_resize(stream, sink, event->ring, class_id);
 	return true;

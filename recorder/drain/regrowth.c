@@ -1,6 +1,6 @@
 #include "recorder/drain/regrowth.h"
 
-enum { MAX_ROWS = 1 << 17, MIN_KEPT_STEPS = 4, MAX_COPY_FACTOR = 4 };
+enum { MAX_ROWS = 1 << 17, MIN_KEPT_STEPS = 4 };
 
 /* NULL once the table is full. */
 static struct observation *row_for(struct regrowth *regrowth, const struct allocation_class *alloc_class)
@@ -31,13 +31,9 @@ void regrowth_count_realloc(struct regrowth *regrowth, const struct allocation_c
 }
 
 void regrowth_count_copy(struct regrowth *regrowth, const struct catalog *catalog, const struct allocation_class *older,
-                         const struct allocation_class *newer, bool are_adjacent)
+                         const struct allocation_class *newer)
 {
-	uint64_t from = older->size, to = newer->size;
-
-	/* A slot of a table is also filled anew before it is emptied, with a block of any size. */
-	if ((are_adjacent || (to >= from + from / 3 && to <= from * MAX_COPY_FACTOR)) &&
-	    catalog->stacks.items[older->stack].frame == catalog->stacks.items[newer->stack].frame)
+	if (catalog->stacks.items[older->stack].frame == catalog->stacks.items[newer->stack].frame)
 		regrowth_count_realloc(regrowth, older, newer);
 }
 
