@@ -157,7 +157,8 @@ static bool check_words(const struct options *options, struct xt_error *err)
 		               *options->words);
 	if (options->leak_check.mode == LEAK_CHECK_ALWAYS && options->sample_bytes)
 		return failure(err, "--leak-check must know every block, so it does not work with --sample");
-	if (options->leak_check.mode == LEAK_CHECK_ALWAYS && *options->words && parse_duration(*options->words, &(uint64_t){ 0 }))
+	if (options->leak_check.mode == LEAK_CHECK_ALWAYS && *options->words &&
+	    parse_duration(*options->words, &(uint64_t){ 0 }))
 		return failure(err, "'%s' is not an option; say --leak-check=%s", *options->words, *options->words);
 	if (needs_trace && !*options->words)
 		return failure(err, "no trace to read; see xtrack --help");

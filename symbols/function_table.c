@@ -42,7 +42,9 @@ static bool is_listed(const struct function_table *table, const GElf_Sym *symbol
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
 
-	return (table->lists_variables ? type == STT_OBJECT && symbol->st_size > 0 : type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF && symbol->st_name != 0;
+	return (table->lists_variables ? type == STT_OBJECT && symbol->st_size > 0
+	                               : type == STT_FUNC || type == STT_GNU_IFUNC) &&
+	       symbol->st_shndx != SHN_UNDEF && symbol->st_name != 0;
 }
 
 void function_table_read(struct function_table *table, struct elf_file *file, enum section_id id)

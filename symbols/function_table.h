@@ -11,7 +11,7 @@ struct listed_function {
 struct function_table {
 	VEC(struct listed_function) functions;
 	bool lists_variables; /* in place of functions */
-	span_table spans; /* sort them after the last addition */
+	span_table spans;     /* sort them after the last addition */
 };
 
 void function_table_add(struct function_table *table, uint64_t address, uint64_t size, const char *name, bool is_local);

@@ -29,10 +29,10 @@ enum record_tag {
 	RECORD_EXPORT,
 	RECORD_RANGE,
 	RECORD_KERNEL,
-	RECORD_OWN_MEMORY, /* two uint64_t: the start and end of memory that the shim took for itself */
-	RECORD_EXIT,       /* the process waits until this is drained */
+	RECORD_OWN_MEMORY,      /* two uint64_t: the start and end of memory that the shim took for itself */
+	RECORD_EXIT,            /* the process waits until this is drained */
 	RECORD_SEEN_FROM_START, /* the process has no block from before it joined */
-	RECORD_STOP,       /* the program has ended its recording */
+	RECORD_STOP,            /* the program has ended its recording */
 	RECORD_UNWINDERS_DIFFER,
 	RECORD_TUNABLES,
 

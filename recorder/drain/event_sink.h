@@ -9,7 +9,7 @@ struct event_sink {
 	struct idmap class_of_key; /* to the class plus 1 */
 	VEC(uint32_t) spare_classes;
 	VEC(uint32_t) marks_of_class; /* how many had passed when it was defined; 0 beyond the end */
-	size_t sweep_at; /* with this many classes, those without a live block become spare */
+	size_t sweep_at;              /* with this many classes, those without a live block become spare */
 };
 
 void event_sink_init(struct event_sink *sink, enum ledger_id id, const struct catalog *catalog,

@@ -10,7 +10,7 @@
 #include "recorder/log.h"
 
 enum {
-	CHEAP_MS = 1000, /* for all checks together, and also */
+	CHEAP_MS = 1000,  /* for all checks together, and also */
 	CHEAP_SHARE = 10, /* one part in so many of the run */
 	BLOCKS_PER_MS = 5000,
 	BYTES_PER_MS = 1500000,
@@ -73,7 +73,8 @@ static bool stop_and_scan(struct check *check, struct pause *pause, uint64_t ret
 	uint64_t thread_count = 0, last_try_ms = monotonic_ms() + retry_for_ms;
 
 	/* A single thread that waits in its exit hook needs no ptrace, so that also works under a debugger. */
-	if (stream->announced_exit && procfs_status_number(stream->pid, "Threads", &thread_count) && thread_count == 1) {
+	if (stream->announced_exit && procfs_status_number(stream->pid, "Threads", &thread_count) &&
+	    thread_count == 1) {
 		uint64_t began_ns = monotonic_ns();
 		bool is_done = scan_stopped(pause, &(still_threads){ &only, 1, 1 }, err);
 
@@ -132,7 +133,8 @@ static void run_check(struct leak_check_policy *policy, struct leak_check_state 
 	                                                                 : LEAK_CHECK_FAILED },
 	          is_done ? "" : err.text);
 	if (is_patient && !stream->announced_exit && is_done)
-		log_info("process %d was paused for %.1fms to find lost blocks", stream->pid, (double)check.pause_us / 1000);
+		log_info("process %d was paused for %.1fms to find lost blocks", stream->pid,
+		         (double)check.pause_us / 1000);
 	else if (is_patient && !is_done)
 		log_info("warning: process %d was not checked for lost blocks: %s", stream->pid, err.text);
 	process_memory_close(&check.memory);

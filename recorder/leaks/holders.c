@@ -18,10 +18,11 @@ static uint32_t chain_number(struct holders *holders, uint64_t key, struct chain
 
 uint32_t holders_begin_chain(struct holders *holders, const struct root *root, uint64_t address)
 {
-	uint64_t place = root->kind != HOLDER_GLOBAL                  ? 0
+	uint64_t place = root->kind != HOLDER_GLOBAL                 ? 0
 	                 : holders->chains.count < MAX_GLOBAL_CHAINS ? address
-	                                                              : address / SHARED_GLOBAL_BYTES;
-	uint64_t key = hash_word(hash_word(hash_word(hash_word(1, root->kind), root->tid), root->mapping_stack), root->name);
+	                                                             : address / SHARED_GLOBAL_BYTES;
+	uint64_t key =
+		hash_word(hash_word(hash_word(hash_word(1, root->kind), root->tid), root->mapping_stack), root->name);
 
 	return chain_number(holders, hash_word(key, place), (struct chain){ root, .address = address });
 }

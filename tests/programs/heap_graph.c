@@ -64,6 +64,7 @@ __attribute__((noinline)) static void make_block(int block)
 	static const size_t largest[] = { 64, 64, 64, 600, 5000, 300000 };
 
 	model[block].size = LINKS * sizeof(void *) + (size_t)rand() % largest[rand() % 6];
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	model[block].inverted = ~(uintptr_t)calloc(1, model[block].size);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it leaks on purpose */
 #define CALLED __attribute__((noinline, noclone))
 
 struct node {
@@ -133,7 +134,8 @@ int main(int argc, char **argv)
 			usleep(1000);
 	} else if (strcmp(shape, "inherited") == 0) {
 		registry = make_node(NULL);
-		if (fork() == 0 && fork() == 0) {
+		pid_t child = fork();
+		if (child == 0 && fork() == 0) {
 			usleep(50000);
 			registry->next = make_node(NULL);
 			lose_record();
@@ -149,3 +151,4 @@ int main(int argc, char **argv)
 	clear_stack();
 	return 0;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
