@@ -28,7 +28,7 @@ ifeq ($(CPU),generic)
 PORTABLE := 1
 endif
 ifneq ($(PORTABLE),)
-OMITTED += preload/unwind/cached/% recorder/attach/% %/attach_entry.c tests/unit/test_entry_patch.c
+OMITTED += preload/unwind/cached/% recorder/attach/% %/attach_entry.c %/patched_entry.c tests/unit/test_entry_patch.c
 endif
 
 XT_CPPFLAGS := -D_GNU_SOURCE -I. -DXTRACK_CPU_$(CPU) $(if $(PORTABLE),-DXTRACK_PORTABLE) $(CPPFLAGS)
@@ -50,7 +50,7 @@ program = $(BUILD)/$(if $(filter symbols/%,$(1)),lib/xtrack,bin)/$(notdir $(1:_m
 PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
 
 SHIM := $(BUILD)/lib/xtrack/libxtrack_preload.so
-SHIM_FOLDERS := preload preload/hooks preload/unwind preload/unwind/cached preload/arch/$(CPU) common/protocol
+SHIM_FOLDERS := preload preload/hooks preload/linked preload/runtimes preload/unwind preload/unwind/cached preload/arch/$(CPU) common/protocol
 SHIM_SOURCES := $(foreach folder,$(SHIM_FOLDERS),$(call sources,$(folder)))
 SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/shim/%.o)
 # The hooks rely on tail calls, so the shim is optimised whatever CFLAGS says. -fexceptions would make it need libgcc_s.

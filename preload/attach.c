@@ -10,6 +10,7 @@
 #include "preload/attached/installation.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"
+#include "preload/producer.h"
 #include "preload/session.h"
 #include "preload/system.h"
 #include "preload/tunables.h"
@@ -126,6 +127,7 @@ static enum attach_state attach(struct attach_arguments *arguments)
 		return ATTACH_BUSY;
 
 	shim.must_not_unlock = !arguments->may_unlock;
+	shim.must_not_inspect_sharing = !arguments->may_inspect_sharing;
 
 	enum attach_state state = installation_complete(arguments);
 
@@ -140,6 +142,11 @@ static enum attach_state attach(struct attach_arguments *arguments)
 		state = join_by_offering(arguments);
 	if (state != ATTACH_JOINED)
 		return state;
+	/* So that the first stack has its runtime's frames already. */
+	modules_id_at((uintptr_t)(linkage_find("PyGILState_GetThisThreadState") ?: (void *)_r_debug.r_map->l_ld));
+	shim.has_started = true;
+	if (shim.welcome.executable_has_allocator)
+		producer_announce_module(CALLER, _r_debug.r_map, false);
 	defer_work();
 	process_facts_send_first(CALLER);
 	installation_describe(CALLER);

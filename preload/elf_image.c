@@ -35,7 +35,8 @@ bool elf_image_open_with(struct elf_image *image, const struct link_map *map, st
 
 bool elf_image_open(struct elf_image *image, const struct link_map *map)
 {
-	return link_map_at((uintptr_t)map->l_ld) && elf_image_open_with(image, map, link_map_segments(map));
+	return (map == link_map_being_loaded || link_map_at((uintptr_t)map->l_ld)) &&
+	       elf_image_open_with(image, map, link_map_segments(map));
 }
 
 bool elf_image_at(struct elf_image *image, const void *address)

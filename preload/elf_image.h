@@ -26,5 +26,13 @@ static inline ElfW(Sym) *elf_image_find(const struct elf_image *image, const cha
 	return (ElfW(Sym) *)(uintptr_t)elf_object_find_symbol(&image->elf, name);
 }
 
+/* Where that symbol is, or NULL. */
+static inline void *elf_image_address(const struct elf_image *image, const char *name)
+{
+	const ElfW(Sym) *symbol = elf_image_find(image, name);
+
+	return symbol ? (void *)(image->map->l_addr + symbol->st_value) : NULL;
+}
+
 /* Stores a word in the module, also in a read-only part. May set errno. */
 bool elf_image_patch(const struct elf_image *image, uintptr_t *slot, uintptr_t value);

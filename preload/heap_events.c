@@ -1,7 +1,7 @@
 #include "preload/heap_events.h"
 
 #include "preload/attach.h"
-#include "preload/linkage.h"
+#include "preload/linked/namespaces.h"
 #include "preload/sampled_blocks.h"
 #include "preload/session.h"
 #include "preload/system.h"
@@ -45,12 +45,13 @@ static bool can_read_check_word(const struct allocator_call *call, struct caller
 bool allocator_call_is_nested(struct caller caller)
 {
 	const struct allocator_call *outer = this_thread.allocator_call;
+	bool is_from_allocator = code_range_holds(linkage.allocator, caller.return_address) ||
+	                         code_range_holds(linkage.own, caller.return_address);
 
-	return outer &&
-	       (code_range_holds(linkage.allocator, caller.return_address) ||
-	        code_range_holds(linkage.own, caller.return_address)) &&
+	return outer && (is_from_allocator || linkage.has_patched_allocator) &&
 	       (uintptr_t)outer - (uintptr_t)caller.frame < MAX_ALLOCATOR_STACK_BYTES &&
-	       can_read_check_word(outer, caller) && outer->check_word == check_word_of(outer);
+	       can_read_check_word(outer, caller) && outer->check_word == check_word_of(outer) &&
+	       (is_from_allocator || code_range_holds(outer->code, caller.return_address));
 }
 
 static bool is_recording(void)
@@ -60,23 +61,34 @@ static bool is_recording(void)
 	       (shim_mode() != MODE_SLOW || session_is_recording());
 }
 
-void allocator_call_begin(struct allocator_call *call, struct caller caller)
+ALWAYS_INLINE void begin(struct allocator_call *call, struct caller caller, struct code_range code, bool is_patched)
 {
-	if (unlikely(shim.has_deferred_work))
-		attach_do_deferred_work(caller);
-
 	bool recorded = is_recording() && !(this_thread.allocator_call && allocator_call_is_nested(caller));
 
 	*call = (struct allocator_call){
 		.caller = caller,
 		.outer = this_thread.allocator_call,
+		.code = code,
 		.recorded = recorded,
-		.watches_kernel = recorded && shim_mode() == MODE_EXACT,
+		.watches_kernel = recorded && !is_patched && shim_mode() == MODE_EXACT,
+		.is_patched = is_patched,
 	};
-	if (linkage.allocator.size > 0 && recorded) {
+	if (code.size > 0 && recorded) {
 		call->check_word = check_word_of(call);
 		this_thread.allocator_call = call;
 	}
+}
+
+void allocator_call_begin(struct allocator_call *call, struct caller caller)
+{
+	if (unlikely(shim.has_deferred_work))
+		attach_do_deferred_work(caller);
+	begin(call, caller, linkage.allocator, false);
+}
+
+void allocator_call_begin_patched(struct allocator_call *call, struct caller caller, struct code_range code)
+{
+	begin(call, caller, code, true);
 }
 
 void allocator_call_begin_in_pool(struct allocator_call *call, struct caller caller)
@@ -100,7 +112,7 @@ static uint64_t usable_size(const struct allocator_call *call, const void *block
 {
 	if (call->watches_kernel)
 		return glibc_usable_size(block);
-	return other_usable_size && !call->address_bits ? other_usable_size(block) : 0;
+	return other_usable_size && !call->address_bits && !call->is_patched ? other_usable_size(block) : 0;
 }
 
 /* Returns the block's address, or 0 if nothing was published. */
@@ -108,8 +120,10 @@ static uint64_t publish_free(struct allocator_call *call, const void *block, enu
 {
 	uint64_t address = (uintptr_t)block | call->address_bits;
 
-	if (code_range_holds(linkage.loader, call->caller.return_address))
+	if (code_range_holds(linkage.loader, call->caller.return_address)) {
+		namespaces_before_free(block);
 		modules_note_loader_free(block);
+	}
 	if (!block || !call->recorded || (shim.welcome.sample_bytes && !sampled_blocks_remove(address)))
 		return 0;
 	if (unlikely(shim.welcome.sizes_frees))
@@ -162,6 +176,8 @@ void *allocator_call_end(struct allocator_call *call, void *block, uint64_t size
 		call->check_word = 0;
 		this_thread.allocator_call = call->outer;
 	}
+	if (unlikely(linkage.has_namespaces) && code_range_holds(linkage.loader, call->caller.return_address))
+		namespaces_after_allocation(block, size, call->caller);
 	if (!call->recorded)
 		return block;
 	if (call->pending && failed && shim.welcome.sample_bytes)

@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "preload/kernel_traffic.h"
+#include "preload/linkage.h"
 #include "preload/producer.h"
 
 void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller);
@@ -30,9 +31,10 @@ ALWAYS_INLINE void heap_publish_free(enum record_tag tag, uint64_t address, stru
 struct allocator_call {
 	struct caller caller;
 	const struct allocator_call *outer;
-	uintptr_t check_word; /* check_word_of() this, unless an exception has ended the call */
-	bool recorded, watches_kernel;
-	uint64_t address_bits; /* POOL_ADDRESS_BIT, or 0 */
+	uintptr_t check_word;   /* check_word_of() this, unless an exception has ended the call */
+	struct code_range code; /* the allocator's */
+	bool recorded, watches_kernel, is_patched;
+	uint64_t address_bits; /* POOL_ADDRESS_BIT, COLLECTED_ADDRESS_BITS, or 0 */
 	uint64_t pending;      /* the address of the block being resized, if the recorder may know it */
 	struct freed_chunk freed;
 };
@@ -41,6 +43,9 @@ struct allocator_call {
 bool allocator_call_is_nested(struct caller caller);
 
 void allocator_call_begin(struct allocator_call *call, struct caller caller);
+
+/* For an allocator that is linked into the module with this code. */
+void allocator_call_begin_patched(struct allocator_call *call, struct caller caller, struct code_range code);
 
 /* For a block that a program reports from its own pool. */
 void allocator_call_begin_in_pool(struct allocator_call *call, struct caller caller);

@@ -27,6 +27,8 @@ static struct {
 	struct segments segments;
 } unlisted;
 
+const struct link_map *_Atomic link_map_being_loaded;
+
 static _Atomic uint32_t walkers, loader_frees;
 
 static size_t offset_of_value(const struct link_map *map, size_t from, const void *value, size_t size)

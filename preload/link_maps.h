@@ -17,6 +17,9 @@ struct found_object {
 	uintptr_t unwind_table;
 };
 
+/* One that is mapped, but that link_map_at() may not know yet. Only the thread that is loading it sets this. */
+extern HIDDEN const struct link_map *_Atomic link_map_being_loaded;
+
 struct segments link_map_segments(const struct link_map *map);
 
 /* Makes known the one module that the loader does not list: the shim, after an attach. */

@@ -52,6 +52,7 @@ struct linkage {
 	struct code_range loader, libc, own;
 	/* An allocator whose calls to itself reach the hooks: one other than glibc's, or any after an attach. */
 	struct code_range allocator;
+	_Atomic bool has_patched_allocator, has_namespaces; /* see preload/linked */
 	const char *own_path;
 	const struct link_map *other_allocator; /* NULL if malloc is glibc's */
 	const struct link_map *bypass;          /* a module whose malloc takes calls that the shim never sees */

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "preload/linkage.h"
+#include "preload/linked/patch_areas.h"
+#include "preload/runtimes/mixed_stack.h"
 #include "preload/system.h"
 #include "preload/unwind/cached/rule_cache.h"
 
@@ -17,6 +19,7 @@ uint64_t module_key_offsets[MAX_MODULES];
 _Atomic uint32_t module_sessions[MAX_MODULES];
 
 static const struct link_map *_Atomic maps[MAX_MODULES]; /* NULL: the id is free */
+static uint32_t unloads[MAX_MODULES];
 static _Atomic uint32_t id_limit = 1;
 
 static bool is_executable(const struct link_map *map)
@@ -63,10 +66,11 @@ COLD static shim_module_id add(const struct link_map *map)
 	uint32_t id = find(map);
 
 	if (id == 0) {
-		id = find(NULL) ?: id_limit % MAX_MODULES;
+		id = find(NULL) ?: id_limit % NAMED_FRAME_MODULE;
 		if (id != 0) {
 			module_key_offsets[id] = salt - map->l_addr;
 			module_sessions[id] = 0;
+			mixed_stack_notice_module(map, id);
 			/* release: pairs with find(). */
 			atomic_store_explicit(&maps[id], map, memory_order_release);
 			id_limit = MAX(id_limit, id + 1);
@@ -76,11 +80,16 @@ COLD static shim_module_id add(const struct link_map *map)
 	return id;
 }
 
+shim_module_id modules_id_of(const struct link_map *map)
+{
+	return find(map) ?: add(map);
+}
+
 shim_module_id modules_id_at(uintptr_t address)
 {
 	const struct link_map *map = link_map_at(address);
 
-	return map ? find(map) ?: add(map) : 0;
+	return map ? modules_id_of(map) : 0;
 }
 
 static void send_exports(const struct elf_image *image, shim_module_id id, struct ring_writer *writer)
@@ -95,12 +104,13 @@ static void send_exports(const struct elf_image *image, shim_module_id id, struc
 	}
 }
 
-COLD void modules_announce(shim_module_id id, struct ring_writer *writer)
+COLD void modules_announce(shim_module_id id, struct ring_writer *writer, bool may_wait)
 {
 	KEEP_ERRNO;
 	const struct link_map *map = maps[id];
 	struct elf_image image;
 
+	/* As for code in no module, and for named frames. */
 	if (!map) {
 		module_sessions[id] = writer->session;
 		return;
@@ -114,6 +124,7 @@ COLD void modules_announce(shim_module_id id, struct ring_writer *writer)
 		.bias = map->l_addr,
 		.mapped_address = (uintptr_t)map->l_ld,
 		.id = id,
+		.unloads = unloads[id],
 		.is_executable = is_executable(map),
 		.is_shim = code_range_holds(linkage.own, (uintptr_t)map->l_ld),
 		.build_id_bytes = build_id_bytes <= sizeof(record.build_id) ? build_id_bytes : 0,
@@ -122,15 +133,22 @@ COLD void modules_announce(shim_module_id id, struct ring_writer *writer)
 	if (record.build_id_bytes > 0)
 		memcpy(record.build_id, (const void *)(uintptr_t)build_id, record.build_id_bytes);
 
-	bool known = record.is_shim || shim.control->known_modules[record.salt % KNOWN_MODULE_SLOTS] == record.salt;
+	patch_area_describe(&record, map);
+	bool known = record.is_shim || (map != link_map_being_loaded &&
+	                                shim.control->known_modules[record.salt % KNOWN_MODULE_SLOTS] == record.salt);
 	const char *path = record.is_executable ? (const char *)getauxval(AT_EXECFN) : map->l_name;
 
 	if (!ring_writer_send(writer, RECORD_MODULE, &record, offsetof(struct module_record, path), path))
 		return;
 	/* The file may be deleted, or the process gone, a moment from now. */
-	if (!known && ring_writer_flush(writer, OPEN_WAIT_MS) &&
-	    atomic_exchange(&writer->ring->exports_wanted, 0) == id && opened)
+	bool is_answered = !known && may_wait && ring_writer_flush(writer, OPEN_WAIT_MS) && opened;
+
+	if (is_answered && atomic_exchange(&writer->ring->exports_wanted, 0) == id)
 		send_exports(&image, id, writer);
+	if (is_answered ? atomic_exchange(&writer->ring->area_wanted, 0) == id
+	                : !may_wait && opened && !record.is_patched)
+		patch_area_offer(&image, id, writer, may_wait);
+	mixed_stack_describe_module(id, writer);
 	module_sessions[id] = writer->session;
 }
 
@@ -143,6 +161,9 @@ COLD void modules_note_loader_free(const void *block)
 		return;
 	if (HAVE_CACHED_UNWINDER)
 		rule_cache_forget_module(id);
+	mixed_stack_forget_module(id);
+	patch_area_release(id);
+	unloads[id]++;
 	maps[id] = NULL;
 	atomic_fetch_add(&shim.unloads, 1);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "preload/glibc.h"
+#include "preload/runtimes/python.h"
 #include "preload/session.h"
 #include "preload/system.h"
 
@@ -239,6 +240,19 @@ void producer_send(struct caller caller, enum record_tag tag, const void *fixed,
 	producer_end(producer);
 }
 
+void producer_announce_module(struct caller caller, const struct link_map *map, bool may_wait)
+{
+	struct producer *producer = producer_begin(caller);
+
+	if (!producer)
+		return;
+	shim_module_id id = modules_id_of(map);
+
+	if (module_sessions[id] != producer->writer.session)
+		modules_announce(id, &producer->writer, may_wait);
+	producer_end(producer);
+}
+
 void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name)
 {
 	KEEP_ERRNO;
@@ -290,6 +304,22 @@ void producers_note_protection(uintptr_t start, size_t size)
 {
 	for (struct producer *producer = this_thread.producer; producer; producer = producer->spare)
 		stack_forget_range(&producer->stack, start, size);
+}
+
+void producers_wait_for_frame_readers(void)
+{
+	enum { WAIT_US = 1000, MAX_WAITS = 2000 };
+	KEEP_ERRNO;
+
+	for (struct producer *producer = python.module ? pool : NULL; producer; producer = producer->next_in_pool) {
+		_Atomic bool *is_reading = &producer->stack.reads_runtime;
+
+		if (!*is_reading || producer->first == this_thread.producer || !python_is_finalizing())
+			continue;
+		for (int waits = 0; *is_reading && waits < MAX_WAITS && !is_ownerless(producer); waits++)
+			system_wait(&(_Atomic uint32_t){ 0 }, 0, WAIT_US);
+		*is_reading = false;
+	}
 }
 
 void producers_discard_rings(void)

@@ -61,6 +61,9 @@ ALWAYS_INLINE void producer_end(struct producer *producer)
 /* Publishes one sized record, as ring_writer_send() does. */
 void producer_send(struct caller caller, enum record_tag tag, const void *fixed, size_t fixed_bytes, const char *text);
 
+/* modules_announce(), unless that is done. */
+void producer_announce_module(struct caller caller, const struct link_map *map, bool may_wait);
+
 /* Tells the recorder of the name that a thread, perhaps another, was just given. */
 void producers_name_thread(struct caller caller, uintptr_t pthread, const char *name);
 
@@ -69,6 +72,9 @@ void producer_prepare_for_filter(struct caller caller, bool expects_threads);
 
 /* The thread is unmapping or protecting this range, which may be part of a stack. */
 void producers_note_protection(uintptr_t start, size_t size);
+
+/* The thread is about to unmap memory. If Python is ending, that may hold frames which another thread is reading. */
+void producers_wait_for_frame_readers(void);
 
 /* The recording has ended. The lock is held. */
 void producers_discard_rings(void);

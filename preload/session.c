@@ -40,7 +40,8 @@ static enum hook_mode wanted_mode(const struct process_header *header)
 
 	bool has_other_allocator = linkage.allocator.size > 0 && linkage.allocator.start != linkage.libc.start;
 
-	if (has_other_allocator || fork_marker || shim.paused || header->state != RECORDING_ON)
+	if (has_other_allocator || linkage.has_patched_allocator || linkage.has_namespaces || fork_marker ||
+	    shim.paused || header->state != RECORDING_ON)
 		return MODE_SLOW;
 	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
 }
@@ -136,6 +137,8 @@ static bool enter(const struct welcome *welcome, const int fds[WELCOME_FD_COUNT]
 		syscall(SYS_madvise, rings, page, MADV_DONTDUMP);
 	}
 	shim.welcome = *welcome;
+	module_key_offsets[0] = welcome->generated_code_salt;
+	stack_choose_method();
 	shim.epoch_ns = system_now_ns() - welcome->elapsed_ns;
 	shim.pid = (pid_t)syscall(SYS_getpid);
 	shim.session++;
@@ -182,6 +185,8 @@ static void rejoin_after_fork(void)
 		return;
 	wiped_on_fork.call_marks = &shim.control->calls;
 	if (startup_join(shim.welcome.address)) {
+		if (linkage.bypass || linkage.has_patched_allocator)
+			producer_announce_module(CALLER, _r_debug.r_map, true);
 		process_facts_send(CALLER);
 		return;
 	}

@@ -28,15 +28,18 @@ struct shim_state {
 	struct welcome welcome;
 	char first_recorder[SOCKET_NAME_LENGTH]; /* the socket that the environment named at the start */
 	struct shared_control *control;
-	uint64_t epoch_ns;        /* when the recording began, on this process's clock */
-	_Atomic uint32_t session; /* counts the recordings joined, by this process and those it was forked from */
-	_Atomic uint32_t unloads; /* counts the modules that were unloaded */
+	uint64_t epoch_ns;             /* when the recording began, on this process's clock */
+	_Atomic uint32_t session;      /* counts the recordings joined, by this process and those it was forked from */
+	_Atomic uint32_t unloads;      /* counts the modules that were unloaded */
+	_Atomic bool has_plain_stacks; /* see stack_choose_method() */
 	_Atomic bool paused;
 	_Atomic bool lacks_counter;     /* a thread has made reading it a fault */
 	_Atomic bool has_deferred_work; /* see attach_do_deferred_work() */
 	_Atomic bool has_locked_memory; /* so new mappings may be locked from the start */
 	bool must_not_unlock;           /* a seccomp filter from before the attach would punish munlock */
+	bool must_not_inspect_sharing;  /* or the calls that tell about shared memory */
 	bool preloaded;
+	bool has_started; /* the program itself may be running */
 	pid_t pid;
 };
 
@@ -55,7 +58,8 @@ struct caller {
 struct thread_state {
 	struct producer *producer;
 	struct sampler sampler;
-	const struct allocator_call *allocator_call; /* the outermost call into `linkage.allocator` */
+	const struct allocator_call *allocator_call; /* the outermost call into an allocator that calls itself */
+	const struct link_map *newest_link_map;      /* or another block of that size: see namespaces.c */
 	const _Atomic uint32_t *unmasked_lock;       /* one that it holds although it could not block signals */
 	uint64_t filters;                            /* see seccomp_filters.c */
 	pid_t forked_tid;                            /* 0 unless it has come through a fork */

@@ -10,6 +10,7 @@
 #include "preload/own_recorder.h"
 #include "preload/process_facts.h"
 #include "preload/producer.h"
+#include "preload/runtimes/python.h"
 #include "preload/session.h"
 #include "preload/system.h"
 #include "preload/unwind/libunwind.h"
@@ -144,6 +145,19 @@ void startup_begin(void)
 		leave_environment();
 }
 
+/* So that they are patched before the program runs. Another library's waits until it is seen to map memory. */
+static void announce_allocators(void)
+{
+	struct elf_image image;
+
+	producer_announce_module(CALLER, _r_debug.r_map, true);
+	if (wiped_on_fork.header && elf_image_at(&image, linkage_find("GC_malloc"))) {
+		link_map_being_loaded = image.map;
+		producer_announce_module(CALLER, image.map, true);
+		link_map_being_loaded = NULL;
+	}
+}
+
 /* This is outside the loader's and the allocator's own calls, so more is allowed here than in the first hook. */
 __attribute__((constructor)) static void finish_starting(void)
 {
@@ -154,7 +168,11 @@ __attribute__((constructor)) static void finish_starting(void)
 		report_obstacle();
 	if (wiped_on_fork.header && shim.welcome.unwinder != UNWINDER_CACHED)
 		libunwind_load();
+	if (shim.welcome.unpools)
+		python_keep_own_allocator();
 	if (shim.session == 1)
 		producer_send(CALLER, RECORD_SEEN_FROM_START, NULL, 0, "");
+	announce_allocators();
 	process_facts_send_first(CALLER);
+	shim.has_started = true;
 }

@@ -51,6 +51,21 @@ static void apply_tunables(const tunable_set *tunables)
 	}
 }
 
+/* A value that the user has given stays. */
+static void turn_off_pools(void)
+{
+	static const char *const settings[][2] = {
+		{ "PYTHONMALLOC", "malloc" },
+		{ "G_SLICE", "always-malloc" },
+		{ "GLIBCXX_FORCE_NEW", "1" },
+		{ "USE_ZEND_ALLOC", "0" },
+		{ "ARROW_DEFAULT_MEMORY_POOL", "system" },
+	};
+
+	for (size_t i = 0; i < LENGTH(settings); i++)
+		setenv(settings[i][0], settings[i][1], false);
+}
+
 static bool is_on_path(const char *name)
 {
 	char *folders = xstrdup(getenv("PATH") ?: ""), *rest = folders;
@@ -135,6 +150,8 @@ _Noreturn static void become_program(int channel, const struct options *options,
 	char go;
 
 	apply_tunables(&options->tunables);
+	if (options->unpool)
+		turn_off_pools();
 	readdress_service_variables();
 
 	struct preload_edit edit = { environ, shim_path, recorder };

@@ -114,6 +114,10 @@ static const struct flag flags[] = {
 	{ "leak-check", 0, &leak_check_type, OPTION(leak_check), "TIME",
 	  "find lost blocks at any cost, and also every TIME" },
 	{ "no-leak-check", 0, &no_leak_check_type, OPTION(leak_check), NULL, "not even at exit, where that is cheap" },
+	{ "unpool", 0, &flag_switch, OPTION(unpool), NULL,
+	  "turn off pools that hide blocks, as Python's and GLib's do" },
+	{ "native-only", 0, &flag_switch, OPTION(native_only), NULL,
+	  "show the interpreter's frames, not Python's lines" },
 	{ "tunable", 0, &flag_list, FIELD(tunables), "NAME=VALUE", "set a glibc tunable; can be repeated" },
 	{ "list-tunables", 0, &list_type, OPTION(action), NULL, "list this glibc's tunables" },
 	{ "unwinder", 0, &unwinder_type, OPTION(unwinder), "NAME",
@@ -160,6 +164,9 @@ static bool check_words(const struct options *options, struct xt_error *err)
 	if (options->leak_check.mode == LEAK_CHECK_ALWAYS && *options->words &&
 	    parse_duration(*options->words, &(uint64_t){ 0 }))
 		return failure(err, "'%s' is not an option; say --leak-check=%s", *options->words, *options->words);
+	if (options->unpool && (options->action == ACTION_ATTACH || options->action == ACTION_SERVE))
+		return failure(err, "--unpool works only on a program that xtrack starts; start this one with "
+		                    "PYTHONMALLOC=malloc or G_SLICE=always-malloc");
 	if (needs_trace && !*options->words)
 		return failure(err, "no trace to read; see xtrack --help");
 	if ((options->action == ACTION_ATTACH || options->action == ACTION_SERVE) && *options->words)

@@ -22,7 +22,7 @@ struct options {
 	char **words; /* the program and its arguments, or what follows --analyze or --interpret */
 	pid_t pid;
 	const char *output;
-	bool no_follow, raw, quiet;
+	bool no_follow, raw, quiet, unpool, native_only;
 	enum unwinder unwinder;
 	uint64_t delay_ms, duration_ms, max_trace_bytes, sample_bytes; /* 0: none */
 	tunable_set tunables;

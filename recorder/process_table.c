@@ -6,6 +6,7 @@
 
 #include "common/protocol/handshake.h"
 #include "recorder/drain/merge.h"
+#include "recorder/drain/module_allocators.h"
 #include "recorder/log.h"
 #include "recorder/obstacle_text.h"
 #include "recorder/processes.h"
@@ -95,6 +96,7 @@ bool process_table_add(struct process_table *table, int socket, pid_t pid, const
 		remove_process(table, predecessor, ENDED_EXEC);
 	}
 	table->new_processes += !is_exec;
+	welcome.generated_code_salt = hash_word(EMPTY_STACK_HASH, table->recording->catalog.processes.count);
 
 	int fds[] = { [WELCOME_FD_CONTROL] = table->wakeup->control_fd,
 		      [WELCOME_FD_RINGS] = process_stream_open(&tracee->stream, table->recording, &welcome) };
@@ -114,6 +116,8 @@ bool process_table_add(struct process_table *table, int socket, pid_t pid, const
 	vec_push(&table->tracees, tracee);
 	vec_push(&table->streams, &tracee->stream);
 	welcome.own_pid = pid;
+	welcome.executable_has_allocator =
+		table->is_attached && table->new_processes == 1 && executable_has_allocator(pid);
 	welcome.sizes_frees = tracee->stream.older_frees.has_all_sizes =
 		!welcome.sample_bytes &&
 		(table->recording->catalog.windowed || tracee->inherited_bytes >= NOTABLE_INHERITED_BYTES);

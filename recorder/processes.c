@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,4 +57,11 @@ bool processes_group_has_stopped_member(pid_t group)
 	vec_for(pid, &all)
 		found |= getpgid(*pid) == group && read_stat(*pid).state == 'T';
 	return found;
+}
+
+bool process_maps_rings(pid_t pid)
+{
+	AUTO_FREE char *maps = procfs_read(pid, "maps", NULL);
+
+	return !maps || !*maps || strstr(maps, "/memfd:xtrack-rings");
 }

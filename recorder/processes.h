@@ -12,3 +12,6 @@ bool process_zombie_status(pid_t pid, int *wait_status);
 pid_list processes_children(void);
 
 bool processes_group_has_stopped_member(pid_t group);
+
+/* Whether it still runs the program that joined the recording. True also if that cannot be told. */
+bool process_maps_rings(pid_t pid);

@@ -182,6 +182,9 @@ struct recording_result recording_finish(struct recording *recording)
 	symbolizer_destroy(recording->symbolizer);
 	result.write_error = trace_writer_close(recording->writer, true);
 	catalog_writer_destroy(&recording->catalog_writer);
+	vec_for(allocator, &recording->allocators)
+		linked_allocator_destroy(&allocator->found);
+	vec_free(&recording->allocators);
 	tunable_report_destroy(&recording->tunables);
 	catalog_destroy(&recording->catalog);
 	return result;

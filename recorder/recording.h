@@ -3,6 +3,7 @@
 #include "common/protocol/ring.h"
 #include "common/trace/catalog_writer.h"
 #include "common/trace/samples_writer.h"
+#include "recorder/allocators/entry_points.h"
 #include "recorder/drain/event_sink.h"
 #include "recorder/drain/regrowth.h"
 #include "recorder/drain/stack_table.h"
@@ -11,10 +12,18 @@
 
 enum { TICK_MS = 10 };
 
+/* What a module's file says about an allocator in it. */
+struct module_allocator {
+	bool is_inspected, has_read_messages;
+	struct linked_allocator found;
+	enum allocator_family by_messages;
+};
+
 struct recording {
 	struct catalog catalog;
 	struct event_sink sinks[LEDGER_COUNT];
 	struct stack_table stacks;
+	VEC(struct module_allocator) allocators; /* by module */
 	struct regrowth regrowth;
 	struct tunable_report tunables;
 	uint64_t tick;   /* of the events being drained */

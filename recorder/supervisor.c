@@ -56,6 +56,8 @@ static void prepare_process_table(struct supervisor *supervisor)
 			.launched_pid = supervisor->job.program,
 			.adopter_pid = supervisor->job.program && !options->no_follow ? getpid() : 0,
 			.follow = !options->no_follow,
+			.native_only = options->native_only,
+			.unpools = options->unpool,
 			.use_counter = kernel_trusts_counter(),
 			.ends_with_process = options->action == ACTION_SERVE,
 		},

@@ -11,6 +11,7 @@
 #include "common/protocol/limits.h"
 #include "common/protocol/older_systems.h"
 #include "recorder/drain/exec_events.h"
+#include "recorder/drain/module_allocators.h"
 #include "recorder/log.h"
 #include "recorder/processes.h"
 #include "recorder/sandbox_notes.h"
@@ -36,14 +37,6 @@ void tracee_watch(struct tracee *tracee, struct wakeup *wakeup, struct resident_
 	}
 }
 
-/* True also if that cannot be told. */
-static bool maps_rings(const struct tracee *tracee)
-{
-	AUTO_FREE char *maps = procfs_read(tracee->stream.pid, "maps", NULL);
-
-	return !maps || !*maps || strstr(maps, "/memfd:xtrack-rings");
-}
-
 void tracee_notice_exec(struct tracee *tracee)
 {
 	enum { MIN_INTERVAL_MS = 100, MAX_INTERVAL_MS = 1000, INTERVAL_PER_COST = 500 };
@@ -58,7 +51,7 @@ void tracee_notice_exec(struct tracee *tracee)
 	/* An exec that was not reported counts at the second look, since a preloaded shim would join again. */
 	tracee->has_died |= tracee->has_lost_rings;
 	/* Twice, since a death cuts the list of mappings short. */
-	for (int look = 0; is_quiet && !tracee->has_lost_rings && !maps_rings(tracee); look++)
+	for (int look = 0; is_quiet && !tracee->has_lost_rings && !process_maps_rings(tracee->stream.pid); look++)
 		tracee->has_lost_rings = look == 1;
 	tracee->records_at_exec_check = stream->record_count;
 	tracee->has_died |= tracee->has_lost_rings && exec_events_replace_process(stream);
@@ -151,7 +144,7 @@ static void read_title(struct tracee *tracee, bool is_last)
 
 	while (length > 0 && title[length - 1] == ' ')
 		length--;
-	if (length > 0 && strncmp(title, command, length) != 0 && maps_rings(tracee))
+	if (length > 0 && strncmp(title, command, length) != 0 && process_maps_rings(tracee->stream.pid))
 		tracee->title = names_intern_bytes(&recording->catalog.names, title, length);
 }
 
@@ -215,6 +208,7 @@ void tracee_sample(struct tracee *tracee, bool is_last)
 		return;
 	if (sample.rss_bytes != tracee->rss_bytes)
 		samples_writer_add_rss(&stream->recording->samples, sample.now_ms, stream->process, sample.rss_bytes);
+	generated_code_name(stream, false);
 	read_title(tracee, is_last);
 	read_cpu_time(tracee, is_last);
 	tracee->rss_bytes = sample.rss_bytes;
@@ -300,6 +294,8 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	tracee->has_ended = true;
 	recording->catalog.lost_events += MIN(lost, LIMIT_BLOCK_BYTES);
 	recording_edit_process(recording, stream->process)->peak_rss_bytes = tracee->peak_rss_bytes;
+	generated_code_name(stream, true);
+	module_allocators_finish(stream);
 	add_observations(tracee);
 	recording_end_process(recording, stream->process, ending, code);
 	resident_watch_finish(&tracee->watch, &recording->catalog);

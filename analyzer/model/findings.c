@@ -21,6 +21,7 @@ static const struct {
 	[FOUND_LOST] = { "lost", FINDING_HINT },
 	[FOUND_GROWING] = { "growing", FINDING_HINT },
 	[FOUND_HIDDEN_POOL] = { "hidden_pool", FINDING_HINT },
+	[FOUND_UNNAMED_JIT] = { "unnamed_jit", FINDING_HINT },
 	[FOUND_RSS_GAP] = { "rss_gap", FINDING_HINT },
 	[FOUND_TRIM_CHURN] = { "trim_churn", FINDING_HINT },
 	[FOUND_MMAP_CHURN] = { "mmap_churn", FINDING_HINT },
@@ -101,7 +102,7 @@ static void sort_by_importance(struct report *report)
 /* A trace of format 1 has only the recorder's words for it. The last stands for remarks that found no room. */
 static bool tells_of_untraced_process(const char *note)
 {
-	static const char *const phrases[] = { " was not traced: ", " defines its own malloc, ",
+	static const char *const phrases[] = { " was not traced: ", ", whose allocations cannot be traced",
 		                               " not reach the recorder", "more remarks than a trace keeps" };
 
 	for (size_t i = 0; i < LENGTH(phrases); i++)
@@ -224,7 +225,8 @@ static void add_reading_notes(struct report *report)
 		            report->options.traces.count);
 	if (report->options.ledger == LEDGER_MAPPED)
 		finding_add(report, FOUND_MAPPED_LEDGER,
-		            "This is the mapped ledger: the program's own anonymous mmap and brk, touched or not.");
+		            "This is the mapped ledger: the program's own brk and its anonymous and shared memory, "
+		            "touched or not.");
 	if (report->is_diff && report->profile.from_heaptrack != report->baseline.from_heaptrack)
 		finding_add(
 			report, FOUND_MIXED_RECORDERS,

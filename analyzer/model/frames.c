@@ -102,6 +102,10 @@ enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, ui
 	if (!symbol.function && report->options.alloc_functions.count > 0 &&
 	    is_named_wrapper(report, catalog_text(catalog, address_name(report, frame))))
 		return CODE_WRAPPER;
+	/* The names that C reserves mean nothing in interpreted or generated code. */
+	if (frame != 0 && catalog->frames.items[frame].module == 0 && symbol.file)
+		return is_named_wrapper_function(report, catalog_text(catalog, symbol.function)) ? CODE_WRAPPER
+		                                                                                 : CODE_USER;
 	if (kind == CODE_RUST_LIBRARY)
 		kind = may_have_extension(catalog_text(catalog, symbol.file), ".rs") ? CODE_LIBRARY : CODE_USER;
 	else if (kind == CODE_ENTRY_POINT)
@@ -140,7 +144,10 @@ static bool is_own(const struct report *report, uint32_t id, struct symbol symbo
 	}
 	if (is_named)
 		return in_own_module || *file > 1;
-	return (module ? in_own_module : symbol.function != 0) && *file > 1;
+	if (module == 0)
+		in_own_module = !is_dependency_generated(catalog_text(catalog, symbol.function),
+		                                         catalog_text(catalog, symbol.file));
+	return in_own_module && *file > 1;
 }
 
 enum code_rank frame_symbol_rank(const struct report *report, uint32_t frame, uint32_t index)
@@ -159,8 +166,11 @@ enum code_rank frame_symbol_rank(const struct report *report, uint32_t frame, ui
 uint64_t function_key(const struct catalog *catalog, uint32_t id, uint32_t symbol)
 {
 	const struct frame *frame = &catalog->frames.items[id];
-	name_id function = symbol_of(catalog, id, symbol).function;
+	name_id function = symbol_of(catalog, id, symbol).function, file = symbol_of(catalog, id, symbol).file;
 
+	/* Every script has a function called "<module>". */
+	if (function && file && frame->module == 0)
+		return hash_word(hash_word(2, function), file);
 	return function ?: hash_word(hash_word(1, frame->module), frame->offset - frame->into_function);
 }
 

@@ -7,9 +7,9 @@
 #include "analyzer/model/resident.h"
 #include "analyzer/model/top.h"
 #include "analyzer/read/selection.h"
+#include "common/protocol/affix.h"
 
 enum {
-	FEW_ALLOCATIONS = 3,
 	NAMED_WRAPPERS = 3,
 	WRAPPER_NAME_BYTES = 40,
 	NAMELESS_PERCENT = 5,
@@ -93,24 +93,37 @@ static void mention_wrappers(struct report *report)
 		            wrappers->count > 1 ? "s" : "", names);
 }
 
-static void hint_at_few_allocations(struct report *report)
+static const char *perf_map_switch(const struct catalog *catalog)
 {
-	int64_t own = 0;
+	static const char *const switches[][2] = {
+		{ "libjvm.so",
+		  "Start java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit." },
+		{ "libnode.so", "Start node with --perf-basic-prof --interpreted-frames-native-stack." },
+		{ "node", "Start node with --perf-basic-prof --interpreted-frames-native-stack." },
+		{ "libcoreclr.so", "Set DOTNET_PerfMapEnabled=3." },
+	};
 
-	vec_for(site, &report->sites)
-		if ((*site)->where.is_user)
-			own = wrapping_sum(own, (*site)->costs.allocations);
-	if (own >= FEW_ALLOCATIONS || report->profile.catalog.windowed || report->profile.ends_early ||
-	    !report->complete)
-		return;
-	if (report->sampled)
-		finding_add(report, FOUND_FEW_ALLOCATIONS,
-		            "Next to nothing was sampled. Record for longer, or with a smaller --sample.");
-	else if (report->totals.leaked_bytes == 0)
+	vec_for(module, &catalog->modules)
+		for (size_t i = 0; i < LENGTH(switches); i++)
+			if (starts_with(basename(catalog_text(catalog, module->path)), switches[i][0]))
+				return switches[i][1];
+	return NULL;
+}
+
+static void hint_at_generated_code(struct report *report)
+{
+	const struct catalog *catalog = &report->profile.catalog;
+	const char *advice = perf_map_switch(catalog);
+	size_t named = 0, unnamed = 0;
+
+	for (size_t id = 1; advice && id < catalog->frames.count; id++)
+		if (catalog->frames.items[id].module == 0)
+			*(catalog->frames.items[id].symbol_count ? &named : &unnamed) += 1;
+	if (unnamed > named)
 		finding_add(
-			report, FOUND_FEW_ALLOCATIONS,
-			"The program made next to no allocations. The optimiser removes a malloc or new whose block is "
-			"never used: try -O0 or -fno-builtin.");
+			report, FOUND_UNNAMED_JIT,
+			"Code from the JIT compiler has no names, so its allocations are charged to the runtime. %s",
+			advice);
 }
 
 /* Free heap that the program did not just give up on its way out. */
@@ -200,11 +213,12 @@ void hints_collect(struct report *report)
 	growth_add_findings(report);
 	if (!report->is_diff && report->options.ledger == LEDGER_HEAP &&
 	    filter_is_empty(&report->options.request.filter)) {
-		hint_at_few_allocations(report);
+		hidden_memory_add_findings(report);
 		hint_at_resident_memory(report);
 		kernel_find_churn(report);
 		advice_add_findings(report);
 	}
+	hint_at_generated_code(report);
 	mention_wrappers(report);
 	hint_at_missing_names(report);
 }

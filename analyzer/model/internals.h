@@ -149,6 +149,9 @@ void lost_add_findings(struct report *report);
 /* advice.c: what could be allocated in fewer steps, or not at all. */
 void advice_add_findings(struct report *report);
 
+/* hidden_memory.c */
+void hidden_memory_add_findings(struct report *report);
+
 /* budget.c */
 void budgets_add_findings(struct report *report);
 

@@ -32,7 +32,8 @@ static const char *const wrappers[] = {
 	"__rg_*",           "__rustc::__r*",
 };
 
-static const char *const startup_functions[] = { "__libc_start_*", "std::rt::lang_start*" };
+static const char *const startup_functions[] = { "__libc_start_*", "std::rt::lang_start*", "runtime.goexit*",
+	                                         "runtime.main" };
 
 /* What a runtime links into the program's own modules. Any other function is told by its module. */
 static const char *const library_functions[] = {
@@ -46,6 +47,9 @@ static const char *const library_functions[] = {
 	"_Unwind_*",
 	"_gfortran*",
 	"__libc_csu_init",
+	"_cgo_*",
+	"runtime.cgocall*",
+	"runtime.asmcgocall*",
 };
 
 static const char *const rust_crates[] = { "alloc::", "core::", "std::", "hashbrown::" };
@@ -147,7 +151,8 @@ enum code_kind code_kind_of_function(const char *function)
 		return CODE_ENTRY_POINT;
 	if (is_listed(name, startup_functions, LENGTH(startup_functions)))
 		return CODE_STARTUP;
-	if (is_listed(name, library_functions, LENGTH(library_functions)))
+	if (is_listed(name, library_functions, LENGTH(library_functions)) || strstr(name, "._Cfunc_") ||
+	    strstr(name, "._C2func_") || strstr(name, "._cgo_cmalloc"))
 		return CODE_LIBRARY;
 	if (member_new || is_listed(name, wrappers, LENGTH(wrappers)))
 		return CODE_WRAPPER;
@@ -206,22 +211,66 @@ bool is_dependency_file(const char *path)
 		"/usr/share/go",   "/usr/local/go/",    "/usr/local/include/",
 		"/site-packages/", "/dist-packages/",   "/node_modules/",
 		"/_deps/",         "/vcpkg_installed/", "/.conan",
+		"/lib/python3.",   "/lib64/python3.",   "/lib/python3/",
+		"<frozen ",        "/go/src/runtime/",
 	};
 
 	for (size_t i = 0; i < LENGTH(folders); i++)
 		if (strstr(path, folders[i]))
 			return true;
+	return starts_with(path, "node:");
+}
+
+/* A runtime's stubs have neither a file nor parameters. Its library is known by its namespace. */
+bool is_dependency_generated(const char *function, const char *file)
+{
+	static const char *const namespaces[] = { "java.",   "javax.", "jdk.",    "sun.",      "com.sun.",
+		                                  "kotlin.", "scala.", "System.", "Microsoft." };
+	const char *name = strchr(function, '(');
+
+	if (*file || !name)
+		return !*file;
+	while (name > function && name[-1] != ' ')
+		name--;
+	for (size_t i = 0; i < LENGTH(namespaces); i++)
+		if (starts_with(name, namespaces[i]))
+			return true;
 	return false;
+}
+
+bool is_python_interpreter(const char *path)
+{
+	return starts_with(basename(path), "python") || starts_with(basename(path), "libpython");
 }
 
 bool is_dependency_module(const char *path, enum module_detail detail)
 {
 	static const char *const anywhere[] = {
-		"/lib/*.so*",       "/lib[36][24]/*.so*", "/usr/lib/*.so*",    "/usr/lib[36][24]/*.so*",
-		"/nix/store/*.so*", "*/site-packages/*",  "*/dist-packages/*", "*/node_modules/*",
-		"*/lib-dynload/*",  "*/libpython3*",      "*/bin/python3*",    "*/bin/python",
-		"*/bin/node",       "*/libnode.so*",      "*/libjvm.so",       "*/libjli.so",
-		"*/libjava.so",     "*/libruby*.so*",     "*/libcoreclr.so",
+		"/lib/*.so*",
+		"/lib[36][24]/*.so*",
+		"/usr/lib/*.so*",
+		"/usr/lib[36][24]/*.so*",
+		"/nix/store/*.so*",
+		"*/site-packages/*",
+		"*/dist-packages/*",
+		"*/node_modules/*",
+		"*/lib-dynload/*",
+		"*/libpython3*",
+		"*/bin/python3*",
+		"*/bin/python",
+		"*/bin/node",
+		"*/libnode.so*",
+		"*/libjvm.so",
+		"*/libjli.so",
+		"*/libjava.so",
+		"*/libruby*.so*",
+		"*/libcoreclr.so",
+		"*/lib/libzip.so",
+		"*/lib/libnio.so",
+		"*/lib/libnet.so",
+		"*/lib/libjimage.so",
+		"*/bin/java",
+		"*/Microsoft.NETCore.App/*",
 	};
 	/* Where the user's own programs are installed too. Those have their symbols. */
 	static const char *const installed[] = { "/bin/*",      "/sbin/*",     "/lib*/*",          "/usr/bin/*",

@@ -35,3 +35,6 @@ enum module_kind module_kind_of(const char *path);
 /* Whether it comes from a distribution or a package manager, as against being the user's own code. */
 bool is_dependency_file(const char *path);
 bool is_dependency_module(const char *path, enum module_detail detail);
+bool is_dependency_generated(const char *function, const char *file);
+
+bool is_python_interpreter(const char *path);

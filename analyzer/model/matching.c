@@ -51,6 +51,11 @@ uint64_t matching_key(const struct report *report, uint32_t id, uint32_t symbol)
 		symbol < frame->symbol_count ? catalog->symbols.items[frame->first_symbol + symbol].function : 0;
 	uint64_t module_key = report->internals->module_keys[frame->module];
 
+	if (function && frame->module == 0) {
+		const char *file = basename(catalog_text(catalog, catalog->symbols.items[frame->first_symbol].file));
+
+		return hash_bytes(derived_name(report, function, FORM_MATCHED), file, strlen(file));
+	}
 	if (function)
 		return hash_word(0, derived_name(report, function, FORM_MATCHED));
 	return module_key == KEY_SAME_BUILD ? function_key(catalog, id, symbol) : module_key;

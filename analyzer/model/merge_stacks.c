@@ -38,6 +38,10 @@ static uint32_t *import_modules(struct report_internals *internals, const struct
 	}
 	/* One more library is the same program. One in place of another is another build. */
 	internals->by_function |= ids->to->modules.count > known && shared + 1 < known;
+	/* A script may have been edited, and no build-id tells. */
+	vec_for(frame, &ids->from->frames)
+		internals->by_function |= frame->module == 0 && frame->symbol_count > 0 &&
+		                          ids->from->symbols.items[frame->first_symbol].file != 0;
 	return modules;
 }
 

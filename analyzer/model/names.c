@@ -50,6 +50,13 @@ void names_prepare(struct report *report)
 	for (uint32_t id = 0; id < catalog->frames.count; id++) {
 		const struct frame *frame = &catalog->frames.items[id];
 
+		/* A script's names, such as "<module>", are not C++. */
+		for (int form = 0; form < FORM_COUNT && frame->module == 0 && frame->symbol_count > 0; form++) {
+			struct symbol symbol = catalog->symbols.items[frame->first_symbol];
+
+			if (symbol.file && symbol.function)
+				idmap_put(&report->internals->derived_names[form], symbol.function, symbol.function);
+		}
 		if (frame->symbol_count > 0 && is_users(frame_symbol_kind(report, id, frame->symbol_count - 1)))
 			idmap_put(&user_functions,
 			          catalog->symbols.items[frame->first_symbol + frame->symbol_count - 1].function, 1);

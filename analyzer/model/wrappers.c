@@ -148,7 +148,9 @@ static void follow_ways(struct round *round, const struct sample *sample)
 		through_library |= kind == CODE_LIBRARY;
 		if (kind == CODE_LIBRARY)
 			continue;
-		if (kind != CODE_USER || caller.node == 0)
+		/* A line of a script is a site whatever its callers ask for. */
+		if (kind != CODE_USER || caller.node == 0 ||
+		    catalog_frame_of(&report->profile.catalog, at.node)->module == 0)
 			return;
 		depth++;
 		key = hash_word(hash_word(key, place_at(report, at)), through_library);

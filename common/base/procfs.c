@@ -12,6 +12,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/safe_open.h"
+#include "common/base/units.h"
 #include "common/protocol/affix.h"
 
 enum { STATM_BYTES = 160, STAT_BYTES = 1280, MAX_REOPENINGS = 4 };
@@ -201,7 +202,7 @@ bool procfs_status_number(pid_t pid, const char *field, uint64_t *value)
 }
 
 /* As numbered in proc(5). */
-enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };
+enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_STARTED = 22, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };
 
 static long stat_number(const char *state, int wanted)
 {
@@ -218,7 +219,16 @@ struct procfs_stat procfs_read_stat(pid_t pid, pid_t tid)
 	const char *state = name_end && name_end[1] && name_end[2] ? name_end + 2 : NULL;
 
 	return (struct procfs_stat){ state ? *state : 0, stat_number(state, STAT_THREADS),
-		                     stat_number(state, STAT_WAIT_CHANNEL), stat_number(state, STAT_EXIT_CODE) };
+		                     stat_number(state, STAT_WAIT_CHANNEL), stat_number(state, STAT_EXIT_CODE),
+		                     stat_number(state, STAT_STARTED) };
+}
+
+uint64_t procfs_started_unix_s(pid_t pid)
+{
+	struct procfs_stat stat = procfs_read_stat(pid, pid);
+	uint64_t booted_s = (clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / 1000000000;
+
+	return stat.state ? booted_s + stat.started_ticks / sysconf(_SC_CLK_TCK) : 0;
 }
 
 long procfs_blocking_call(pid_t pid, pid_t tid, uint64_t arguments[6])

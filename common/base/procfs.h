@@ -41,10 +41,14 @@ bool procfs_status_number(pid_t pid, const char *field, uint64_t *value);
 struct procfs_stat {
 	char state; /* as ps shows it; 0 if the file cannot be read */
 	long threads, wait_channel, exit_code;
+	long started_ticks; /* since the system started */
 };
 
 /* Of one thread, with no fallback. It does not allocate. */
 struct procfs_stat procfs_read_stat(pid_t pid, pid_t tid);
+
+/* When it started, to the second; 0 if that cannot be read. */
+uint64_t procfs_started_unix_s(pid_t pid);
 
 /* The system call in which a thread is blocked, or -1. */
 long procfs_blocking_call(pid_t pid, pid_t tid, uint64_t arguments[6]);

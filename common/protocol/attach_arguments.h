@@ -35,7 +35,7 @@ struct attach_arguments {
 	uint64_t mapping, mapping_bytes; /* that call unmaps this range: its stack and these arguments */
 
 	int32_t socket, error;
-	bool may_start_thread, may_unlock;
+	bool may_start_thread, may_unlock, may_inspect_sharing;
 	_Atomic bool is_accepted;              /* the recorder, and no other process, has accepted the connection */
 	char listener[SOCKET_NAME_LENGTH + 1]; /* an abstract socket in the thread's network namespace, or "" */
 };

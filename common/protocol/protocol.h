@@ -5,7 +5,7 @@
 #pragma once
 #include "common/protocol/arch/cpu.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* "SOCKET:TOKEN:UID": the abstract socket's name, the secret that admits a process, and the recorder's user. */
 #define RECORDER_VARIABLE "XTRACK_RECORDER"
@@ -43,12 +43,15 @@ struct welcome {
 	uint32_t ring_count;
 	uint64_t ring_stride; /* bytes of the rings file that each ring may grow to */
 	uint64_t sample_bytes;
-	uint64_t elapsed_ns; /* since the recording began */
+	uint64_t generated_code_salt; /* the key offset of module 0, whose addresses mean something else in each process
+	                               */
+	uint64_t elapsed_ns;          /* since the recording began */
 	/* As the recorder numbers them: this process, the one that it launched, and itself if it adopts orphans. */
 	int32_t own_pid, launched_pid, adopter_pid;
-	bool follow, use_counter;
-	bool sizes_frees;            /* it has blocks that the recorder never saw, whose frees need a size */
-	bool ends_with_process;      /* the recorder runs in the background, so an exit waits for the trace */
-	char address[ADDRESS_BYTES]; /* for forked children */
-	char tunables[512];          /* to set through mallopt: "name=value:name=value" */
+	bool follow, use_counter, native_only, unpools;
+	bool executable_has_allocator; /* only after an attach, when the shim cannot wait to ask */
+	bool sizes_frees;              /* it has blocks that the recorder never saw, whose frees need a size */
+	bool ends_with_process;        /* the recorder runs in the background, so an exit waits for the trace */
+	char address[ADDRESS_BYTES];   /* for forked children */
+	char tunables[512];            /* to set through mallopt: "name=value:name=value" */
 };

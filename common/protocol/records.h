@@ -35,6 +35,11 @@ enum record_tag {
 	RECORD_STOP,            /* the program has ended its recording */
 	RECORD_UNWINDERS_DIFFER,
 	RECORD_TUNABLES,
+	RECORD_NAMED_FRAME,
+	RECORD_UNKNOWN_PYTHON,
+	RECORD_PATCH_AREA,
+	RECORD_SURVIVORS, /* addresses of blocks that a garbage collection keeps */
+	RECORD_COLLECTED, /* it has freed all its other blocks */
 
 	/* The payload is text without a NUL. */
 	RECORD_ALLOCATOR, /* the module that provides malloc, if that is not glibc */
@@ -58,6 +63,9 @@ enum { RECORD_OPERAND_SHIFT = 8, RECORD_MAX_PAYLOAD_BYTES = 24 << 10 };
 /* Set in the address of a block from a program's own pool, which may start where a heap block does. */
 #define POOL_ADDRESS_BIT (UINT64_C(1) << 55)
 
+/* Both are set in the address of a block that a garbage collector may free. */
+#define COLLECTED_ADDRESS_BITS (POOL_ADDRESS_BIT | UINT64_C(1) << 54)
+
 /* A module's number within one process; not the catalog's id. 0 stands for code in no module. */
 typedef uint16_t shim_module_id;
 
@@ -67,6 +75,9 @@ typedef uint32_t ring_index;
 /* A stack frame is one word. High 16 bits: its shim_module_id; the rest: an address inside the call instruction. */
 enum { FRAME_MODULE_SHIFT = 48, MAX_MODULES = 4096 };
 #define FRAME_ADDRESS_MASK ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
+
+/* In this module a frame's address is the key of a RECORD_NAMED_FRAME. */
+enum { NAMED_FRAME_MODULE = MAX_MODULES - 1 };
 
 /* In module 0: the outermost frame of a stack that was cut. */
 #define CUT_FRAME_ADDRESS 1
@@ -95,8 +106,11 @@ struct thread_name_record {
 struct module_record {
 	uint64_t salt; /* a hash that identifies the file, the same in every process */
 	uint64_t bias, mapped_address;
-	uint32_t id; /* reused after the module is unloaded */
+	uint32_t id;      /* reused after the module is unloaded */
+	uint32_t unloads; /* of modules with this id, so far */
 	uint8_t is_executable, is_shim, build_id_bytes;
+	uint8_t may_hide_allocator;     /* the hooks do not see calls to one that it has */
+	uint8_t is_patched, is_running; /* the second: its code may have run already */
 	uint8_t build_id[40];
 	char path[]; /* without a NUL */
 };
@@ -107,13 +121,23 @@ struct export_record {
 	char name[]; /* without a NUL */
 };
 
+enum { NAMED_FRAME_TEXT_BYTES = 1024 };
+
+/* A line of interpreted code. */
+struct named_frame_record {
+	uint64_t key; /* a hash of the rest, in the bits of an address */
+	uint32_t line;
+	char texts[]; /* the function and the file, each with its NUL */
+};
+
 enum range_action {
 	RANGE_MAP,
 	RANGE_UNMAP_BEGIN, /* before an unmap; as for blocks, a commit or cancel follows */
 	RANGE_UNMAP_COMMIT,
 	RANGE_UNMAP_CANCEL,
-	RANGE_MOVE, /* commits, and maps this range if the old one was in the ledger */
-	RANGE_COPY, /* the same, but the old range stays */
+	RANGE_MOVE,         /* commits, and maps this range if the old one was in the ledger */
+	RANGE_COPY,         /* the same, but the old range stays */
+	RANGE_DETACH_BEGIN, /* as RANGE_UNMAP_BEGIN, for the whole mapping that starts there */
 };
 
 struct range_record {

@@ -48,6 +48,7 @@ struct ring {
 	CACHE_ALIGNED _Atomic uint32_t tail; /* a futex */
 	_Atomic uint32_t producer_waits;
 	_Atomic uint32_t exports_wanted; /* the answer to a RECORD_MODULE: that module's id, if its file is gone */
+	_Atomic uint32_t area_wanted;    /* the same, if it has an allocator to patch */
 	CACHE_ALIGNED uint64_t words[];
 };
 

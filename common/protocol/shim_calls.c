@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -56,6 +57,8 @@ const struct shim_call shim_calls[] = {
 	CALL(getxattr, CALLS_STARTING, 0),
 	CALL(statfs, CALLS_STARTING, 0),
 	CALL(munlock, CALLS_UNLOCKING, 0),
+	CALL(fcntl, CALLS_SHARING, 0, F_GET_SEALS),
+	CALL(shmctl, CALLS_SHARING, 0, IPC_STAT),
 	{ 0 },
 };
 /* clang-format on */

@@ -12,6 +12,7 @@ enum call_stage {
 	CALLS_STARTING = 4, /* to look at a program before it is started, and at its start */
 	CALLS_NEW_PROGRAM = 7,
 	CALLS_UNLOCKING = 8, /* only in a process that locks its memory */
+	CALLS_SHARING = 16,  /* only when it maps shared memory */
 };
 
 /* A call has a row for each form that a seccomp filter may well tell apart. Arguments that vary are 0. */

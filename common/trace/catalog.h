@@ -31,8 +31,8 @@ struct symbol {
 
 /* One code address. Its symbols run from the innermost inlined function to the real one; there may be none. */
 struct frame {
-	uint64_t offset; /* an ELF virtual address inside the call instruction; absolute in module 0 */
-	uint32_t module; /* 0: no module, as for generated code or the marker of a cut stack */
+	uint64_t offset; /* an ELF virtual address inside the call instruction; in module 0, absolute or a key */
+	uint32_t module; /* 0: no module, as for generated or interpreted code, or the marker of a cut stack */
 	uint32_t first_symbol, symbol_count;
 	uint32_t into_function; /* without symbols: bytes from the start of its function to `offset`; 0 if unknown */
 };

@@ -113,6 +113,10 @@ static void write_code(struct catalog_writer *writer, size_t named_frames)
 		buffer_varint(entry_in(writer, CATALOG_FRAME_MODULES), frame->module);
 		put_difference(&writer->packet.sections[CATALOG_FRAME_OFFSETS], &writer->last.offset, frame->offset);
 	}
+	vec_for(id, &writer->changed_frames)
+		if (*id < writer->written.named_frames)
+			write_symbols(writer, *id);
+	writer->changed_frames.count = 0;
 	for (; writer->written.named_frames < named_frames; writer->written.named_frames++) {
 		if (catalog->frames.items[writer->written.named_frames].symbol_count > 0)
 			write_symbols(writer, writer->written.named_frames);
@@ -251,4 +255,5 @@ void catalog_writer_destroy(struct catalog_writer *writer)
 	vec_free(&writer->written_modules);
 	vec_free(&writer->changed_processes);
 	vec_free(&writer->changed_threads);
+	vec_free(&writer->changed_frames);
 }

@@ -12,7 +12,8 @@ struct catalog_writer {
 		size_t lost_rows, holder_rows, leak_checks, observations;
 	} written;
 	VEC(struct module) written_modules;
-	VEC(uint32_t) changed_processes, changed_threads; /* the owner lists here the entries that it alters */
+	VEC(uint32_t) changed_processes, changed_threads,
+		changed_frames; /* the owner lists here the entries that it alters */
 	struct catalog_deltas last;
 };
 

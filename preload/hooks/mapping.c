@@ -1,20 +1,28 @@
-/* The program's own anonymous mappings and moves of the break. */
+/* The program's own mappings of anonymous and shared memory, and its moves of the break. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "common/protocol/older_systems.h"
-#include "preload/kernel_traffic.h"
-#include "preload/linkage.h"
-#include "preload/producer.h"
+#include "preload/heap_events.h"
 #include "preload/session.h"
+#include "preload/system.h"
+
+static bool is_by_allocator(struct caller caller)
+{
+	return (linkage.other_allocator && code_range_holds(linkage.allocator, caller.return_address)) ||
+	       (linkage.has_patched_allocator && allocator_call_is_nested(caller));
+}
 
 static void publish(enum range_action action, const void *start, uint64_t size, struct caller caller)
 {
 	struct producer *producer = session_is_recording() ? producer_begin(caller) : NULL;
-	struct range_record record = { action, (uintptr_t)start, size, EMPTY_STACK_HASH,
-		                       linkage.other_allocator &&
-		                               code_range_holds(linkage.allocator, caller.return_address) };
+	struct range_record record = { action, (uintptr_t)start, size, EMPTY_STACK_HASH, is_by_allocator(caller) };
 
 	if (!producer)
 		return;
@@ -35,7 +43,25 @@ static void publish_unmapped(const void *start, size_t size, struct caller calle
 	publish(RANGE_UNMAP_COMMIT, start, size, caller);
 }
 
-ALWAYS_INLINE void *mapped(void *start, size_t size, int flags, struct caller caller)
+/* A memfd, POSIX shared memory or /dev/zero. Any other file with a name is no memory, even on a tmpfs. */
+NOINLINE static bool is_shared_memory(int fd)
+{
+	enum { MEMORY_DEVICES = 1, ZERO_DEVICE = 5 };
+	KEEP_ERRNO;
+	struct stat file, folder;
+
+	if (shim.must_not_inspect_sharing || !session_is_recording() ||
+	    syscall(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH) != 0)
+		return false;
+	if (S_ISCHR(file.st_mode))
+		return file.st_rdev == makedev(MEMORY_DEVICES, ZERO_DEVICE);
+	/* Only files in memory have seals. */
+	return syscall(SYS_fcntl, fd, F_GET_SEALS) >= 0 &&
+	       (file.st_nlink == 0 ||
+	        (syscall(SYS_newfstatat, AT_FDCWD, "/dev/shm", &folder, 0) == 0 && folder.st_dev == file.st_dev));
+}
+
+ALWAYS_INLINE void *mapped(void *start, size_t size, int flags, int fd, struct caller caller)
 {
 	if (start == MAP_FAILED)
 		return start;
@@ -43,7 +69,7 @@ ALWAYS_INLINE void *mapped(void *start, size_t size, int flags, struct caller ca
 		producers_note_protection((uintptr_t)start, size);
 		publish_unmapped(start, whole_pages(size), caller);
 	}
-	if (flags & MAP_ANONYMOUS && !shim.paused)
+	if (!shim.paused && (flags & MAP_ANONYMOUS || (flags & MAP_SHARED && is_shared_memory(fd))))
 		publish(RANGE_MAP, start, size, caller);
 	return start;
 }
@@ -51,13 +77,13 @@ ALWAYS_INLINE void *mapped(void *start, size_t size, int flags, struct caller ca
 HOOK(HOOK_MEMORY, void *, mmap, void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
 	session_start();
-	return mapped(next_mmap(address, size, protection, flags, fd, offset), size, flags, CALLER);
+	return mapped(next_mmap(address, size, protection, flags, fd, offset), size, flags, fd, CALLER);
 }
 
 HOOK(HOOK_MEMORY, void *, mmap64, void *address, size_t size, int protection, int flags, int fd, off64_t offset)
 {
 	session_start();
-	return mapped(next_mmap64(address, size, protection, flags, fd, offset), size, flags, CALLER);
+	return mapped(next_mmap64(address, size, protection, flags, fd, offset), size, flags, fd, CALLER);
 }
 
 HOOK(HOOK_MEMORY, int, munmap, void *start, size_t size)
@@ -65,6 +91,7 @@ HOOK(HOOK_MEMORY, int, munmap, void *start, size_t size)
 	session_start();
 	publish(RANGE_UNMAP_BEGIN, start, whole_pages(size), CALLER);
 
+	producers_wait_for_frame_readers();
 	int result = next_munmap(start, size);
 
 	producers_note_protection((uintptr_t)start, size);
@@ -99,6 +126,30 @@ HOOK(HOOK_MEMORY, void *, mremap, void *old, size_t old_size, size_t size, int f
 	else
 		publish(flags & MREMAP_DONTUNMAP ? RANGE_COPY : RANGE_MOVE, start, size, CALLER);
 	return start;
+}
+
+HOOK(HOOK_MEMORY, void *, shmat, int id, const void *address, int flags)
+{
+	struct shmid_ds segment;
+
+	session_start();
+	void *start = next_shmat(id, address, flags);
+	KEEP_ERRNO;
+
+	if (start != (void *)-1 && !shim.paused && !shim.must_not_inspect_sharing && session_is_recording() &&
+	    syscall(SYS_shmctl, id, IPC_STAT, &segment) == 0)
+		publish(RANGE_MAP, start, segment.shm_segsz, CALLER);
+	return start;
+}
+
+HOOK(HOOK_MEMORY, int, shmdt, const void *start)
+{
+	session_start();
+	publish(RANGE_DETACH_BEGIN, start, 0, CALLER);
+	int result = next_shmdt(start);
+
+	publish(result == 0 ? RANGE_UNMAP_COMMIT : RANGE_UNMAP_CANCEL, start, 0, CALLER);
+	return result;
 }
 
 static void break_moved(const char *from, const char *to, struct caller caller)

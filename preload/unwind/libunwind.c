@@ -204,6 +204,15 @@ static bool step(uint64_t *ip)
 	return value > (unw_word_t)getpagesize() && value < FRAME_ADDRESS_MASK;
 }
 
+static struct walked_frame frame_at(uint64_t ip)
+{
+	unw_word_t sp = 0, fp = 0;
+
+	library.get_register(&walk.cursor, UNW_REG_SP, &sp);
+	library.get_register(&walk.cursor, DWARF_FRAME_POINTER, &fp);
+	return (struct walked_frame){ sp, ip, fp, 0 };
+}
+
 NOINLINE static bool list_frames(struct caller caller, struct frame_list *list)
 {
 	uint64_t ip = 0;
@@ -218,7 +227,7 @@ NOINLINE static bool list_frames(struct caller caller, struct frame_list *list)
 	do {
 		list->cut = list->count == LIMIT_STACK_FRAMES;
 		if (!list->cut)
-			walk.memory->walked[list->count++].ip = ip;
+			walk.memory->walked[list->count++] = frame_at(ip);
 	} while (!list->cut && step(&ip));
 	list->lacked_rules = walk.lacked_rules;
 	return true;

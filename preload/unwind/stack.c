@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "preload/runtimes/mixed_stack.h"
 #include "preload/system.h"
 #include "preload/unwind/libunwind.h"
 #if HAVE_CACHED_UNWINDER
@@ -13,7 +14,7 @@ void stack_forget_sent(struct stack_memory *memory)
 {
 	if (memory->has_sent)
 		memset(memory->sent, 0, sizeof(memory->sent));
-	memory->has_sent = false;
+	memory->has_sent = memory->is_mixed_ready = false;
 }
 
 NOINLINE static void end_transient(struct stack_memory *memory)
@@ -127,12 +128,13 @@ struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_l
 
 	frame->hash = EMPTY_STACK_HASH;
 	if (list.cut)
-		memory->walked[list.count++].ip = CUT_FRAME_ADDRESS + 1;
+		memory->walked[list.count++] = (struct walked_frame){ .sp = UINT64_MAX, .ip = CUT_FRAME_ADDRESS + 1 };
 	for (uint32_t left = list.count; left > 0; left--) {
-		uint64_t ip = memory->walked[left - 1].ip, outer_hash = frame->hash;
+		const struct walked_frame *walked = &memory->walked[left - 1];
+		uint64_t ip = walked->ip, outer_hash = frame->hash;
 		shim_module_id module = modules_id_at(ip - 1);
 
-		*++frame = (struct known_frame){ .ip = ip, .module = module };
+		*++frame = (struct known_frame){ .sp = walked->sp, .ip = ip, .fp = walked->fp, .module = module };
 		frame->hash = stack_hash_extend(outer_hash, ip - 1, module_key_offsets[module]);
 	}
 	memory->reusable_depth = 0;
@@ -152,21 +154,28 @@ static bool send_frames(struct ring_writer *writer, const struct known_frame *ou
 	return true;
 }
 
-NOINLINE static void send_stack(struct stack_memory *memory, struct ring_writer *writer, struct stack_extent extent)
+bool stack_send_frames(struct ring_writer *writer, const struct known_frame *frames, struct stack_extent extent)
 {
 	enum { FRAMES_PER_RECORD = 512 }; /* so that a record fits a ring that cannot grow */
-	const struct known_frame *outer = &memory->known[extent.kept], *innermost = &memory->known[extent.depth];
 
-	for (const struct known_frame *frame = outer + 1; frame <= innermost; frame++)
+	for (const struct known_frame *frame = frames + extent.kept + 1; frame <= frames + extent.depth; frame++)
 		if (unlikely(module_sessions[frame->module] != writer->session))
-			modules_announce(frame->module, writer);
-	for (size_t sent = extent.kept; sent < extent.depth; sent += FRAMES_PER_RECORD) {
-		if (!send_frames(writer, &memory->known[sent], MIN(extent.depth - sent, FRAMES_PER_RECORD))) {
-			stack_forget_frames(memory);
-			return;
-		}
+			modules_announce(frame->module, writer, true);
+	for (size_t sent = extent.kept; sent < extent.depth; sent += FRAMES_PER_RECORD)
+		if (!send_frames(writer, &frames[sent], MIN(extent.depth - sent, FRAMES_PER_RECORD)))
+			return false;
+	return true;
+}
+
+NOINLINE static void send_stack(struct stack_memory *memory, struct ring_writer *writer, struct stack_extent extent)
+{
+	uint64_t hash = memory->known[extent.depth].hash;
+
+	if (!stack_send_frames(writer, memory->known, extent)) {
+		stack_forget_frames(memory);
+		return;
 	}
-	memory->sent[innermost->hash % SENT_SLOTS] = innermost->hash;
+	memory->sent[hash % SENT_SLOTS] = hash;
 	memory->has_sent = true;
 }
 
@@ -198,7 +207,7 @@ ALWAYS_INLINE uint64_t walk(struct stack_memory *memory, struct ring_writer *wri
 	if (unlikely(memory->is_transient))
 		end_transient(memory);
 	if (make_known(memory, writer, extent))
-		stack_memo_offer(memory);
+		stack_memo_offer(memory, memory->known[extent.depth].hash);
 	return memory->known[extent.depth].hash;
 }
 
@@ -233,7 +242,8 @@ ALWAYS_INLINE uint64_t capture_cached(struct stack_memory *memory, struct ring_w
 /* Leaves alone what the cached unwinder remembers, since that is what is being checked. */
 static uint64_t hash_of_list(const struct stack_memory *memory, struct frame_list list)
 {
-	uint64_t hash = list.cut ? stack_hash_extend(EMPTY_STACK_HASH, CUT_FRAME_ADDRESS, 0) : EMPTY_STACK_HASH;
+	uint64_t hash = list.cut ? stack_hash_extend(EMPTY_STACK_HASH, CUT_FRAME_ADDRESS, module_key_offsets[0])
+	                         : EMPTY_STACK_HASH;
 
 	for (uint32_t left = list.count; left > 0; left--) {
 		uint64_t address = memory->walked[left - 1].ip - 1;
@@ -266,16 +276,22 @@ static uint64_t capture_and_verify(struct stack_memory *memory, struct ring_writ
 }
 #endif
 
-static uint64_t walk_with_libunwind(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+static void report_libunwind_problem(struct ring_writer *writer)
 {
 	static uint32_t complained_in_session;
 	const char *problem = libunwind_problem();
-	struct frame_list list = { 0 };
 
 	if (problem && complained_in_session != writer->session) {
 		complained_in_session = writer->session;
 		ring_writer_send(writer, RECORD_UNWINDER_PROBLEM, NULL, 0, problem);
 	}
+}
+
+static uint64_t walk_with_libunwind(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+{
+	struct frame_list list = { 0 };
+
+	report_libunwind_problem(writer);
 #if HAVE_CACHED_UNWINDER
 	if (shim.welcome.unwinder == UNWINDER_VERIFY)
 		return capture_and_verify(memory, writer, caller);
@@ -284,7 +300,7 @@ static uint64_t walk_with_libunwind(struct stack_memory *memory, struct ring_wri
 #else
 	/* libunwind cannot be loaded from inside the loader, so the loader's first allocations get one frame. */
 	if (!libunwind_walk(memory, caller, &list))
-		memory->walked[list.count++].ip = caller.return_address;
+		list = stack_list_only(memory, caller);
 #endif
 	return name_list(memory, writer, list);
 }
@@ -305,11 +321,82 @@ NOINLINE static uint64_t capture_with_libunwind(struct stack_memory *memory, str
 	return hash;
 }
 
+uint64_t stack_capture_native(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+{
+#if HAVE_CACHED_UNWINDER
+	if (shim.welcome.unwinder == UNWINDER_CACHED)
+		return walk_cached(memory, writer, caller);
+#endif
+	return capture_with_libunwind(memory, writer, caller);
+}
+
+static struct frame_list list_frames(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+{
+	KEEP_ERRNO;
+	struct frame_list list = { 0 };
+
+	report_libunwind_problem(writer);
+	if (shim.welcome.unwinder == UNWINDER_LIBUNWIND && libunwind_walk(memory, caller, &list))
+		return list;
+#if HAVE_CACHED_UNWINDER
+	return unwind_complex(memory, caller);
+#else
+	return stack_list_only(memory, caller);
+#endif
+}
+
+struct stack_extent stack_walk_unsent(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+{
+	bool is_off_own_stack = !stack_is_own(memory, (uintptr_t)caller.frame);
+	struct stack_extent extent;
+
+	if (shim.welcome.unwinder == UNWINDER_VERIFY)
+		capture_with_libunwind(memory, writer, caller);
+	if (is_off_own_stack)
+		begin_off_own_stack(memory, caller);
+#if HAVE_CACHED_UNWINDER
+	if (likely(shim.welcome.unwinder == UNWINDER_CACHED))
+		extent = unwind_cached(memory, caller, is_off_own_stack);
+	else
+#endif
+		extent = stack_adopt_list(memory, list_frames(memory, writer, caller));
+	if (unlikely(memory->is_transient))
+		end_transient(memory);
+	memory->live_end = 0;
+	return extent;
+}
+
+const uint64_t *stack_recall(const struct stack_memory *memory UNUSED, struct caller caller UNUSED)
+{
+#if HAVE_CACHED_UNWINDER
+	const struct memo_entry *entry =
+		shim.welcome.unwinder == UNWINDER_CACHED ? stack_memo_find(memory, caller) : NULL;
+
+	if (entry)
+		return &entry->hash;
+#endif
+	return NULL;
+}
+
+void stack_offer_for_recall(struct stack_memory *memory UNUSED, uint64_t hash UNUSED)
+{
+#if HAVE_CACHED_UNWINDER
+	if (shim.welcome.unwinder == UNWINDER_CACHED)
+		stack_memo_offer(memory, hash);
+#endif
+}
+
+void stack_choose_method(void)
+{
+	shim.has_plain_stacks = shim.welcome.unwinder == UNWINDER_CACHED && !mixed_stack_is_needed();
+}
+
 uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
 #if HAVE_CACHED_UNWINDER
-	if (likely(shim.welcome.unwinder == UNWINDER_CACHED))
+	if (likely(atomic_load_explicit(&shim.has_plain_stacks, memory_order_relaxed)))
 		return capture_cached(memory, writer, caller);
 #endif
-	return capture_with_libunwind(memory, writer, caller);
+	return mixed_stack_is_needed() ? mixed_stack_capture(memory, writer, caller)
+	                               : stack_capture_native(memory, writer, caller);
 }

@@ -20,7 +20,7 @@ enum {
 	CHECKS_PER_FRAME = 3
 };
 
-/* A frame of the thread's last stack. Only the cached unwinder uses the registers and the checks. */
+/* A frame of the thread's last stack. Only the cached unwinder uses the checks. */
 struct known_frame {
 	uint64_t sp, ip, fp; /* ip is one past an address in the call instruction */
 	uint64_t hash;       /* of the stack from the outermost frame to this one */
@@ -44,6 +44,9 @@ struct stack_memory {
 	uint32_t memo_generation;
 	struct stack_memo *memo;
 	uint64_t memo_offers, next_taken_offer;
+	struct mixed_memory *mixed; /* see mixed_stack.h */
+	bool is_mixed_ready;
+	_Atomic bool reads_runtime; /* so an interpreter that is ending must not unmap its frames yet */
 	bool has_sent;
 	bool is_transient;
 	bool has_other_pages;
@@ -63,7 +66,7 @@ struct stack_extent {
 	uint32_t depth, kept;
 };
 
-/* The result of a walk that only lists frames: it is in the `ip` of walked[0] to walked[count - 1]. */
+/* The result of a walk that only lists frames: it is in walked[0] to walked[count - 1], without rules. */
 struct frame_list {
 	uint32_t count;
 	bool cut;
@@ -76,6 +79,13 @@ void stack_forget_frames(struct stack_memory *memory);
 void stack_forget_range(struct stack_memory *memory, uintptr_t start, size_t size);
 
 void stack_forget_sent(struct stack_memory *memory);
+
+/* For a walk that fails: the caller alone. */
+static inline struct frame_list stack_list_only(struct stack_memory *memory, struct caller caller)
+{
+	memory->walked[0] = (struct walked_frame){ .sp = (uintptr_t)caller.frame, .ip = caller.return_address };
+	return (struct frame_list){ .count = 1 };
+}
 
 /* Makes a list of frames the thread's stack. */
 struct stack_extent stack_adopt_list(struct stack_memory *memory, struct frame_list list);
@@ -109,3 +119,15 @@ ALWAYS_INLINE bool stack_may_follow(struct stack_memory *memory, uint64_t sp, ui
 
 /* Returns the hash of the caller's stack, having published whatever of it the recorder may lack. */
 uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller);
+
+/* Decides how stack_capture() works, for a new recording or once an interpreter has appeared. */
+void stack_choose_method(void);
+
+/* The parts of stack_capture(), for stacks that are made of more than native frames. */
+uint64_t stack_capture_native(struct stack_memory *memory, struct ring_writer *writer, struct caller caller);
+struct stack_extent stack_walk_unsent(struct stack_memory *memory, struct ring_writer *writer, struct caller caller);
+bool stack_send_frames(struct ring_writer *writer, const struct known_frame *frames, struct stack_extent extent);
+
+/* The hash that was offered after a walk of the same stack as the caller's, or NULL. */
+const uint64_t *stack_recall(const struct stack_memory *memory, struct caller caller);
+void stack_offer_for_recall(struct stack_memory *memory, uint64_t hash);

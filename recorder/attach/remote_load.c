@@ -60,6 +60,7 @@ static bool write_arguments(struct progress *progress, uint64_t address)
 		.mapping_bytes = REMOTE_STACK_BYTES,
 		.may_start_thread = !load->forbidden.helper_thread && has_other_threads(stopped->target->pid),
 		.may_unlock = !load->forbidden.munlock,
+		.may_inspect_sharing = !load->forbidden.sharing,
 	};
 	memcpy(progress->arguments.listener, load->server->name, sizeof(progress->arguments.listener));
 	return target_write(stopped->target, address, &progress->arguments, sizeof(progress->arguments));

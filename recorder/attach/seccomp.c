@@ -158,5 +158,7 @@ bool seccomp_check_filters(const struct stopped_thread *stopped, const struct ta
 		for (size_t i = 0; i < LENGTH(THREAD_CALLS); i++)
 			forbidden->helper_thread |= !filter_tolerates(filter, length, &THREAD_CALLS[i]);
 		forbidden->munlock |= !filter_tolerates(filter, length, &(struct needed_call)CALL(munlock));
+		forbidden->sharing |= !filter_tolerates(filter, length, &(struct needed_call)CALL(fcntl)) ||
+		                      !filter_tolerates(filter, length, &(struct needed_call)CALL(shmctl));
 	}
 }

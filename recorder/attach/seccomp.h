@@ -4,7 +4,7 @@
 
 /* Calls that the shim can do without. */
 struct forbidden_calls {
-	bool helper_thread, munlock;
+	bool helper_thread, munlock, sharing;
 };
 
 /* Refuses filters that may kill it for a call that we need, and those that cannot be read. Adds to `forbidden`. */

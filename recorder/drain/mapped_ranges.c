@@ -42,6 +42,13 @@ void mapped_ranges_take(struct mapped_ranges *ranges, uint64_t start, uint64_t e
 	}
 }
 
+uint64_t mapped_ranges_bytes_from(const struct mapped_ranges *ranges, uint64_t start)
+{
+	struct piece **found = tfind(&(struct piece){ start, start + 1, NULL }, &ranges->tree, compare_pieces);
+
+	return found && (*found)->start == start ? (*found)->end - start : 0;
+}
+
 /* twalk() passes no argument on, and glibc has twalk_r() only from 2.30. */
 static __thread piece_list *listed_pieces;
 

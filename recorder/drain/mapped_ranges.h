@@ -1,4 +1,4 @@
-/* One process's live anonymous mappings, which can be cut into pieces. */
+/* One process's live mappings of anonymous and shared memory, which can be cut into pieces. */
 #pragma once
 #include "common/base/memory.h"
 
@@ -28,6 +28,9 @@ void mapped_ranges_insert(struct mapped_ranges *ranges, struct piece piece);
 
 /* Moves all that lies in [start, end) to `taken`, cutting pieces that reach beyond. */
 void mapped_ranges_take(struct mapped_ranges *ranges, uint64_t start, uint64_t end, piece_list *taken);
+
+/* The size of the piece that starts there, or 0. */
+uint64_t mapped_ranges_bytes_from(const struct mapped_ranges *ranges, uint64_t start);
 
 /* By ascending address. The ranges still own the mappings. */
 void mapped_ranges_list(const struct mapped_ranges *ranges, piece_list *list);

@@ -37,13 +37,13 @@ static int open_by_mapping(struct catalog *catalog, pid_t pid, uint64_t address,
 	return fd;
 }
 
-static int open_module(struct catalog *catalog, pid_t pid, const struct module_record *record, name_id *path)
+static int open_module(struct catalog *catalog, pid_t pid, uint64_t address, bool is_executable, name_id *path)
 {
 	bool is_deleted = false;
-	int fd = open_by_mapping(catalog, pid, record->mapped_address, path, &is_deleted);
+	int fd = open_by_mapping(catalog, pid, address, path, &is_deleted);
 	const char *text = catalog_text(catalog, *path);
 
-	if (fd < 0 && record->is_executable)
+	if (fd < 0 && is_executable)
 		fd = open_in_proc(pid, xstrdup("exe"));
 	if (fd >= 0 || is_deleted)
 		return fd;
@@ -65,13 +65,11 @@ uint32_t module_files_adopt(struct recording *recording, pid_t pid, const struct
 
 	struct module module = { .path = names_intern(&catalog->names, record->path),
 		                 .build_id = names_intern(&catalog->names, build_id) };
-	int fd = open_module(catalog, pid, record, &module.path);
+	int fd = open_module(catalog, pid, record->mapped_address, record->is_executable, &module.path);
 
 	id = catalog->modules.count;
 	vec_push(&catalog->modules, module);
 	idmap_put(&recording->stacks.module_of_salt, record->salt, id);
-	if (recording->control)
-		recording->control->known_modules[record->salt % KNOWN_MODULE_SLOTS] = record->salt;
 	log_debug("module %s%s", catalog_text(catalog, module.path), fd < 0 ? ": its file cannot be opened" : "");
 	*needs_exports = fd < 0 && recording->symbolizer;
 	if (fd >= 0 && recording->symbolizer)
@@ -79,4 +77,11 @@ uint32_t module_files_adopt(struct recording *recording, pid_t pid, const struct
 	else
 		close_if_open(&fd);
 	return id;
+}
+
+int module_files_reopen(struct recording *recording, pid_t pid, const struct stream_module *module)
+{
+	name_id path = recording->catalog.modules.items[module->module].path;
+
+	return open_module(&recording->catalog, pid, module->mapped_address, module->is_executable, &path);
 }

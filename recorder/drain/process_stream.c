@@ -40,6 +40,7 @@ int process_stream_open(struct process_stream *stream, struct recording *recordi
 		.ring_stride = welcome->ring_stride,
 		.max_rings = welcome->ring_count,
 		.use_counter = welcome->use_counter,
+		.no_module = { .key_offset = welcome->generated_code_salt, .announced = true },
 	};
 	block_table_init(&stream->blocks);
 	if (welcome->ring_count == 0) {
@@ -79,6 +80,8 @@ void process_stream_close(struct process_stream *stream)
 	vec_free(&stream->older_frees.by_size);
 	vec_free(&stream->modules);
 	vec_free(&stream->own_memory);
+	idmap_destroy(&stream->survivors);
+	generated_code_destroy(&stream->generated_code);
 	block_table_destroy(&stream->blocks);
 	mapped_ranges_destroy(&stream->ranges);
 	stream->next_ring_page = stream->header = NULL;

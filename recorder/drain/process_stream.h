@@ -2,6 +2,7 @@
 #pragma once
 #include "common/protocol/protocol.h"
 #include "recorder/drain/block_table.h"
+#include "recorder/drain/generated_code.h"
 #include "recorder/drain/mapped_ranges.h"
 #include "recorder/drain/ring_reader.h"
 #include "recorder/drain/turnover.h"
@@ -29,10 +30,15 @@ struct ring_state {
 	bool is_replacing_process; /* that exec is the process's own */
 };
 
+enum patching { PATCHING_NONE, PATCHING_WANTED, PATCHING_DONE, PATCHING_FAILED };
+
 struct stream_module {
-	uint64_t key_offset, bias;
+	uint64_t key_offset, bias, mapped_address;
 	uint32_t module; /* in the catalog */
-	bool announced, is_shim;
+	uint32_t unloads;
+	bool announced, is_shim, is_executable;
+	bool may_hide_allocator, was_running; /* the second: before it was patched */
+	enum patching patching;
 };
 
 struct process_stream {
@@ -49,11 +55,14 @@ struct process_stream {
 	uint64_t round_limit;         /* this round takes the records with lower stamps */
 
 	struct block_table blocks;
+	struct idmap survivors; /* of the garbage collection that is being reported */
 	struct older_frees older_frees;
 	VEC(struct address_range) recent_frees; /* unless it is seen from its start: memory that is in no older block */
 	size_t free_count;
 	struct mapped_ranges ranges;
 	VEC(struct stream_module) modules;
+	struct stream_module no_module;
+	struct generated_code generated_code;
 	VEC(struct address_range) own_memory;
 
 	uint64_t record_count;

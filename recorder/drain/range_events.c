@@ -1,6 +1,7 @@
 #include "recorder/drain/range_events.h"
 
 #include "common/protocol/limits.h"
+#include "recorder/drain/module_allocators.h"
 
 enum { MAX_PENDING_UNMAPS = 64 };
 
@@ -59,7 +60,7 @@ static bool map(struct process_stream *stream, struct ring_state *ring, const st
 	piece.mapping = xcalloc(1, sizeof(*piece.mapping));
 	*piece.mapping = (struct mapping){ .class_id = NO_CLASS, .pieces = 1 };
 	mapped_ranges_insert(&stream->ranges, piece);
-	if (record->is_allocators)
+	if (record->is_allocators || module_allocator_made_mapping(stream, stack, record->size))
 		return true;
 
 	struct event_sink *sink = sink_of(stream);
@@ -108,6 +109,11 @@ bool range_event_apply(struct process_stream *stream, struct ring_state *ring, c
 	switch (record->action) {
 	case RANGE_UNMAP_BEGIN:
 		begin_unmap(stream, ring, record);
+		return true;
+	case RANGE_DETACH_BEGIN:
+		begin_unmap(stream, ring,
+		            &(struct range_record){ .start = record->start,
+		                                    .size = mapped_ranges_bytes_from(&stream->ranges, record->start) });
 		return true;
 	case RANGE_UNMAP_COMMIT:
 	case RANGE_UNMAP_CANCEL:

@@ -4,7 +4,9 @@
 
 #include "common/protocol/kernel_call.h"
 #include "common/protocol/limits.h"
+#include "recorder/drain/collected_blocks.h"
 #include "recorder/drain/exec_events.h"
+#include "recorder/drain/module_allocators.h"
 #include "recorder/drain/module_files.h"
 #include "recorder/drain/range_events.h"
 
@@ -21,6 +23,8 @@ struct payload {
 		struct range_record range;
 		struct kernel_record kernel;
 		struct exit_record exit;
+		struct patch_area_record patch_area;
+		struct named_frame_record named_frame;
 	};
 };
 
@@ -73,17 +77,32 @@ static bool on_module(struct process_stream *stream, struct ring_state *ring, co
 	const struct module_record *record = &payload->module;
 	bool needs_exports = false;
 
-	if (record->id == 0 || record->id >= MAX_MODULES || record->build_id_bytes > sizeof(record->build_id))
+	if (record->id == 0 || record->id >= NAMED_FRAME_MODULE || record->build_id_bytes > sizeof(record->build_id))
 		return false;
 	vec_extend(&stream->modules, record->id + 1);
-	stream->modules.items[record->id] = (struct stream_module){
-		.key_offset = record->salt - record->bias,
-		.bias = record->bias,
-		.module = record->is_shim ? 0
-		                          : module_files_adopt(stream->recording, stream->pid, record, &needs_exports),
-		.announced = true,
-		.is_shim = record->is_shim,
-	};
+	struct stream_module *module = &stream->modules.items[record->id];
+	/* Two threads may announce it at once. But one that was unloaded may come back, unpatched, to the same place.
+	 */
+	bool is_repeated = module->announced && module->key_offset == record->salt - record->bias &&
+	                   module->unloads == record->unloads;
+
+	if (!is_repeated)
+		*module = (struct stream_module){
+			.key_offset = record->salt - record->bias,
+			.bias = record->bias,
+			.mapped_address = record->mapped_address,
+			.unloads = record->unloads,
+			.module = record->is_shim
+			                  ? 0
+			                  : module_files_adopt(stream->recording, stream->pid, record, &needs_exports),
+			.announced = true,
+			.is_shim = record->is_shim,
+			.is_executable = record->is_executable,
+		};
+	if (module_allocator_notice(stream, record))
+		atomic_store(&ring->reader.ring->area_wanted, record->id);
+	if (stream->recording->control && !record->is_shim && !module_allocator_needs_answer(stream, module))
+		stream->recording->control->known_modules[record->salt % KNOWN_MODULE_SLOTS] = record->salt;
 	if (needs_exports)
 		atomic_store(&ring->reader.ring->exports_wanted, record->id);
 	return true;
@@ -120,6 +139,9 @@ static void on_bypassed(struct process_stream *stream, const struct payload *pay
 	const char *command =
 		catalog_text(catalog_of(stream), catalog_of(stream)->processes.items[stream->process].command);
 
+	if (payload->size == 0 && module_allocators_cover_executable(stream))
+		return;
+	stream->has_unseen_calls = true;
 	if (payload->size > 0)
 		recording_note(stream->recording, NOTE_INCOMPLETE,
 		               "%.200s comes before xtrack's library in LD_PRELOAD, so its allocations cannot be "
@@ -177,6 +199,8 @@ static const size_t min_sizes[RECORD_TAG_COUNT] = {
 	[RECORD_KERNEL] = sizeof(struct kernel_record),
 	[RECORD_OWN_MEMORY] = 2 * sizeof(uint64_t),
 	[RECORD_EXIT] = sizeof(struct exit_record),
+	[RECORD_NAMED_FRAME] = offsetof(struct named_frame_record, texts),
+	[RECORD_PATCH_AREA] = sizeof(struct patch_area_record),
 	[RECORD_EXEC] = sizeof(uint64_t),
 };
 
@@ -196,6 +220,22 @@ static bool apply(struct process_stream *stream, struct ring_state *ring, unsign
 		return ring->thread != NO_THREAD && range_event_apply(stream, ring, &payload->range);
 	case RECORD_KERNEL:
 		return on_kernel(stream, ring, payload);
+	case RECORD_NAMED_FRAME:
+		return stack_table_name_frame(recording, &payload->named_frame, payload->size);
+	case RECORD_PATCH_AREA:
+		return module_allocator_patch(stream, &payload->patch_area);
+	case RECORD_SURVIVORS:
+		collected_blocks_keep(stream, payload->words, payload->size / sizeof(*payload->words));
+		break;
+	case RECORD_COLLECTED:
+		collected_blocks_free(stream);
+		break;
+	case RECORD_UNKNOWN_PYTHON:
+		recording_note(
+			recording, NOTE_WARNING,
+			"Stacks have the interpreter's frames and no Python lines: this Python is not a release of "
+			"CPython from 3.9 to 3.14. --native-only silences this.");
+		break;
 	case RECORD_THREAD_NAME:
 		on_thread_name(stream, payload);
 		break;
@@ -223,12 +263,13 @@ static bool apply(struct process_stream *stream, struct ring_state *ring, unsign
 		                      payload->size);
 		break;
 	case RECORD_ALLOCATOR:
+		if (payload->size == 0 && recording->catalog.processes.items[stream->process].allocator)
+			break;
 		recording_edit_process(recording, stream->process)->allocator =
 			payload->size ? intern_text(stream, payload)
 				      : names_intern(&recording->catalog.names, "the executable");
 		break;
 	case RECORD_BYPASSED:
-		stream->has_unseen_calls = true;
 		on_bypassed(stream, payload);
 		break;
 	case RECORD_UNPATCHED:

@@ -1,5 +1,7 @@
 #include "recorder/drain/stack_table.h"
 
+#include <string.h>
+
 #include "common/protocol/limits.h"
 #include "recorder/drain/process_stream.h"
 
@@ -32,20 +34,60 @@ uint32_t stack_table_frame(struct recording *recording, const struct stream_modu
 	frame = catalog->frames.count;
 	vec_push(&catalog->frames, (struct frame){ .offset = address - module->bias, .module = module->module });
 	idmap_put(&recording->stacks.frame_of_key, address + module->key_offset, frame);
-	if (module->module == 0 && address == CUT_FRAME_ADDRESS)
-		catalog_set_symbols(catalog, frame,
-		                    &(struct symbol){ .function = names_intern(&catalog->names, CUT_FRAME_NAME) }, 1);
 	return frame;
+}
+
+/* Code that is known by a key has no module in the catalog, and the key as its offset. */
+static const struct stream_module named_frames = { .announced = true };
+
+static uint32_t named_frame(struct recording *recording, uint64_t key, const char *function, const char *file,
+                            uint32_t line)
+{
+	struct catalog *catalog = &recording->catalog;
+	size_t known_frames = catalog->frames.count;
+	uint32_t frame = stack_table_frame(recording, &named_frames, key);
+
+	if (frame >= known_frames) {
+		struct symbol symbol = { names_intern(&catalog->names, function), names_intern(&catalog->names, file),
+			                 line };
+
+		catalog_set_symbols(catalog, frame, &symbol, 1);
+	}
+	return frame;
+}
+
+bool stack_table_name_frame(struct recording *recording, const struct named_frame_record *record, size_t size)
+{
+	size_t function_bytes = strlen(record->texts) + 1;
+
+	if (offsetof(struct named_frame_record, texts) + function_bytes >= size || record->key > FRAME_ADDRESS_MASK ||
+	    size > sizeof(*record) + 2 * NAMED_FRAME_TEXT_BYTES ||
+	    recording->catalog.frames.count >= LIMIT_TABLE_ENTRIES)
+		return false;
+	named_frame(recording, record->key, record->texts, record->texts + function_bytes, record->line);
+	return true;
 }
 
 static const struct stream_module *module_of(const struct process_stream *stream, uint64_t word)
 {
-	static const struct stream_module none = { .announced = true };
 	size_t id = word >> FRAME_MODULE_SHIFT;
 
-	if (id == 0)
-		return &none;
-	return id < stream->modules.count && stream->modules.items[id].announced ? &stream->modules.items[id] : NULL;
+	if (likely(id < stream->modules.count && stream->modules.items[id].announced))
+		return &stream->modules.items[id];
+	return id == 0 ? &stream->no_module : id == NAMED_FRAME_MODULE ? &named_frames : NULL;
+}
+
+static uint32_t frame_of(struct process_stream *stream, const struct stream_module *module, uint64_t address)
+{
+	size_t known_frames = stream->recording->catalog.frames.count;
+
+	if (module == &stream->no_module && address == CUT_FRAME_ADDRESS)
+		return named_frame(stream->recording, address, CUT_FRAME_NAME, "", 0);
+	uint32_t frame = stack_table_frame(stream->recording, module, address);
+
+	if (module == &stream->no_module && frame >= known_frames)
+		generated_code_add(stream, address, frame);
+	return frame;
 }
 
 static bool add_frames(struct process_stream *stream, enum stack_id stack, const uint64_t *frames,
@@ -61,7 +103,7 @@ static bool add_frames(struct process_stream *stream, enum stack_id stack, const
 			return process_stream_reject(stream, "its stacks are too deep or too many");
 		/* A hook such as system() is on the stack of what the real function allocates. */
 		if (!module->is_shim) {
-			uint32_t frame = stack_table_frame(stream->recording, module, frames[i] & FRAME_ADDRESS_MASK);
+			uint32_t frame = frame_of(stream, module, frames[i] & FRAME_ADDRESS_MASK);
 
 			vec_push(&table->depths, table->depths.items[stack] + 1);
 			vec_push(&catalog->stacks, (struct stack_node){ stack, frame });

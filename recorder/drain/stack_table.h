@@ -21,3 +21,8 @@ struct stream_module;
 
 /* The catalog's frame for an address in a module. The symbol helper names a variable's too. */
 uint32_t stack_table_frame(struct recording *recording, const struct stream_module *module, uint64_t address);
+
+struct named_frame_record;
+
+/* The record is followed by a NUL. False if it is malformed. */
+bool stack_table_name_frame(struct recording *recording, const struct named_frame_record *record, size_t size);

@@ -6,6 +6,7 @@
 #include "common/protocol/arch/x86_64/cpu.h"
 #else
 #define HAVE_CACHED_UNWINDER 0
+#define HAVE_ENTRY_PATCH 0
 #define HAVE_STAMP_COUNTER 0
 #define STAMP_CLOCK_SOURCE ""
 #define stamp_counter_read() UINT64_C(0)

@@ -22,7 +22,7 @@ static bool pack_checks(struct memo_entry *entry, const struct stack_memory *mem
 	return true;
 }
 
-void stack_memo_take(struct stack_memory *memory)
+void stack_memo_take(struct stack_memory *memory, uint64_t hash)
 {
 	const struct known_frame *innermost = &memory->known[memory->reusable_depth];
 	uint64_t offers = memory->memo_offers;
@@ -46,7 +46,7 @@ void stack_memo_take(struct stack_memory *memory)
 		return;
 	entry->ip = innermost->ip;
 	entry->fp = innermost->needs_fp ? innermost->fp : 0;
-	entry->hash = innermost->hash;
+	entry->hash = hash;
 	entry->generation = memory->memo_generation;
 	entry->checks[innermost->check_count] = 0;
 	atomic_signal_fence(memory_order_seq_cst);

@@ -56,11 +56,11 @@ ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory
 	return NULL;
 }
 
-void stack_memo_take(struct stack_memory *memory);
+void stack_memo_take(struct stack_memory *memory, uint64_t hash);
 
 /* Offers the stack that the cached unwinder has just walked, and that the recorder knows. Keeps errno. */
-ALWAYS_INLINE void stack_memo_offer(struct stack_memory *memory)
+ALWAYS_INLINE void stack_memo_offer(struct stack_memory *memory, uint64_t hash)
 {
 	if (unlikely(++memory->memo_offers >= memory->next_taken_offer))
-		stack_memo_take(memory);
+		stack_memo_take(memory, hash);
 }

@@ -194,15 +194,15 @@ NOINLINE struct frame_list unwind_complex(struct stack_memory *memory, struct ca
 	uint64_t ip = cpu_read_registers(registers.values);
 
 	for (int skipped = 0; registers.values[DWARF_STACK_POINTER] != (uintptr_t)(caller.frame + 2); skipped++) {
-		if (skipped == MAX_SHIM_FRAMES || !step(memory, &registers, &ip)) {
-			memory->walked[list.count++].ip = caller.return_address;
-			return list;
-		}
+		if (skipped == MAX_SHIM_FRAMES || !step(memory, &registers, &ip))
+			return stack_list_only(memory, caller);
 	}
 	do {
 		list.cut = list.count == LIMIT_STACK_FRAMES;
 		if (!list.cut)
-			memory->walked[list.count++].ip = ip;
+			memory->walked[list.count++] =
+				(struct walked_frame){ registers.values[DWARF_STACK_POINTER], ip,
+				                       registers.values[DWARF_FRAME_POINTER], 0 };
 	} while (!list.cut && step(memory, &registers, &ip));
 	return list;
 }

@@ -4,10 +4,8 @@
  */
 #pragma once
 #include "common/base/bytes.h"
+#include "common/protocol/linked_allocator.h"
 #include "recorder/attach/image.h"
-
-/* All that a patch jumps to must lie this near to its module. */
-#define ENTRY_PATCH_REACH (UINT64_C(1) << 30)
 
 enum { MAX_TRAMPOLINE_BYTES = 256 };
 
@@ -29,3 +27,9 @@ struct entry_patches {
  */
 uint64_t entry_patch_add(struct entry_patches *patches, const struct image *module, struct address_range function,
                          unsigned argument_count, uint64_t destination);
+
+/*
+ * Adds a destination that goes on to `entry`, however far that is, with `value` as the sixth argument or else pushed on
+ * the stack. Returns its address.
+ */
+uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry, uint64_t value, bool is_pushed);

@@ -2,6 +2,7 @@
 #include <stdint.h>
 
 #define HAVE_CACHED_UNWINDER 1
+#define HAVE_ENTRY_PATCH 1
 #define HAVE_STAMP_COUNTER 1
 #define STAMP_CLOCK_SOURCE "tsc" /* the kernel uses this as its clock only if all cores agree on it */
 

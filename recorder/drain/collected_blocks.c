@@ -1,0 +1,25 @@
+#include "recorder/drain/collected_blocks.h"
+
+void collected_blocks_keep(struct process_stream *stream, const uint64_t *addresses, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (addresses[i] != 0 && block_table_slot(&stream->blocks, addresses[i])->address != 0)
+			idmap_put(&stream->survivors, addresses[i], 1);
+}
+
+void collected_blocks_free(struct process_stream *stream)
+{
+	struct event_sink *sink = &stream->recording->sinks[LEDGER_HEAP];
+
+	event_sink_catch_up(sink, stream->recording->tick);
+	for (struct block *slot = stream->blocks.slots; slot <= stream->blocks.slots + stream->blocks.mask; slot++) {
+		/* Removing a block may move another one into its slot. */
+		while ((slot->address & COLLECTED_ADDRESS_BITS) == COLLECTED_ADDRESS_BITS &&
+		       idmap_get(&stream->survivors, slot->address) == 0) {
+			event_sink_free(sink, slot->class_id, slot->tick, false);
+			block_table_remove(&stream->blocks, slot);
+			recording_flush_if_full(stream->recording, sink);
+		}
+	}
+	idmap_destroy(&stream->survivors);
+}
