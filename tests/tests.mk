@@ -1,5 +1,5 @@
 # Unit tests, end-to-end tests and fuzzers.
-.PHONY: check check-all check-unit check-e2e check-cases check-shared check-sanitizers check-threads check-portable fuzz
+.PHONY: check check-all check-unit check-e2e check-cases check-shared check-pythons check-sanitizers check-threads check-portable fuzz
 
 PYTHON ?= /usr/bin/python3
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(OMITTED),$(wildcard tests/unit/test_*.c)))
@@ -62,6 +62,11 @@ check: all $(UNIT_TESTS) $(TEST_DRIVERS)
 check-all: export XTRACK_CHECK_ALL := 1
 check-all: all $(UNIT_TESTS) $(TEST_DRIVERS)
 	$(call run_suites,$(CASE_SUITES) $(E2E_SUITES) $(UNIT_SUITES))
+
+# Each supported CPython, which takes micromamba.
+PYTHONS_FOLDER ?= $(HOME)/.cache/xtrack/pythons
+check-pythons: all
+	$(Q)pythons=$$(scripts/install-pythons $(PYTHONS_FOLDER)) && XTRACK_TEST_PYTHONS="$$pythons" $(MAKE) e2e-python
 
 check-sanitizers:
 	$(Q)$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE=address,undefined check-unit

@@ -104,8 +104,7 @@ enum code_kind frame_symbol_kind(const struct report *report, uint32_t frame, ui
 		return CODE_WRAPPER;
 	/* The names that C reserves mean nothing in interpreted or generated code. */
 	if (frame != 0 && catalog->frames.items[frame].module == 0 && symbol.file)
-		return is_named_wrapper_function(report, catalog_text(catalog, symbol.function)) ? CODE_WRAPPER
-		                                                                                 : CODE_USER;
+		return kind == CODE_WRAPPER ? kind : CODE_USER;
 	if (kind == CODE_RUST_LIBRARY)
 		kind = may_have_extension(catalog_text(catalog, symbol.file), ".rs") ? CODE_LIBRARY : CODE_USER;
 	else if (kind == CODE_ENTRY_POINT)

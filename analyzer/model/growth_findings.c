@@ -25,8 +25,9 @@ static bool matters(const struct report *report, const struct growth *growth)
 	/* A program that runs to its end builds up data in phases, and a leak is steady. */
 	if (!growth->is_steady && profile->catalog.processes.items[growth->process].ending == ENDED_EXIT)
 		return false;
-	/* So is a short job that loads its input, and frees it when it is done. */
-	if (growth->is_freed_at_end && !growth->mostly_waits && growth->duration_ms < LONG_WATCH_MS)
+	/* So is a short job that loads its input, and frees it when it is done. But Python frees all as it ends. */
+	if (growth->is_freed_at_end && !frame_is_script(&growth->site->where) && !growth->mostly_waits &&
+	    growth->duration_ms < LONG_WATCH_MS)
 		return false;
 	if (growth->gained_bytes < MIN_GAINED_BYTES)
 		return false;
@@ -51,6 +52,8 @@ static const char *what_to_do(const struct report *report, const struct growth *
 {
 	const struct holder *holder = growth->is_freed_at_end ? NULL : report_holder(report, growth->site);
 
+	if (growth->ledger != report->options.ledger && frame_is_script(&growth->site->where))
+		return "These are mappings, as Python makes for its small objects. Bound what keeps them.";
 	if (growth->ledger != report->options.ledger)
 		return "These are mappings: see who should unmap them, with --ledger mapped.";
 	if (growth->site->costs.lost_bytes > growth->highest_bytes / 2)

@@ -46,6 +46,7 @@ struct report_internals {
 	struct idmap derived_names[FORM_COUNT];
 	struct idmap twins_of_function; /* to an index in `twins`, plus 1 */
 	VEC(word_list) twins;
+	bool has_script_frames;
 	name_id *titles; /* by process */
 
 	/* matching.c */

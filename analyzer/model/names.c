@@ -54,6 +54,7 @@ void names_prepare(struct report *report)
 		for (int form = 0; form < FORM_COUNT && frame->module == 0 && frame->symbol_count > 0; form++) {
 			struct symbol symbol = catalog->symbols.items[frame->first_symbol];
 
+			report->internals->has_script_frames |= symbol.file != 0;
 			if (symbol.file && symbol.function)
 				idmap_put(&report->internals->derived_names[form], symbol.function, symbol.function);
 		}

@@ -36,6 +36,12 @@ struct display_frame {
 	bool is_own;  /* nor any other library's */
 };
 
+/* A line of interpreted or generated code. */
+static inline bool frame_is_script(const struct display_frame *frame)
+{
+	return !*frame->module && *frame->file;
+}
+
 enum site_change { SITE_KEPT, SITE_NEW, SITE_VANISHED };
 
 /* "kept", "new", "vanished" */

@@ -134,6 +134,16 @@ static void sample_profile(sample_list *samples, const struct profile *profile, 
 		add_samples(samples, profile->ledgers[id].stacks.items, profile->ledgers[id].stacks.count, stacks);
 }
 
+/* A line of a script is a site whatever its callers ask for, and ranks above its interpreter anyway. */
+static bool is_script_or_interpreter(const struct round *round, struct position at)
+{
+	const struct catalog *catalog = &round->report->profile.catalog;
+	uint32_t module = catalog_frame_of(catalog, at.node)->module;
+
+	return module == 0 || (round->report->internals->has_script_frames &&
+	                       is_python_interpreter(catalog_text(catalog, catalog->modules.items[module].path)));
+}
+
 static void follow_ways(struct round *round, const struct sample *sample)
 {
 	const struct report *report = round->report;
@@ -148,9 +158,7 @@ static void follow_ways(struct round *round, const struct sample *sample)
 		through_library |= kind == CODE_LIBRARY;
 		if (kind == CODE_LIBRARY)
 			continue;
-		/* A line of a script is a site whatever its callers ask for. */
-		if (kind != CODE_USER || caller.node == 0 ||
-		    catalog_frame_of(&report->profile.catalog, at.node)->module == 0)
+		if (kind != CODE_USER || caller.node == 0 || is_script_or_interpreter(round, at))
 			return;
 		depth++;
 		key = hash_word(hash_word(key, place_at(report, at)), through_library);

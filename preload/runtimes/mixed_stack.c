@@ -100,10 +100,10 @@ static void add_native(struct mixed_memory *mixed, shim_module_id module, uint64
 	mixed->words[mixed->count++] = (uint64_t)module << FRAME_MODULE_SHIFT | (ip - 1);
 }
 
-/* Adds the Python frames that lie further out than this address, of the `left` innermost. Returns how many remain. */
+/* Adds the Python frames that lie at this address or further out, of the `left` innermost. Returns how many remain. */
 static uint32_t add_python(struct mixed_memory *mixed, struct ring_writer *writer, uint32_t left, uintptr_t sp)
 {
-	for (; left > 0 && mixed->python.frames[left - 1].anchor - 1 >= sp; left--) {
+	for (; left > 0 && mixed->python.frames[left - 1].anchor >= sp; left--) {
 		uint64_t word = python_name_frame(&mixed->python, &mixed->python.frames[left - 1], writer);
 
 		if (word)
@@ -112,14 +112,13 @@ static uint32_t add_python(struct mixed_memory *mixed, struct ring_writer *write
 	return left;
 }
 
-/* A frame without an anchor comes after the first native frame of the interpreter's. */
 static void merge(struct stack_memory *memory, struct ring_writer *writer, uint32_t depth)
 {
 	struct mixed_memory *mixed = memory->mixed;
 	uint32_t python_left = mixed->python.count;
 
 	mixed->count = 0;
-	if (python_left > 0 && python.needs_anchors)
+	if (python_left > 0)
 		python_find_anchors(&mixed->python, memory->known, depth);
 	for (uint32_t left = mixed->go_count; left > 0; left--)
 		add_native(mixed, go_module, mixed->go.callers[left - 1]);
@@ -128,8 +127,8 @@ static void merge(struct stack_memory *memory, struct ring_writer *writer, uint3
 
 		if (!stays(frame))
 			continue;
-		if (mixed->outlines[i - 1] & OUTLINE_HAS_PYTHON)
-			python_left = add_python(mixed, writer, python_left, memory->known[i - 1].sp - 1);
+		if (i > 1)
+			python_left = add_python(mixed, writer, python_left, frame[-1].sp);
 		add_native(mixed, frame->module, frame->ip);
 	}
 	add_python(mixed, writer, python_left, 0);

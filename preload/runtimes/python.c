@@ -223,9 +223,17 @@ bool python_is_evaluating(const struct known_frame *frame)
 
 void python_find_anchors(struct python_thread *thread, const struct known_frame *known, uint32_t depth)
 {
-	for (uint32_t next = 0; depth > 0 && next < thread->count; depth--)
-		if (known[depth].module == python.module && python_is_evaluating(&known[depth]))
+	uintptr_t inner_anchor = 0;
+
+	for (uint32_t next = 0; depth > 0; depth--) {
+		if (known[depth].module != python.module)
+			continue;
+		inner_anchor = inner_anchor ?: known[depth].sp;
+		if (python.needs_anchors && next < thread->count && python_is_evaluating(&known[depth]))
 			thread->frames[next++].anchor = known[depth].sp;
+	}
+	for (struct python_frame *frame = thread->frames; frame < thread->frames + thread->count; frame++)
+		inner_anchor = frame->anchor = frame->anchor ?: inner_anchor;
 }
 
 static bool is_readable(uintptr_t start, size_t size)

@@ -39,7 +39,7 @@ void python_notice_module(const struct elf_image *image, shim_module_id id);
 /* Fills thread->frames, and returns a hash of them. */
 uint64_t python_list_frames(struct python_thread *thread);
 
-/* For python.needs_anchors: ties the listed frames to the native ones, known[1] to known[depth]. */
+/* Ties the listed frames that lack an anchor, as in a very deep stack, to known[1] to known[depth]. */
 void python_find_anchors(struct python_thread *thread, const struct known_frame *known, uint32_t depth);
 
 /* For python.needs_anchors: whether this native frame of the interpreter runs a Python frame. */

@@ -235,8 +235,9 @@ NOINLINE static bool list_frames(struct caller caller, struct frame_list *list)
 
 bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct frame_list *list)
 {
-	if (!tried && !code_range_holds(linkage.loader, caller.return_address) && !this_thread.allocator_call &&
-	    !code_range_holds(linkage.allocator, caller.return_address))
+	/* The program's own malloc may be calling mmap, with its lock held. */
+	if (!tried && !linkage.bypass && !code_range_holds(linkage.loader, caller.return_address) &&
+	    !this_thread.allocator_call && !code_range_holds(linkage.allocator, caller.return_address))
 		libunwind_load();
 	/* A raw fork can leave the lock with a thread that the child does not have. */
 	if (walk.lock && walk.holder_pid != 0 && walk.holder_pid != shim.pid)

@@ -50,7 +50,8 @@ static void follow_fall(struct resident_watch *watch, const struct resident_samp
 {
 	if (exceeds(watch->sample.heap_bytes, sample->heap_bytes, STEADY_SHARE))
 		watch->fell_ms = sample->now_ms;
-	else if (sample->heap_bytes > watch->sample.heap_bytes || sample->now_ms >= watch->fell_ms + FALL_PAUSE_MS)
+	else if (exceeds(sample->heap_bytes, watch->sample.heap_bytes, STEADY_SHARE) ||
+	         sample->heap_bytes > watch->fell_from_bytes || sample->now_ms >= watch->fell_ms + FALL_PAUSE_MS)
 		watch->fell_from_bytes = sample->heap_bytes;
 }
 

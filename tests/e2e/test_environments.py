@@ -112,7 +112,7 @@ class Environments(SubjectCase):
         name, token = re.search(r"XTRACK_RECORDER=([^:]+):([^:]+)", environment).groups()
 
         def descriptors_for(shown):
-            hello = struct.pack("<II32sI?", 1, 0, shown.encode(), 0, False) + b"client\0"
+            hello = struct.pack("<II32sI?", 2, 0, shown.encode(), 0, False) + b"client\0"
             return int(self.call("/usr/bin/python3", "-c", CLIENT, name, hello.hex(), **AS_NOBODY).stdout)
 
         for wrong in "", "-" * 32, token[:-1] + "x":

@@ -26,7 +26,7 @@ def documented_stages():
     return stages
 
 
-RUNNING, JOINING, STARTING, UNLOCKING = documented_stages()
+RUNNING, JOINING, STARTING, UNLOCKING, SHARING = documented_stages()
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
@@ -123,7 +123,8 @@ class DocumentedCalls(Confined):
     def test_shims_table_is_the_documented_one(self):
         rows = re.findall(r"CALL\((\w+), (CALLS_[^,]*),", (ROOT / "common/protocol/shim_calls.c").read_text())
         for documented, stages in ((RUNNING, "RUNNING"), (JOINING, "RUNNING|JOINING"),
-                                   (STARTING, "RUNNING|JOINING|STARTING"), (UNLOCKING, "CALLS")):
+                                   (STARTING, "RUNNING|JOINING|STARTING"), (UNLOCKING, "RUNNING|JOINING|STARTING|UNLOCKING"),
+                                   (SHARING, "CALLS")):
             self.assertEqual({name for name, stage in rows if re.search(stages, stage)}, documented)
 
 

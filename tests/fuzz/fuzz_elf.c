@@ -1,7 +1,10 @@
 /* Any bytes, read as an ELF file and as the memory of another process. */
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/protocol/elf_object.h"
+#include "recorder/allocators/entry_points.h"
 
 struct input {
 	const uint8_t *data;
@@ -26,8 +29,22 @@ static void walk(const struct elf_object *elf)
 	elf_object_build_id(elf, &(uint64_t){ 0 });
 }
 
+static void look_for_allocator(const uint8_t *data, size_t size)
+{
+	struct linked_allocator allocator;
+	int fd = memfd_create("input", MFD_CLOEXEC);
+
+	if (write(fd, data, size) == (ssize_t)size) {
+		linked_allocator_find(&allocator, fd, true);
+		linked_allocator_destroy(&allocator);
+		allocator_family_by_messages(fd);
+	}
+	close(fd);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	look_for_allocator(data, size);
 	for (int is_file = 0; is_file < 2; is_file++) {
 		struct elf_object whole = { read_input, &(struct input){ data, size }, .is_file = is_file },
 				  bare = whole;
