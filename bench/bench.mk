@@ -1,5 +1,5 @@
 # make bench [HEAPTRACK=path] [BENCH_FLAGS='--only lua,pairs --runs 1']
-.PHONY: bench bench-sampling bench-scale
+.PHONY: bench bench-runtimes bench-sampling bench-scale
 HEAPTRACK ?= heaptrack
 
 bench: all
@@ -7,6 +7,9 @@ bench: all
 
 bench-sampling: all
 	bench/compare.py $(BENCH_FLAGS) 'sampled=$(BUILD)/bin/xtrack --sample'
+
+bench-runtimes: all
+	bench/runtimes.py $(BENCH_FLAGS) $(abspath $(BUILD))/bin/xtrack
 
 bench-scale: all
 	bench/scale.py $(BUILD)/bin/xtrack $(HEAPTRACK)

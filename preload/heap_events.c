@@ -8,6 +8,8 @@
 
 enum { MAX_ALLOCATOR_STACK_BYTES = 64 << 10 };
 
+static size_t (*other_usable_size)(const void *block);
+
 void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller)
 {
 	struct producer *producer = producer_begin(caller);
@@ -24,11 +26,6 @@ void heap_publish_allocation(uint64_t address, uint64_t size, struct caller call
 		ring_writer_publish(&producer->writer, words + 2);
 	}
 	producer_end(producer);
-}
-
-static uintptr_t check_word_of(const struct allocator_call *call)
-{
-	return ~(uintptr_t)call;
 }
 
 /* An exception may have ended that call, and its stack may be gone. */
@@ -65,14 +62,15 @@ ALWAYS_INLINE void begin(struct allocator_call *call, struct caller caller, stru
 {
 	bool recorded = is_recording() && !(this_thread.allocator_call && allocator_call_is_nested(caller));
 
-	*call = (struct allocator_call){
-		.caller = caller,
-		.outer = this_thread.allocator_call,
-		.code = code,
-		.recorded = recorded,
-		.watches_kernel = recorded && !is_patched && shim_mode() == MODE_EXACT,
-		.is_patched = is_patched,
-	};
+	/* Member by member, since a compiler clears a whole struct with a slow string instruction. */
+	call->caller = caller;
+	call->outer = this_thread.allocator_call;
+	call->check_word = call->address_bits = call->pending = 0;
+	call->code = code;
+	call->recorded = recorded;
+	call->watches_kernel = recorded && !is_patched && shim_mode() == MODE_EXACT;
+	call->usable_size = is_patched ? NULL : other_usable_size;
+	call->freed = (struct freed_chunk){ 0 };
 	if (code.size > 0 && recorded) {
 		call->check_word = check_word_of(call);
 		this_thread.allocator_call = call;
@@ -98,8 +96,6 @@ void allocator_call_begin_in_pool(struct allocator_call *call, struct caller cal
 		                         .address_bits = POOL_ADDRESS_BIT };
 }
 
-static size_t (*other_usable_size)(const void *block);
-
 void heap_events_find_usable_size(void)
 {
 	void *function = linkage.other_allocator ? linkage_find("malloc_usable_size") : NULL;
@@ -112,7 +108,7 @@ static uint64_t usable_size(const struct allocator_call *call, const void *block
 {
 	if (call->watches_kernel)
 		return glibc_usable_size(block);
-	return other_usable_size && !call->address_bits && !call->is_patched ? other_usable_size(block) : 0;
+	return call->usable_size ? call->usable_size(block) : 0;
 }
 
 /* Returns the block's address, or 0 if nothing was published. */

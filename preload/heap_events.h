@@ -31,13 +31,19 @@ ALWAYS_INLINE void heap_publish_free(enum record_tag tag, uint64_t address, stru
 struct allocator_call {
 	struct caller caller;
 	const struct allocator_call *outer;
-	uintptr_t check_word;   /* check_word_of() this, unless an exception has ended the call */
-	struct code_range code; /* the allocator's */
-	bool recorded, watches_kernel, is_patched;
+	uintptr_t check_word;                     /* check_word_of() this, unless an exception has ended the call */
+	struct code_range code;                   /* the allocator's */
+	size_t (*usable_size)(const void *block); /* the allocator's, unless it is glibc's; may be NULL */
+	bool recorded, watches_kernel;
 	uint64_t address_bits; /* POOL_ADDRESS_BIT, COLLECTED_ADDRESS_BITS, or 0 */
 	uint64_t pending;      /* the address of the block being resized, if the recorder may know it */
 	struct freed_chunk freed;
 };
+
+static inline uintptr_t check_word_of(const struct allocator_call *call)
+{
+	return ~(uintptr_t)call;
+}
 
 /* Whether the allocator is serving a call that is counted already, as its operator new may do through malloc. */
 bool allocator_call_is_nested(struct caller caller);

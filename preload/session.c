@@ -40,9 +40,10 @@ static enum hook_mode wanted_mode(const struct process_header *header)
 
 	bool has_other_allocator = linkage.allocator.size > 0 && linkage.allocator.start != linkage.libc.start;
 
-	if (has_other_allocator || linkage.has_patched_allocator || linkage.has_namespaces || fork_marker ||
-	    shim.paused || header->state != RECORDING_ON)
+	if (linkage.has_namespaces || fork_marker || shim.paused || header->state != RECORDING_ON)
 		return MODE_SLOW;
+	if (has_other_allocator || linkage.has_patched_allocator)
+		return shim.welcome.sample_bytes ? MODE_SLOW : MODE_NESTING;
 	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
 }
 

@@ -221,10 +221,26 @@ static void find_anchors(struct report *report)
 	}
 }
 
+/* "PREFIX/lib/" of the Python in the trace, where conda and its like put every library; or NULL. The caller frees it.
+ */
+static char *python_library_folder(const struct catalog *catalog)
+{
+	vec_for(module, &catalog->modules) {
+		const char *path = catalog_text(catalog, module->path),
+			   *rest = strstr(path, "/bin/python") ?: strstr(path, "/lib/libpython");
+
+		if (rest)
+			return xasprintf("%.*s/lib/", (int)(rest - path), path);
+	}
+	return NULL;
+}
+
 void frames_classify(struct report *report, const uint32_t *baseline_stacks)
 {
 	const struct catalog *catalog = &report->profile.catalog;
 	struct report_internals *internals = report->internals;
+
+	AUTO_FREE char *python_folder = python_library_folder(catalog);
 
 	internals->module_kinds = report_table(report, catalog->modules.count, 1);
 	internals->function_kinds = report_table(report, names_count(&catalog->names), 1);
@@ -241,7 +257,8 @@ void frames_classify(struct report *report, const uint32_t *baseline_stacks)
 		const char *path = catalog_text(catalog, catalog->modules.items[module].path);
 		bool is_own_module = report->options.own_code.count > 0
 		                             ? is_named_as_own(report, path)
-		                             : !is_dependency_module(path, catalog->modules.items[module].detail);
+		                             : !is_dependency_module(path, catalog->modules.items[module].detail) &&
+		                                       !(python_folder && starts_with(path, python_folder));
 
 		internals->own_modules[module] = 1 + is_own_module;
 		internals->module_kinds[module] = module_kind_of(path);

@@ -8,6 +8,7 @@
 #include "analyzer/model/top.h"
 #include "analyzer/read/selection.h"
 #include "common/protocol/affix.h"
+#include "common/protocol/records.h"
 
 enum {
 	NAMED_WRAPPERS = 3,

@@ -265,6 +265,8 @@ bool is_dependency_module(const char *path, enum module_detail detail)
 		"*/libjava.so",
 		"*/libruby*.so*",
 		"*/libcoreclr.so",
+		"*/libhostfxr.so",
+		"*/dotnet",
 		"*/lib/libzip.so",
 		"*/lib/libnio.so",
 		"*/lib/libnet.so",

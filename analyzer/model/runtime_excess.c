@@ -135,9 +135,14 @@ bool *runtime_excess_find(const struct profile *profile, const struct runtime_bl
 	bool *excess = xcalloc(ledger->leaks.count + 1, sizeof(*excess));
 	AUTO_FREE uint64_t *thread_limits = find_thread_limits(&profile->catalog);
 	AUTO_FREE VEC(struct entry) entries = { 0 };
+	bool has_python = false;
 
+	/* Python never unloads an extension, so its user could do nothing about those. */
+	vec_for(module, &profile->catalog.modules)
+		has_python |= is_python_interpreter(catalog_text(&profile->catalog, module->path));
 	vec_for(leak, &ledger->leaks)
-		if (use_terms[blocks[leak->stack].use].limit != LIMIT_NONE)
+		if (use_terms[blocks[leak->stack].use].limit != LIMIT_NONE &&
+		    !(has_python && blocks[leak->stack].use == USE_LOADER))
 			vec_push(&entries, entry_of(profile, leak, blocks[leak->stack]));
 	vec_sort(&entries, compare_entries);
 	for (size_t start = 0, end = 0; start < entries.count; start = end) {

@@ -19,7 +19,8 @@ enum call_shape {
 };
 
 struct patched_function {
-	uint64_t original; /* runs it as it was */
+	uint64_t original;    /* runs it as it was */
+	uint64_t usable_size; /* the malloc_usable_size for its blocks, or 0 */
 	const struct patch_area *area;
 	uint8_t shape;
 };

@@ -21,7 +21,7 @@ static bool is_by_allocator(struct caller caller)
 
 static void publish(enum range_action action, const void *start, uint64_t size, struct caller caller)
 {
-	struct producer *producer = session_is_recording() ? producer_begin(caller) : NULL;
+	struct producer *producer = session_is_recording() && !this_thread.unrecorded ? producer_begin(caller) : NULL;
 	struct range_record record = { action, (uintptr_t)start, size, EMPTY_STACK_HASH, is_by_allocator(caller) };
 
 	if (!producer)

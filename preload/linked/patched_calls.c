@@ -35,8 +35,8 @@ ALWAYS_INLINE uint64_t size_asked(enum call_shape shape, uintptr_t a, uintptr_t 
 	}
 }
 
-__attribute__((used)) uintptr_t patched_call(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, const uintptr_t *frame,
-                                             const struct patched_function *function)
+NOINLINE static uintptr_t any_call(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, const uintptr_t *frame,
+                                   const struct patched_function *function)
 {
 	const struct patch_area *area = function->area;
 	allocator_function *original = (allocator_function *)function->original;
@@ -50,6 +50,7 @@ __attribute__((used)) uintptr_t patched_call(uintptr_t a, uintptr_t b, uintptr_t
 		return original(collector_wrap_callback(area, a), b, c, d);
 	allocator_call_begin_patched(&call, (struct caller){ frame[1], frame },
 	                             (struct code_range){ area->code_start, area->code_size });
+	call.usable_size = (size_t(*)(const void *))function->usable_size;
 	if (unlikely(area->list_survivors)) {
 		call.address_bits = COLLECTED_ADDRESS_BITS;
 		if (call.recorded)
@@ -67,6 +68,33 @@ __attribute__((used)) uintptr_t patched_call(uintptr_t a, uintptr_t b, uintptr_t
 	void *block = shape != SHAPE_ALLOCATES_C_INTO_A ? (void *)result : (int)result == 0 ? *(void **)a : NULL;
 
 	allocator_call_end(&call, block, size_asked(shape, a, b, c, block));
+	return result;
+}
+
+/* The fast path is for the program's own calls to malloc, free and their like, while every one is recorded. */
+__attribute__((used)) uintptr_t patched_call(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, const uintptr_t *frame,
+                                             const struct patched_function *function)
+{
+	const struct patch_area *area = function->area;
+	struct caller caller = { frame[1], frame };
+	bool frees = function->shape == SHAPE_FREES;
+	struct allocator_call call;
+
+	if (shim_mode() != MODE_NESTING || (!frees && function->shape != SHAPE_ALLOCATES_A) || area->list_survivors ||
+	    !linkage.has_patched_allocator || this_thread.allocator_call || this_thread.unrecorded ||
+	    shim.welcome.sizes_frees || code_range_holds(linkage.loader, caller.return_address))
+		return any_call(a, b, c, d, frame, function);
+	if (frees && a)
+		heap_publish_free(RECORD_FREE, a, caller);
+	/* Only what allocator_call_is_nested() reads. */
+	call.code = (struct code_range){ area->code_start, area->code_size };
+	call.check_word = check_word_of(&call);
+	this_thread.allocator_call = &call;
+	uintptr_t result = ((allocator_function *)function->original)(a, b, c, d);
+
+	this_thread.allocator_call = NULL;
+	if (!frees && result)
+		heap_publish_allocation(result, a, caller);
 	return result;
 }
 

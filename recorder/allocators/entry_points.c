@@ -1,11 +1,11 @@
 #include "recorder/allocators/entry_points.h"
 
-#include <gelf.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/sorted.h"
 #include "common/protocol/affix.h"
+#include "recorder/allocators/inlining.h"
 
 struct known_name {
 	const char *name;
@@ -124,60 +124,17 @@ static const struct {
 	                   { "GC_unix_", "GC_scratch_alloc", "GC_expand_hp", "GC_remap", "GC_unmap" } },
 };
 
-struct symbols {
-	const Elf64_Sym *items;
-	size_t count;
-	const char *names; /* ends with a NUL */
-	size_t name_bytes;
-};
-
 /* What a first look at the names shows. */
 struct survey {
 	unsigned families; /* a bit for each */
 	bool has_malloc, has_free, exports_malloc;
 	char jemalloc_prefix[32];
+	uint64_t usable_size, prefixed_usable_size, mimalloc_usable_size;
 };
 
 const char *allocator_family_name(enum allocator_family family)
 {
 	return families[family].name;
-}
-
-static Elf *open_elf(int fd)
-{
-	elf_version(EV_CURRENT);
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-
-	if (elf && gelf_getclass(elf) == ELFCLASS64)
-		return elf;
-	elf_end(elf);
-	return NULL;
-}
-
-static struct symbols read_symbols(Elf *elf, uint32_t type)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != type || header.sh_flags & SHF_COMPRESSED)
-			continue;
-		Elf_Data *table = elf_getdata(section, NULL),
-			 *names = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
-
-		if (table && table->d_buf && names && names->d_buf && names->d_size > 0 &&
-		    ((const char *)names->d_buf)[names->d_size - 1] == '\0')
-			return (struct symbols){ table->d_buf, table->d_size / sizeof(Elf64_Sym), names->d_buf,
-				                 names->d_size };
-	}
-	return (struct symbols){ 0 };
-}
-
-/* NULL unless the symbol defines a function. */
-static const char *function_name(const struct symbols *symbols, const Elf64_Sym *symbol)
-{
-	bool is_function = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
-
-	return is_function && symbol->st_name < symbols->name_bytes ? symbols->names + symbol->st_name : NULL;
 }
 
 static void survey_name(struct survey *survey, struct linked_allocator *allocator, const char *name,
@@ -194,6 +151,10 @@ static void survey_name(struct survey *survey, struct linked_allocator *allocato
 		survey->families |= 1u << FAMILY_JEMALLOC;
 		snprintf(survey->jemalloc_prefix, sizeof(survey->jemalloc_prefix), "%.*s",
 		         (int)(length - strlen("sdallocx")), name);
+	} else if (strcmp(name, "malloc_usable_size") == 0) {
+		survey->usable_size = symbol->st_value;
+	} else if (strcmp(name, "mi_usable_size") == 0) {
+		survey->mimalloc_usable_size = symbol->st_value;
 	} else if (strcmp(name, "mi_free") == 0) {
 		survey->families |= 1u << FAMILY_MIMALLOC;
 	} else if (strcmp(name, "tc_free") == 0 || strcmp(name, "TCMallocInternalFree") == 0) {
@@ -212,13 +173,13 @@ static void survey_name(struct survey *survey, struct linked_allocator *allocato
 }
 
 /* A library that exports a malloc of its own is either among those that the hooks see, or unused. */
-static struct survey survey_symbols(struct linked_allocator *allocator, const struct symbols *symbols,
+static struct survey survey_symbols(struct linked_allocator *allocator, const struct elf_symbols *symbols,
                                     bool is_executable)
 {
 	struct survey survey = { 0 };
 
 	for (size_t i = 0; i < symbols->count; i++) {
-		const char *name = function_name(symbols, &symbols->items[i]);
+		const char *name = elf_function_name(symbols, &symbols->items[i]);
 
 		if (name && !(name[0] == '_' && (name[1] == 'Z' || name[1] == 'R')))
 			survey_name(&survey, allocator, name, &symbols->items[i]);
@@ -287,25 +248,40 @@ static bool is_mapping_code(const struct survey *survey, const char *name)
 	return false;
 }
 
-static void collect(struct linked_allocator *allocator, const struct symbols *symbols, const struct survey *survey)
+/* Beside a prefixed allocator, an operator delete may be the C++ library's, whose blocks are glibc's. */
+static uint64_t usable_size_for(const struct survey *survey, const char *name)
+{
+	if (starts_with(name, "mi_"))
+		return survey->mimalloc_usable_size;
+	if (survey->jemalloc_prefix[0] && starts_with(name, survey->jemalloc_prefix))
+		return survey->prefixed_usable_size;
+	return survey->has_malloc && !starts_with(name, "GC_") ? survey->usable_size : 0;
+}
+
+static void collect(struct linked_allocator *allocator, const struct elf_symbols *symbols, struct survey *survey)
 {
 	enum { MAX_LISTED = 4096 };
 	size_t kept = 0;
 
 	for (const Elf64_Sym *symbol = symbols->items; symbol < symbols->items + symbols->count; symbol++) {
-		const char *name = function_name(symbols, symbol);
+		const char *name = elf_function_name(symbols, symbol);
 		struct address_range code = { symbol->st_value, symbol->st_value + symbol->st_size };
 		struct known_name known;
 
 		if (name && allocator->entries.count < MAX_LISTED && is_entry_point(survey, name, &known)) {
 			vec_push(&allocator->entries,
-			         (struct entry_point){ code, known.shape, known.argument_count, "" });
+			         (struct entry_point){ code, known.shape, known.argument_count, 0, "" });
 			snprintf(vec_last(&allocator->entries)->name, sizeof(allocator->entries.items->name), "%s",
 			         name);
+		} else if (name && starts_with(name, survey->jemalloc_prefix) &&
+		           strcmp(name + strlen(survey->jemalloc_prefix), "malloc_usable_size") == 0) {
+			survey->prefixed_usable_size = symbol->st_value;
 		} else if (name && allocator->mapping_code.count < MAX_LISTED && is_mapping_code(survey, name)) {
 			vec_push(&allocator->mapping_code, code);
 		}
 	}
+	vec_for(entry, &allocator->entries)
+		entry->usable_size = usable_size_for(survey, entry->name);
 	vec_sort(&allocator->entries, by_leading_number);
 	vec_for(entry, &allocator->entries) {
 		struct entry_point *last = kept ? &allocator->entries.items[kept - 1] : NULL;
@@ -330,21 +306,24 @@ static uint64_t header_address(Elf *elf)
 
 void linked_allocator_find(struct linked_allocator *allocator, int fd, bool is_executable)
 {
-	Elf *elf = open_elf(fd);
+	Elf *elf = elf_open_for_symbols(fd);
 
 	*allocator = (struct linked_allocator){ 0 };
 	if (!elf)
 		return;
-	struct symbols symbols = read_symbols(elf, SHT_SYMTAB);
+	struct elf_symbols symbols = elf_symbols_read(elf, SHT_SYMTAB);
 
 	allocator->is_stripped = symbols.count == 0;
 	if (allocator->is_stripped)
-		symbols = read_symbols(elf, SHT_DYNSYM);
+		symbols = elf_symbols_read(elf, SHT_DYNSYM);
 	struct survey survey = survey_symbols(allocator, &symbols, is_executable);
 
 	if (survey.families) {
 		allocator->header = header_address(elf);
 		collect(allocator, &symbols, &survey);
+		const char *caller = allocator_inlined_into(elf, &symbols, allocator);
+
+		snprintf(allocator->inlined_into, sizeof(allocator->inlined_into), "%s", caller ?: "");
 		allocator->family = allocator->entries.count ? __builtin_ctz(survey.families) : FAMILY_NONE;
 	}
 	elf_end(elf);
@@ -358,7 +337,7 @@ void linked_allocator_destroy(struct linked_allocator *allocator)
 
 enum allocator_family allocator_family_by_messages(int fd)
 {
-	Elf *elf = open_elf(fd);
+	Elf *elf = elf_open_for_symbols(fd);
 	enum allocator_family found = FAMILY_NONE;
 	size_t names;
 	GElf_Shdr header;

@@ -18,6 +18,7 @@ struct entry_point {
 	struct address_range code; /* first, as the key of a sorted list */
 	enum call_shape shape;
 	unsigned argument_count;
+	uint64_t usable_size; /* as in struct patched_function */
 	char name[48];
 };
 
@@ -28,6 +29,7 @@ struct linked_allocator {
 	VEC(struct address_range) mapping_code;              /* its functions that ask the kernel for memory */
 	uint64_t header;                                     /* of the ELF file, as it is loaded */
 	uint64_t list_survivors, get_callback, set_callback; /* as in struct patch_area */
+	char inlined_into[64];                               /* a function that has a copy of its fast path, or "" */
 	bool is_stripped;
 	bool is_python; /* CPython has a mimalloc for its own use, which is mostly inlined */
 };

@@ -41,7 +41,9 @@ static bool add_patches(struct plan *plan, const struct linked_allocator *alloca
 
 		if (!original)
 			return failure(err, "the code of %s cannot be patched safely", point->name);
-		plan->area.functions[i] = (struct patched_function){ original, (void *)plan->area_at, point->shape };
+		plan->area.functions[i] =
+			(struct patched_function){ original, point->usable_size ? bias + point->usable_size : 0,
+			                           (void *)plan->area_at, point->shape };
 	}
 	return sizeof(plan->area) + plan->patches.trampolines.count <= PATCH_AREA_BYTES ||
 	       failure(err, "it has too many entry points");

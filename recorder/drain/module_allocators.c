@@ -111,6 +111,14 @@ bool module_allocator_notice(struct process_stream *stream, const struct module_
 	}
 	if (known->found.family == FAMILY_NONE)
 		return false;
+	if (known->found.inlined_into[0]) {
+		AUTO_FREE char *cause =
+			xasprintf("the compiler inlined it into %s, so build the allocator without -flto",
+		                  known->found.inlined_into);
+
+		note_unseen(stream, module, known->found.family, cause);
+		return false;
+	}
 	module->was_running = record->is_running && !(record->is_patched && record->is_executable);
 	module->patching = PATCHING_WANTED;
 	if (record->is_patched)

@@ -37,6 +37,15 @@ int main(void)
 }
 #endif
 """
+INLINED = """
+#include <stdlib.h>
+void *volatile cached;
+__attribute__((noipa)) void *je_malloc_default(size_t size) { return malloc(size); }
+__attribute__((noipa)) void je_free_default(void *block) { free(block); }
+void *je_mallocx(size_t size, int flags) { return cached ?: je_malloc_default(size); }
+void je_sdallocx(void *block, size_t size, int flags) { if (!cached) je_free_default(block); }
+__attribute__((flatten)) int main(void) { je_sdallocx(je_mallocx(5, 0), 5, 0); }
+"""
 BUMPS = """
 #include <string.h>
 #include <sys/mman.h>
@@ -135,6 +144,10 @@ class Patched(Allocators):
         trace = self.record(self.build_text("loads", LOADS_LIBRARY), env={"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=16384"})
         self.assertEqual(self.cost(trace, "library_keeps", "leaked"), 700000)
         self.assertIsNone(self.json(trace)["totals"]["lost_bytes"])
+
+    def test_a_fast_path_that_is_inlined_is_incomplete(self):
+        program = self.build_text("inlined", INLINED, "-fno-builtin")
+        self.assertIn("the compiler inlined it into main", " ".join(self.report(self.record(program), status=3).split()))
 
     def test_own_malloc_keeps_the_callers_registers(self):
         program = self.build("own_allocator.c", "-fno-builtin")

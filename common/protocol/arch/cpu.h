@@ -7,6 +7,8 @@
 #else
 #define HAVE_CACHED_UNWINDER 0
 #define HAVE_ENTRY_PATCH 0
+#define CPU_BRANCH_BYTES 4
+#define cpu_branch_target(code, address) ((void)(code), (void)(address), UINT64_C(0))
 #define HAVE_STAMP_COUNTER 0
 #define STAMP_CLOCK_SOURCE ""
 #define stamp_counter_read() UINT64_C(0)

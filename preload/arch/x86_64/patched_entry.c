@@ -7,7 +7,7 @@
 #define SAVE_BYTES "2752"
 #define RESULT "2688"
 
-_Static_assert(offsetof(struct patched_function, shape) == 16 && SHAPE_FREES == 7, "as the code below has them");
+_Static_assert(offsetof(struct patched_function, shape) == 24 && SHAPE_FREES == 7, "as the code below has them");
 
 /*
  * A compiler that has seen a function's body may keep values in the registers that it leaves alone. The second entry is
@@ -48,7 +48,7 @@ __asm__(".pushsection .text\n"
         "	mov %rax, " RESULT "(%rsp)\n"
         "	mov $" VECTOR_STATE ", %eax; xor %edx, %edx; xrstor (%rsp)\n"
         "	mov -8(%rbp), %r9; mov " RESULT "(%rsp), %rax\n"
-        "	cmpb $7, 16(%r9); cmove -16(%rbp), %rax\n"
+        "	cmpb $7, 24(%r9); cmove -16(%rbp), %rax\n"
         "	lea -80(%rbp), %rsp\n"
         "	pop %r11; pop %r10; pop %r9; pop %r8; pop %rdi; pop %rsi; pop %rcx; pop %rdx\n"
         "	leave; .cfi_def_cfa %rsp, 8\n"

@@ -16,3 +16,16 @@ static inline uint64_t stamp_counter_read(void)
 
 /* Keeps later loads from running before the counter is read. */
 #define stamp_counter_fence() __builtin_ia32_lfence()
+
+enum { CPU_BRANCH_BYTES = 5 };
+
+/* Where these bytes at `address` lead if they are a direct call or jump, or else 0. */
+static inline uint64_t cpu_branch_target(const uint8_t *code, uint64_t address)
+{
+	int32_t distance;
+
+	if ((code[0] & 0xfe) != 0xe8)
+		return 0;
+	__builtin_memcpy(&distance, code + 1, sizeof(distance));
+	return address + CPU_BRANCH_BYTES + distance;
+}
