@@ -118,9 +118,9 @@ static void hint_at_generated_code(struct report *report)
 	size_t named = 0, unnamed = 0;
 
 	for (size_t id = 1; advice && id < catalog->frames.count; id++)
-		if (catalog->frames.items[id].module == 0)
+		if (catalog->frames.items[id].module == 0 && catalog->frames.items[id].offset != CUT_FRAME_ADDRESS)
 			*(catalog->frames.items[id].symbol_count ? &named : &unnamed) += 1;
-	if (unnamed > named)
+	if (unnamed > 0 && named == 0)
 		finding_add(
 			report, FOUND_UNNAMED_JIT,
 			"Code from the JIT compiler has no names, so its allocations are charged to the runtime. %s",
