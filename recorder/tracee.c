@@ -282,6 +282,8 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	if (tracee->is_attached && ending == ENDED_EXIT && !stream->announced_exit)
 		note_unseen_exec(tracee,
 		                 "may have started one by a raw system call, since it did not exit through libc");
+	if (ending == ENDED_EXIT && !stream->announced_exit && !stream->corruption)
+		leak_check_note_raw_exit(&tracee->leak_check, stream);
 	/* A process takes its first ring as soon as it has joined. */
 	if (stream->rings.count == 0 && lost == 0 && !stream->corruption &&
 	    (ending == ENDED_EXIT || ending == ENDED_EXEC))

@@ -1,5 +1,6 @@
 #include "analyzer/model/runtime_excess.h"
 
+#include "analyzer/model/known_code.h"
 #include "common/protocol/sampling.h"
 #include "common/trace/resident_fact.h"
 

@@ -174,3 +174,12 @@ void leak_check_at_end(struct leak_check_policy *policy, struct leak_check_state
 		          expected_ms > CHEAP_MS ? "the check would take over a second, and a tenth of the run"
 		                                 : "the checks of other processes have used up the time");
 }
+
+/* An earlier check says more than this would. */
+void leak_check_note_raw_exit(struct leak_check_state *state, struct process_stream *stream)
+{
+	if (!state->has_had_last && state->last_ms == 0 && !stream->recording->catalog.sample_bytes &&
+	    stream->rings.count > 0)
+		add_check(stream, (struct leak_check){ .is_final = true, .outcome = LEAK_CHECK_FAILED },
+		          "it did not exit through libc");
+}

@@ -23,3 +23,6 @@ struct leak_check_state {
 void leak_check_if_due(struct leak_check_policy *policy, struct leak_check_state *state, struct process_stream *stream);
 void leak_check_at_end(struct leak_check_policy *policy, struct leak_check_state *state, struct process_stream *stream,
                        uint64_t rss_bytes);
+
+/* It has exited without waiting for a check. */
+void leak_check_note_raw_exit(struct leak_check_state *state, struct process_stream *stream);
