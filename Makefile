@@ -38,14 +38,14 @@ SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 LINK = $(CC) $(XT_CFLAGS) $(SANITIZE_FLAGS) -Wl,--as-needed $(LDFLAGS)
 # Without -pthread, so that before glibc 2.34 the shim brings no library into the program.
 LINK_SHIM = $(CC) $(filter-out -pthread,$(XT_CFLAGS)) -shared
-XT_LDLIBS := -lzstd -lz -ldw -lelf -liberty -lncursesw -ltinfo -lm $(LDLIBS)
+XT_LDLIBS := -lzstd -lz -ldw -lelf -liberty -lncursesw -ltinfo -lmicrohttpd -lm $(LDLIBS)
 
 # Each folder is one archive, and each file named *_main.c is one program.
-PARTS := gui-tui analyzer recorder tools symbols common
+PARTS := gui-tui tools analyzer recorder symbols common
 sources = $(filter-out $(OMITTED),$(wildcard $(1)/*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_main.c,$(call sources,$(1))))
 ARCHIVES := $(PARTS:%=$(BUILD)/obj/%.a)
-MAINS := $(wildcard $(PARTS:%=%/*_main.c))
+MAINS := $(wildcard $(PARTS:%=%/*_main.c) tools/*/*_main.c)
 program = $(BUILD)/$(if $(filter symbols/%,$(1)),lib/xtrack,bin)/$(notdir $(1:_main.c=))
 PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
 

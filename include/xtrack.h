@@ -15,7 +15,19 @@
 
 #elif defined(__PIC__)
 
+#if defined(__x86_64__) && defined(__LP64__)
+/* A compiler would read the address once for a whole loop, but an attach may set it while that is running. */
+#define XTRACK_CALL_(function, arguments)                                                                              \
+	__extension__({                                                                                                \
+		__typeof__(function) *xtrack_function_;                                                                \
+		__asm__ __volatile__(".weak " #function "\n\t{movq " #function "@GOTPCREL(%%rip), %0"                  \
+		                     "|mov %0, [rip + " #function "@GOTPCREL]}"                                        \
+		                     : "=r"(xtrack_function_));                                                        \
+		__builtin_expect(xtrack_function_ != 0, 0) ? xtrack_function_ arguments : (void)0;                     \
+	})
+#else
 #define XTRACK_CALL_(function, arguments) (__builtin_expect(function != 0, 0) ? function arguments : (void)0)
+#endif
 #define XTRACK_DECLARE_(function, parameters) __attribute__((weak, visibility("default"))) void function parameters
 
 #else

@@ -18,7 +18,8 @@ _xtrack_has_program() {
 	local index
 	for ((index = 1; index < COMP_CWORD; index++)); do
 		case ${COMP_WORDS[index]} in
-		-[op] | --output | --output-file | --pid | --delay | --duration | --max-trace-size | --tunable | --unwinder)
+		-[op] | --output | --output-file | --pid | --delay | --duration | --max-trace-size | --tunable | --unwinder | \
+			--rotate-every | --rotate-size | --keep)
 			[[ ${COMP_WORDS[index + 1]} == = ]] || ((index++))
 			;;
 		= | :) ((index++)) ;;

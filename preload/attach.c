@@ -8,6 +8,7 @@
 #include "common/protocol/handshake.h"
 #include "common/protocol/older_systems.h"
 #include "preload/attached/installation.h"
+#include "preload/hooks/api.h"
 #include "preload/linkage.h"
 #include "preload/process_facts.h"
 #include "preload/producer.h"
@@ -144,6 +145,9 @@ static enum attach_state attach(struct attach_arguments *arguments)
 		return state;
 	/* So that the first stack has its runtime's frames already. */
 	modules_id_at((uintptr_t)(linkage_find("PyGILState_GetThisThreadState") ?: (void *)_r_debug.r_map->l_ld));
+	memcpy(shim.preload_path, arguments->preload_path, sizeof(shim.preload_path) - 1);
+	if (!shim.preloaded)
+		api_bind_imports();
 	shim.has_started = true;
 	if (shim.welcome.executable_has_allocator)
 		producer_announce_module(CALLER, _r_debug.r_map, false);

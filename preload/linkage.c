@@ -150,11 +150,17 @@ static void redirect_definition(const struct hook *hook)
 		elf_image_patch(&image, (uintptr_t *)&symbol->st_value, (uintptr_t)hook->function - image.map->l_addr);
 }
 
-typedef const void *slot_mapper(const void *value, const void *context);
+/* `weak_name` is NULL unless the slot is for a weak reference. */
+typedef const void *slot_mapper(const void *value, const char *weak_name, const void *context);
 
-static void map_slot(const struct elf_image *image, uintptr_t *slot, slot_mapper *map, const void *context)
+static void map_slot(const struct elf_image *image, const ElfW(Rela) *entry, slot_mapper *map, const void *context)
 {
-	const void *replacement = (uintptr_t)slot % sizeof(*slot) == 0 ? map((const void *)*slot, context) : NULL;
+	uintptr_t *slot = (uintptr_t *)(image->map->l_addr + entry->r_offset);
+	const ElfW(Sym) *symbol = (const ElfW(Sym) *)(uintptr_t)image->elf.symbols + ELF64_R_SYM(entry->r_info);
+	bool is_weak = symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK;
+	const char *weak_name = is_weak ? (const char *)(uintptr_t)image->elf.strings + symbol->st_name : NULL;
+	const void *replacement =
+		(uintptr_t)slot % sizeof(*slot) == 0 ? map((const void *)*slot, weak_name, context) : NULL;
 
 	if (replacement)
 		elf_image_patch(image, slot, (uintptr_t)replacement);
@@ -179,13 +185,13 @@ static void map_relocated_slots(const struct elf_image *image, slot_mapper *map,
 			const ElfW(Rela) *entry = &tables[table].entries[i];
 
 			if (ELF64_R_SYM(entry->r_info) != 0)
-				map_slot(image, (uintptr_t *)(image->map->l_addr + entry->r_offset), map, context);
+				map_slot(image, entry, map, context);
 		}
 	}
 }
 
 /* `bounds` encloses all the functions that are redirected, which rules out most slots at once. */
-static const void *hook_for(const void *function, const void *bounds)
+static const void *hook_for(const void *function, const char *weak_name UNUSED, const void *bounds)
 {
 	if (!code_range_holds(*(const struct code_range *)bounds, (uintptr_t)function))
 		return NULL;
@@ -221,7 +227,7 @@ void linkage_redirect(void)
 		dl_iterate_phdr(redirect_modules, &(struct code_range){ lowest, highest - lowest + 1 });
 }
 
-static const void *diversion_for(const void *function, const void *context)
+static const void *diversion_for(const void *function, const char *weak_name UNUSED, const void *context)
 {
 	const void *const *from_and_to = context;
 
@@ -231,4 +237,21 @@ static const void *diversion_for(const void *function, const void *context)
 void linkage_divert(const struct elf_image *image, const void *from, const void *to)
 {
 	map_relocated_slots(image, diversion_for, (const void *[]){ from, to });
+}
+
+static const void *binding_for(const void *value, const char *weak_name, const void *function_named)
+{
+	const void *function = weak_name ? ((const void *(*)(const char *))function_named)(weak_name) : NULL;
+
+	return function == value ? NULL : function;
+}
+
+/* The slot that a call goes through comes before the one that the caller tests. */
+void linkage_bind_weak(const void *(*function_named)(const char *name))
+{
+	struct elf_image image;
+
+	for (const struct link_map *map = first_map; map; map = map == last_searched ? NULL : map->l_next)
+		if (elf_image_open(&image, map))
+			map_relocated_slots(&image, binding_for, (const void *)function_named);
 }

@@ -72,6 +72,9 @@ void *linkage_find(const char *name);
 /* From now on, linkage_find() leaves out the modules that another thread could unload meanwhile. */
 void linkage_search_only_first_modules(void);
 
+/* In the modules that the program started with, binds each weak reference for whose name there is a function. */
+void linkage_bind_weak(const void *(*function_named)(const char *name));
+
 /* Makes one module call `to` wherever it would call `from`. */
 void linkage_divert(const struct elf_image *image, const void *from, const void *to);
 

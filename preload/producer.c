@@ -221,6 +221,11 @@ COLD struct producer *producer_refresh(struct producer *producer)
 		producer->seen_unloads = shim.unloads;
 		stack_forget_frames(&producer->stack);
 	}
+	if (producer->seen_stack_generation != header->stack_generation) {
+		producer->seen_stack_generation = header->stack_generation;
+		stack_forget_frames(&producer->stack);
+		stack_forget_sent(&producer->stack);
+	}
 	send_time(producer);
 	if (!producer->has_sent_thread)
 		send_thread(producer);

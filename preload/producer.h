@@ -13,7 +13,7 @@ struct producer {
 	pid_t tid; /* 0: nobody's */
 	uintptr_t pthread;
 	bool has_sent_thread;
-	uint32_t seen_unloads;
+	uint32_t seen_unloads, seen_stack_generation;
 	uint64_t sent_ms;
 	_Atomic bool has_stale_name;
 

@@ -42,6 +42,7 @@ struct shim_state {
 	bool preloaded;
 	bool has_started; /* the program itself may be running */
 	pid_t pid;
+	char preload_path[PRELOAD_PATH_BYTES]; /* after an attach: the shim for the programs that it starts, or "" */
 };
 
 /* Where a hook was called from. */

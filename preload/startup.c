@@ -71,15 +71,34 @@ static bool join_through(int socket, const char *recorder)
 	return joined;
 }
 
+/* An abstract socket belongs to a network namespace. From another one, the recorder is asked for one with a path. */
+int startup_connect(const char *recorder)
+{
+	enum { WAIT_US = 10000, MAX_WAITS = 500 };
+	struct shared_control *control = shim.control;
+	int socket = handshake_connect(recorder);
+
+	if (socket >= 0 || errno != ECONNREFUSED || !control)
+		return socket;
+	uint32_t request = ++control->socket_requests, answers;
+
+	shared_control_wake_recorder(control);
+	for (int waits = 0; (int32_t)((answers = control->socket_answers) - request) < 0 && waits < MAX_WAITS &&
+	                    !control->has_closed_sockets && control->alive == shim.welcome.recorder_tid;
+	     waits++)
+		system_wait(&control->socket_answers, answers, WAIT_US);
+	return handshake_connect(recorder);
+}
+
 bool startup_join(const char *recorder)
 {
-	return join_through(handshake_connect(recorder), recorder);
+	return join_through(startup_connect(recorder), recorder);
 }
 
 void startup_report_untraceable(const char *recorder, const char *program, enum obstacle obstacle, bool replaces_sender)
 {
 	struct hello hello = { .kind = HELLO_UNTRACEABLE, .obstacle = obstacle, .replaces_sender = replaces_sender };
-	int socket = handshake_connect(recorder);
+	int socket = startup_connect(recorder);
 
 	if (socket < 0)
 		return;

@@ -10,3 +10,6 @@ bool startup_join(const char *recorder);
 /* Tells the recorder of a program that is about to run untraced. Safe after vfork. */
 void startup_report_untraceable(const char *recorder, const char *program, enum obstacle obstacle,
                                 bool replaces_sender);
+
+/* handshake_connect(), also from another network namespace if this process or its parent has joined. */
+int startup_connect(const char *recorder);

@@ -5,7 +5,7 @@ CAPSTONE_LIBS ?= $(or $(wildcard $(shell $(CC) -print-file-name=libcapstone.a)),
 XT_LDLIBS += $(CAPSTONE_LIBS)
 
 ATTACHED_SHIM := $(BUILD)/lib/xtrack/libxtrack_attach.so
-ATTACHED_SOURCES := $(filter-out %/hooks/exec.c %/hooks/api.c,$(SHIM_SOURCES)) $(call sources,preload/attached)
+ATTACHED_SOURCES := $(filter-out %/hooks/exec.c,$(SHIM_SOURCES)) $(call sources,preload/attached)
 
 all: $(ATTACHED_SHIM)
 

@@ -1,16 +1,19 @@
 #include "recorder/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/procfs.h"
 #include "common/base/safe_open.h"
 #include "common/protocol/handshake.h"
 #include "recorder/log.h"
 
-enum { MAX_WAITING_OF_OTHER_USERS = 16, MAX_ACCEPTS_AT_ONCE = 64 };
+enum { MAX_WAITING_OF_OTHER_USERS = 16, MAX_ACCEPTS_AT_ONCE = 64, MAX_PATHS = 64 };
 
 static char *put_random_hex(char *text, size_t digits)
 {
@@ -40,6 +43,47 @@ bool listener_open(struct listener *listener, struct xt_error *err)
 	    listen(listener->fd, SOMAXCONN) != 0)
 		return failure(err, "cannot open a local socket: %m");
 	return true;
+}
+
+/* No link is followed, since the process's root may be a container's. */
+static int open_socket_folder(pid_t pid)
+{
+	AUTO_CLOSE int root = procfs_open(pid, "root", O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int outer = openat(root, "dev", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	return openat(outer, "shm", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+void listener_add_path(struct listener *listener, pid_t pid, struct wakeup *wakeup)
+{
+	struct path_socket path = { socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+		                    open_socket_folder(pid) };
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	mode_t mask = umask(0); /* as for the abstract one, the token is what admits a process */
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%.*s", path.folder, SOCKET_NAME_LENGTH,
+	         listener->address);
+	bool is_bound =
+		listener->paths.count < MAX_PATHS && bind(path.fd, (struct sockaddr *)&address, sizeof(address)) == 0;
+
+	umask(mask);
+	if (!is_bound) {
+		close_if_open(&path.fd);
+		close_if_open(&path.folder);
+		return;
+	}
+	listen(path.fd, SOMAXCONN);
+	wakeup_watch(wakeup, path.fd, listener);
+	vec_push(&listener->paths, path);
+}
+
+static int accept_any(const struct listener *listener)
+{
+	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+
+	for (size_t i = 0; fd < 0 && i < listener->paths.count; i++)
+		fd = accept4(listener->paths.items[i].fd, NULL, NULL, SOCK_CLOEXEC);
+	return fd;
 }
 
 static struct ucred peer_of(int socket)
@@ -138,7 +182,7 @@ bool listener_next(struct listener *listener, struct wakeup *wakeup, struct conn
 			return true;
 	}
 	for (int accepted = 0; accepted < MAX_ACCEPTS_AT_ONCE; accepted++) {
-		struct waiting_socket from = { accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), false };
+		struct waiting_socket from = { accept_any(listener), false };
 		enum hello_status status = from.fd >= 0 ? read_hello(listener, from, connection) : HELLO_REFUSED;
 
 		if (from.fd < 0 || status == HELLO_VALID)
@@ -157,5 +201,11 @@ void listener_close(struct listener *listener)
 	vec_for(waiting, &listener->waiting)
 		close(waiting->fd);
 	vec_free(&listener->waiting);
+	vec_for(path, &listener->paths) {
+		unlinkat(path->folder, strndupa(listener->address, SOCKET_NAME_LENGTH), 0);
+		close(path->folder);
+		close(path->fd);
+	}
+	vec_free(&listener->paths);
 	close_if_open(&listener->fd);
 }

@@ -19,13 +19,22 @@ struct waiting_socket {
 	bool is_trusted; /* it needs no token */
 };
 
+/* A second way in, in the SOCKET_FOLDER that some process sees. */
+struct path_socket {
+	int fd, folder;
+};
+
 struct listener {
 	int fd;
 	char address[ADDRESS_BYTES];
+	VEC(struct path_socket) paths;
 	VEC(struct waiting_socket) waiting; /* connected, but yet to say hello */
 };
 
 bool listener_open(struct listener *listener, struct xt_error *err);
+
+/* Also listens at a path that this process sees, unless it does so already or cannot. */
+void listener_add_path(struct listener *listener, pid_t pid, struct wakeup *wakeup);
 
 /* Takes over a socket whose other end is known to be ours. */
 void listener_adopt(struct listener *listener, int socket, struct wakeup *wakeup);

@@ -36,11 +36,23 @@ ACTION_TYPE(version, VALUE_NONE, ACTION_VERSION);
 static bool parse_pid(const char *text, void *field)
 {
 	struct options *options = field;
-	pid_t earlier = options->pid;
+	pid_t pid = procfs_parse_pid(text);
 
 	options->action = ACTION_ATTACH;
-	options->pid = procfs_parse_pid(text);
-	return options->pid && (!earlier || earlier == options->pid);
+	vec_for(earlier, &options->pids)
+		if (*earlier == pid)
+			return true;
+	vec_push(&options->pids, pid);
+	return pid != 0;
+}
+
+static bool parse_keep(const char *text, void *field)
+{
+	size_t count = 0;
+	bool is_number = flag_count.parse(text, &count);
+
+	*(uint64_t *)field = count;
+	return is_number && count > 0 && count <= UINT32_MAX;
 }
 
 static bool parse_delay(const char *text, void *field)
@@ -91,6 +103,7 @@ static bool parse_no_leak_check(const char *text UNUSED, void *field)
 static const struct flag_type leak_check_type = { VALUE_ATTACHED, parse_leak_check, "a time such as 30s, 10m or 2h" };
 static const struct flag_type no_leak_check_type = { VALUE_NONE, parse_no_leak_check, NULL };
 static const struct flag_type pid_type = { VALUE_REQUIRED, parse_pid, "the id of a single process" };
+static const struct flag_type keep_type = { VALUE_REQUIRED, parse_keep, "a number of files, at least 1" };
 static const struct flag_type delay_type = { VALUE_REQUIRED, parse_delay, "a time such as 500ms, 30s, 10m or 2h" };
 static const struct flag_type size_type = { VALUE_REQUIRED, parse_trace_size, "a size of at least 10K, such as 200M" };
 static const struct flag_type sample_type = { VALUE_ATTACHED, parse_sample, "a size from 1 to 1GiB, such as 512KiB" };
@@ -103,12 +116,17 @@ static const struct flag_type unwinder_type = { VALUE_REQUIRED, parse_unwinder,
 
 static const struct flag flags[] = {
 	{ "output", 'o', &flag_text, OPTION(output), "NAME", "write NAME.zst; %h is the host's name and %p the pid" },
-	{ "pid", 'p', &pid_type, FIELD(options), "PID", "attach to a running process" },
+	{ "pid", 'p', &pid_type, FIELD(options), "PID", "attach to a running process; can be repeated" },
+	{ "tree", 0, &flag_switch, OPTION(tree), NULL, "and to the descendants that it has already" },
 	{ "no-follow", 0, &flag_switch, OPTION(no_follow), NULL, "leave child processes alone" },
 	{ "delay", 0, &delay_type, OPTION(delay_ms), "TIME", "start recording after this long" },
 	{ "duration", 0, &flag_duration, OPTION(duration_ms), "TIME", "record for this long; the program runs on" },
 	{ "max-trace-size", 0, &size_type, OPTION(max_trace_bytes), "BYTES",
 	  "end the recording before the trace is this large" },
+	{ "rotate-every", 0, &flag_duration, OPTION(rotate_ms), "TIME",
+	  "write NAME.000001.zst and so on, each for this long" },
+	{ "rotate-size", 0, &size_type, OPTION(rotate_bytes), "BYTES", "or until it is about this large" },
+	{ "keep", 0, &keep_type, OPTION(keep), "N", "remove all but the newest N of those files" },
 	{ "sample", 0, &sample_type, OPTION(sample_bytes), "BYTES",
 	  "estimate from one allocation in every BYTES (512KiB)" },
 	{ "leak-check", 0, &leak_check_type, OPTION(leak_check), "TIME",
@@ -164,6 +182,15 @@ static bool check_words(const struct options *options, struct xt_error *err)
 	if (options->leak_check.mode == LEAK_CHECK_ALWAYS && *options->words &&
 	    parse_duration(*options->words, &(uint64_t){ 0 }))
 		return failure(err, "'%s' is not an option; say --leak-check=%s", *options->words, *options->words);
+	if (options->tree && options->action != ACTION_ATTACH)
+		return failure(err,
+		               "--tree needs --pid; the children of a program that xtrack starts are followed anyway");
+	if (options->keep && !options_rotate(options))
+		return failure(err, "--keep needs --rotate-every or --rotate-size");
+	if (options->max_trace_bytes && options_rotate(options))
+		return failure(
+			err,
+			"--max-trace-size is for a single file; bound a rotating set with --rotate-size and --keep");
 	if (options->unpool && (options->action == ACTION_ATTACH || options->action == ACTION_SERVE))
 		return failure(err, "--unpool works only on a program that xtrack starts; start this one with "
 		                    "PYTHONMALLOC=malloc or G_SLICE=always-malloc");

@@ -172,10 +172,16 @@ static bool names_folder(const char *name)
 	return strcmp(last, "") == 0 || strcmp(last, ".") == 0 || strcmp(last, "..") == 0;
 }
 
+static bool names_stream(const char *name)
+{
+	struct stat status;
+
+	return stat(name, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
+}
+
 bool output_create(struct output *output, const char *name, const char *program, pid_t pid, bool is_service,
                    struct xt_error *err)
 {
-	struct stat status;
 	int descriptor = name ? named_descriptor(name) : -1;
 
 	*output = (struct output){ 0 };
@@ -185,7 +191,7 @@ bool output_create(struct output *output, const char *name, const char *program,
 		return failure(err, "%s is a folder; give a name for the trace, such as %s%strace", name, name,
 		               name[strlen(name) - 1] == '/' ? "" : "/");
 
-	bool is_stream = name && stat(name, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
+	bool is_stream = name && names_stream(name);
 	AUTO_FREE char *stem = expand(name, program, pid);
 
 	output->path = is_stream ? xstrdup(name) : xasprintf("%s" SUFFIX, stem);
@@ -198,6 +204,21 @@ bool output_create(struct output *output, const char *name, const char *program,
 		is_open = open_path(output, is_service);
 	}
 	return is_open || fail_to_open(output, err);
+}
+
+char *output_stem(const char *name, const char *program, pid_t pid, struct xt_error *err)
+{
+	if (name && (named_descriptor(name) >= 0 || names_folder(name) || names_stream(name))) {
+		error_set(err, "cannot rotate %s; give a name for the files, such as traces/service", name);
+		return NULL;
+	}
+	return expand(name, program, pid);
+}
+
+bool output_create_at(struct output *output, char *path, struct xt_error *err)
+{
+	*output = (struct output){ .path = path };
+	return open_path(output, false) || fail_to_open(output, err);
 }
 
 void output_begin(struct output *output)

@@ -23,6 +23,12 @@ struct output {
 bool output_create(struct output *output, const char *name, const char *program, pid_t pid, bool is_service,
                    struct xt_error *err);
 
+/* For a rotating set: the absolute NAME, which the caller frees. NULL if it names no place for regular files. */
+char *output_stem(const char *name, const char *program, pid_t pid, struct xt_error *err);
+
+/* As output_create(), for exactly this path, which it takes over. */
+bool output_create_at(struct output *output, char *path, struct xt_error *err);
+
 /* Replaces what the file held by what has been written so far, for its owner alone. No write may be under way. */
 void output_begin(struct output *output);
 

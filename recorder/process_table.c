@@ -96,7 +96,7 @@ bool process_table_add(struct process_table *table, int socket, pid_t pid, const
 		remove_process(table, predecessor, ENDED_EXEC);
 	}
 	table->new_processes += !is_exec;
-	welcome.generated_code_salt = hash_word(EMPTY_STACK_HASH, table->recording->catalog.processes.count);
+	welcome.generated_code_salt = hash_word(EMPTY_STACK_HASH, ++table->joins);
 
 	int fds[] = { [WELCOME_FD_CONTROL] = table->wakeup->control_fd,
 		      [WELCOME_FD_RINGS] = process_stream_open(&tracee->stream, table->recording, &welcome) };
@@ -116,12 +116,11 @@ bool process_table_add(struct process_table *table, int socket, pid_t pid, const
 	vec_push(&table->tracees, tracee);
 	vec_push(&table->streams, &tracee->stream);
 	welcome.own_pid = pid;
-	welcome.executable_has_allocator =
-		table->is_attached && table->new_processes == 1 && executable_has_allocator(pid);
+	welcome.executable_has_allocator = pid == table->attaching_pid && executable_has_allocator(pid);
 	welcome.sizes_frees = tracee->stream.older_frees.has_all_sizes =
 		!welcome.sample_bytes &&
 		(table->recording->catalog.windowed || tracee->inherited_bytes >= NOTABLE_INHERITED_BYTES);
-	welcome.elapsed_ns = monotonic_ns() - table->started_ns;
+	welcome.elapsed_ns = monotonic_ns() - table->started_ns + table->recording->part.start_ms * 1000000;
 
 	/* If this fails the process has died, which is dealt with like any other death. */
 	if (!handshake_send_welcome(socket, &welcome, fds))
@@ -246,6 +245,25 @@ bool process_table_is_exiting(const struct process_table *table)
 	return true;
 }
 
+static void observe_peak_pss(struct process_table *table)
+{
+	if (table->pss.peak_bytes > 0)
+		vec_push(&table->recording->catalog.observations,
+		         (struct observation){ OBSERVED_PEAK_PSS, .bytes = table->pss.peak_bytes });
+}
+
+void process_table_end_file(struct process_table *table, uint64_t shift_ms)
+{
+	vec_for(tracee, &table->tracees)
+		tracee_end_file(*tracee);
+	observe_peak_pss(table);
+	table->pss = (struct pss_watch){ .paid_ns = table->pss.paid_ns };
+	table->budget.running_paid_us -= MIN(table->budget.running_paid_us, shift_ms * 1000);
+	table->budget.ending_paid_us -= MIN(table->budget.ending_paid_us, shift_ms * 1000);
+	table->leak_check.spent_ms = table->next_sample_ms = 0;
+	table->started_ns += shift_ms * 1000000;
+}
+
 void process_table_end_all(struct process_table *table)
 {
 	merge(table);
@@ -263,9 +281,7 @@ void process_table_end_all(struct process_table *table)
 		tracee_sample(tracee, true);
 		tracee_end(tracee, tracee->stream.announced_exit ? ENDED_UNKNOWN : ENDED_DETACHED);
 	}
-	if (table->pss.peak_bytes > 0)
-		vec_push(&table->recording->catalog.observations,
-		         (struct observation){ OBSERVED_PEAK_PSS, .bytes = table->pss.peak_bytes });
+	observe_peak_pss(table);
 }
 
 void process_table_close(struct process_table *table)

@@ -11,13 +11,14 @@ struct process_table {
 	uint64_t started_ns;
 	size_t max_with_descriptors;
 	bool is_attached;
+	pid_t attaching_pid; /* while its welcome is sent */
 
 	VEC(struct tracee *) tracees;
 	VEC(struct process_stream *) streams; /* those of `tracees`, in the same order */
 	struct resident_budget budget;
 	struct pss_watch pss;
 	struct leak_check_policy leak_check;
-	uint64_t announced_tick, next_sample_ms;
+	uint64_t announced_tick, next_sample_ms, joins;
 	uint32_t new_processes; /* joins, not counting those after an exec */
 };
 
@@ -40,6 +41,9 @@ void process_table_set_state(struct process_table *table, enum recording_state s
 
 /* Whether every process has said that it is exiting. */
 bool process_table_is_exiting(const struct process_table *table);
+
+/* A file of a rotating set ends, and the next one's clock starts `shift_ms` into it. */
+void process_table_end_file(struct process_table *table, uint64_t shift_ms);
 
 /* Ends them all; live ones run on untraced. One that is in its exit hook waits until process_table_close(). */
 void process_table_end_all(struct process_table *table);

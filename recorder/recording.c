@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/trace/summary.h"
 #include "recorder/log.h"
@@ -13,29 +14,57 @@ static void warn_of_tunable(void *context UNUSED, const char *warning)
 	log_info("warning: %s", warning);
 }
 
-void recording_init(struct recording *recording, int fd, const char *command, uint64_t sample_bytes, bool with_symbols)
+static void open_file(struct recording *recording, int fd)
+{
+	struct catalog *catalog = &recording->catalog;
+
+	recording->writer = trace_writer_open_part(fd, &recording->part);
+	catalog_init(catalog);
+	catalog->tick_ms = TICK_MS;
+	catalog_writer_init(&recording->catalog_writer, catalog, recording->writer);
+	recording->samples =
+		(struct samples_writer){ .packet = { .writer = recording->writer, .type = PACKET_SAMPLES } };
+	stack_table_init(&recording->stacks);
+}
+
+static void open_sinks(struct recording *recording)
+{
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++) {
+		event_sink_init(&recording->sinks[ledger], ledger, &recording->catalog, recording->writer);
+		recording->sinks[ledger].earlier_marks = recording->part.earlier_marks;
+	}
+}
+
+static void begin(struct recording *recording, int fd, const char *command, uint64_t sample_bytes, bool with_symbols,
+                  uint64_t run)
 {
 	const char *debuginfod = getenv("XTRACK_DEBUGINFOD") ?: getenv("HEAPTRACK_ENABLE_DEBUGINFOD");
 	struct catalog *catalog = &recording->catalog;
 
 	*recording = (struct recording){
+		.part.run = run,
 		.tunables.warn = warn_of_tunable,
 		.search.debuginfod = debuginfod && debuginfod[0] == '1',
-		.writer = trace_writer_open(fd, 0),
 		.full_bytes = FULL_PACKET_BYTES,
 	};
-	catalog_init(catalog);
+	open_file(recording, fd);
 	catalog->command = names_intern(&catalog->names, command);
 	catalog->started_unix_ms = clock_ns(CLOCK_REALTIME) / 1000000;
 	catalog->sample_bytes = sample_bytes;
-	catalog->tick_ms = TICK_MS;
-	catalog_writer_init(&recording->catalog_writer, catalog, recording->writer);
-	recording->samples.packet = (struct packet_builder){ .writer = recording->writer, .type = PACKET_SAMPLES };
-	stack_table_init(&recording->stacks);
-	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
-		event_sink_init(&recording->sinks[ledger], ledger, catalog, recording->writer);
+	open_sinks(recording);
 	if (with_symbols)
 		recording->symbolizer = symbolizer_create(catalog, &recording->search);
+}
+
+void recording_init(struct recording *recording, int fd, const char *command, uint64_t sample_bytes, bool with_symbols)
+{
+	begin(recording, fd, command, sample_bytes, with_symbols, 0);
+}
+
+void recording_init_set(struct recording *recording, int fd, const char *command, uint64_t sample_bytes,
+                        bool with_symbols)
+{
+	begin(recording, fd, command, sample_bytes, with_symbols, hash_word(clock_ns(CLOCK_REALTIME), getpid()) | 1);
 }
 
 enum process_id recording_add_process(struct recording *recording, struct process process)
@@ -166,26 +195,92 @@ static struct costs write_summary(struct recording *recording)
 	return totals;
 }
 
-struct recording_result recording_finish(struct recording *recording)
+int recording_end_file(struct recording *recording)
 {
+	struct costs *totals = &recording->earlier_totals;
+
 	regrowth_finish(&recording->regrowth, &recording->catalog);
 	/* The summary is worked out while the last symbols are being found. */
 	recording_flush(recording);
-	stack_table_destroy(&recording->stacks);
+	if (!recording->part.run)
+		stack_table_destroy(&recording->stacks);
 
-	struct recording_result result = { .totals = write_summary(recording),
-		                           .lost_events = recording->catalog.lost_events };
+	struct costs own = write_summary(recording);
 
+	totals->allocations += own.allocations;
+	totals->temporary += own.temporary;
+	totals->leaked_allocations += own.leaked_allocations;
+	totals->peak_bytes = MAX(totals->peak_bytes, own.peak_bytes);
+	recording->earlier_lost_events += recording->catalog.lost_events;
 	if (recording->symbolizer)
 		symbolizer_finish(recording->symbolizer);
 	catalog_writer_write(&recording->catalog_writer, recording->catalog.frames.count, recording->now_ms);
-	symbolizer_destroy(recording->symbolizer);
-	result.write_error = trace_writer_close(recording->writer, true);
 	catalog_writer_destroy(&recording->catalog_writer);
+	return trace_writer_close(recording->writer, true);
+}
+
+static void earlier_file_destroy(struct earlier_file *earlier)
+{
+	catalog_destroy(&earlier->catalog);
+	stack_table_destroy(&earlier->stacks);
+	free(earlier->carried_stacks);
+}
+
+/* What a file misses, the later ones miss too. */
+static void carry_remarks(struct catalog *to, const struct catalog *from)
+{
+	vec_for(note, &from->notes)
+		if (note->level == NOTE_INCOMPLETE)
+			catalog_note(to, note->level, "%s", catalog_text(from, note->text));
+	if (from->lost_events > 0)
+		catalog_note(to, NOTE_INCOMPLETE,
+		             "Events were lost earlier in the run, so blocks that look live may have been freed.");
+	vec_for(text, &from->suppressions)
+		vec_push(&to->suppressions, catalog_import_name(to, from, *text));
+}
+
+void recording_begin_file(struct recording *recording, int fd, uint64_t shift_ms, size_t carried_processes)
+{
+	struct catalog *catalog = &recording->catalog;
+	const struct catalog *earlier = &recording->earlier.catalog;
+
+	earlier_file_destroy(&recording->earlier);
+	recording->earlier =
+		(struct earlier_file){ *catalog, recording->stacks, xcalloc(catalog->stacks.count, sizeof(uint32_t)) };
+	recording->part.index++;
+	recording->part.start_ms += shift_ms;
+	recording->part.earlier_marks += earlier->marks.count;
+	recording->part.carried_processes = carried_processes;
+	recording->now_ms -= shift_ms;
+	recording->tick = recording->flushed_ms = 0;
+	open_file(recording, fd);
+	catalog->command = catalog_import_name(catalog, earlier, earlier->command);
+	catalog->started_unix_ms = clock_ns(CLOCK_REALTIME) / 1000000 - recording->now_ms;
+	catalog->sample_bytes = earlier->sample_bytes;
+	catalog->windowed = earlier->windowed;
+	open_sinks(recording);
+	recording->stacks.module_of_salt = recording->earlier.stacks.module_of_salt;
+	recording->earlier.stacks.module_of_salt = (struct idmap){ 0 };
+	for (const struct module *module = earlier->modules.items + 1; module <= vec_last(&earlier->modules); module++)
+		vec_push(&catalog->modules,
+		         (struct module){ catalog_import_name(catalog, earlier, module->path),
+		                          catalog_import_name(catalog, earlier, module->build_id), module->detail });
+	carry_remarks(catalog, earlier);
+}
+
+struct recording_result recording_finish(struct recording *recording)
+{
+	struct recording_result result = { .write_error = recording_end_file(recording) };
+
+	result.totals = recording->earlier_totals;
+	result.lost_events = recording->earlier_lost_events;
+	symbolizer_destroy(recording->symbolizer);
 	vec_for(allocator, &recording->allocators)
 		linked_allocator_destroy(&allocator->found);
 	vec_free(&recording->allocators);
 	tunable_report_destroy(&recording->tunables);
+	stack_table_destroy(&recording->stacks);
+	earlier_file_destroy(&recording->earlier);
 	catalog_destroy(&recording->catalog);
 	return result;
 }

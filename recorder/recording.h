@@ -19,15 +19,26 @@ struct module_allocator {
 	enum allocator_family by_messages;
 };
 
+/* The file before this one in a rotating set. Threads may name its stacks until they learn of the rotation. */
+struct earlier_file {
+	struct catalog catalog;
+	struct stack_table stacks;
+	uint32_t *carried_stacks; /* by its ids; 0 until this file has it */
+};
+
 struct recording {
 	struct catalog catalog;
 	struct event_sink sinks[LEDGER_COUNT];
 	struct stack_table stacks;
+	struct trace_part part;
+	struct earlier_file earlier;
+	struct costs earlier_totals;
+	uint64_t earlier_lost_events;
 	VEC(struct module_allocator) allocators; /* by module */
 	struct regrowth regrowth;
 	struct tunable_report tunables;
 	uint64_t tick;   /* of the events being drained */
-	uint64_t now_ms; /* the owner keeps this up to date */
+	uint64_t now_ms; /* since the file began; the owner keeps this up to date */
 	uint64_t unwinder_differences;
 	bool libunwind_failed;
 
@@ -52,6 +63,22 @@ struct recording_result {
 
 /* Borrows `fd`. The recording must not move. */
 void recording_init(struct recording *recording, int fd, const char *command, uint64_t sample_bytes, bool with_symbols);
+
+/* The same for the first file of a rotating set. */
+void recording_init_set(struct recording *recording, int fd, const char *command, uint64_t sample_bytes,
+                        bool with_symbols);
+
+/* Finishes the file, and returns the errno of a write that failed. Call the next function then, whatever the result. */
+int recording_end_file(struct recording *recording);
+
+/* Goes on in a new file, from `shift_ms` of the last one. The caller then carries the processes and their blocks over.
+ */
+void recording_begin_file(struct recording *recording, int fd, uint64_t shift_ms, size_t carried_processes);
+
+static inline uint64_t recording_run_ms(const struct recording *recording)
+{
+	return recording->part.start_ms + recording->now_ms;
+}
 
 /* Writes the summary and the closing frame, and frees everything. Every process must have been ended. */
 struct recording_result recording_finish(struct recording *recording);

@@ -82,7 +82,8 @@ static void print_summary(const char *path)
 	sigset_t none, interrupts;
 	pid_t pid;
 
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+	/* Nor of a rotating set, which may be long to read. */
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_mode & S_IXUSR)
 		return;
 	fputc('\n', stderr);
 	sigemptyset(&none);

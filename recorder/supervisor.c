@@ -20,6 +20,7 @@ enum {
 	IDLE_SLEEP_FACTOR = 300, /* an idle recorder sleeps this many times as long as it takes to look */
 	MAX_SLEEP_US = 100000,
 	MAX_CONNECTIONS_PER_ROUND = 32,
+	PACKETS_PER_FILE = 4,
 };
 
 static bool kernel_trusts_counter(void)
@@ -76,11 +77,14 @@ bool supervisor_open(struct supervisor *supervisor, const char *command, struct 
 		return false;
 	if (!wakeup_watch(&supervisor->wakeup, supervisor->listener.fd, &supervisor->listener))
 		return failure(err, "cannot wait for events: %m");
-	recording_init(recording, supervisor->output.file.fd, command, options->sample_bytes, !options->raw);
+	(options_rotate(options) ? recording_init_set : recording_init)(recording, supervisor->output.file.fd, command,
+	                                                                options->sample_bytes, !options->raw);
 	recording->control = supervisor->wakeup.control;
 	recording->catalog.windowed = options->delay_ms > 0 || options->action == ACTION_ATTACH;
 	if (options->max_trace_bytes)
 		recording_limit_size(recording, options->max_trace_bytes);
+	if (options->rotate_bytes)
+		recording->full_bytes = MIN(recording->full_bytes, options->rotate_bytes / PACKETS_PER_FILE);
 	prepare_process_table(supervisor);
 	if (trace_writer_error(recording->writer) != 0)
 		return failure(err, "cannot write %s: %s", supervisor->output.path,
@@ -102,6 +106,20 @@ static void reap_children(struct supervisor *supervisor)
 	}
 }
 
+/* A process in another network namespace cannot reach the abstract socket, and asks for one with a path. */
+static void answer_socket_requests(struct supervisor *supervisor)
+{
+	struct shared_control *control = supervisor->wakeup.control;
+	uint32_t requests = control->socket_requests;
+
+	if (requests == control->socket_answers)
+		return;
+	vec_for(stream, &supervisor->processes.streams)
+		listener_add_path(&supervisor->listener, (*stream)->pid, &supervisor->wakeup);
+	control->socket_answers = requests;
+	futex_wake(&control->socket_answers);
+}
+
 /* Returns whether a connection is waiting. */
 static bool read_events(struct supervisor *supervisor)
 {
@@ -115,6 +133,7 @@ static bool read_events(struct supervisor *supervisor)
 		else
 			((struct tracee *)events[i].data.ptr)->has_died = true;
 	}
+	answer_socket_requests(supervisor);
 	job_update(&supervisor->job);
 	/* Before reaping, so that a program that has died of the same signal does not count as left running. */
 	supervisor->ends_recording |= supervisor->job.ends_recording;
@@ -141,9 +160,11 @@ static void apply_limits(struct supervisor *supervisor)
 	struct recording *recording = &supervisor->recording;
 	const char *reached = NULL;
 
-	if (supervisor->processes.state == RECORDING_WAITS && recording->now_ms >= options->delay_ms)
+	if (supervisor->processes.state == RECORDING_WAITS &&
+	    recording->now_ms >= supervisor->attached_ms + options->delay_ms)
 		process_table_set_state(&supervisor->processes, RECORDING_ON);
-	if (options->duration_ms && recording->now_ms >= options->delay_ms + options->duration_ms)
+	if (options->duration_ms &&
+	    recording_run_ms(recording) >= supervisor->attached_ms + options->delay_ms + options->duration_ms)
 		reached = "--duration";
 	if (recording_check_limit(recording))
 		reached = "--max-trace-size";
@@ -162,7 +183,7 @@ static bool all_have_ended(struct supervisor *supervisor)
 {
 	const struct job *job = &supervisor->job;
 	struct process_table *processes = &supervisor->processes;
-	uint64_t now_ms = supervisor->recording.now_ms;
+	uint64_t now_ms = recording_run_ms(&supervisor->recording);
 	bool is_gone =
 		job->program ? job->has_ended : processes->new_processes > 0 && process_table_is_exiting(processes);
 
@@ -215,6 +236,17 @@ static void begin_output(struct supervisor *supervisor)
 		return;
 	trace_writer_sync(supervisor->recording.writer);
 	output_begin(&supervisor->output);
+	supervisor->could_not_begin = supervisor->output.error != 0;
+	rotation_prune(&supervisor->rotation);
+}
+
+void supervisor_serve_once(struct supervisor *supervisor)
+{
+	answer_socket_requests(supervisor);
+	process_table_drain(&supervisor->processes, true);
+	while (receive_connections(supervisor))
+		continue;
+	process_table_release(&supervisor->processes);
 }
 
 static void record(struct supervisor *supervisor)
@@ -238,6 +270,7 @@ static void record(struct supervisor *supervisor)
 			return;
 		process_table_release(processes);
 		recording_maintain(&supervisor->recording);
+		rotation_rotate_if_due(&supervisor->rotation, &supervisor->output, processes);
 		quiet_rounds = count_records(processes) == records ? quiet_rounds + 1 : 0;
 		if (!has_connections)
 			sleep_until_needed(supervisor, started_ns, quiet_rounds > ROUNDS_BEFORE_IDLE);
@@ -251,12 +284,11 @@ static void add_closing_notes(struct supervisor *supervisor)
 
 	sandbox_notes_for_children(recording, !supervisor->ends_recording);
 	if (failed_joins > 0 && !supervisor->ends_recording)
-		recording_note(
-			recording, supervisor->job.program ? NOTE_INCOMPLETE : NOTE_WARNING,
-			"%u %s not reach the recorder, for lack of free descriptors or from another network or user "
-			"namespace. %s allocations are missing.",
-			failed_joins, failed_joins == 1 ? "process could" : "processes could",
-			failed_joins == 1 ? "Its" : "Their");
+		recording_note(recording, supervisor->job.program ? NOTE_INCOMPLETE : NOTE_WARNING,
+		               "%u %s not reach the recorder, for lack of free descriptors or from another "
+		               "namespace. %s allocations are missing.",
+		               failed_joins, failed_joins == 1 ? "process could" : "processes could",
+		               failed_joins == 1 ? "Its" : "Their");
 	if (recording->unwinder_differences > 0)
 		recording_note(recording, NOTE_INCOMPLETE,
 		               "The cached unwinder and libunwind differ on %" PRIu64 " stacks.",
@@ -276,11 +308,12 @@ static void complete_trace(struct supervisor *supervisor)
 	while (!supervisor->ends_recording && listener_next(&supervisor->listener, &supervisor->wakeup, &connection))
 		process_table_receive(&supervisor->processes, &connection);
 	add_closing_notes(supervisor);
+	supervisor->wakeup.control->has_closed_sockets = true;
 	listener_close(&supervisor->listener);
 	process_table_end_all(&supervisor->processes);
 	begin_output(supervisor);
 
-	bool is_empty = !supervisor->output.has_begun, could_not_begin = supervisor->output.error != 0;
+	bool is_empty = !supervisor->output.has_begun;
 	struct recording_result result = recording_finish(&supervisor->recording);
 
 	output_close(&supervisor->output);
@@ -295,11 +328,11 @@ static void complete_trace(struct supervisor *supervisor)
 			         "tell why");
 		if (supervisor->output.held_data)
 			complain("%s is still that of an earlier run", supervisor->output.path);
-	} else if (could_not_begin) {
+	} else if (supervisor->could_not_begin) {
 		complain("cannot replace %s: %s. This run is not recorded, and the program was not disturbed.",
 		         supervisor->output.path, strerror(supervisor->output.error));
 	} else {
-		status_print_end(supervisor->output.path, &result, supervisor->options->sample_bytes > 0,
+		status_print_end(supervisor_trace_name(supervisor), &result, supervisor->options->sample_bytes > 0,
 		                 !supervisor->job.is_service && !supervisor->output.takes_stdout);
 	}
 	/* Only now may a process that is exiting go on, so that its shell's prompt comes after our messages. */

@@ -81,10 +81,10 @@ static size_t next_blocks(const void *context, size_t *position, struct resident
 		const struct block *block = &stream->blocks.slots[index];
 
 		if (block->address != 0 && !(block->address & POOL_ADDRESS_BIT))
-			blocks[count++] = (struct resident_block){
-				block->address, classes[block->class_id].size, classes[block->class_id].stack,
-				MIN(stream->recording->now_ms - (uint64_t)block->tick * TICK_MS, UINT32_MAX)
-			};
+			blocks[count++] =
+				(struct resident_block){ block->address, classes[block->class_id].size,
+				                         classes[block->class_id].stack,
+				                         MIN(block_age_ms(block, stream->recording), UINT32_MAX) };
 	}
 	*position = index;
 	return count;
@@ -214,7 +214,7 @@ void tracee_sample(struct tracee *tracee, bool is_last)
 	tracee->rss_bytes = sample.rss_bytes;
 	tracee->peak_rss_bytes = MAX(tracee->peak_rss_bytes, sample.rss_bytes);
 	/* The kernel's mark catches a peak between samples, but covers the time before a window too. */
-	if (is_last && !stream->recording->catalog.windowed &&
+	if (is_last && !stream->recording->catalog.windowed && stream->recording->part.index == 0 &&
 	    procfs_status_number(stream->pid, "VmHWM", &high_water_bytes))
 		tracee->peak_rss_bytes = MAX(tracee->peak_rss_bytes, high_water_bytes);
 	if (!stream->corruption &&
@@ -257,8 +257,33 @@ static void account_for_exec(struct tracee *tracee, bool has_successor)
 
 	exec_events_finish(&tracee->stream);
 	if (tracee->has_lost_rings && !is_reported && !has_successor)
-		note_unseen_exec(tracee, "called exec, which xtrack does not follow after an attach");
+		note_unseen_exec(tracee, "called exec in a way that xtrack cannot follow after an attach");
 	tracee->left_by_exec = is_reported || tracee->has_lost_rings;
+}
+
+static void count_lost_events(struct tracee *tracee, uint64_t lost)
+{
+	tracee->stream.recording->catalog.lost_events +=
+		MIN(lost - MIN(lost, tracee->counted_lost_events), LIMIT_BLOCK_BYTES);
+	tracee->counted_lost_events = lost;
+}
+
+void tracee_end_file(struct tracee *tracee)
+{
+	struct process_stream *stream = &tracee->stream;
+	struct recording *recording = stream->recording;
+	struct process *process = recording_edit_process(recording, stream->process);
+
+	process->ending = ENDED_DETACHED;
+	process->ended_ms = recording->now_ms;
+	process->peak_rss_bytes = tracee->peak_rss_bytes;
+	leak_check_end_file(&tracee->leak_check, stream);
+	count_lost_events(tracee, stream->corruption ? 0 : atomic_load(&stream->header->lost_events));
+	generated_code_name(stream, true);
+	add_observations(tracee);
+	resident_watch_finish(&tracee->watch, &recording->catalog);
+	tracee->rss_bytes = tracee->peak_rss_bytes = tracee->age_at_title_ms = tracee->next_exec_check_ms = 0;
+	tracee->cpu_readings.count = tracee->cpu_gap_doublings = 0;
 }
 
 void tracee_end(struct tracee *tracee, enum ending ending)
@@ -294,7 +319,7 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 			catalog_text(&recording->catalog, recording->catalog.processes.items[stream->process].command));
 	sandbox_notes_for_process(stream, ending == ENDED_SIGNAL ? code : 0);
 	tracee->has_ended = true;
-	recording->catalog.lost_events += MIN(lost, LIMIT_BLOCK_BYTES);
+	count_lost_events(tracee, lost);
 	recording_edit_process(recording, stream->process)->peak_rss_bytes = tracee->peak_rss_bytes;
 	generated_code_name(stream, true);
 	module_allocators_finish(stream);

@@ -22,6 +22,7 @@ struct tracee {
 	struct resident_watch watch;
 	struct leak_check_state leak_check;
 	uint64_t rss_bytes, peak_rss_bytes, inherited_bytes;
+	uint64_t counted_lost_events;
 	name_id title; /* 0 while its command line is as it was */
 	uint64_t age_at_title_ms;
 	observation_list cpu_readings;
@@ -43,6 +44,9 @@ void tracee_sample(struct tracee *tracee, bool is_last);
 
 /* Enters its end in the recording. ENDED_UNKNOWN has it find out how the dead process ended. */
 void tracee_end(struct tracee *tracee, enum ending ending);
+
+/* The file ends while the process runs on. What is known of it goes into that file, and is then gathered anew. */
+void tracee_end_file(struct tracee *tracee);
 
 /* Lets the process go, if it lives, and frees the tracee. */
 void tracee_close(struct tracee *tracee);

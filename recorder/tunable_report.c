@@ -25,10 +25,13 @@ static void append(struct tunable_report *report, struct catalog *catalog, enum 
 {
 	setting.process = process;
 	vec_push(&catalog->tunables, setting);
-	if (!setting.warning || !report->warn || idmap_get(&report->warned, setting.warning) ||
+	const char *text = catalog_text(catalog, setting.warning);
+	uint64_t key = hash_bytes(0, text, strlen(text));
+
+	if (!setting.warning || !report->warn || idmap_get(&report->warned, key) ||
 	    report->warned.count >= MOST_WARNINGS_PRINTED)
 		return;
-	idmap_put(&report->warned, setting.warning, 1);
+	idmap_put(&report->warned, key, 1);
 	report->warn(report->context, catalog_text(catalog, setting.warning));
 }
 
@@ -87,6 +90,42 @@ bool tunable_report_update(struct tunable_report *report, struct catalog *catalo
 		vec_free(&now);
 	}
 	return true;
+}
+
+static struct tunable_setting carried(struct tunable_setting setting, struct catalog *to, const struct catalog *from)
+{
+	setting.name = catalog_import_name(to, from, setting.name);
+	setting.source = catalog_import_name(to, from, setting.source);
+	setting.warning = catalog_import_name(to, from, setting.warning);
+	return setting;
+}
+
+void tunable_report_carry(struct tunable_report *report, struct catalog *to, const struct catalog *from,
+                          const uint32_t *processes)
+{
+	__typeof__(report->own) own = { 0 };
+
+	vec_for(setting, &from->tunables) {
+		if (setting->process != NO_PROCESS && processes[setting->process] == 0)
+			continue;
+		vec_push(&to->tunables, carried(*setting, to, from));
+		vec_last(&to->tunables)->process =
+			setting->process == NO_PROCESS ? NO_PROCESS : processes[setting->process] - 1;
+	}
+	vec_for(setting, &report->common)
+		*setting = carried(*setting, to, from);
+	vec_extend(&own, to->processes.count);
+	for (size_t process = 0; process < report->own.count; process++) {
+		if (processes[process] == 0) {
+			vec_free(&report->own.items[process]);
+			continue;
+		}
+		vec_for(setting, &report->own.items[process])
+			*setting = carried(*setting, to, from);
+		own.items[processes[process] - 1] = report->own.items[process];
+	}
+	vec_free(&report->own);
+	report->own = own;
 }
 
 void tunable_report_destroy(struct tunable_report *report)

@@ -22,4 +22,9 @@ struct tunable_report {
 bool tunable_report_update(struct tunable_report *report, struct catalog *catalog, enum process_id process,
                            const void *description, size_t size);
 
+/* Repeats the settings in a new file's catalog. `processes` has each earlier one's new id plus 1, or 0 if it has ended.
+ */
+void tunable_report_carry(struct tunable_report *report, struct catalog *to, const struct catalog *from,
+                          const uint32_t *processes);
+
 void tunable_report_destroy(struct tunable_report *report);

@@ -10,7 +10,7 @@
 #include "common/base/install_paths.h"
 #include "common/protocol/preload_env.h"
 #include "common/tunables/listing.h"
-#include "recorder/attach/attach.h"
+#include "recorder/attach_all.h"
 #include "recorder/group_signal_probe.h"
 #include "recorder/launch.h"
 #include "recorder/log.h"
@@ -57,7 +57,9 @@ static bool start_trace(const char *program, pid_t pid, struct xt_error *err)
 	bool is_service = options.action == ACTION_SERVE;
 
 	/* Signals still have their usual effect, since this may wait for a pipe's reader. */
-	if (!output_create(&supervisor.output, options.output, basename(program), pid, is_service, err))
+	if (options_rotate(&options)
+	            ? !rotation_create(&supervisor.rotation, &options, &supervisor.output, basename(program), pid, err)
+	            : !output_create(&supervisor.output, options.output, basename(program), pid, is_service, err))
 		return false;
 	supervisor.job.is_service = is_service;
 	if (job_open(&supervisor.job, &supervisor.wakeup, err) && supervisor_open(&supervisor, command, err))
@@ -116,7 +118,7 @@ static int launch(void)
 		return fail_with(&err);
 	}
 	group_signal_probe_start(program.pid, &supervisor.wakeup);
-	status_print_start(supervisor.output.path);
+	status_print_start(supervisor_trace_name(&supervisor));
 	if (supervisor.output.takes_stdout)
 		log_info("the trace takes stdout, so the program's output goes to stderr");
 	status = launch_start(&program, &supervisor.job, options.words[0], supervisor.output.takes_stdout);
@@ -128,38 +130,25 @@ static int launch(void)
 	return run_to_end();
 }
 
-static bool welcome_target(int socket, struct xt_error *err)
-{
-	supervisor.processes.started_ns = monotonic_ns();
-	supervisor.processes.is_attached = true;
-	return process_table_add(&supervisor.processes, socket, options.pid, command, err);
-}
-
 static int attach(void)
 {
 	struct xt_error err;
-	struct injection injection = { .pid = options.pid, .shim_path = shim_path, .welcome = welcome_target };
-	char *tunables = supervisor.processes.welcome.tunables,
-	     list[sizeof(supervisor.processes.welcome.tunables)] = "";
+	char tunables[sizeof(supervisor.processes.welcome.tunables)] = "";
 
-	if (kill(options.pid, 0) != 0 && errno == ESRCH) {
-		complain("cannot attach to process %d: no such process", options.pid);
-		return EXIT_OWN_FAILURE;
+	vec_for(pid, &options.pids) {
+		if (kill(*pid, 0) != 0 && errno == ESRCH) {
+			complain("cannot attach to process %d: no such process", *pid);
+			return EXIT_OWN_FAILURE;
+		}
 	}
-	if (!tunable_set_for_attach(&options.tunables, list, sizeof(list), &err) || !take_over(&err) ||
-	    !start_trace_of_running(options.pid, &err))
+	if (!tunable_set_for_attach(&options.tunables, tunables, sizeof(tunables), &err) || !take_over(&err) ||
+	    !start_trace_of_running(options.pids.items[0], &err))
 		return fail_with(&err);
-	memcpy(tunables, list, sizeof(list));
-	if (!inject_shim(&injection, &err)) {
-		output_close(&supervisor.output);
-		return fail_with(&err);
-	}
-	/* Only the target needs them: its children inherit the effect. */
-	*tunables = '\0';
-	status_print_start(supervisor.output.path);
-	log_info("attached to process %d, which was paused for %.1fms; Ctrl-C detaches", options.pid,
-	         (double)injection.paused_ns / 1e6);
-	return run_to_end();
+	if (attach_all(&supervisor, shim_path, tunables, &err))
+		return run_to_end();
+	listener_close(&supervisor.listener);
+	output_close(&supervisor.output);
+	return fail_with(&err);
 }
 
 static int serve(void)
@@ -191,7 +180,7 @@ static int serve(void)
 	if (!take_over(&err) || !start_trace_of_running(program.pid, &err))
 		return fail_with(&err);
 	listener_adopt(&supervisor.listener, SERVE_SOCKET_FD, &supervisor.wakeup);
-	status_print_start(supervisor.output.path);
+	status_print_start(supervisor_trace_name(&supervisor));
 	status_close_pipe_after(program.pid);
 	return run_to_end();
 }

@@ -27,6 +27,7 @@ LAYERS: dict[str, list[str]] = {
     "analyzer/cli": ["analyzer/render", "analyzer/export"],
     "analyzer": ["analyzer/cli"],
     "gui-tui": ["analyzer/cli"],
+    "tools/serve": ["analyzer/cli"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "common/base/safe_open.h"
@@ -47,7 +48,8 @@ struct symbolizer {
 	unsigned failures;
 	buffer outgoing, incoming;
 	size_t sent_bytes;
-	VEC(name_id) names; /* by the helper's number */
+	struct names texts; /* by the helper's number */
+	VEC(name_id) names; /* the same in the catalog; 0 until it is used there */
 	uint64_t checked_ms, silent_ms;
 };
 
@@ -82,7 +84,7 @@ static bool have_helper(struct symbolizer *symbolizer)
 	if (!symbolizer->helper)
 		give_up(symbolizer, &err);
 	symbolizer->incoming.count = symbolizer->names.count = 0;
-	vec_push(&symbolizer->names, 0);
+	names_destroy(&symbolizer->texts);
 	vec_for(state, &symbolizer->modules)
 		state->introduced = false;
 	return symbolizer->helper;
@@ -212,9 +214,19 @@ static void begin_round(struct symbolizer *symbolizer)
 	ask(symbolizer);
 }
 
-static name_id read_name(const struct symbolizer *symbolizer, struct cursor *in)
+static name_id read_name(struct symbolizer *symbolizer, struct cursor *in)
 {
-	return symbolizer->names.items[cursor_below(in, symbolizer->names.count)];
+	size_t number = cursor_below(in, names_count(&symbolizer->texts));
+
+	vec_extend(&symbolizer->names, number + 1);
+	name_id *name = &symbolizer->names.items[number];
+
+	return *name = *name ?: names_intern(&symbolizer->catalog->names, names_text(&symbolizer->texts, number));
+}
+
+static void store_name(struct symbolizer *symbolizer, const char *text)
+{
+	names_append(&symbolizer->texts, text, strlen(text));
 }
 
 static void store_symbols(struct symbolizer *symbolizer, uint32_t frame, struct cursor *in)
@@ -263,7 +275,7 @@ static bool handle(struct symbolizer *symbolizer, struct cursor *in)
 	uint64_t kind = cursor_varint(in);
 
 	if (kind == MESSAGE_NAME && cursor_left(in) <= LIMIT_NAME_BYTES + 1)
-		vec_push(&symbolizer->names, names_intern(&symbolizer->catalog->names, cursor_string(in)));
+		store_name(symbolizer, cursor_string(in));
 	else if (kind == MESSAGE_NOTE)
 		catalog_note(symbolizer->catalog, NOTE_WARNING, "%s", cursor_string(in));
 	else if (kind == MESSAGE_TWIN)
@@ -378,6 +390,12 @@ void symbolizer_finish(struct symbolizer *symbolizer)
 	}
 }
 
+void symbolizer_restart(struct symbolizer *symbolizer)
+{
+	symbolizer->names.count = 0;
+	symbolizer->final = symbolizer->round_end = symbolizer->catalog->frames.count;
+}
+
 void symbolizer_destroy(struct symbolizer *symbolizer)
 {
 	struct xt_error ending;
@@ -393,5 +411,6 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	vec_free(&symbolizer->outgoing);
 	vec_free(&symbolizer->incoming);
 	vec_free(&symbolizer->names);
+	names_destroy(&symbolizer->texts);
 	free(symbolizer);
 }

@@ -41,5 +41,8 @@ size_t symbolizer_poll(struct symbolizer *symbolizer);
 /* Polls until every frame is final. A module on which the helper dies or stalls gets a NOTE_WARNING. */
 void symbolizer_finish(struct symbolizer *symbolizer);
 
+/* After symbolizer_finish(), the catalog was replaced by one with the same modules. Its frames so far are final. */
+void symbolizer_restart(struct symbolizer *symbolizer);
+
 /* Ends the helper and reaps it. Accepts NULL. */
 void symbolizer_destroy(struct symbolizer *symbolizer);

@@ -96,8 +96,6 @@ bool report_options_check(const struct report_options *options, struct xt_error 
 		return failure(err, "--min-size is larger than --max-size");
 	if (is_time(&filter->from) && is_time(&filter->to) && filter->from.ms >= filter->to.ms)
 		return failure(err, "--from is not before --to");
-	if (options->baseline_at.set && !options->baseline && options->traces.count > 1)
-		return failure(err, "--baseline-at needs a single trace, or -d BASELINE");
 	vec_for(budget, &options->budgets)
 		if (budget->kind != BUDGET_ABSOLUTE && !options->baseline && !options->baseline_at.set)
 			return failure(err, "--budget %s limits an increase, so it needs -d BASELINE", budget->text);

@@ -70,7 +70,7 @@ bool exporter_finish(struct exporter *exporter, const struct report *report, str
 	if (wants(exporter, EXPORT_MASSIF))
 		massif_write(report, &exporter->massif, &exporter->sinks[EXPORT_MASSIF]);
 	if (wants(exporter, EXPORT_PPROF))
-		pprof_write(report, &exporter->sinks[EXPORT_PPROF]);
+		pprof_write(report, &(struct pprof_options){ 0 }, &exporter->sinks[EXPORT_PPROF]);
 	if (wants(exporter, EXPORT_HISTOGRAM))
 		size_histogram_write(&exporter->histogram, &exporter->sinks[EXPORT_HISTOGRAM]);
 	for (int format = 0; format < EXPORT_FORMAT_COUNT; format++)

@@ -220,9 +220,9 @@ static void add_reading_notes(struct report *report)
 		            "confidence. The "
 		            "peak is biased upward, and temporary allocations are unknown.",
 		            format_bytes((int64_t)report->sample_bytes).text, REPORT_CONFIDENCE_PERCENT);
-	if (report->options.traces.count > 1)
+	if (report->run_count > 1)
 		finding_add(report, FOUND_SUMMED, "%zu traces are added up, so the peak is the sum of their peaks.",
-		            report->options.traces.count);
+		            report->run_count);
 	if (report->options.ledger == LEDGER_MAPPED)
 		finding_add(report, FOUND_MAPPED_LEDGER,
 		            "This is the mapped ledger: the program's own brk and its anonymous and shared memory, "

@@ -54,7 +54,7 @@ static const char *why_unchecked(const struct report *report, const struct profi
 		return "it was ended by a signal. --leak-check=TIME checks while it runs";
 	if (ending == ENDED_DETACHED)
 		return "it ran on. --leak-check pauses it for a check";
-	return ending == ENDED_EXIT && profile->catalog.leaks.checks.count > 0 ? "it did not exit through libc" : NULL;
+	return NULL;
 }
 
 static int is_row_of_stack(const void *stack, const void *row)

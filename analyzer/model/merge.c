@@ -1,57 +1,7 @@
 /* Adds a second trace to the report's profile. */
-#include <string.h>
-
 #include "analyzer/model/internals.h"
-#include "analyzer/model/translation.h"
 #include "analyzer/model/tunable_rows.h"
-
-static void import_snapshot(const struct translation *ids, const struct resident_snapshot *from)
-{
-	struct resident_snapshot snapshot = {
-		.process = ids->first_process + from->process,
-		.moment = from->moment,
-		.time_ms = from->time_ms,
-	};
-
-	memcpy(snapshot.part_bytes, from->part_bytes, sizeof(snapshot.part_bytes));
-	vec_for(fact, &from->facts)
-		vec_push(&snapshot.facts, *fact);
-	vec_for(pinning, &from->pinning)
-		vec_push(&snapshot.pinning,
-		         (struct pinning_stack){ ids->stacks[pinning->stack], pinning->pinned_bytes });
-	vec_for(library, &from->libraries)
-		vec_push(&snapshot.libraries,
-		         (struct resident_library){ import_name(ids, library->path), library->resident_bytes });
-	vec_push(&ids->to->snapshots, snapshot);
-}
-
-static void import_leak_check(const struct translation *ids, struct leak_check check)
-{
-	struct leak_checks *to = &ids->to->leaks;
-
-	for (size_t i = 0; i < check.lost_count; i++) {
-		struct lost_row row = ids->from->leaks.lost.items[check.first_lost + i];
-
-		row.stack = ids->stacks[row.stack];
-		row.thread += ids->first_thread;
-		vec_push(&to->lost, row);
-	}
-	for (size_t i = 0; i < check.holder_count; i++) {
-		struct holder_row row = ids->from->leaks.holders.items[check.first_holder + i];
-
-		row.stack = ids->stacks[row.stack];
-		row.mapping_stack = ids->stacks[row.mapping_stack];
-		row.first_frame = ids->frames[row.first_frame];
-		row.last_frame = ids->frames[row.last_frame];
-		row.name = import_name(ids, row.name);
-		for (size_t step = 0; step < row.path_length; step++)
-			row.path[step] = ids->stacks[row.path[step]];
-		vec_push(&to->holders, row);
-	}
-	check.process += ids->first_process;
-	check.reason = import_name(ids, check.reason);
-	leak_checks_add(to, check);
-}
+#include "analyzer/read/translation.h"
 
 static void import_run(const struct translation *ids)
 {
@@ -71,34 +21,10 @@ static void import_run(const struct translation *ids)
 	vec_for(mark, &from->marks)
 		vec_push(&to->marks, (struct mark){ import_name(ids, mark->name), ids->first_process + mark->process,
 		                                    mark->time_ms });
-	vec_for(note, &from->notes)
-		catalog_note(to, note->level, "%s", catalog_text(from, note->text));
-	vec_for(text, &from->suppressions)
-		vec_push(&to->suppressions, import_name(ids, *text));
 	tunables_append(to, from, ids->first_process);
-	vec_for(snapshot, &from->snapshots)
-		import_snapshot(ids, snapshot);
-	/* Rows that belong to no check would count for the next. */
-	struct leak_check next;
-
-	leak_checks_place_next(&to->leaks, &next);
-	to->leaks.lost.count = next.first_lost;
-	to->leaks.holders.count = next.first_holder;
-	vec_for(check, &from->leaks.checks)
-		import_leak_check(ids, *check);
-	vec_for(original, &from->observations) {
-		struct observation seen = *original;
-
-		seen.process += ids->first_process;
-		seen.stack = ids->stacks[seen.stack];
-		seen.name = import_name(ids, seen.name);
-		seen.other_name = import_name(ids, seen.other_name);
-		vec_push(&to->observations, seen);
-	}
+	import_remarks(ids);
 	to->sample_bytes = MAX(to->sample_bytes, from->sample_bytes);
 	to->windowed |= from->windowed;
-	to->lost_events += from->lost_events;
-	to->missed_frees += from->missed_frees;
 }
 
 static void add_stack_costs(struct ledger *sum, const struct ledger *more, const struct translation *ids)
@@ -297,6 +223,7 @@ void merge_profile(struct report *report, const struct profile *other)
 	sum->duration_ms = MAX(sum->duration_ms, other->duration_ms);
 	sum->from_heaptrack |= other->from_heaptrack;
 	sum->unfinished |= other->unfinished;
+	sum->is_being_recorded |= other->is_being_recorded;
 	sum->splits_lost_row |= other->splits_lost_row;
 	free(ids.stacks);
 	free(ids.frames);

@@ -1,6 +1,6 @@
 /* Brings the code and stacks of a second trace into the report's catalog. */
 #include "analyzer/model/internals.h"
-#include "analyzer/model/translation.h"
+#include "analyzer/read/translation.h"
 
 static uint64_t module_identity(const struct module *module)
 {

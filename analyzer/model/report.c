@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "analyzer/model/internals.h"
+#include "analyzer/read/follower.h"
 #include "analyzer/read/heaptrack/short_names.h"
+#include "analyzer/read/run_files.h"
 
 /* Standard deviations that hold REPORT_CONFIDENCE_PERCENT of a normal distribution. */
 static const double CONFIDENCE_DEVIATIONS = 1.96;
@@ -149,10 +151,13 @@ static void compute(struct report *report, bool may_read_modules)
 	findings_collect(report);
 }
 
-static bool load(struct report *report, struct profile *profile, const char *path, const struct load_request *request,
-                 struct xt_error *err)
+static bool load(struct report *report, struct profile *profile, const word_list *run,
+                 const struct load_request *request, struct xt_error *err)
 {
-	if (!profile_load(profile, path, request, err))
+	struct follower *follower = profile == &report->profile ? report->options.follower : NULL;
+	const char *path = run->items[0];
+
+	if (!(follower ? follower_load(follower, profile, err) : profile_load_run(profile, run, request, err)))
 		return false;
 	if (profile->from_heaptrack && report->options.ledger == LEDGER_MAPPED)
 		return failure(err,
@@ -164,14 +169,20 @@ static bool load(struct report *report, struct profile *profile, const char *pat
 
 bool report_load(struct report *report, const struct report_options *options, struct xt_error *err)
 {
+	__attribute__((cleanup(run_list_destroy))) run_list runs = { 0 };
+	word_list baseline = { (const char **)&options->baseline, 1, 1 };
 	struct load_request request = options->request;
 
 	request.ledger = options->ledger;
-	if (!begin(report, options, err) || !load(report, &report->profile, options->traces.items[0], &request, err))
+	if (!begin(report, options, err) || !runs_among(&options->traces, &runs, err) ||
+	    !load(report, &report->profile, &runs.items[0], &request, err))
 		return false;
-	for (size_t i = 1; i < options->traces.count; i++) {
+	report->run_count = runs.count;
+	if (options->baseline_at.set && !options->baseline && runs.count > 1)
+		return failure(err, "--baseline-at needs a single trace, or -d BASELINE");
+	for (size_t i = 1; i < runs.count; i++) {
 		struct profile more;
-		bool loaded = load(report, &more, options->traces.items[i], &request, err);
+		bool loaded = load(report, &more, &runs.items[i], &request, err);
 
 		if (loaded)
 			merge_profile(report, &more);
@@ -183,7 +194,7 @@ bool report_load(struct report *report, const struct report_options *options, st
 	request.observe = NULL;
 	request.at = options->baseline_at.set ? options->baseline_at : request.at;
 	if (report->is_diff &&
-	    !load(report, &report->baseline, options->baseline ?: options->traces.items[0], &request, err))
+	    !load(report, &report->baseline, options->baseline ? &baseline : &runs.items[0], &request, err))
 		return false;
 	compute(report, true);
 	return true;

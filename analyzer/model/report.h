@@ -11,7 +11,8 @@
 /* Zeroed and given a trace, it asks for the usual report. The report borrows the strings. */
 struct report_options {
 	word_list traces;
-	const char *baseline; /* NULL: none, or with `baseline_at` the one trace itself */
+	struct follower *follower; /* optional; it then gives the one trace, under a request of its own */
+	const char *baseline;      /* NULL: none, or with `baseline_at` the one trace itself */
 	struct time_bound baseline_at;
 	enum ledger_id ledger;
 	struct load_request request; /* the filter applies to every trace; the observer does not see the baseline */
@@ -88,6 +89,7 @@ struct report {
 	struct profile profile;      /* all traces added up, with suppressed leaks taken out of its ledgers */
 	struct profile baseline;     /* its ids are its own; zeroed unless `is_diff` */
 	const struct ledger *ledger; /* the chosen one of `profile`: timeline, histograms, threads, processes */
+	size_t run_count;            /* the files of one run count once */
 	bool is_diff;
 	bool complete;         /* on both sides */
 	word_list untraced;    /* the recorder's sentences about processes that are in no figure, on either side */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analyzer/model/translation.h"
+#include "analyzer/read/translation.h"
 #include "common/tunables/effective.h"
 
 /* Common entries lead the table, and there are more of them than glibc has tunables only if most are mistakes. */

@@ -4,6 +4,8 @@
 
 #include "analyzer/read/heaptrack_reader.h"
 #include "analyzer/read/moment.h"
+#include "analyzer/read/run_files.h"
+#include "analyzer/read/run_reader.h"
 #include "analyzer/read/trace_reader.h"
 #include "common/trace/scanner.h"
 
@@ -30,18 +32,21 @@ static bool read_any_format(struct profile *profile, const char *path, const str
 	               path);
 }
 
-static bool load_once(struct profile *profile, const char *path, const struct mapped_file *file,
-                      const struct load_request *request, struct xt_error *err)
+/* One file, or else the files of a run. */
+struct source {
+	const char *path;
+	const struct mapped_file *file;
+	const word_list *run;
+};
+
+bool profile_complete(struct profile *profile, const char *path, const struct load_request *request,
+                      struct xt_error *err)
 {
-	*profile = (struct profile){ 0 };
-	catalog_init(&profile->catalog);
-	if (!read_any_format(profile, path, file, request, err))
-		return false;
 	if (request->at.set && !profile_end_at(profile, &request->at, path, err))
 		return false;
 	vec_for(seen, &profile->catalog.observations)
 		if (seen->kind == OBSERVED_PEAK_PSS && !request->filter.process)
-			profile->peak_pss_bytes = seen->bytes;
+			profile->peak_pss_bytes = MAX(profile->peak_pss_bytes, seen->bytes);
 	for (struct ledger *ledger = profile->ledgers; ledger < profile->ledgers + LEDGER_COUNT; ledger++) {
 		vec_extend(&ledger->processes, profile->catalog.processes.count);
 		vec_extend(&ledger->threads, profile->catalog.threads.count);
@@ -50,38 +55,75 @@ static bool load_once(struct profile *profile, const char *path, const struct ma
 	return true;
 }
 
+static bool read_run(struct profile *profile, const word_list *paths, const struct load_request *request,
+                     struct xt_error *err)
+{
+	struct run_reader *reader = run_reader_create(request);
+	bool is_read = true;
+
+	vec_for(path, paths)
+		is_read = is_read && run_reader_add_file(reader, *path, err);
+	is_read = is_read && run_reader_result(reader, NULL, profile, err);
+	run_reader_destroy(reader);
+	return is_read;
+}
+
+static bool load_once(struct profile *profile, const struct source *source, const struct load_request *request,
+                      struct xt_error *err)
+{
+	*profile = (struct profile){ 0 };
+	if (source->run)
+		return read_run(profile, source->run, request, err);
+	catalog_init(&profile->catalog);
+	return read_any_format(profile, source->path, source->file, request, err) &&
+	       profile_complete(profile, source->path, request, err);
+}
+
 /* The peak is known only once the whole run has been read. */
-static bool load(struct profile *profile, const char *path, const struct mapped_file *file,
-                 const struct load_request *request, struct xt_error *err)
+static bool load(struct profile *profile, const struct source *source, const struct load_request *request,
+                 struct xt_error *err)
 {
 	struct load_request to_peak = *request;
 
 	if (!request->at.mark || strcasecmp(request->at.mark, AT_PEAK) != 0)
-		return load_once(profile, path, file, request, err);
-	if (!load_once(profile, path, file, &(struct load_request){ .filter = request->filter }, err))
+		return load_once(profile, source, request, err);
+	if (!load_once(profile, source, &(struct load_request){ .filter = request->filter }, err))
 		return false;
 	to_peak.at = (struct time_bound){ true, .ms = profile->ledgers[request->ledger].peak_at_ms +
 		                                      profile->catalog.tick_ms };
 	to_peak.at_bytes = profile->ledgers[request->ledger].totals.peak_bytes;
 	profile_destroy(profile);
-	return load_once(profile, path, file, &to_peak, err);
+	return load_once(profile, source, &to_peak, err);
 }
 
 bool profile_load_bytes(struct profile *profile, const char *path, const uint8_t *data, size_t size,
                         const struct load_request *request, struct xt_error *err)
 {
-	return load(profile, path, &(struct mapped_file){ .data = data, .size = size }, request, err);
+	return load(profile, &(struct source){ path, &(struct mapped_file){ .data = data, .size = size }, NULL },
+	            request, err);
+}
+
+bool profile_load_run(struct profile *profile, const word_list *paths, const struct load_request *request,
+                      struct xt_error *err)
+{
+	if (paths->count == 1)
+		return profile_load(profile, paths->items[0], request, err);
+	return load(profile, &(struct source){ .run = paths }, request, err);
 }
 
 bool profile_load(struct profile *profile, const char *path, const struct load_request *request, struct xt_error *err)
 {
-	struct mapped_file file;
+	struct run_files set = run_files_of_set(path);
+	struct mapped_file file = { 0 };
 
 	*profile = (struct profile){ 0 };
 
-	bool loaded = mapped_file_open(&file, path, err) && load(profile, path, &file, request, err);
+	bool loaded = set.paths.count > 0 ? profile_load_run(profile, &set.paths, request, err)
+	                                  : mapped_file_open(&file, path, err) &&
+	                                            load(profile, &(struct source){ path, &file, NULL }, request, err);
 
 	mapped_file_close(&file);
+	run_files_destroy(&set);
 	return loaded;
 }
 

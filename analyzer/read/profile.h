@@ -36,6 +36,8 @@ struct load_request {
 	struct time_bound at;   /* read as if the recording had ended then; the mark AT_PEAK is the ledger's peak */
 	enum ledger_id ledger;
 	int64_t at_bytes;  /* for the readers: with `at` a time, that ledger ends earlier if it holds so much */
+	bool drops_ended;  /* what an ended process held is no longer live, and so not "leaked" */
+	bool is_followed;  /* so that it is still being recorded is no gap */
 	bool force_replay; /* ignore the summary */
 
 	/* Optional. Sees each selected event of `observed_ledger` in order. Its ids are valid in `catalog` by then. */
@@ -63,11 +65,12 @@ struct profile {
 	uint64_t duration_ms;
 	bool from_heaptrack, from_summary;
 	bool unfinished; /* it has no closing packet: still being recorded, or cut */
+	bool is_being_recorded;
 
 	VEC(bool) selected_processes; /* one per catalog process: whether the process filter keeps it */
 	VEC(struct kernel_traffic) kernel;
 	VEC(struct rss_point) rss; /* at most 512 points */
-	uint64_t peak_rss_bytes;
+	uint64_t peak_rss_bytes, last_rss_bytes;
 	uint64_t peak_pss_bytes; /* 0 if unknown */
 
 	bool splits_lost_row; /* a filter on time takes only some of a row of lost blocks, which cannot be told apart */
@@ -84,7 +87,15 @@ struct profile {
  */
 bool profile_load(struct profile *profile, const char *path, const struct load_request *request, struct xt_error *err);
 
-/* The same for bytes in memory; `path` is only for messages. */
+/* The same for consecutive files of a rotating set, in order. profile_load() does this for the name of a set. */
+bool profile_load_run(struct profile *profile, const word_list *paths, const struct load_request *request,
+                      struct xt_error *err);
+
+/* For the readers: applies the request's `at`, and sizes the tables. */
+bool profile_complete(struct profile *profile, const char *path, const struct load_request *request,
+                      struct xt_error *err);
+
+/* As profile_load(), for bytes in memory; `path` is only for messages. */
 bool profile_load_bytes(struct profile *profile, const char *path, const uint8_t *data, size_t size,
                         const struct load_request *request, struct xt_error *err);
 

@@ -31,8 +31,11 @@ void replay_pass_mark(struct replay *replay)
 
 void replay_end_process(struct replay *replay, enum process_id process)
 {
-	if (!replay->has_ended)
-		cost_counter_end_process(&replay->counter, process);
+	if (replay->has_ended)
+		return;
+	if (replay->request->drops_ended)
+		cost_counter_drop_live(&replay->counter, process);
+	cost_counter_end_process(&replay->counter, process);
 }
 
 void replay_finish(struct replay *replay, struct profile *profile, enum ledger_id ledger)
@@ -40,6 +43,8 @@ void replay_finish(struct replay *replay, struct profile *profile, enum ledger_i
 	profile->ends_early |= replay->has_ended;
 	cost_counter_finish(&replay->counter, &profile->ledgers[ledger]);
 	idmap_destroy(&replay->row_of_age);
+	idmap_destroy(&replay->carry_numbers);
+	vec_free(&replay->carry_limits);
 	vec_for(row, &profile->ledgers[ledger].stacks)
 		if (replay->request->detailed_timeline && row->costs.allocations > row->costs.leaked_allocations)
 			vec_push(&profile->ledgers[ledger].ages,
@@ -47,7 +52,16 @@ void replay_finish(struct replay *replay, struct profile *profile, enum ledger_i
 			                             row->costs.allocations - row->costs.leaked_allocations });
 }
 
-bool replay_define_class(struct replay *replay, uint32_t class_id, uint32_t thread, uint32_t stack, uint64_t size)
+struct replay replay_copy(const struct replay *replay)
+{
+	return (struct replay){ .counter = cost_counter_copy(&replay->counter),
+		                .request = replay->request,
+		                .end = replay->end,
+		                .has_ended = replay->has_ended };
+}
+
+static bool define_class(struct replay *replay, uint32_t class_id, uint32_t thread, uint32_t stack, uint64_t size,
+                         uint32_t marks)
 {
 	struct selection *selection = replay->selection;
 	struct cost_counter *counter = &replay->counter;
@@ -59,16 +73,23 @@ bool replay_define_class(struct replay *replay, uint32_t class_id, uint32_t thre
 	if (class_id < counter->classes.count && counter->classes.items[class_id].live_blocks > 0 &&
 	    counter->classes.items[class_id].process != counter->lingering_process)
 		return false;
-	cost_counter_define_class(
-		counter, class_id, thread, stack, size,
-		selection_has_size(selection, size) && selection_has_marks(selection, replay->marks_passed) &&
-			selection_has_thread(selection, thread) && selection_has_stack(selection, stack));
+	cost_counter_define_class(counter, class_id, thread, stack, size,
+	                          selection_has_size(selection, size) && selection_has_marks(selection, marks) &&
+	                                  selection_has_thread(selection, thread) &&
+	                                  selection_has_stack(selection, stack));
 	return true;
 }
 
+bool replay_define_class(struct replay *replay, uint32_t class_id, uint32_t thread, uint32_t stack, uint64_t size)
+{
+	return define_class(replay, class_id, thread, stack, size, replay->marks_passed);
+}
+
+/* What is older than the first file counts as allocated at its start. */
 static bool is_selected(const struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks)
 {
-	uint64_t allocated_at = replay->counter.tick - (age_ticks == AGE_UNKNOWN ? 0 : age_ticks);
+	uint64_t allocated_at =
+		replay->counter.tick - (age_ticks == AGE_UNKNOWN ? 0 : MIN(age_ticks, replay->counter.tick));
 
 	return alloc_class->process != NO_PROCESS && selection_has_tick(replay->selection, allocated_at);
 }
@@ -103,7 +124,68 @@ bool replay_allocate(struct replay *replay, uint32_t id)
 
 static bool can_free(const struct replay *replay, uint32_t id, uint32_t age_ticks)
 {
-	return id < replay->counter.classes.count && (age_ticks <= replay->counter.tick || age_ticks == AGE_UNKNOWN);
+	return id < replay->counter.classes.count && (age_ticks <= replay->counter.tick || age_ticks == AGE_UNKNOWN ||
+	                                              replay->counter.classes.items[id].is_carried);
+}
+
+static struct block_sum *carry_limit(struct replay *replay, const struct allocation_class *alloc_class)
+{
+	uint64_t key =
+		hash_word(hash_word(0, (uint64_t)alloc_class->thread << 32 | alloc_class->stack), alloc_class->size);
+
+	return vec_item_for(&replay->carry_limits, &replay->carry_numbers, key, (struct block_sum){ 0 });
+}
+
+void replay_begin_part(struct replay *replay, uint64_t tick)
+{
+	replay_advance(replay, tick);
+	if (replay->has_ended)
+		return;
+	replay->limits_carry = replay->selection->from_tick > 0 || replay->selection->to_tick < UINT64_MAX;
+	replay->carry_limits.count = 0;
+	idmap_destroy(&replay->carry_numbers);
+	vec_for(alloc_class, &replay->counter.classes) {
+		if (!replay->limits_carry || alloc_class->live_blocks == 0)
+			continue;
+		struct block_sum *limit = carry_limit(replay, alloc_class);
+
+		*limit = (struct block_sum){ limit->bytes + alloc_class->live_bytes,
+			                     limit->blocks + alloc_class->live_blocks };
+	}
+	replay->is_later_part = true;
+	cost_counter_end_part(&replay->counter);
+}
+
+bool replay_carry(struct replay *replay, uint32_t thread, uint32_t stack, uint64_t size, struct block_sum live,
+                  uint64_t marks)
+{
+	struct cost_counter *counter = &replay->counter;
+	uint32_t id = counter->classes.count;
+
+	marks -= MIN(marks, replay->first_part.earlier_marks);
+	if (replay->has_ended)
+		return true;
+	if (!replay->first_part.run || !define_class(replay, id, thread, stack, size, MIN(marks, UINT32_MAX - 1)))
+		return false;
+	struct allocation_class *alloc_class = &counter->classes.items[id];
+
+	alloc_class->is_carried = alloc_class->process == NO_PROCESS;
+	if (alloc_class->process == NO_PROCESS)
+		return true;
+	if (counter->live_bytes + (double)live.blocks * (double)(size + counter->sample_bytes) > 2.0 * LIMIT_LIVE_BYTES)
+		return false;
+	if (replay->limits_carry) {
+		struct block_sum *limit = carry_limit(replay, alloc_class);
+
+		live = (struct block_sum){ MIN(live.bytes, limit->bytes), MIN(live.blocks, limit->blocks) };
+		*limit = (struct block_sum){ limit->bytes - live.bytes, limit->blocks - live.blocks };
+	} else if (!selection_has_tick(replay->selection, 0)) {
+		live = (struct block_sum){ 0 };
+	}
+	cost_counter_carry(counter, alloc_class, live.blocks, live.bytes);
+	for (uint64_t block = 0; replay->observed && !replay->is_later_part && block < live.blocks; block++)
+		observe(replay, alloc_class, live.bytes / live.blocks + (block < live.bytes % live.blocks), false);
+	return true;
 }
 
 static void count_age(struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks)
@@ -126,7 +208,7 @@ bool replay_free(struct replay *replay, uint32_t id, uint32_t age_ticks, bool te
 	if (!is_selected(replay, alloc_class, age_ticks))
 		return true;
 	if (alloc_class->live_blocks == 0 || alloc_class->live_bytes < (int64_t)alloc_class->size)
-		return false;
+		return alloc_class->is_carried && replay->limits_carry;
 	cost_counter_free(&replay->counter, alloc_class, age_ticks, temporary);
 	count_age(replay, alloc_class, age_ticks);
 	if (replay->observed)
@@ -144,7 +226,7 @@ bool replay_release(struct replay *replay, uint32_t id, uint32_t age_ticks, uint
 	if (!is_selected(replay, alloc_class, age_ticks))
 		return true;
 	if (alloc_class->live_blocks == 0 || bytes > (uint64_t)alloc_class->live_bytes)
-		return false;
+		return alloc_class->is_carried && replay->limits_carry;
 	cost_counter_release(&replay->counter, alloc_class, bytes, ends_block, age_ticks);
 	if (ends_block)
 		count_age(replay, alloc_class, age_ticks);

@@ -3,6 +3,7 @@
 #include "analyzer/read/moment.h"
 #include "analyzer/read/selection.h"
 #include "common/trace/cost_counter.h"
+#include "common/trace/format.h"
 
 struct replay {
 	struct cost_counter counter;
@@ -14,6 +15,12 @@ struct replay {
 	int64_t end_bytes;
 	bool has_ended; /* at the request's `at`: later events are ignored */
 	struct idmap row_of_age;
+	struct trace_part first_part; /* of those that are read */
+	/* Between two files, under a filter on time: what the chosen blocks of each thread, stack and size add up to.
+	 */
+	bool is_later_part, limits_carry;
+	struct idmap carry_numbers;
+	VEC(struct block_sum) carry_limits;
 };
 
 /* The catalog behind the selection may still grow, as long as entries are there before events name them. */
@@ -31,9 +38,19 @@ bool replay_free(struct replay *replay, uint32_t class_id, uint32_t age_ticks, b
 /* Part of a mapping goes while the rest stays; when its last part goes, `ends_block` is set. */
 bool replay_release(struct replay *replay, uint32_t class_id, uint32_t age_ticks, uint64_t bytes, bool ends_block);
 
+/* Defines the next class, with blocks from before the file. `marks` had passed in the run when they were allocated. */
+bool replay_carry(struct replay *replay, uint32_t thread, uint32_t stack, uint64_t size, struct block_sum live,
+                  uint64_t marks);
+
+/* The next file of the run begins at this tick. */
+void replay_begin_part(struct replay *replay, uint64_t tick);
+
 void replay_advance(struct replay *replay, uint64_t tick);
 void replay_pass_mark(struct replay *replay);
 void replay_end_process(struct replay *replay, enum process_id process);
 
 /* Moves the costs to the profile, and frees the rest. */
 void replay_finish(struct replay *replay, struct profile *profile, enum ledger_id ledger);
+
+/* The copy is only to be advanced and finished. */
+struct replay replay_copy(const struct replay *replay);

@@ -137,8 +137,10 @@ static bool pass_mark(const struct catalog *catalog, const char *name, uint32_t 
 			return true;
 		}
 	}
-	return failure(err, "%s: '%s' is neither a time, such as 30s, nor a mark%s", path, name,
-	               *passed ? " after that of --from" : " in this trace");
+	error_set(err, "%s: '%s' is neither a time, such as 30s, nor a mark%s", path, name,
+	          *passed ? " after that of --from" : " in this trace");
+	*passed = UINT32_MAX;
+	return false;
 }
 
 static bool resolve_times(struct selection *selection, const char *path, struct xt_error *err)
@@ -178,13 +180,32 @@ bool selection_init(struct selection *selection, const struct catalog *catalog, 
 		has_process = selection_has_process(selection, process);
 	for (size_t thread = 0; !has_thread && thread < catalog->threads.count; thread++)
 		has_thread = selection_has_thread(selection, thread);
+	bool has_times = resolve_times(selection, path, err);
+
 	if (!has_process)
 		return failure(err, "%s: no process has the pid or name '%s'; the report without --process lists them",
 		               path, filter->process);
 	if (!has_thread)
 		return failure(err, "%s: no thread has the id or name '%s'; --threads lists them", path,
 		               filter->thread);
-	return resolve_times(selection, path, err);
+	return has_times;
+}
+
+/* A filter goes by the block that was lost first. */
+void selection_filter_leak_checks(struct selection *selection, struct profile *profile)
+{
+	struct catalog *catalog = &profile->catalog;
+
+	vec_for(row, &catalog->leaks.lost) {
+		uint64_t first = row->first_ms / catalog->tick_ms, last = row->last_ms / catalog->tick_ms;
+
+		if (!selection_has_thread(selection, row->thread) || !selection_has_stack(selection, row->stack) ||
+		    !selection_has_size(selection, row->size) || !selection_has_marks(selection, row->marks_passed) ||
+		    last < selection->from_tick || first >= selection->to_tick)
+			row->direct = row->indirect = (struct block_sum){ 0 };
+		else if (!selection_has_tick(selection, first) || !selection_has_tick(selection, last))
+			profile->splits_lost_row = true;
+	}
 }
 
 void selection_destroy(struct selection *selection)

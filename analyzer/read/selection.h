@@ -16,7 +16,7 @@ bool filter_is_empty(const struct filter *filter);
 /* As on a command line: "--thread io --from 2.00s". The caller frees it. */
 char *filter_as_flags(const struct filter *filter);
 
-/* Fails if the filter names a process, thread or mark that the catalog lacks. Destroy it either way. */
+/* Fails if the filter names a process, thread or mark that the catalog lacks. It is usable all the same. */
 bool selection_init(struct selection *selection, const struct catalog *catalog, const struct filter *filter,
                     const char *path, struct xt_error *err);
 void selection_destroy(struct selection *selection);
@@ -25,6 +25,9 @@ bool selection_has_process(const struct selection *selection, uint32_t process);
 bool selection_has_thread(const struct selection *selection, uint32_t thread);
 bool selection_has_stack(struct selection *selection, uint32_t stack);
 bool selection_has_size(const struct selection *selection, uint64_t size);
+
+/* Empties the rows of lost blocks that it does not keep. */
+void selection_filter_leak_checks(struct selection *selection, struct profile *profile);
 
 static inline bool selection_has_tick(const struct selection *selection, uint64_t tick)
 {

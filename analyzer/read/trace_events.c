@@ -5,6 +5,7 @@
 
 struct event_reader {
 	struct replay *replay;
+	const struct translation *ids;
 	struct cursor *sections;
 	uint32_t last_allocated; /* a class plus 1 */
 	uint32_t last_stack, last_thread, last_reused;
@@ -16,12 +17,25 @@ static uint32_t read_age(struct event_reader *reader)
 	return cursor_below(&reader->sections[EVENTS_AGES], AGE_UNKNOWN);
 }
 
-static bool read_new_class(struct event_reader *reader)
+static bool read_carry(struct event_reader *reader, enum thread_id thread, enum stack_id stack, uint64_t size)
+{
+	struct cursor *arguments = &reader->sections[EVENTS_ARGUMENTS];
+	struct block_sum live = { .blocks = cursor_below(arguments, UINT32_MAX) };
+
+	if (__builtin_mul_overflow(live.blocks, size, &live.bytes) || live.bytes == UINT64_MAX)
+		return false;
+	live.bytes -= cursor_below(arguments, live.bytes + 1);
+	uint64_t marks = cursor_varint(arguments);
+
+	return !arguments->failed && replay_carry(reader->replay, thread, stack, size, live, marks);
+}
+
+static bool read_class(struct event_reader *reader, bool is_carried)
 {
 	struct cursor *owners = &reader->sections[EVENTS_CLASS_OWNERS],
 		      *stacks = &reader->sections[EVENTS_CLASS_STACKS];
 	struct cursor *sizes = &reader->sections[EVENTS_CLASS_SIZES];
-	const struct catalog *catalog = reader->replay->selection->catalog;
+	const struct catalog *catalog = reader->ids->from;
 	int64_t owner = cursor_signed(owners);
 	uint32_t class_id = reader->replay->counter.classes.count;
 	uint64_t size = cursor_varint(sizes);
@@ -31,10 +45,27 @@ static bool read_new_class(struct event_reader *reader)
 	reader->last_thread += (uint32_t)(owner >> 1);
 	reader->last_stack += (uint32_t)cursor_signed(stacks);
 	reader->last_allocated = class_id + 1;
-	return !owners->failed && !stacks->failed && !sizes->failed && reader->last_thread < catalog->threads.count &&
-	       reader->last_stack < catalog->stacks.count &&
-	       replay_define_class(reader->replay, class_id, reader->last_thread, reader->last_stack, size) &&
+	if (owners->failed || stacks->failed || sizes->failed || reader->last_thread >= catalog->threads.count ||
+	    reader->last_stack >= catalog->stacks.count)
+		return false;
+
+	enum thread_id thread = translate_thread(reader->ids, reader->last_thread);
+	enum stack_id stack = translate_stack(reader->ids, reader->last_stack);
+
+	if (is_carried)
+		return read_carry(reader, thread, stack, size);
+	return replay_define_class(reader->replay, class_id, thread, stack, size) &&
 	       replay_allocate(reader->replay, class_id);
+}
+
+static bool read_end_of_process(struct event_reader *reader)
+{
+	struct cursor *arguments = &reader->sections[EVENTS_ARGUMENTS];
+	enum process_id process = cursor_below(arguments, reader->ids->from->processes.count);
+
+	if (!arguments->failed)
+		replay_end_process(reader->replay, translate_process(reader->ids, process));
+	return !arguments->failed;
 }
 
 static bool read_release(struct event_reader *reader)
@@ -54,7 +85,8 @@ static bool read_rare_operation(struct event_reader *reader, uint64_t operation)
 
 	switch (operation) {
 	case OP_NEW_CLASS:
-		return read_new_class(reader);
+	case OP_CARRY:
+		return read_class(reader, operation == OP_CARRY);
 	case OP_TEMPORARY:
 		reader->temporary = true;
 		return true;
@@ -62,8 +94,7 @@ static bool read_rare_operation(struct event_reader *reader, uint64_t operation)
 		replay_advance(reader->replay, counter->tick + cursor_below(arguments, UINT32_MAX - counter->tick));
 		return !arguments->failed;
 	case OP_END_PROCESS:
-		replay_end_process(reader->replay, cursor_below(arguments, counter->catalog->processes.count));
-		return !arguments->failed;
+		return read_end_of_process(reader);
 	case OP_MARK:
 		replay_pass_mark(reader->replay);
 		return true;
@@ -95,9 +126,9 @@ ALWAYS_INLINE bool read_operation(struct event_reader *reader, uint64_t operatio
 	return !reader->sections[EVENTS_AGES].failed && replay_free(reader->replay, class_id, age, temporary);
 }
 
-bool trace_events_replay(struct replay *replay, struct cursor *sections)
+bool trace_events_replay(struct replay *replay, const struct translation *ids, struct cursor *sections)
 {
-	struct event_reader reader = { .replay = replay, .sections = sections };
+	struct event_reader reader = { .replay = replay, .ids = ids, .sections = sections };
 	struct cursor operations = sections[EVENTS_OPERATIONS];
 
 	while (cursor_left(&operations) > 0) {

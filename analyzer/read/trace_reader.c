@@ -3,16 +3,19 @@
 #include <inttypes.h>
 
 #include "analyzer/read/trace_events.h"
+#include "analyzer/read/trace_gaps.h"
 #include "analyzer/read/trace_samples.h"
 #include "common/trace/catalog_reader.h"
 #include "common/trace/scanner.h"
 #include "common/trace/summary.h"
+#include "common/trace/trace_set.h"
 
 struct trace_reader {
 	struct profile *profile;
 	const struct load_request *request;
 	struct trace_scanner scanner;
 	struct selection selection;
+	struct translation same_ids;
 	struct trace_outline outline; /* reading stops at its `intact_bytes` */
 	const char *damage;           /* what is wrong with the packet there; NULL if it is only cut */
 };
@@ -32,6 +35,8 @@ static bool read_catalog(struct trace_reader *reader)
 	reader->outline = catalog_read(&profile->catalog, scanner, UINT64_MAX);
 	reader->damage = scanner->problem;
 	profile->unfinished = !reader->outline.is_closed;
+	profile->is_being_recorded =
+		profile->unfinished && scanner->file->is_mapping && trace_is_being_recorded(scanner->file->fd);
 	profile->duration_ms = reader->outline.elapsed_ms;
 	if (!profile->unfinished && scanner->next_at < scanner->file->size)
 		catalog_note(&profile->catalog, NOTE_INCOMPLETE,
@@ -97,7 +102,7 @@ static bool read_samples_and_summary(struct trace_reader *reader, bool with_summ
 {
 	struct trace_scanner *scanner = &reader->scanner;
 	struct profile *profile = reader->profile;
-	struct samples_reader samples = { profile, &reader->selection,
+	struct samples_reader samples = { profile, &reader->selection, &reader->same_ids,
 		                          .end_tick = moment_find(&profile->catalog, &reader->request->at).end_tick };
 
 	trace_scanner_rewind(scanner);
@@ -131,15 +136,17 @@ static void replay_events(struct trace_reader *reader)
 	const struct load_request *request = reader->request;
 	struct replay replays[LEDGER_COUNT];
 
-	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
+	for (int ledger = 0; ledger < LEDGER_COUNT; ledger++) {
 		replay_init(&replays[ledger], ledger, &reader->selection, request);
+		replays[ledger].first_part = scanner->part;
+	}
 	trace_scanner_rewind(scanner);
 	scanner->skipped_types = ~(3u << PACKET_EVENTS);
 	while (next_intact_packet(reader)) {
 		unsigned ledger = scanner->type - PACKET_EVENTS;
 
 		if (ledger < LEDGER_COUNT && !replays[ledger].has_ended && unpack(reader) &&
-		    !trace_events_replay(&replays[ledger], scanner->sections))
+		    !trace_events_replay(&replays[ledger], &reader->same_ids, scanner->sections))
 			stop_at_damage(reader, "an event is invalid");
 		if (request->progress)
 			request->progress(request->context, scanner->next_at, scanner->file->size);
@@ -150,42 +157,6 @@ static void replay_events(struct trace_reader *reader)
 			               reader->profile->duration_ms / reader->profile->catalog.tick_ms);
 		replay_finish(&replays[ledger], reader->profile, ledger);
 	}
-}
-
-/* A filter goes by the block that was lost first. */
-static void filter_leak_checks(struct trace_reader *reader)
-{
-	struct selection *selection = &reader->selection;
-	struct catalog *catalog = &reader->profile->catalog;
-
-	vec_for(row, &catalog->leaks.lost) {
-		uint64_t first = row->first_ms / catalog->tick_ms, last = row->last_ms / catalog->tick_ms;
-
-		if (!selection_has_thread(selection, row->thread) || !selection_has_stack(selection, row->stack) ||
-		    !selection_has_size(selection, row->size) || !selection_has_marks(selection, row->marks_passed) ||
-		    last < selection->from_tick || first >= selection->to_tick)
-			row->direct = row->indirect = (struct block_sum){ 0 };
-		else if (!selection_has_tick(selection, first) || !selection_has_tick(selection, last))
-			reader->profile->splits_lost_row = true;
-	}
-}
-
-static void note_what_is_missing(const struct trace_reader *reader)
-{
-	struct profile *profile = reader->profile;
-	uint64_t size = reader->scanner.file->size;
-
-	if (reader->damage)
-		catalog_note(&profile->catalog, NOTE_INCOMPLETE,
-		             "The trace is damaged at byte %" PRIu64 " of %" PRIu64 ": %s. Everything from there on is "
-		             "missing, and blocks that were live at that point count as leaked.",
-		             reader->outline.intact_bytes, size, reader->damage);
-	else if (profile->unfinished)
-		catalog_note(
-			&profile->catalog, NOTE_INCOMPLETE,
-			"The trace is cut short, or still being recorded. Whatever happened after %s is missing, and "
-			"blocks that were live then count as leaked.",
-			format_duration(profile->duration_ms).text);
 }
 
 static bool read_packets(struct trace_reader *reader, const char *path, struct xt_error *err)
@@ -209,15 +180,18 @@ static bool read_packets(struct trace_reader *reader, const char *path, struct x
 		set_summary_aside(reader);
 		replay_events(reader);
 	}
-	filter_leak_checks(reader);
-	note_what_is_missing(reader);
+	selection_filter_leak_checks(&reader->selection, profile);
+	trace_note_gap(&profile->catalog,
+	               &(struct trace_gap){ NULL, reader->scanner.file, &reader->outline, reader->damage,
+	                                    profile->is_being_recorded, profile->duration_ms });
+	trace_note_part(&profile->catalog, &reader->scanner.part);
 	return true;
 }
 
 bool trace_read(struct profile *profile, const char *path, const struct mapped_file *file,
                 const struct load_request *request, struct xt_error *err)
 {
-	struct trace_reader reader = { .profile = profile, .request = request };
+	struct trace_reader reader = { .profile = profile, .request = request, .same_ids.from = &profile->catalog };
 	bool read = trace_scanner_init(&reader.scanner, file, path, err) && read_packets(&reader, path, err);
 
 	selection_destroy(&reader.selection);

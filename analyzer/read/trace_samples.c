@@ -32,14 +32,15 @@ static bool read_rss(struct samples_reader *reader, struct cursor *in)
 {
 	const struct profile *profile = reader->profile;
 
-	for (uint64_t time_ms = 0; cursor_left(in) > 0;) {
+	for (uint64_t time_ms = reader->ids->start_ms; cursor_left(in) > 0;) {
 		time_ms += cursor_below(in, profile->duration_ms + 1 - time_ms);
 
-		size_t process = cursor_below(in, profile->catalog.processes.count);
+		size_t process = cursor_below(in, reader->ids->from->processes.count);
 		uint64_t bytes = cursor_below(in, MAX_RSS_KIB) * 1024;
 
-		if (in->failed || time_ms < reader->rss_ms)
+		if (in->failed || (time_ms < reader->rss_ms && reader->ids->start_ms == 0))
 			return false;
+		process = translate_process(reader->ids, process);
 		if (!profile->selected_processes.items[process])
 			continue;
 		if (time_ms > reader->rss_ms)
@@ -62,7 +63,7 @@ static struct kernel_traffic *traffic_of(struct samples_reader *reader, uint32_t
 
 static bool read_kernel_calls(struct samples_reader *reader, struct cursor *in)
 {
-	const struct catalog *catalog = &reader->profile->catalog;
+	const struct catalog *catalog = reader->ids->from;
 	struct selection *selection = reader->selection;
 
 	while (cursor_left(in) > 0) {
@@ -74,6 +75,10 @@ static bool read_kernel_calls(struct samples_reader *reader, struct cursor *in)
 
 		if (in->failed)
 			return false;
+		tick += reader->ids->start_ms / catalog->tick_ms;
+		marks += reader->ids->first_mark;
+		thread = translate_thread(reader->ids, thread);
+		stack = translate_stack(reader->ids, stack);
 		if (call >= KERNEL_CALL_COUNT || tick >= reader->end_tick || !selection_has_tick(selection, tick) ||
 		    !selection_has_marks(selection, marks) || !selection_has_thread(selection, thread) ||
 		    !selection_has_stack(selection, stack))
@@ -92,11 +97,28 @@ bool samples_reader_read(struct samples_reader *reader, struct cursor *sections)
 	return read_rss(reader, &sections[SAMPLES_RSS]) && read_kernel_calls(reader, &sections[SAMPLES_KERNEL]);
 }
 
+void samples_reader_thin_out(struct samples_reader *reader)
+{
+	struct profile *profile = reader->profile;
+	size_t kept = 0;
+
+	vec_for(point, &profile->rss) {
+		struct rss_point *last = kept ? &profile->rss.items[kept - 1] : NULL;
+
+		if (last && point_of(profile, last->time_ms) == point_of(profile, point->time_ms))
+			*last = (struct rss_point){ point->time_ms, MAX(last->bytes, point->bytes) };
+		else
+			profile->rss.items[kept++] = *point;
+	}
+	profile->rss.count = kept;
+}
+
 void samples_reader_finish(struct samples_reader *reader)
 {
 	struct profile *profile = reader->profile;
 
 	settle_rss(reader, UINT64_MAX);
+	profile->last_rss_bytes = reader->rss_bytes;
 	/* The kernel's high-water mark catches a peak between two samples. */
 	for (size_t process = 0; process < profile->catalog.processes.count; process++)
 		if (profile->selected_processes.items[process])

@@ -210,6 +210,7 @@ static void put_head(struct json *json, const struct document *document)
 	json_string(json, "ledger", report->options.ledger == LEDGER_HEAP ? "heap" : "mapped");
 	json_bool(json, "diff", report->is_diff);
 	json_bool(json, "complete", report->complete);
+	json_bool(json, "recording", report->profile.is_being_recorded);
 	json_uint(json, "lost_events", catalog->lost_events + before->lost_events);
 	json_uint(json, "missed_frees", catalog->missed_frees + before->missed_frees);
 	json_bool(json, "windowed", catalog->windowed || before->windowed);

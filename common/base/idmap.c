@@ -37,6 +37,11 @@ void idmap_put(struct idmap *map, uint64_t key, uint32_t id)
 	*entry = (struct idmap_entry){ key, id };
 }
 
+void idmap_unshare(struct idmap *map)
+{
+	map->entries = xduplicate(map->entries, map->capacity, sizeof(*map->entries));
+}
+
 void idmap_destroy(struct idmap *map)
 {
 	free(map->entries);

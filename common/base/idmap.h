@@ -62,6 +62,9 @@ static inline uint32_t idmap_number(struct idmap *map, uint64_t key)
 		&(vec)->items[number_ - 1];                                                                            \
 	})
 
+/* For a map that was copied as a struct: gives it entries of its own. */
+void idmap_unshare(struct idmap *map);
+
 /* Leaves the map empty and usable. */
 void idmap_destroy(struct idmap *map);
 #define AUTO_IDMAP __attribute__((cleanup(idmap_destroy))) struct idmap

@@ -51,6 +51,11 @@ void *xreallocarray(void *block, size_t count, size_t size)
 	return checked(reallocarray(block, MAX(count, 1), MAX(size, 1)), count * size);
 }
 
+void *xduplicate(const void *items, size_t count, size_t size)
+{
+	return count ? memcpy(xreallocarray(NULL, count, size), items, count * size) : NULL;
+}
+
 char *xstrdup(const char *text)
 {
 	return checked(strdup(text), 0);

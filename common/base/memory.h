@@ -11,6 +11,7 @@ _Noreturn void memory_exhausted(void);
 
 void *xcalloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *xreallocarray(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+void *xduplicate(const void *items, size_t count, size_t size); /* NULL if there are none */
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
@@ -53,6 +54,11 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size) _
 			(vec)->count = wanted_;                                                                        \
 		}                                                                                                      \
 	})
+
+/* For a VEC that was copied as a struct: gives it items of its own. */
+#define vec_unshare(vec)                                                                                               \
+	((vec)->items = xduplicate((vec)->items, (vec)->count, sizeof(*(vec)->items)),                                 \
+	 (void)((vec)->capacity = (vec)->count))
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))

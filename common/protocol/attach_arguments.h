@@ -38,4 +38,5 @@ struct attach_arguments {
 	bool may_start_thread, may_unlock, may_inspect_sharing;
 	_Atomic bool is_accepted;              /* the recorder, and no other process, has accepted the connection */
 	char listener[SOCKET_NAME_LENGTH + 1]; /* an abstract socket in the thread's network namespace, or "" */
+	char preload_path[PRELOAD_PATH_BYTES]; /* "" if exec is not to be followed */
 };

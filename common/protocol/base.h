@@ -10,6 +10,12 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
+#define SWAP(a, b)                                                                                                     \
+	({                                                                                                             \
+		__typeof__(a) swapped_ = (a);                                                                          \
+		(a) = (b);                                                                                             \
+		(b) = swapped_;                                                                                        \
+	})
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))

@@ -37,19 +37,31 @@ static bool listener_is_trusted(int socket, const char *recorder)
 	       (peer.uid == expected || peer.uid == (uid_t)syscall(SYS_geteuid));
 }
 
+static bool connects(int socket, const struct sockaddr_un *address, socklen_t length)
+{
+	long result;
+
+	do
+		result = syscall(SYS_connect, socket, address, length);
+	while (result != 0 && errno == EINTR);
+	return result == 0;
+}
+
 int handshake_connect(const char *recorder)
 {
 	struct sockaddr_un address;
 	socklen_t length = handshake_address(recorder, &address);
 	int fd = (int)syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	long result;
 
 	if (fd < 0)
 		return -1;
-	do
-		result = syscall(SYS_connect, fd, &address, length);
-	while (result != 0 && errno == EINTR);
-	if (result == 0 && listener_is_trusted(fd, recorder))
+	bool is_connected = connects(fd, &address, length);
+
+	if (!is_connected) {
+		memcpy(stpcpy(address.sun_path, SOCKET_FOLDER), recorder, SOCKET_NAME_LENGTH);
+		is_connected = connects(fd, &address, sizeof(address));
+	}
+	if (is_connected && listener_is_trusted(fd, recorder))
 		return fd;
 	syscall(SYS_close, fd);
 	errno = ECONNREFUSED;

@@ -10,10 +10,13 @@
 /* "SOCKET:TOKEN:UID": the abstract socket's name, the secret that admits a process, and the recorder's user. */
 #define RECORDER_VARIABLE "XTRACK_RECORDER"
 
+/* Where that socket also has a file, once a process in another network namespace has asked for it. */
+#define SOCKET_FOLDER "/dev/shm/"
+
 /* With this variable set, the shim itself runs `xtrack SERVE_OPTION`, and gives it a socket that needs no token. */
 #define OUTPUT_VARIABLE "XTRACK_OUTPUT"
 #define SERVE_OPTION "--serve-preload"
-enum { SERVE_SOCKET_FD = 3 };
+enum { SERVE_SOCKET_FD = 3, PRELOAD_PATH_BYTES = 1024 };
 
 enum { SOCKET_NAME_LENGTH = 24, TOKEN_LENGTH = 32, ADDRESS_BYTES = SOCKET_NAME_LENGTH + TOKEN_LENGTH + 16 };
 

@@ -17,9 +17,10 @@ struct shared_control {
 	CACHE_ALIGNED _Atomic uint32_t asleep;           /* a futex; whoever clears it wakes the recorder */
 	CACHE_ALIGNED _Atomic uint32_t children_started; /* forks and spawns begun */
 	_Atomic uint32_t failed_joins;                   /* forked children that could not reach the recorder */
-	_Atomic uint32_t has_filtered_child;   /* one that was left out, since its seccomp filter would kill the shim */
-	_Atomic uint32_t checks_leaks;         /* so processes that are exiting should wait longer */
-	CACHE_ALIGNED struct call_marks calls; /* of children that have yet to join */
+	_Atomic uint32_t has_filtered_child; /* one that was left out, since its seccomp filter would kill the shim */
+	_Atomic uint32_t checks_leaks;       /* so processes that are exiting should wait longer */
+	_Atomic uint32_t socket_requests, socket_answers, has_closed_sockets; /* see startup_connect() */
+	CACHE_ALIGNED struct call_marks calls;                                /* of children that have yet to join */
 	/* Salts of modules whose files the recorder has, so that a process need not wait for it to open them. */
 	CACHE_ALIGNED _Atomic uint64_t known_modules[KNOWN_MODULE_SLOTS];
 };
@@ -31,6 +32,7 @@ struct process_header {
 	CACHE_ALIGNED _Atomic uint64_t slow_path_epoch;
 	_Atomic uint32_t state;
 	_Atomic uint32_t ring_count;
+	_Atomic uint32_t stack_generation; /* when this changes, the recorder is about to forget all stacks */
 	_Atomic uint64_t lost_events;
 	CACHE_ALIGNED _Atomic uint64_t next_stamp; /* where there is no stamp counter */
 	CACHE_ALIGNED struct call_marks calls;

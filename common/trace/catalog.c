@@ -41,12 +41,57 @@ void catalog_destroy(struct catalog *catalog)
 	names_destroy(&catalog->names);
 }
 
+struct catalog catalog_copy(const struct catalog *catalog)
+{
+	struct catalog copy = *catalog;
+
+	copy.names = (struct names){ 0 };
+	vec_for(text, &catalog->names.texts)
+		names_append(&copy.names, *text, strlen(*text));
+	vec_unshare(&copy.modules);
+	vec_unshare(&copy.frames);
+	vec_unshare(&copy.stacks);
+	vec_unshare(&copy.symbols);
+	vec_unshare(&copy.processes);
+	vec_unshare(&copy.threads);
+	vec_unshare(&copy.marks);
+	vec_unshare(&copy.notes);
+	vec_unshare(&copy.suppressions);
+	vec_unshare(&copy.tunables);
+	vec_unshare(&copy.observations);
+	vec_unshare(&copy.leaks.checks);
+	vec_unshare(&copy.leaks.lost);
+	vec_unshare(&copy.leaks.holders);
+	vec_unshare(&copy.snapshots);
+	vec_for(snapshot, &copy.snapshots) {
+		vec_unshare(&snapshot->facts);
+		vec_unshare(&snapshot->pinning);
+		vec_unshare(&snapshot->libraries);
+	}
+	return copy;
+}
+
 void catalog_set_symbols(struct catalog *catalog, uint32_t frame, const struct symbol *symbols, size_t count)
 {
 	catalog->frames.items[frame].first_symbol = catalog->symbols.count;
 	catalog->frames.items[frame].symbol_count = count;
 	for (size_t i = 0; i < count; i++)
 		vec_push(&catalog->symbols, symbols[i]);
+}
+
+void catalog_import_symbols(struct catalog *to, uint32_t frame, const struct catalog *from,
+                            const struct frame *original)
+{
+	to->frames.items[frame].first_symbol = to->symbols.count;
+	to->frames.items[frame].symbol_count = original->symbol_count;
+	to->frames.items[frame].into_function = original->into_function;
+	for (uint32_t i = 0; i < original->symbol_count; i++) {
+		struct symbol symbol = from->symbols.items[original->first_symbol + i];
+
+		symbol.function = catalog_import_name(to, from, symbol.function);
+		symbol.file = catalog_import_name(to, from, symbol.file);
+		vec_push(&to->symbols, symbol);
+	}
 }
 
 bool catalog_note(struct catalog *catalog, enum note_level level, const char *format, ...)

@@ -153,6 +153,9 @@ struct catalog {
 void catalog_init(struct catalog *catalog);
 void catalog_destroy(struct catalog *catalog);
 
+/* With the same ids. */
+struct catalog catalog_copy(const struct catalog *catalog);
+
 static inline const char *catalog_text(const struct catalog *catalog, name_id id)
 {
 	return names_text(&catalog->names, id);
@@ -165,6 +168,15 @@ static inline const struct frame *catalog_frame_of(const struct catalog *catalog
 
 /* Copies the symbols, replacing any that the frame had. */
 void catalog_set_symbols(struct catalog *catalog, uint32_t frame, const struct symbol *symbols, size_t count);
+
+/* Gives a frame the symbols of one in another catalog. */
+void catalog_import_symbols(struct catalog *to, uint32_t frame, const struct catalog *from,
+                            const struct frame *original);
+
+static inline name_id catalog_import_name(struct catalog *to, const struct catalog *from, name_id name)
+{
+	return names_intern(&to->names, catalog_text(from, name));
+}
 
 /* Adds a note unless the same one is there. Returns whether it was new. */
 bool catalog_note(struct catalog *catalog, enum note_level level, const char *format, ...) PRINTF_LIKE(3);

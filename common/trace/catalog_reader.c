@@ -11,8 +11,8 @@
 struct entry_source {
 	struct catalog *catalog;
 	struct cursor *sections;
-	struct trace_outline outline;
-	VEC(uint16_t) stack_depths;
+	struct trace_outline *outline;
+	depth_list *stack_depths;
 	struct catalog_deltas last;
 };
 
@@ -63,8 +63,8 @@ static bool read_run(struct entry_source *source, struct cursor *in)
 	catalog->windowed = windowed;
 	catalog->lost_events = lost;
 	catalog->missed_frees = missed;
-	source->outline.elapsed_ms = elapsed_ms;
-	source->outline.has_run = true;
+	source->outline->elapsed_ms = elapsed_ms;
+	source->outline->has_run = true;
 	return true;
 }
 
@@ -122,12 +122,12 @@ static bool read_stacks(struct entry_source *source, struct cursor *in)
 	struct cursor parents = cursor_take(in, cursor_left(in)), frames = source->sections[CATALOG_STACK_FRAMES];
 	size_t id = catalog->stacks.count, frame_count = catalog->frames.count;
 
-	vec_extend(&source->stack_depths, id);
-	vec_reserve(&source->stack_depths, id + cursor_left(&parents));
+	vec_extend(source->stack_depths, id);
+	vec_reserve(source->stack_depths, id + cursor_left(&parents));
 	vec_reserve(&catalog->stacks, id + cursor_left(&parents));
 
 	struct stack_node *stacks = catalog->stacks.items;
-	uint16_t *depths = source->stack_depths.items;
+	uint16_t *depths = source->stack_depths->items;
 	bool valid = true;
 
 	for (; cursor_left(&parents) > 0; id++) {
@@ -140,7 +140,7 @@ static bool read_stacks(struct entry_source *source, struct cursor *in)
 		if (!valid)
 			break;
 	}
-	catalog->stacks.count = source->stack_depths.count = id;
+	catalog->stacks.count = source->stack_depths->count = id;
 	return valid;
 }
 
@@ -331,10 +331,11 @@ static const char *read_packet(struct entry_source *source)
 	return NULL;
 }
 
-struct trace_outline catalog_read(struct catalog *catalog, struct trace_scanner *scanner, uint64_t limit)
+void catalog_read_more(struct catalog_progress *progress, struct catalog *catalog, struct trace_scanner *scanner,
+                       uint64_t limit)
 {
-	struct entry_source source = { .catalog = catalog, .sections = scanner->sections };
-	struct trace_outline *outline = &source.outline;
+	struct entry_source source = { catalog, scanner->sections, &progress->outline, &progress->stack_depths, { 0 } };
+	struct trace_outline *outline = &progress->outline;
 
 	while (!scanner->problem && !outline->is_closed) {
 		outline->intact_bytes = scanner->next_at;
@@ -346,6 +347,13 @@ struct trace_outline catalog_read(struct catalog *catalog, struct trace_scanner 
 		if (scanner->type == PACKET_CATALOG && trace_scanner_unpack(scanner))
 			scanner->problem = read_packet(&source);
 	}
-	vec_free(&source.stack_depths);
-	return *outline;
+}
+
+struct trace_outline catalog_read(struct catalog *catalog, struct trace_scanner *scanner, uint64_t limit)
+{
+	struct catalog_progress progress = { 0 };
+
+	catalog_read_more(&progress, catalog, scanner, limit);
+	vec_free(&progress.stack_depths);
+	return progress.outline;
 }

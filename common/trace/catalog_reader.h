@@ -16,3 +16,15 @@ struct trace_outline {
  * which scanner->problem then names. The entries before a wrong one stay, and the catalog is valid either way.
  */
 struct trace_outline catalog_read(struct catalog *catalog, struct trace_scanner *scanner, uint64_t limit);
+
+typedef VEC(uint16_t) depth_list;
+
+/* For a file that grows. It starts zeroed, and its owner frees the list. */
+struct catalog_progress {
+	struct trace_outline outline;
+	depth_list stack_depths;
+};
+
+/* Goes on from scanner->next_at. */
+void catalog_read_more(struct catalog_progress *progress, struct catalog *catalog, struct trace_scanner *scanner,
+                       uint64_t limit);

@@ -254,9 +254,14 @@ static void fold_into_ledger(struct cost_counter *counter, const struct allocati
 	}
 }
 
+static bool has_costs(const struct allocation_class *alloc_class)
+{
+	return alloc_class->allocations > 0 || (alloc_class->is_carried && alloc_class->process != NO_PROCESS);
+}
+
 static void retire(struct cost_counter *counter, struct allocation_class *alloc_class)
 {
-	if (alloc_class->allocations > 0)
+	if (has_costs(alloc_class))
 		fold_into_ledger(counter, alloc_class);
 	if (alloc_class->listed_as_changed)
 		enter_on_timeline(counter, alloc_class, 1);
@@ -330,6 +335,83 @@ void cost_counter_define_class(struct cost_counter *counter, uint32_t id, enum t
 		vec_push(&process->classes, id);
 }
 
+void cost_counter_carry(struct cost_counter *counter, struct allocation_class *alloc_class, uint32_t blocks,
+                        uint64_t bytes)
+{
+	alloc_class->is_carried = true;
+	alloc_class->live_blocks = blocks;
+	cost_counter_add_bytes(counter, alloc_class,
+	                       counter->sample_bytes
+	                               ? blocks * cost_counter_scaled(counter, alloc_class, alloc_class->size)
+	                               : (int64_t)bytes);
+	cost_counter_note_rise(counter, &counter->processes.items[alloc_class->process]);
+}
+
+void cost_counter_drop_live(struct cost_counter *counter, enum process_id process)
+{
+	if (process >= counter->processes.count || !counter->processes.items[process].running)
+		return;
+	vec_for(class_id, &counter->processes.items[process].classes) {
+		struct allocation_class *alloc_class = &counter->classes.items[*class_id];
+
+		if (alloc_class->process == process && alloc_class->live_blocks > 0) {
+			cost_counter_add_bytes(counter, alloc_class, -alloc_class->live_bytes);
+			alloc_class->live_blocks = 0;
+		}
+	}
+}
+
+void cost_counter_end_part(struct cost_counter *counter)
+{
+	stop_lingering(counter);
+	for (enum process_id process = 0; process < counter->processes.count; process++) {
+		cost_counter_drop_live(counter, process);
+		retire_process(counter, process);
+	}
+	counter->classes.count = counter->changed_classes.count = 0;
+}
+
+static void unshare_history(struct history *history)
+{
+	vec_unshare(&history->points);
+	vec_unshare(&history->stacks);
+	vec_unshare(&history->live_bytes);
+}
+
+struct cost_counter cost_counter_copy(const struct cost_counter *counter)
+{
+	struct cost_counter copy = *counter;
+
+	vec_unshare(&copy.classes);
+	vec_unshare(&copy.changed_classes);
+	vec_unshare(&copy.row_of_stack);
+	vec_unshare(&copy.row_epochs);
+	vec_unshare(&copy.thread_epochs);
+	vec_unshare(&copy.busy_processes);
+	vec_unshare(&copy.live_of_stack);
+	vec_unshare(&copy.processes);
+	vec_for(process, &copy.processes) {
+		vec_unshare(&process->classes);
+		unshare_history(&process->history.history);
+		idmap_unshare(&process->history.row_of_stack);
+	}
+	vec_unshare(&copy.timeline.change_of_stack);
+	vec_unshare(&copy.timeline.open.changes);
+	vec_unshare(&copy.timeline.points);
+	vec_for(point, &copy.timeline.points)
+		vec_unshare(&point->changes);
+	/* The ledger's other lists are empty until the end. */
+	vec_unshare(&copy.ledger.stacks);
+	vec_unshare(&copy.ledger.stack_variances);
+	vec_unshare(&copy.ledger.threads);
+	vec_unshare(&copy.ledger.leaks);
+	vec_unshare(&copy.ledger.ages);
+	vec_unshare(&copy.ledger.histories);
+	vec_for(history, &copy.ledger.histories)
+		unshare_history(history);
+	return copy;
+}
+
 void cost_counter_advance(struct cost_counter *counter, uint64_t tick)
 {
 	if (tick <= counter->tick)
@@ -384,7 +466,7 @@ static void add_up(struct cost_counter *counter)
 static void fold_remaining_classes(struct cost_counter *counter)
 {
 	vec_for(class_id, &counter->classes)
-		if (class_id->allocations > 0)
+		if (has_costs(class_id))
 			fold_into_ledger(counter, class_id);
 	vec_free(&counter->classes);
 }

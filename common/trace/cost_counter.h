@@ -12,6 +12,7 @@
 struct allocation_class {
 	uint64_t size : 56;
 	bool listed_as_changed : 1;
+	bool is_carried : 1; /* its blocks are from before the file began */
 	int64_t live_bytes;
 	int64_t bytes_at_peak; /* if peak_epoch is the cost counter's; if not, live_bytes has not moved since the peak
 	                        */
@@ -75,6 +76,19 @@ void cost_counter_advance(struct cost_counter *counter, uint64_t tick);
 /* What the process still holds has leaked, and its classes retire. */
 void cost_counter_end_process(struct cost_counter *counter, enum process_id process);
 
+/* Gives a new class the blocks that were live when a file began. They count as live, but not as allocations. */
+void cost_counter_carry(struct cost_counter *counter, struct allocation_class *alloc_class, uint32_t blocks,
+                        uint64_t bytes);
+
+/* Takes a process's live blocks away, as neither freed nor leaked. */
+void cost_counter_drop_live(struct cost_counter *counter, enum process_id process);
+
+/* Between two files of a run, the second of which carries the live blocks anew. Class ids start from 0 again. */
+void cost_counter_end_part(struct cost_counter *counter);
+
+/* So that one can be finished while the other counts on. */
+struct cost_counter cost_counter_copy(const struct cost_counter *counter);
+
 /* Ends the processes that are left, moves the costs to `ledger` and frees the rest. */
 void cost_counter_finish(struct cost_counter *counter, struct ledger *ledger);
 
@@ -107,6 +121,17 @@ ALWAYS_INLINE void cost_counter_add_bytes(struct cost_counter *counter, struct a
 	counter->live_bytes += bytes;
 }
 
+ALWAYS_INLINE void cost_counter_note_rise(struct cost_counter *counter, struct process_counter *process)
+{
+	process->peak_bytes = MAX(process->peak_bytes, process->live_bytes);
+	counter->highest_bytes = MAX(counter->highest_bytes, counter->live_bytes);
+	if (counter->live_bytes > counter->ledger.totals.peak_bytes) {
+		counter->ledger.totals.peak_bytes = counter->live_bytes;
+		counter->peak_epoch++;
+		counter->peak_tick = counter->tick;
+	}
+}
+
 ALWAYS_INLINE void cost_counter_allocate(struct cost_counter *counter, struct allocation_class *alloc_class)
 {
 	struct process_counter *process = &counter->processes.items[alloc_class->process];
@@ -115,13 +140,7 @@ ALWAYS_INLINE void cost_counter_allocate(struct cost_counter *counter, struct al
 	alloc_class->allocations++;
 	alloc_class->live_blocks++;
 	process->allocations++;
-	process->peak_bytes = MAX(process->peak_bytes, process->live_bytes);
-	counter->highest_bytes = MAX(counter->highest_bytes, counter->live_bytes);
-	if (counter->live_bytes > counter->ledger.totals.peak_bytes) {
-		counter->ledger.totals.peak_bytes = counter->live_bytes;
-		counter->peak_epoch++;
-		counter->peak_tick = counter->tick;
-	}
+	cost_counter_note_rise(counter, process);
 }
 
 /* Part of a mapping goes, or the last part if `ends_block`. */

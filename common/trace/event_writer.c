@@ -1,11 +1,10 @@
 #include "common/trace/event_writer.h"
 
-void event_write_new_class(struct event_writer *writer, uint32_t class_id, bool reused, enum thread_id thread,
-                           enum stack_id stack, uint64_t size)
+static void write_class(struct event_writer *writer, uint32_t class_id, bool reused, enum thread_id thread,
+                        enum stack_id stack, uint64_t size)
 {
 	buffer *sections = writer->packet.sections;
 
-	event_write_operation(writer, OP_NEW_CLASS);
 	buffer_signed(&sections[EVENTS_CLASS_OWNERS], ((int64_t)thread - writer->last_thread) * 2 + reused);
 	if (reused) {
 		buffer_signed(&sections[EVENTS_CLASS_OWNERS], (int64_t)class_id - writer->last_reused);
@@ -15,7 +14,22 @@ void event_write_new_class(struct event_writer *writer, uint32_t class_id, bool 
 	buffer_varint(&sections[EVENTS_CLASS_SIZES], size);
 	writer->last_thread = thread;
 	writer->last_stack = stack;
+}
+
+void event_write_new_class(struct event_writer *writer, uint32_t class_id, bool reused, enum thread_id thread,
+                           enum stack_id stack, uint64_t size)
+{
+	event_write_operation(writer, OP_NEW_CLASS);
+	write_class(writer, class_id, reused, thread, stack, size);
 	writer->last_allocated = class_id + 1;
+}
+
+void event_write_carry(struct event_writer *writer, enum thread_id thread, enum stack_id stack, uint64_t size,
+                       struct block_sum live, uint64_t marks)
+{
+	event_write_operation(writer, OP_CARRY);
+	write_class(writer, 0, false, thread, stack, size);
+	buffer_numbers(&writer->packet.sections[EVENTS_ARGUMENTS], live.blocks, live.blocks * size - live.bytes, marks);
 }
 
 void event_write_with_argument(struct event_writer *writer, enum event_operation operation, uint64_t argument)

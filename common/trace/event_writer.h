@@ -1,6 +1,6 @@
 /* Encodes one ledger's events. The catalog entries that they name must be in the trace before the packet is. */
 #pragma once
-#include "common/trace/ids.h"
+#include "common/trace/leak_check.h"
 #include "common/trace/writer.h"
 
 /* Zeroed but for `packet`, it is ready. What the encoding leans on starts afresh in each packet. */
@@ -37,6 +37,10 @@ static inline void event_write_free(struct event_writer *writer, uint32_t class_
 /* Defines a class, in a new slot or a `reused` one, and allocates its first block. */
 void event_write_new_class(struct event_writer *writer, uint32_t class_id, bool reused, enum thread_id thread,
                            enum stack_id stack, uint64_t size);
+
+/* Defines the next class as OP_CARRY does. `marks` had passed in the whole run when its blocks were allocated. */
+void event_write_carry(struct event_writer *writer, enum thread_id thread, enum stack_id stack, uint64_t size,
+                       struct block_sum live, uint64_t marks);
 
 /* OP_TICKS or OP_END_PROCESS */
 void event_write_with_argument(struct event_writer *writer, enum event_operation operation, uint64_t argument);

@@ -3,7 +3,17 @@
 #include "common/protocol/base.h"
 
 #define TRACE_MAGIC "xtrack trace\n"
-enum { TRACE_VERSION = 1 };
+/* Only the files of a rotating set have the second, so that earlier releases still read any other. */
+enum { TRACE_VERSION_WHOLE = 1, TRACE_VERSION_PART = 2, TRACE_VERSION = TRACE_VERSION_PART };
+
+/* What the header of such a file says. All 0 for a whole trace. Its times start at 0, as any trace's do. */
+struct trace_part {
+	uint64_t run;               /* the same in all its files, and not 0 */
+	uint64_t index;             /* from 0 */
+	uint64_t start_ms;          /* since the run began */
+	uint64_t earlier_marks;     /* in the files before */
+	uint64_t carried_processes; /* so many, at the start of its table, go on from the file before */
+};
 
 /* A packet is a zstd frame after a label, which zstd skips: magic, length, CRC-32, packet size, packet type. */
 #define LABEL_MAGIC 0x184d2a58u
@@ -72,6 +82,7 @@ enum event_operation {
 	OP_END_PROCESS,
 	OP_MARK,
 	OP_RELEASE,
+	OP_CARRY,           /* defines the next class, with the blocks that were live when the file began */
 	OP_FIRST_CLASS = 8, /* plus twice the class; plus 1 for a free */
 };
 

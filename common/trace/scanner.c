@@ -10,7 +10,7 @@
 enum { MAX_HEADER_BYTES = 4096, MAX_STORED_BYTES = 2 * LIMIT_PACKET_BYTES };
 
 /* Returns the header frame's stored size, or 0 if there is none. */
-static size_t read_header(const uint8_t *data, size_t size, uint64_t *version)
+static size_t read_header(const uint8_t *data, size_t size, uint64_t *version, struct trace_part *part)
 {
 	uint8_t content[MAX_HEADER_BYTES];
 	size_t stored = ZSTD_findFrameCompressedSize(data, MIN(size, MAX_HEADER_BYTES));
@@ -23,7 +23,14 @@ static size_t read_header(const uint8_t *data, size_t size, uint64_t *version)
 	struct cursor in = cursor_over(content + strlen(TRACE_MAGIC), length - strlen(TRACE_MAGIC));
 
 	*version = cursor_varint(&in);
-	return stored;
+	if (*version != TRACE_VERSION_PART)
+		return stored;
+	part->run = cursor_varint(&in);
+	part->index = cursor_below(&in, UINT32_MAX);
+	part->start_ms = cursor_below(&in, LIMIT_TIME_MS);
+	part->earlier_marks = cursor_below(&in, LIMIT_TIME_MS);
+	part->carried_processes = cursor_below(&in, LIMIT_TABLE_ENTRIES);
+	return in.failed || part->run == 0 ? 0 : stored;
 }
 
 bool trace_recognise(const uint8_t *data, size_t size)
@@ -32,7 +39,7 @@ bool trace_recognise(const uint8_t *data, size_t size)
 	uint64_t version;
 
 	/* The header is too short to be compressed, so the magic shows even if the packet is cut or damaged. */
-	return read_header(data, size, &version) != 0 ||
+	return read_header(data, size, &version, &(struct trace_part){ 0 }) != 0 ||
 	       (size >= 4 && memcmp(data, "\x28\xb5\x2f\xfd", 4) == 0 &&
 	        memmem(data, MIN(size, STORED_HEADER_BYTES), TRACE_MAGIC, strlen("xtrack")));
 }
@@ -43,7 +50,7 @@ bool trace_scanner_init(struct trace_scanner *scanner, const struct mapped_file 
 	uint64_t version = 0;
 
 	*scanner = (struct trace_scanner){ .file = file, .zstd = ZSTD_createDCtx() };
-	scanner->first_packet_at = scanner->next_at = read_header(file->data, file->size, &version);
+	scanner->first_packet_at = scanner->next_at = read_header(file->data, file->size, &version, &scanner->part);
 	if (!scanner->zstd)
 		return failure(err, "%s: out of memory", path);
 	if (scanner->first_packet_at == 0 || version == 0)

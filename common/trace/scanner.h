@@ -6,6 +6,7 @@
 
 struct trace_scanner {
 	const struct mapped_file *file;
+	struct trace_part part;
 	uint64_t first_packet_at;
 	uint64_t packet_at, next_at; /* file offsets of the current packet's label and of the next one's */
 	unsigned type;

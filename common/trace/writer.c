@@ -178,12 +178,15 @@ static void *write_packets(void *argument)
 	return NULL;
 }
 
-static int write_header(struct trace_writer *writer)
+static int write_header(struct trace_writer *writer, const struct trace_part *part)
 {
 	AUTO_FREE buffer header = { 0 };
 
 	buffer_bytes(&header, TRACE_MAGIC, strlen(TRACE_MAGIC));
-	buffer_varint(&header, TRACE_VERSION);
+	buffer_varint(&header, part->run ? TRACE_VERSION_PART : TRACE_VERSION_WHOLE);
+	if (part->run)
+		buffer_numbers(&header, part->run, part->index, part->start_ms, part->earlier_marks,
+		               part->carried_processes);
 
 	bool compressed = compress_part(writer, header.items, header.count, ZSTD_e_end);
 
@@ -191,7 +194,7 @@ static int write_header(struct trace_writer *writer)
 	return compressed ? write_all(writer->fd, writer->out.items, writer->out.count) : ENOMEM;
 }
 
-struct trace_writer *trace_writer_open(int fd, uint64_t written_bytes)
+static struct trace_writer *open_writer(int fd, uint64_t written_bytes, const struct trace_part *part)
 {
 	struct trace_writer *writer = xcalloc(1, sizeof(*writer));
 
@@ -209,7 +212,7 @@ struct trace_writer *trace_writer_open(int fd, uint64_t written_bytes)
 	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
 	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	if (written_bytes == 0)
-		writer->error = write_header(writer);
+		writer->error = write_header(writer, part);
 	writer->has_thread = thread_start(&writer->thread, write_packets, writer);
 	return writer;
 }
@@ -232,6 +235,16 @@ static void enqueue(struct packet_builder *builder)
 	pthread_cond_broadcast(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
 	*builder = (struct packet_builder){ .writer = writer, .type = builder->type };
+}
+
+struct trace_writer *trace_writer_open(int fd, uint64_t written_bytes)
+{
+	return open_writer(fd, written_bytes, &(struct trace_part){ 0 });
+}
+
+struct trace_writer *trace_writer_open_part(int fd, const struct trace_part *part)
+{
+	return open_writer(fd, 0, part);
 }
 
 void trace_writer_sync(struct trace_writer *writer)

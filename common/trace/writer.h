@@ -9,6 +9,9 @@ struct trace_writer;
 /* Borrows `fd`. If `written_bytes` is 0 the trace starts here; otherwise that much of it is in the file already. */
 struct trace_writer *trace_writer_open(int fd, uint64_t written_bytes);
 
+/* The same for a new file of a rotating set. */
+struct trace_writer *trace_writer_open_part(int fd, const struct trace_part *part);
+
 /* Waits until all that was submitted is in the file. */
 void trace_writer_sync(struct trace_writer *writer);
 

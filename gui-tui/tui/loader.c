@@ -5,9 +5,11 @@
 #include <time.h>
 
 #include "analyzer/read/heaptrack_reader.h"
+#include "analyzer/read/run_files.h"
 #include "analyzer/read/selection.h"
 #include "common/base/mapped_file.h"
 #include "common/base/thread.h"
+#include "common/trace/trace_set.h"
 #include "gui-tui/tui/terminal.h"
 
 enum {
@@ -20,6 +22,8 @@ static bool check_file(const char *path, struct xt_error *err)
 {
 	struct stat status;
 
+	if (names_trace_set(path))
+		return true;
 	if (stat(path, &status) != 0)
 		return failure(err, "%s: %m", path);
 	if (S_ISDIR(status.st_mode))
@@ -38,13 +42,23 @@ bool loader_init(struct loader *loader, const struct report_options *options, st
 	return loader->done_fd >= 0 || failure(err, "eventfd: %m");
 }
 
+/* Of a set, that of its newest file. */
+static bool read_status(const char *name, struct stat *status)
+{
+	AUTO_FREE char *stem = trace_set_stem(name);
+	AUTO_FREE file_numbers numbers = names_trace_set(name) ? trace_set_list(stem) : (file_numbers){ 0 };
+	AUTO_FREE char *newest = numbers.count ? trace_set_path(stem, *vec_last(&numbers)) : NULL;
+
+	return stat(newest ?: name, status) == 0;
+}
+
 static uint64_t hash_files(const struct report_options *options)
 {
 	uint64_t hash = 0;
 	struct stat status;
 
 	vec_for(path, &options->traces)
-		if (stat(*path, &status) == 0)
+		if (read_status(*path, &status))
 			hash = hash_bytes(hash_word(hash, status.st_size), &status.st_mtim, sizeof(status.st_mtim));
 	return hash;
 }
@@ -66,21 +80,24 @@ static void *read_traces(void *context)
 	return NULL;
 }
 
-static void copy_map(struct idmap *copy, const struct idmap *map)
-{
-	for (size_t slot = 0; slot < map->capacity; slot++)
-		if (map->entries[slot].id != 0)
-			idmap_put(copy, map->entries[slot].key, map->entries[slot].id);
-}
-
 bool loader_start(struct loader *loader, const struct report_options *options, enum stage stage,
                   const struct idmap open[2], struct xt_error *err)
 {
 	loader->request.options = *options;
 	loader->request.options.request.progress = note_progress;
 	loader->request.options.request.context = loader;
-	for (size_t tree = 0; tree < LENGTH(loader->request.open); tree++)
-		copy_map(&loader->request.open[tree], &open[tree]);
+	if (loader->is_following && stage == STAGE_FULL && options->traces.count == 1 && !options->request.at.set &&
+	    filter_is_empty(&options->request.filter)) {
+		loader->follower.name = options->traces.items[0];
+		loader->follower.request = (struct load_request){ .detailed_timeline = true,
+			                                          .progress = note_progress,
+			                                          .context = loader };
+		loader->request.options.follower = &loader->follower;
+	}
+	for (size_t tree = 0; tree < LENGTH(loader->request.open); tree++) {
+		loader->request.open[tree] = open[tree];
+		idmap_unshare(&loader->request.open[tree]);
+	}
 	loader->request.stage = stage;
 	loader->percent = 0;
 	loader->started_ms = monotonic_ms();
@@ -104,6 +121,10 @@ bool loader_finish(struct loader *loader, struct snapshot **snapshot)
 	loader->due_ms = now + MAX((now - loader->started_ms) * RESTS_PER_READING, MIN_REST_MS);
 	loader->busy = false;
 	*snapshot = loader->result;
+	if (loader->result)
+		loader->is_following = loader->result->report.profile.is_being_recorded;
+	if (!loader->is_following)
+		follower_destroy(&loader->follower);
 	return true;
 }
 
@@ -117,7 +138,7 @@ bool traces_are_fresh(const struct report_options *options)
 	struct stat status;
 
 	vec_for(path, &options->traces)
-		if (stat(*path, &status) == 0 && llabs(time(NULL) - status.st_mtime) <= FRESH_SECONDS)
+		if (read_status(*path, &status) && llabs(time(NULL) - status.st_mtime) <= FRESH_SECONDS)
 			return true;
 	return false;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "analyzer/read/follower.h"
 #include "gui-tui/tui/snapshot.h"
 
 struct loader {
@@ -15,6 +16,8 @@ struct loader {
 	struct snapshot_request request;
 	struct snapshot *result;
 	struct xt_error err;
+	struct follower follower; /* so that reading a growing trace again costs only what is new */
+	bool is_following;
 
 	uint64_t started_ms, due_ms;
 	uint64_t files_read; /* a hash of the traces' sizes and times when the last reading began */

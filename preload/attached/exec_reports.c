@@ -1,11 +1,14 @@
 /*
  * All of libc's ways to start a program end in one of these functions. A child of vfork or posix_spawn writes to the
- * ring of the thread that waits for it. A successful exec cannot be reported afterwards, so a failed one is taken back.
+ * ring of the thread that waits for it. The new program gets the preloaded shim where that is possible, and is
+ * otherwise reported. A successful exec cannot be reported afterwards, so a failed one is taken back.
  */
 #include "preload/attached/exec_reports.h"
 
+#include <limits.h>
 #include <unistd.h>
 
+#include "preload/exec_environment.h"
 #include "preload/linkage.h"
 #include "preload/producer.h"
 #include "preload/session.h"
@@ -47,18 +50,47 @@ static bool report_start(const char *path, char *const *arguments, struct caller
 		result;                                                                                                \
 	})
 
+/* A bad pointer is left for the kernel to refuse. */
+static bool can_follow(const char *path, char *const *environment)
+{
+	KEEP_ERRNO;
+
+	session_start();
+	if (!session_check() || !shim.preload_path[0] ||
+	    (path && !system_is_readable((uintptr_t)path & -sizeof(path))) ||
+	    (environment && !system_is_readable((uintptr_t)environment)))
+		return false;
+	return preload_edit_size(&(struct preload_edit){ environment, shim.preload_path, shim.welcome.address }) <=
+	       MAX_ROOM_POINTERS;
+}
+
+#define FOLLOWED(path, environment)                                                                                    \
+	CHILD_ENVIRONMENT(environment, path, syscall(SYS_getpid) == shim.pid ? REPLACES_PROCESS : 0)
+
 HOOK(HOOK_PROCESS, int, execve, const char *path, char *const *arguments, char *const *environment)
 {
+	if (can_follow(path, environment))
+		return next_execve(path, arguments, FOLLOWED(path, environment));
 	return REPORTED(path, arguments, next_execve(path, arguments, environment));
 }
 
 HOOK(HOOK_PROCESS, int, execveat, int fd, const char *path, char *const *arguments, char *const *environment, int flags)
 {
+	char resolved[DESCRIPTOR_PATH_BYTES + NAME_MAX];
+
+	if (path && can_follow(path, environment))
+		return next_execveat(fd, path, arguments,
+		                     FOLLOWED(exec_path_at(fd, path, resolved, sizeof(resolved)), environment), flags);
 	return REPORTED(path, arguments, next_execveat(fd, path, arguments, environment, flags));
 }
 
 HOOK(HOOK_PROCESS, int, fexecve, int fd, char *const *arguments, char *const *environment)
 {
+	char resolved[DESCRIPTOR_PATH_BYTES];
+
+	if (can_follow(NULL, environment))
+		return next_fexecve(fd, arguments,
+		                    FOLLOWED(exec_path_at(fd, "", resolved, sizeof(resolved)), environment));
 	return REPORTED(NULL, arguments, next_fexecve(fd, arguments, environment));
 }
 

@@ -1,4 +1,8 @@
 /* What programs call through xtrack.h, and through heaptrack_api.h. */
+#include "preload/hooks/api.h"
+
+#include <string.h>
+
 #include "preload/heap_events.h"
 #include "preload/session.h"
 
@@ -60,4 +64,28 @@ EXPORTED void heaptrack_stop(void)
 	session_start();
 	producer_send(CALLER, RECORD_STOP, NULL, 0, NULL);
 	session_leave(false);
+}
+
+static const void *api_function(const char *name)
+{
+	static const struct {
+		const char *name;
+		const void *function;
+	} functions[] = {
+		{ "xtrack_api_alloc", xtrack_api_alloc },   { "xtrack_api_realloc", xtrack_api_realloc },
+		{ "xtrack_api_free", xtrack_api_free },     { "xtrack_api_pause", xtrack_api_pause },
+		{ "xtrack_api_resume", xtrack_api_resume }, { "xtrack_api_mark", xtrack_api_mark },
+		{ "heaptrack_malloc", xtrack_api_alloc },   { "heaptrack_realloc", xtrack_api_realloc },
+		{ "heaptrack_free", xtrack_api_free },
+	};
+
+	for (size_t i = 0; i < LENGTH(functions); i++)
+		if (strcmp(name, functions[i].name) == 0)
+			return functions[i].function;
+	return NULL;
+}
+
+void api_bind_imports(void)
+{
+	linkage_bind_weak(api_function);
 }

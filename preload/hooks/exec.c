@@ -9,93 +9,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/protocol/handshake.h"
 #include "common/protocol/preload_env.h"
+#include "preload/exec_environment.h"
 #include "preload/linkage.h"
-#include "preload/seccomp_filters.h"
 #include "preload/session.h"
-#include "preload/startup.h"
 #include "preload/system.h"
 #include "preload/system_call.h"
 
-enum { MAX_ROOM_POINTERS = 16384, MAX_WRAPPED_COMMAND_BYTES = 32768, DESCRIPTOR_PATH_BYTES = 32 };
-enum start_flags { SEARCHES_PATH = 1, REPLACES_PROCESS = 2 };
-
-/* From another network namespace the new program will find no recorder, and will have no way to say so. */
-static void count_if_cut_off(const char *recorder)
-{
-	int socket = handshake_connect(recorder);
-
-	if (socket >= 0)
-		syscall(SYS_close, socket);
-	else if (errno != EMFILE && errno != ENFILE)
-		shim.control->failed_joins++;
-}
-
-static enum obstacle inspect(const struct preload_edit *edit, const char *name, enum start_flags flags)
-{
-	char found[PATH_MAX / 4];
-	const char *search_path = flags & SEARCHES_PATH ? environment_value(environ, "PATH") : "";
-	const char *path = name ? program_find(name, search_path, found, sizeof(found)) : NULL;
-	enum obstacle obstacle = path ? obstacle_in_environment(path, edit->environment) : OBSTACLE_NONE;
-
-	/* After a chroot or a change of user, the loader would complain on the program's stderr. */
-	if (!obstacle_forbids_preload(obstacle) && syscall(SYS_faccessat, AT_FDCWD, linkage.own_path, R_OK) != 0) {
-		obstacle = OBSTACLE_SHIM_UNREADABLE;
-		if (errno == EPERM || errno == ENOSYS)
-			seccomp_filters_note_untraced_child(SYS_faccessat);
-	}
-	if (path && obstacle != OBSTACLE_NONE)
-		startup_report_untraceable(edit->recorder, path, obstacle, flags & REPLACES_PROCESS);
-	if (path)
-		count_if_cut_off(edit->recorder);
-	return obstacle;
-}
-
-static enum call_stage stages_of_new_program(void)
-{
-	const uint64_t locking[CALL_ARGUMENTS] = { MCL_CURRENT | MCL_FUTURE };
-
-	return CALLS_NEW_PROGRAM |
-	       (seccomp_filters_verdict(SYS_mlockall, locking) == CALL_ALLOWED ? CALLS_UNLOCKING : 0);
-}
-
-/* Returns the room that the edit needs; 0 if the environment is to stay as it is. */
-static size_t plan_edit(struct preload_edit *edit, char *const *environment, const char *name, enum start_flags flags)
-{
-	KEEP_ERRNO;
-
-	session_start();
-
-	const char *inherited = environment_value(environment, RECORDER_VARIABLE);
-
-	*edit = (struct preload_edit){ environment, linkage.own_path,
-		                       session_address_for_exec(flags & REPLACES_PROCESS) };
-	/* Leave it alone if this process never joined, or is itself an xtrack that starts a program. */
-	if (shim.session == 0 || !shim.preloaded ||
-	    (inherited && strncmp(inherited, shim.welcome.address, SOCKET_NAME_LENGTH) != 0 &&
-	     strncmp(inherited, shim.first_recorder, SOCKET_NAME_LENGTH) != 0))
-		return 0;
-	/* The new program inherits the seccomp filters, but its shim will not know them. */
-	if (edit->recorder && (!seccomp_filters_allow_child(stages_of_new_program()) ||
-	                       obstacle_forbids_preload(inspect(edit, name, flags))))
-		edit->recorder = NULL;
-	if (edit->recorder && !(flags & REPLACES_PROCESS))
-		shim.control->children_started++;
-	return preload_edit_is_done(edit) || preload_edit_size(edit) > MAX_ROOM_POINTERS ? 0 : preload_edit_size(edit);
-}
-
-#define CHILD_ENVIRONMENT(environment, name, flags)                                                                    \
-	({                                                                                                             \
-		struct preload_edit edit;                                                                              \
-		size_t room = plan_edit(&edit, environment, name, flags);                                              \
-		room ? preload_edit_apply(&edit, alloca(room * sizeof(char *))) : (char **)(environment);              \
-	})
-
+enum { MAX_WRAPPED_COMMAND_BYTES = 32768 };
 HOOK(HOOK_EXEC, int, execve, const char *path, char *const *arguments, char *const *environment)
 {
 	char **variables = CHILD_ENVIRONMENT(environment, path, REPLACES_PROCESS);
@@ -120,28 +45,11 @@ HOOK(HOOK_EXEC, int, execvp, const char *name, char *const *arguments)
 	return hook_execvpe(name, arguments, environ);
 }
 
-/* A path for what is open at `fd`, or for `name` below it; NULL if it does not fit. */
-static const char *path_at(int fd, const char *name, char *path, size_t size)
-{
-	char digits[DESCRIPTOR_PATH_BYTES], *first = digits + sizeof(digits);
-
-	if (name[0] == '/' || fd == AT_FDCWD)
-		return name;
-	if (fd < 0 || strlen(name) + DESCRIPTOR_PATH_BYTES > size)
-		return NULL;
-	*--first = '\0';
-	do
-		*--first = (char)('0' + fd % 10);
-	while ((fd /= 10) > 0);
-	stpcpy(stpcpy(stpcpy(stpcpy(path, "/proc/self/fd/"), first), *name ? "/" : ""), name);
-	return path;
-}
-
 HOOK(HOOK_EXEC, int, execveat, int fd, const char *name, char *const *arguments, char *const *environment, int flags)
 {
 	char path[NAME_MAX + DESCRIPTOR_PATH_BYTES];
-	char **variables =
-		CHILD_ENVIRONMENT(environment, name ? path_at(fd, name, path, sizeof(path)) : NULL, REPLACES_PROCESS);
+	char **variables = CHILD_ENVIRONMENT(environment, name ? exec_path_at(fd, name, path, sizeof(path)) : NULL,
+	                                     REPLACES_PROCESS);
 
 	/* glibc has this function only from 2.34, but a program that looks for it finds the hook. */
 	return (int)system_call_unchecked(SYS_execveat,
@@ -152,7 +60,7 @@ HOOK(HOOK_EXEC, int, execveat, int fd, const char *name, char *const *arguments,
 HOOK(HOOK_EXEC, int, fexecve, int fd, char *const *arguments, char *const *environment)
 {
 	char path[DESCRIPTOR_PATH_BYTES];
-	char **variables = CHILD_ENVIRONMENT(environment, path_at(fd, "", path, sizeof(path)), REPLACES_PROCESS);
+	char **variables = CHILD_ENVIRONMENT(environment, exec_path_at(fd, "", path, sizeof(path)), REPLACES_PROCESS);
 
 	return next_fexecve(fd, arguments, variables);
 }

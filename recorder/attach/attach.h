@@ -9,7 +9,8 @@ struct injection {
 	const char *shim_path; /* of the preloaded one; the one for attaching lies beside it */
 	/* Called once at most, while a thread of the target is stopped: sends the welcome on `socket`. Must not block.
 	 * It runs on another thread than inject_shim(), which waits meanwhile, and the socket is closed afterwards. */
-	bool (*welcome)(int socket, struct xt_error *err);
+	bool (*welcome)(void *context, int socket, struct xt_error *err);
+	void *context;
 	uint64_t paused_ns; /* out: the longest time for which a thread of the target was held */
 };
 

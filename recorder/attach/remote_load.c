@@ -63,6 +63,10 @@ static bool write_arguments(struct progress *progress, uint64_t address)
 		.may_inspect_sharing = !load->forbidden.sharing,
 	};
 	memcpy(progress->arguments.listener, load->server->name, sizeof(progress->arguments.listener));
+	const char *preload_path = load->server->injection->shim_path;
+
+	if (!load->forbidden.new_program && strlen(preload_path) < PRELOAD_PATH_BYTES && !strpbrk(preload_path, ":;$"))
+		stpcpy(progress->arguments.preload_path, preload_path);
 	return target_write(stopped->target, address, &progress->arguments, sizeof(progress->arguments));
 }
 

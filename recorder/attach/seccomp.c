@@ -157,6 +157,9 @@ bool seccomp_check_filters(const struct stopped_thread *stopped, const struct ta
 			return failure(err, "its seccomp filter might kill it for calling %s; " REMEDY, fatal);
 		for (size_t i = 0; i < LENGTH(THREAD_CALLS); i++)
 			forbidden->helper_thread |= !filter_tolerates(filter, length, &THREAD_CALLS[i]);
+		for (const struct shim_call *call = shim_calls; call->name; call++)
+			forbidden->new_program |= !filter_tolerates(
+				filter, length, &(struct needed_call){ call->name, call->number, false });
 		forbidden->munlock |= !filter_tolerates(filter, length, &(struct needed_call)CALL(munlock));
 		forbidden->sharing |= !filter_tolerates(filter, length, &(struct needed_call)CALL(fcntl)) ||
 		                      !filter_tolerates(filter, length, &(struct needed_call)CALL(shmctl));

@@ -4,7 +4,7 @@
 
 /* Calls that the shim can do without. */
 struct forbidden_calls {
-	bool helper_thread, munlock, sharing;
+	bool helper_thread, munlock, sharing, new_program;
 };
 
 /* Refuses filters that may kill it for a call that we need, and those that cannot be read. Adds to `forbidden`. */

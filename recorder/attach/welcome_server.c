@@ -22,7 +22,7 @@ static void send_welcome(struct welcome_server *server, int socket)
 
 	if (arguments && target_write(server->target, arguments + offsetof(struct attach_arguments, is_accepted),
 	                              &(bool){ true }, 1))
-		server->has_failed = !injection->welcome(socket, &server->failure);
+		server->has_failed = !injection->welcome(injection->context, socket, &server->failure);
 }
 
 static void *serve(void *argument)

@@ -48,6 +48,27 @@ static void sweep(struct event_sink *sink)
 	idmap_destroy(&old);
 }
 
+static void set_marks(struct event_sink *sink, uint32_t class_id, uint32_t marks)
+{
+	if (marks > 0) {
+		vec_extend(&sink->marks_of_class, (size_t)class_id + 1);
+		sink->marks_of_class.items[class_id] = marks;
+	}
+}
+
+uint32_t event_sink_carry(struct event_sink *sink, enum thread_id thread, enum stack_id stack, uint64_t size,
+                          struct block_sum live, uint32_t marks)
+{
+	uint32_t class_id = sink->counter.classes.count;
+
+	set_marks(sink, class_id, marks);
+	cost_counter_define_class(&sink->counter, class_id, thread, stack, size, true);
+	cost_counter_carry(&sink->counter, &sink->counter.classes.items[class_id], live.blocks, live.bytes);
+	event_write_carry(&sink->events, thread, stack, size, live, marks);
+	sink->sweep_at++;
+	return class_id;
+}
+
 uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
                                  uint64_t size)
 {
@@ -59,10 +80,7 @@ uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thr
 		reused ? sink->spare_classes.items[--sink->spare_classes.count] : sink->counter.classes.count;
 
 	idmap_put(&sink->class_of_key, key, class_id + 1);
-	if (sink->counter.catalog->marks.count > 0) {
-		vec_extend(&sink->marks_of_class, (size_t)class_id + 1);
-		sink->marks_of_class.items[class_id] = sink->counter.catalog->marks.count;
-	}
+	set_marks(sink, class_id, sink->earlier_marks + sink->counter.catalog->marks.count);
 	cost_counter_define_class(&sink->counter, class_id, thread, stack, size, true);
 	cost_counter_allocate(&sink->counter, &sink->counter.classes.items[class_id]);
 	event_write_new_class(&sink->events, class_id, reused, thread, stack, size);

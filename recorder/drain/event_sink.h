@@ -8,7 +8,8 @@ struct event_sink {
 	struct event_writer events;
 	struct idmap class_of_key; /* to the class plus 1 */
 	VEC(uint32_t) spare_classes;
-	VEC(uint32_t) marks_of_class; /* how many had passed when it was defined; 0 beyond the end */
+	uint32_t earlier_marks;       /* in the files before this one */
+	VEC(uint32_t) marks_of_class; /* how many had passed in the run when it was defined; 0 beyond the end */
 	size_t sweep_at;              /* with this many classes, those without a live block become spare */
 };
 
@@ -43,6 +44,16 @@ ALWAYS_INLINE uint32_t event_sink_allocate(struct event_sink *sink, uint64_t key
 
 uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
                                  uint64_t size);
+
+/* Defines a class for blocks from the file before, and returns it. */
+uint32_t event_sink_carry(struct event_sink *sink, enum thread_id thread, enum stack_id stack, uint64_t size,
+                          struct block_sum live, uint32_t marks);
+
+/* In the whole run. */
+static inline uint32_t event_sink_marks_of(const struct event_sink *sink, uint32_t class_id)
+{
+	return class_id < sink->marks_of_class.count ? sink->marks_of_class.items[class_id] : 0;
+}
 
 ALWAYS_INLINE void event_sink_free(struct event_sink *sink, uint32_t class_id, uint32_t born_tick, bool temporary)
 {

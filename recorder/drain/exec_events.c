@@ -3,10 +3,11 @@
 static void confirm(struct process_stream *stream, struct ring_state *ring)
 {
 	if (ring->started_program)
-		recording_note(stream->recording, NOTE_WARNING,
-		               "%.400s was not traced: xtrack does not follow exec after an attach. Start the program "
-		               "under xtrack, or attach to the new one.",
-		               *ring->started_program ? ring->started_program : "A program");
+		recording_note(
+			stream->recording, NOTE_WARNING,
+			"%.400s was not traced: xtrack could not follow this exec after an attach. Start the program "
+			"under xtrack, or attach to the new one.",
+			*ring->started_program ? ring->started_program : "A program");
 	exec_events_cancel(ring);
 }
 

@@ -134,6 +134,21 @@ void generated_code_name(struct process_stream *stream, bool is_last)
 	code->next_read_ms += (monotonic_ns() - started_ns) * INTERVAL_PER_COST / 1000000;
 }
 
+void generated_code_carry(struct process_stream *stream)
+{
+	struct generated_code *code = &stream->generated_code;
+	size_t kept = 0;
+
+	vec_for(unnamed, &code->unnamed) {
+		unnamed->frame = idmap_get(&stream->recording->stacks.frame_of_key,
+		                           unnamed->address + stream->no_module.key_offset);
+		if (unnamed->frame)
+			code->unnamed.items[kept++] = *unnamed;
+	}
+	code->unnamed.count = kept;
+	code->next_read_ms = 0;
+}
+
 void generated_code_destroy(struct generated_code *code)
 {
 	if (code->is_located)

@@ -23,4 +23,7 @@ void generated_code_add(struct process_stream *stream, uint64_t address, uint32_
 /* Reads the map if there is something to gain. Unless it is the last time, this keeps to 1% of the recorder's time. */
 void generated_code_name(struct process_stream *stream, bool is_last);
 
+/* A new file has begun. Keeps the frames that it has. */
+void generated_code_carry(struct process_stream *stream);
+
 void generated_code_destroy(struct generated_code *code);

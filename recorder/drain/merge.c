@@ -82,7 +82,8 @@ static uint64_t take_turn(struct process_stream *stream, struct block_batch *bat
 			if (unlikely(!block_batch_add(batch, ring, owner, &record)))
 				break;
 		} else if (record.tag == RECORD_TIME && record.operand == sizeof(uint64_t)) {
-			uint64_t tick = *record.body / TICK_MS;
+			uint64_t run_ms = *record.body,
+				 tick = (run_ms - MIN(run_ms, stream->recording->part.start_ms)) / TICK_MS;
 
 			if (MIN(tick, last_tick) > stream->recording->tick) {
 				awaited_tick = MIN(tick, last_tick);

@@ -129,5 +129,6 @@ bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, enu
 	uint32_t found = idmap_get(&stream->recording->stacks.stack_of_hash, hash);
 
 	*stack = found - 1;
-	return found != 0 || process_stream_reject(stream, "an event names an unknown stack");
+	return found != 0 || stack_table_recover(stream->recording, hash, stack) ||
+	       process_stream_reject(stream, "an event names an unknown stack");
 }

@@ -93,6 +93,12 @@ bool process_stream_reject(struct process_stream *stream, const char *cause);
 /* The catalog's id of a stack that the process has sent. */
 bool process_stream_find_stack(struct process_stream *stream, uint64_t hash, enum stack_id *stack);
 
+/* A block from an earlier file has a tick below 0, which has wrapped around. */
+static inline uint64_t block_age_ms(const struct block *block, const struct recording *recording)
+{
+	return (uint64_t)(uint32_t)(recording->now_ms / TICK_MS - block->tick) * TICK_MS + recording->now_ms % TICK_MS;
+}
+
 /* Marks change the owner, so that blocks allocated before and after one are of different classes. */
 static inline uint64_t ring_state_owner(const struct ring_state *ring, const struct recording *recording)
 {

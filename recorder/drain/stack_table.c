@@ -21,20 +21,86 @@ void stack_table_destroy(struct stack_table *table)
 	idmap_destroy(&table->stack_of_hash);
 	idmap_destroy(&table->frame_of_key);
 	idmap_destroy(&table->module_of_salt);
+	idmap_destroy(&table->stack_of_node);
 	vec_free(&table->depths);
+	vec_free(&table->frame_keys);
+}
+
+static uint32_t add_frame(struct recording *recording, uint64_t key, struct frame frame)
+{
+	struct catalog *catalog = &recording->catalog;
+	const struct earlier_file *earlier = &recording->earlier;
+	uint32_t id = catalog->frames.count, earlier_id = idmap_get(&earlier->stacks.frame_of_key, key);
+
+	vec_push(&catalog->frames, (struct frame){ .offset = frame.offset, .module = frame.module });
+	idmap_put(&recording->stacks.frame_of_key, key, id);
+	if (recording->part.run) {
+		vec_extend(&recording->stacks.frame_keys, (size_t)id + 1);
+		recording->stacks.frame_keys.items[id] = key;
+	}
+	if (earlier_id)
+		catalog_import_symbols(catalog, id, &earlier->catalog, &earlier->catalog.frames.items[earlier_id]);
+	return id;
 }
 
 uint32_t stack_table_frame(struct recording *recording, const struct stream_module *module, uint64_t address)
 {
-	struct catalog *catalog = &recording->catalog;
-	uint32_t frame = idmap_get(&recording->stacks.frame_of_key, address + module->key_offset);
+	uint64_t key = address + module->key_offset;
 
-	if (likely(frame != 0))
-		return frame;
-	frame = catalog->frames.count;
-	vec_push(&catalog->frames, (struct frame){ .offset = address - module->bias, .module = module->module });
-	idmap_put(&recording->stacks.frame_of_key, address + module->key_offset, frame);
-	return frame;
+	return idmap_get(&recording->stacks.frame_of_key, key)
+	               ?: add_frame(recording, key,
+	                            (struct frame){ .offset = address - module->bias, .module = module->module });
+}
+
+static enum stack_id add_node(struct recording *recording, struct stack_node node)
+{
+	struct stack_table *table = &recording->stacks;
+	struct catalog *catalog = &recording->catalog;
+	enum stack_id id = recording->part.run
+	                           ? idmap_number(&table->stack_of_node, (uint64_t)node.parent << 32 | node.frame)
+	                           : catalog->stacks.count;
+
+	if (id == catalog->stacks.count) {
+		vec_push(&table->depths, table->depths.items[node.parent] + 1);
+		vec_push(&catalog->stacks, node);
+	}
+	return id;
+}
+
+uint32_t stack_table_carry_frame(struct recording *recording, uint32_t earlier)
+{
+	uint64_t key = recording->earlier.stacks.frame_keys.items[earlier];
+
+	return idmap_get(&recording->stacks.frame_of_key, key)
+	               ?: add_frame(recording, key, recording->earlier.catalog.frames.items[earlier]);
+}
+
+enum stack_id stack_table_carry_stack(struct recording *recording, enum stack_id earlier)
+{
+	uint32_t *carried = &recording->earlier.carried_stacks[earlier];
+	struct stack_node node = recording->earlier.catalog.stacks.items[earlier];
+
+	if (earlier != 0 && *carried == 0) {
+		node.parent = stack_table_carry_stack(recording, node.parent);
+		node.frame = stack_table_carry_frame(recording, node.frame);
+		*carried = add_node(recording, node);
+	}
+	return *carried;
+}
+
+bool stack_table_recover(struct recording *recording, uint64_t hash, enum stack_id *stack)
+{
+	uint32_t found = idmap_get(&recording->earlier.stacks.stack_of_hash, hash);
+
+	if (recording->part.index == 0)
+		return false;
+	if (!found)
+		recording_note(
+			recording, NOTE_WARNING,
+			"A thread stood still in xtrack's library for a whole file, so a stack lacks its callers.");
+	*stack = found ? stack_table_carry_stack(recording, found - 1) : 0;
+	idmap_put(&recording->stacks.stack_of_hash, hash, *stack + 1);
+	return true;
 }
 
 /* Code that is known by a key has no module in the catalog, and the key as its offset. */
@@ -47,7 +113,7 @@ static uint32_t named_frame(struct recording *recording, uint64_t key, const cha
 	size_t known_frames = catalog->frames.count;
 	uint32_t frame = stack_table_frame(recording, &named_frames, key);
 
-	if (frame >= known_frames) {
+	if (frame >= known_frames && catalog->frames.items[frame].symbol_count == 0) {
 		struct symbol symbol = { names_intern(&catalog->names, function), names_intern(&catalog->names, file),
 			                 line };
 
@@ -85,7 +151,8 @@ static uint32_t frame_of(struct process_stream *stream, const struct stream_modu
 		return named_frame(stream->recording, address, CUT_FRAME_NAME, "", 0);
 	uint32_t frame = stack_table_frame(stream->recording, module, address);
 
-	if (module == &stream->no_module && frame >= known_frames)
+	if (module == &stream->no_module && frame >= known_frames &&
+	    stream->recording->catalog.frames.items[frame].symbol_count == 0)
 		generated_code_add(stream, address, frame);
 	return frame;
 }
@@ -102,13 +169,10 @@ static bool add_frames(struct process_stream *stream, enum stack_id stack, const
 		if (table->depths.items[stack] > LIMIT_STACK_FRAMES || catalog->stacks.count >= LIMIT_TABLE_ENTRIES)
 			return process_stream_reject(stream, "its stacks are too deep or too many");
 		/* A hook such as system() is on the stack of what the real function allocates. */
-		if (!module->is_shim) {
-			uint32_t frame = frame_of(stream, module, frames[i] & FRAME_ADDRESS_MASK);
-
-			vec_push(&table->depths, table->depths.items[stack] + 1);
-			vec_push(&catalog->stacks, (struct stack_node){ stack, frame });
-			stack = catalog->stacks.count - 1;
-		}
+		if (!module->is_shim)
+			stack = add_node(
+				stream->recording,
+				(struct stack_node){ stack, frame_of(stream, module, frames[i] & FRAME_ADDRESS_MASK) });
 		idmap_put(&table->stack_of_hash, hashes[i], stack + 1);
 	}
 	return true;
@@ -136,8 +200,12 @@ bool stack_table_define(struct process_stream *stream, const volatile uint64_t *
 	size_t known = count;
 	uint32_t found;
 
-	while ((found = idmap_get(stack_of_hash, hashes[known - 1])) == 0)
-		if (--known == 0)
-			return process_stream_reject(stream, "a stack extends an unknown one");
-	return add_frames(stream, found - 1, frames + known, hashes + known, count - known);
+	while ((found = idmap_get(stack_of_hash, hashes[known - 1])) == 0 && known > 1)
+		known--;
+
+	enum stack_id outer = found - 1;
+
+	if (!found && !stack_table_recover(stream->recording, hashes[0], &outer))
+		return process_stream_reject(stream, "a stack extends an unknown one");
+	return add_frames(stream, outer, frames + known, hashes + known, count - known);
 }

@@ -6,6 +6,9 @@ struct stack_table {
 	struct idmap stack_of_hash; /* to the stack plus 1 */
 	struct idmap frame_of_key, module_of_salt;
 	VEC(uint16_t) depths;
+	/* Only in a rotating set, where a stack may also come from the file before. */
+	VEC(uint64_t) frame_keys;
+	struct idmap stack_of_node;
 };
 
 struct process_stream;
@@ -26,3 +29,10 @@ struct named_frame_record;
 
 /* The record is followed by a NUL. False if it is malformed. */
 bool stack_table_name_frame(struct recording *recording, const struct named_frame_record *record, size_t size);
+
+/* These two give the id of a frame or a stack of the file before, which they enter in the catalog if need be. */
+uint32_t stack_table_carry_frame(struct recording *recording, uint32_t earlier);
+enum stack_id stack_table_carry_stack(struct recording *recording, enum stack_id earlier);
+
+/* For a hash that the table lacks. False unless the recording rotates, where a thread may be late to learn of that. */
+bool stack_table_recover(struct recording *recording, uint64_t hash, enum stack_id *stack);

@@ -139,15 +139,31 @@ static void run_check(struct leak_check_policy *policy, struct leak_check_state 
 		log_info("warning: process %d was not checked for lost blocks: %s", stream->pid, err.text);
 	process_memory_close(&check.memory);
 	policy->spent_ms += monotonic_ms() - began_ms;
-	state->last_ms = stream->recording->now_ms + (monotonic_ms() - began_ms);
+	state->last_ms = recording_run_ms(stream->recording) + (monotonic_ms() - began_ms);
+}
+
+static uint64_t unchecked_since(const struct leak_check_state *state, const struct process_stream *stream)
+{
+	const struct recording *recording = stream->recording;
+
+	if (state->last_ms || state->is_carried)
+		return MAX(state->last_ms, state->started_ms);
+	return recording->part.start_ms + recording->catalog.processes.items[stream->process].started_ms;
+}
+
+void leak_check_end_file(struct leak_check_state *state, const struct process_stream *stream)
+{
+	state->started_ms = unchecked_since(state, stream);
+	state->is_carried = true;
 }
 
 void leak_check_if_due(struct leak_check_policy *policy, struct leak_check_state *state, struct process_stream *stream)
 {
 	const struct recording *recording = stream->recording;
-	uint64_t since_ms = MAX(state->last_ms, recording->catalog.processes.items[stream->process].started_ms);
 
-	if (policy->interval_ms > 0 && recording->now_ms >= since_ms + policy->interval_ms && stream->blocks.count > 0)
+	if (policy->interval_ms > 0 &&
+	    recording_run_ms(recording) >= unchecked_since(state, stream) + policy->interval_ms &&
+	    stream->blocks.count > 0)
 		run_check(policy, state, stream, false, 0);
 }
 

@@ -14,8 +14,8 @@ struct leak_check_policy {
 
 /* For one process. Zeroed, it has had no check. */
 struct leak_check_state {
-	uint64_t last_ms;
-	bool has_had_last;
+	uint64_t last_ms, started_ms; /* in the whole run; the second only if it is carried into a new file */
+	bool has_had_last, is_carried;
 	restarted_waits waits;
 };
 
@@ -26,3 +26,5 @@ void leak_check_at_end(struct leak_check_policy *policy, struct leak_check_state
 
 /* It has exited without waiting for a check. */
 void leak_check_note_raw_exit(struct leak_check_state *state, struct process_stream *stream);
+
+void leak_check_end_file(struct leak_check_state *state, const struct process_stream *stream);

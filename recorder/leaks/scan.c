@@ -18,14 +18,15 @@ static void add_lost(void *context, uint32_t block, struct block_sum indirect)
 	const struct event_sink *sink = &lost->stream->recording->sinks[LEDGER_HEAP];
 	const struct allocation_class *alloc_class = block_index_class(lost->index, block);
 	uint32_t class_id = lost->index->class_ids[block];
-	uint64_t time_ms =
-		(uint64_t)block_table_slot(&lost->stream->blocks, block_index_address(lost->index, block))->tick *
-		TICK_MS;
+	const struct recording *recording = lost->stream->recording;
+	uint64_t age_ms = block_age_ms(block_table_slot(&lost->stream->blocks, block_index_address(lost->index, block)),
+	                               recording);
+	uint64_t time_ms = recording->now_ms - MIN(age_ms, recording->now_ms);
 	struct lost_row none = { alloc_class->stack, alloc_class->thread, .size = alloc_class->size,
 		                 .first_ms = time_ms };
 	struct lost_row *row = vec_item_for(&lost->rows, &lost->row_of_class, class_id, none);
 
-	row->marks_passed = class_id < sink->marks_of_class.count ? sink->marks_of_class.items[class_id] : 0;
+	row->marks_passed = MAX(event_sink_marks_of(sink, class_id), sink->earlier_marks) - sink->earlier_marks;
 	row->first_ms = MIN(row->first_ms, time_ms);
 	row->last_ms = MAX(row->last_ms, time_ms);
 	row->direct.bytes += alloc_class->size;
