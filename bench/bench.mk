@@ -1,5 +1,5 @@
 # make bench [HEAPTRACK=path] [BENCH_FLAGS='--only lua,pairs --runs 1']
-.PHONY: bench bench-runtimes bench-sampling bench-scale
+.PHONY: bench bench-runtimes bench-service bench-sampling bench-scale
 HEAPTRACK ?= heaptrack
 
 bench: all
@@ -13,3 +13,6 @@ bench-runtimes: all
 
 bench-scale: all
 	bench/scale.py $(BUILD)/bin/xtrack $(HEAPTRACK)
+
+bench-service: all
+	bench/service.py $(BENCH_FLAGS) $(BUILD)/bin

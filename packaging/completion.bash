@@ -50,7 +50,7 @@ _xtrack() {
 		_xtrack_offer -S = -W "$("$program" --list-tunables | grep -oE '^ *glibc\.[a-z0-9_.]+')"
 		;;
 	xtrack:-p | xtrack:--pid) _xtrack_offer_pids ;;
-	xtrack:--delay | xtrack:--duration | xtrack:--max-trace-size | xtrack:=) ;;
+	xtrack:--delay | xtrack:--duration | xtrack:--max-trace-size | xtrack:--rotate-* | xtrack:--keep | xtrack:=) ;;
 	xtrack:-o | xtrack:--output | xtrack:-a | xtrack:--analyze | xtrack:-i | xtrack:--interpret) ;;
 	*)
 		if [[ $word == -* ]]; then
@@ -64,4 +64,4 @@ _xtrack() {
 	esac
 }
 
-complete -o default -F _xtrack xtrack xtrack_print xtrack_tui xtrack_meminfo xtrack_tune
+complete -o default -F _xtrack xtrack xtrack_print xtrack_tui xtrack_serve xtrack_meminfo xtrack_tune

@@ -105,6 +105,13 @@ static void resolve_in(const struct elf_image *image, bool allocator_entries)
 	}
 }
 
+/* jemalloc, mimalloc or tcmalloc. */
+static bool is_known_allocator(const struct elf_image *image)
+{
+	return elf_image_find(image, "mallctl") || elf_image_find(image, "mi_malloc") ||
+	       elf_image_find(image, "tc_malloc");
+}
+
 void linkage_resolve(void)
 {
 	struct elf_image image;
@@ -128,6 +135,7 @@ void linkage_resolve(void)
 	if (allocator != libc_map) {
 		linkage.other_allocator = allocator;
 		linkage.allocator = range_of(&image);
+		linkage.is_allocator_known = is_known_allocator(&image);
 		resolve_in(&image, true);
 	}
 	/* Nothing can come between an executable and its own malloc. */

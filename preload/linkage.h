@@ -55,6 +55,7 @@ struct linkage {
 	_Atomic bool has_patched_allocator, has_namespaces; /* see preload/linked */
 	const char *own_path;
 	const struct link_map *other_allocator; /* NULL if malloc is glibc's */
+	bool is_allocator_known;                /* its malloc, calloc and realloc allocate through no hooked function */
 	const struct link_map *bypass;          /* a module whose malloc takes calls that the shim never sees */
 };
 

@@ -42,9 +42,10 @@ static enum hook_mode wanted_mode(const struct process_header *header)
 
 	if (linkage.has_namespaces || fork_marker || shim.paused || header->state != RECORDING_ON)
 		return MODE_SLOW;
-	if (has_other_allocator || linkage.has_patched_allocator)
-		return shim.welcome.sample_bytes ? MODE_SLOW : MODE_NESTING;
-	return shim.welcome.sample_bytes ? MODE_SAMPLED : MODE_EXACT;
+	/* A call that the sampler skips leaves no mark, so a call nested in it would be counted again. */
+	if (shim.welcome.sample_bytes)
+		return has_other_allocator && !linkage.is_allocator_known ? MODE_SLOW : MODE_SAMPLED;
+	return has_other_allocator || linkage.has_patched_allocator ? MODE_NESTING : MODE_EXACT;
 }
 
 static void update_mode(void)

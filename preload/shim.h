@@ -11,9 +11,9 @@
 enum hook_mode {
 	MODE_UNSET,   /* at start-up, and in a forked child */
 	MODE_EXACT,   /* recording every call to glibc's malloc */
-	MODE_SAMPLED, /* sampling calls to glibc's malloc */
+	MODE_SAMPLED, /* sampling calls to glibc's malloc, or to another that is known */
 	MODE_NESTING, /* recording every call to another allocator, which may call itself */
-	MODE_SLOW,    /* sampling such calls, a delay or a pause */
+	MODE_SLOW,    /* sampling an unknown allocator, a delay or a pause */
 	MODE_OFF,
 };
 

@@ -102,7 +102,7 @@ static bool parse_no_leak_check(const char *text UNUSED, void *field)
 
 static const struct flag_type leak_check_type = { VALUE_ATTACHED, parse_leak_check, "a time such as 30s, 10m or 2h" };
 static const struct flag_type no_leak_check_type = { VALUE_NONE, parse_no_leak_check, NULL };
-static const struct flag_type pid_type = { VALUE_REQUIRED, parse_pid, "the id of a single process" };
+static const struct flag_type pid_type = { VALUE_REQUIRED, parse_pid, "the id of a process; repeat --pid for several" };
 static const struct flag_type keep_type = { VALUE_REQUIRED, parse_keep, "a number of files, at least 1" };
 static const struct flag_type delay_type = { VALUE_REQUIRED, parse_delay, "a time such as 500ms, 30s, 10m or 2h" };
 static const struct flag_type size_type = { VALUE_REQUIRED, parse_trace_size, "a size of at least 10K, such as 200M" };

@@ -1,6 +1,7 @@
 #include "analyzer/export/exporter.h"
 
 #include "analyzer/export/pprof.h"
+#include "analyzer/read/run_files.h"
 #include "common/protocol/affix.h"
 
 static bool wants(const struct exporter *exporter, enum export_format format)
@@ -28,9 +29,20 @@ static enum compression compression_of(enum export_format format, const char *pa
 	return format == EXPORT_HEAPTRACK && ends_with(path, ".zst") ? COMPRESSION_ZSTD : COMPRESSION_NONE;
 }
 
+/* Files that do not fit together are reported when they are loaded. */
+static bool has_several_runs(const word_list *traces)
+{
+	run_list runs = { 0 };
+	struct xt_error ignored;
+	bool has_several = runs_among(traces, &runs, &ignored) && runs.count > 1;
+
+	run_list_destroy(&runs);
+	return has_several;
+}
+
 bool exporter_begin(struct exporter *exporter, struct report_options *options, struct xt_error *err)
 {
-	if (wants(exporter, EXPORT_HEAPTRACK) && options->traces.count > 1)
+	if (wants(exporter, EXPORT_HEAPTRACK) && has_several_runs(&options->traces))
 		return failure(err, "%s: a heaptrack file holds one run; export the traces one by one",
 		               exporter->files[EXPORT_HEAPTRACK].path);
 	exporter->ledger = options->ledger;

@@ -14,7 +14,8 @@
 
 ALWAYS_INLINE bool skips_allocation(enum hook_mode mode, size_t size)
 {
-	return (mode == MODE_SAMPLED && sampler_passes(&this_thread.sampler, size)) || mode == MODE_OFF;
+	return (mode == MODE_SAMPLED && !this_thread.allocator_call && sampler_passes(&this_thread.sampler, size)) ||
+	       mode == MODE_OFF;
 }
 
 ALWAYS_INLINE bool skips_free(enum hook_mode mode, const void *block)

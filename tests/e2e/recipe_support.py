@@ -1,5 +1,6 @@
 """Finds the recipes in the README, the docs and the man pages' examples, and turns each into a shell script."""
 import dataclasses
+import json
 import re
 import shlex
 import textwrap
@@ -19,9 +20,9 @@ class Recipe:
 
 
 def from_pipeline(place, text):
-    """GitHub's `run`, `checkout` and `upload-artifact`, and GitLab's `script` and `paths`."""
+    """GitHub's `run`, `checkout` and `upload-artifact`, GitLab's `script` and `paths`, and a pod's `command`."""
     lines, results = [], []
-    step = r"^( *)(?:- )?(run|script|uses|paths): *(.*)\n((?:\1 +(?!- \w+:|name:|if:).*\n)*)"
+    step = r"^( *)(?:- )?(run|script|uses|paths|command): *(.*)\n((?:\1 +(?!- \w+:|name:|if:).*\n)*)"
     for _, key, value, body in re.findall(step, text, re.M):
         body = textwrap.dedent(body)
         path = re.search(r"path: *([\w./-]+)", body)
@@ -31,6 +32,8 @@ def from_pipeline(place, text):
             lines.append("git init -q .; git add Makefile; git commit -qm base; git remote add origin .")
             lines.append("CI_MERGE_REQUEST_DIFF_BASE_SHA=$(git rev-parse HEAD)")
             lines += re.findall(r"^- (.*)", body, re.M)
+        elif key == "command":
+            lines.append(shlex.join(json.loads(value)))
         elif key == "paths":
             results += re.findall(r"[\w./-]+", value + body)
         elif "/checkout@" in value and path:
@@ -65,7 +68,8 @@ def from_container(place, text):
 
 def preloaded(place, settings, command, translate):
     settings = [translate(setting) for setting in settings]
-    results = [re.sub("%[hp]", "*", setting.split("=", 1)[1]) + ".zst" for setting in settings
+    suffix = ".*.zst" if "--rotate" in " ".join(settings) else ".zst"
+    results = [re.sub("%[hp]", "*", setting.split("=", 1)[1]) + suffix for setting in settings
                if setting.startswith("XTRACK_OUTPUT=")]
     return Recipe(place, f"env {shlex.join(settings)} {command}", tuple(results))
 
@@ -81,7 +85,7 @@ def from_block(place, language, text):
         recipe = (from_pipeline if language == "yaml" else from_unit)(place, text)
         if missed := [line for line in re.findall(r"xtrack(?:_\w+)? +\S+", text) if line not in recipe.script]:
             recipe.problem = f"recipe_support.py does not find the command `{missed[0]}` in this {language} block"
-        return recipe
+        return recipe if recipe.script or recipe.problem else None
     if XTRACK_COMMAND.search(text):
         return Recipe(place, problem="this block holds a command; mark it ```sh, or put `$ ` before the command")
     return None

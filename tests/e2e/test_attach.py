@@ -327,8 +327,19 @@ class Effects(AttachCase):
     def report_text(self):
         return " ".join(self.report("trace.zst").split())
 
-    def test_an_exec_is_named_and_ends_the_recording(self):
-        for mode, name in ("exec", "/cat"), ("fexecve", "cat"), ("syscall", "/bin/cat"), ("instruction", "A program"):
+    def test_an_exec_is_followed(self):
+        for mode in "exec", "fexecve":
+            with self.subTest(mode):
+                target = self.launch(self.program, f"by_{mode}")
+                recorder = self.attach(target.pid)
+                self.finish(target, "x")
+                self.finish(recorder)
+                before, after = self.json("trace.zst")["processes"]
+                self.assertEqual((before["ended"], after["pid"], after["ended"]), ("exec", target.pid, "exit 0"))
+                self.assertNotIn("not traced", self.report_text())
+
+    def test_a_raw_exec_is_named_and_ends_the_recording(self):
+        for mode, name in ("syscall", "/bin/cat"), ("instruction", "A program"):
             with self.subTest(mode):
                 target = self.launch(self.program, f"by_{mode}")
                 recorder = self.attach(target.pid)
@@ -347,10 +358,11 @@ class Effects(AttachCase):
         self.finish(recorder)
         self.assertIn("A program was not traced: ", self.report_text())
 
-    def test_each_program_that_is_started_is_named(self):
+    def test_each_program_that_is_started_is_recorded(self):
         self.check_recorded_to_the_end(self.launch(self.program, "starting_children"))
-        self.assertEqual(set(re.findall(r"(\S+) was not traced: ", self.report_text())),
-                         {"/bin/sh", "/bin/true", "/bin/echo", "/bin/uname"})
+        started = {process["command"].split()[0].split("/")[-1] for process in self.json("trace.zst")["processes"]}
+        self.assertLessEqual({"sh", "true", "echo", "uname"}, started)
+        self.assertNotIn("not traced", self.report_text())
 
     def test_a_failed_exec_is_not_named(self):
         self.check_recorded_to_the_end(self.launch(self.program, "failing_to_start"))
@@ -448,7 +460,8 @@ class Turmoil(AttachCase):
         for number in range(SOAK_ATTACHES // 10 or 5):
             target = self.launch_fresh(number)
             recorders = [self.start(XTRACK, "-o", name, "--pid", target.pid) for name in "abc"]
-            outcomes = [next(line for line in recorder.stderr if " process " in line) for recorder in recorders]
+            outcomes = [next(line for line in recorder.stderr if re.search(r" process \d", line))
+                        for recorder in recorders]
             self.assertEqual(sum("attached to" in line for line in outcomes), 1, outcomes)
             for line in outcomes:
                 self.assertRegex(line, "attached to|already recording|already traced")

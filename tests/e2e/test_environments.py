@@ -84,9 +84,10 @@ class Environments(SubjectCase):
                 self.check_exact_or_reported("starved.zst")
         self.assertEqual(self.cost("starved.zst", "kept_blocks"), KEPT)
 
-    def test_other_network_namespace_is_reported(self):
-        self.need("unshare", "-Urn", "true")
-        done = self.call(XTRACK, "-o", "cut-off", "unshare", "-Urn", self.subject, "plain")
+    def test_other_network_namespace_without_dev_shm_is_reported(self):
+        apart = "unshare", "-Urnm", "sh", "-c", 'mount -t tmpfs -o ro none /dev/shm && exec "$@"', "-"
+        self.need(*apart, "true")
+        done = self.call(XTRACK, "-o", "cut-off", *apart, self.subject, "plain")
         self.assertEqual(done.stdout, "done\n")
         self.assertIn("could not reach the recorder", self.call(PRINT, "cut-off.zst", status=3).stderr)
 

@@ -31,6 +31,8 @@ for word; do
     grep -qE "^([a-z-]+ )*$word( [a-z-]+)*:" "{ROOT}"/Makefile "{ROOT}"/*/*.mk ||
         {{ echo "no target $word" >&2; exit 2; }}
 done''',
+    # A server never ends, and here it may not listen beyond loopback. test_serve.py looks at what it serves.
+    "xtrack_serve": f'exec {shutil.which("timeout")} --preserve-status 3 "{BUILD}/bin/xtrack_serve" "$@" -l 127.0.0.1:0',
     "xtrack_tui": f'exec "{sys.executable}" -B "{THIS_FILE}" --on-terminal "{BUILD}/bin/xtrack_tui" "$@"',
 }
 
@@ -86,6 +88,8 @@ class Recipes(Case):
         made = set(re.findall(r"(?:(?:cc|g\+\+) .*-o|--symbolize|--export-heaptrack|--html|>) *([\w./-]+)", script))
         traces = {name if name.endswith(".zst") else f"{name}.zst" for name in
                   re.findall(r"\bxtrack\b[^#\n]* -o +(?!/dev/)([\w./-]+)\s", script)}
+        if "--rotate" in script:
+            traces = {name.replace(".zst", ".*.zst") for name in traces}
         (folder / "Makefile").write_text(f"server:\n\tcp {self.subject} server\n")
         for word in set(re.findall(r"[\w./*-]+", re.sub(r"#.*", "", script))):
             name, path = word[2:] if word.startswith("./") else word, folder / word.replace("*", "1")

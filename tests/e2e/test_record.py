@@ -92,7 +92,7 @@ class CommandLine(Launching):
                             (["--duration", "soon", "true"], "soon"), (["--sample=0", "true"], "--sample"),
                             (["-p", "x"], '"x"'), (["-d", "true"], "gdb"), (["--quiet=1", "true"], "no value"),
                             (["--max-trace-size", "1", "true"], "10K"), (["-a"], "no trace"),
-                            (["-p", "11", "--pid=12"], "a single process")):
+                            (["-p", "11,12"], "11,12")):
             self.assertIn(hint, self.call(XTRACK, *words, status=125).stderr)
         self.assertIn("--sample=64K", self.call(XTRACK, "--sample", "64K", "true", status=125).stderr)
 

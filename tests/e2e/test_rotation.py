@@ -68,7 +68,8 @@ class OneRun(Service):
 
     def test_every_output_works_on_later_files(self):
         for names in self.files("run")[2:3], self.files("run")[2:5]:
-            self.report(*names, "--html", "page.html", "--pprof", "p.pb.gz", "-M", "massif", "--export-heaptrack", "h.zst", "--resident")
+            self.report(*names, "--html", "page.html", "--pprof", "p.pb.gz", "-M", "massif", "--export-heaptrack", "h.zst",
+                        "--resident", "--disable-builtin-suppressions")
             self.assertEqual(self.json("h.zst", "--disable-builtin-suppressions")["totals"]["leaked_bytes"],
                              self.json(*names, "--disable-builtin-suppressions")["totals"]["leaked_bytes"])
 

@@ -29,6 +29,14 @@ class Sampling(Case):
     def test_the_same_under_jemalloc(self):
         self.check_estimates("-ljemalloc")
 
+    @unittest.skipUnless(ctypes.util.find_library("mimalloc"), "mimalloc is not installed")
+    def test_the_same_under_mimalloc(self):
+        self.check_estimates("-lmimalloc")
+
+    @unittest.skipUnless(ctypes.util.find_library("tcmalloc_minimal"), "tcmalloc is not installed")
+    def test_the_same_under_tcmalloc(self):
+        self.check_estimates("-ltcmalloc_minimal")
+
     def test_the_banner_says_that_it_estimates(self):
         said = self.call(XTRACK, "--sample", "-o", "trace", "true").stderr
         self.assertRegex(said, r"(?s)estimated.*temporary allocations:\sunknown")
