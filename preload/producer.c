@@ -314,6 +314,7 @@ void producers_note_protection(uintptr_t start, size_t size)
 void producers_wait_for_frame_readers(void)
 {
 	enum { WAIT_US = 1000, MAX_WAITS = 2000 };
+	_Atomic uint32_t never_changed = 0;
 	KEEP_ERRNO;
 
 	for (struct producer *producer = python.module ? pool : NULL; producer; producer = producer->next_in_pool) {
@@ -322,7 +323,7 @@ void producers_wait_for_frame_readers(void)
 		if (!*is_reading || producer->first == this_thread.producer || !python_is_finalizing())
 			continue;
 		for (int waits = 0; *is_reading && waits < MAX_WAITS && !is_ownerless(producer); waits++)
-			system_wait(&(_Atomic uint32_t){ 0 }, 0, WAIT_US);
+			system_wait(&never_changed, 0, WAIT_US);
 		*is_reading = false;
 	}
 }

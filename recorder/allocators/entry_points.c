@@ -106,9 +106,9 @@ static const struct {
 	const struct known_name *own_names;
 	const char *mapping_code[5]; /* parts of the names */
 } families[] = {
-	[FAMILY_NONE] = { "" },
-	[FAMILY_OWN] = { "its own malloc" },
-	[FAMILY_GLIBC] = { "glibc's malloc" },
+	[FAMILY_NONE] = { .name = "" },
+	[FAMILY_OWN] = { .name = "its own malloc" },
+	[FAMILY_GLIBC] = { .name = "glibc's malloc" },
 	[FAMILY_JEMALLOC] = { "jemalloc",
 	                      "<jemalloc>: ",
 	                      NULL,

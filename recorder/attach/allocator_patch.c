@@ -103,7 +103,7 @@ bool allocator_patch(pid_t pid, const struct linked_allocator *allocator, uint64
                      const struct patch_area_record *offer, struct xt_error *err)
 {
 	AUTO_CLOSE int memory = procfs_open(pid, "mem", O_RDWR);
-	struct plan plan = { .target = { pid, memory }, .area_at = offer->area };
+	struct plan plan = { .target = { .pid = pid, .memory = memory }, .area_at = offer->area };
 
 	if (memory < 0)
 		return failure(err, "xtrack may not write to its memory (%m)");

@@ -126,7 +126,7 @@ void generated_code_name(struct process_stream *stream, bool is_last)
 		               problem);
 	if (!file)
 		return;
-	fd = -1;
+	fd = -1; /* NOLINT(clang-analyzer-deadcode.DeadStores): the stream has it now, so AUTO_CLOSE must not */
 	name_from(stream, file, status.st_size);
 	fclose(file);
 	code->read_version = version;

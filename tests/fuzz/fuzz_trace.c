@@ -1,5 +1,8 @@
 /* The trace reader. Checksums would stop nearly every input, so most are wrapped in valid frames first. */
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "analyzer/read/profile.h"
@@ -51,12 +54,29 @@ static void put_small_catalog(buffer *out)
 	vec_free(&content);
 }
 
+static void put_header(buffer *out, const struct trace_part *part)
+{
+	buffer header = { 0 };
+
+	buffer_bytes(&header, TRACE_MAGIC, strlen(TRACE_MAGIC));
+	buffer_varint(&header, part ? TRACE_VERSION_PART : TRACE_VERSION_WHOLE);
+	if (part) {
+		uint64_t numbers[] = { part->run, part->index, part->start_ms, part->earlier_marks,
+			               part->carried_processes };
+
+		for (size_t i = 0; i < LENGTH(numbers); i++)
+			buffer_varint(&header, numbers[i]);
+	}
+	put_zstd_frame(out, header.items, header.count);
+	vec_free(&header);
+}
+
 /* The input is a list of sections, each after a tag and a length. A tag from 0xf0 on ends a frame of that type. */
-static buffer wrap(struct cursor in, bool with_catalog)
+static buffer wrap(struct cursor in, bool with_catalog, const struct trace_part *part)
 {
 	buffer trace = { 0 }, content = { 0 };
 
-	put_zstd_frame(&trace, TRACE_MAGIC "\1", strlen(TRACE_MAGIC) + 1);
+	put_header(&trace, part);
 	if (with_catalog)
 		put_small_catalog(&trace);
 	while (cursor_left(&in) >= 2) {
@@ -79,6 +99,39 @@ static buffer wrap(struct cursor in, bool with_catalog)
 	return trace;
 }
 
+/* Two files of a rotating set. Each has four numbers, for its length and its header, and then its sections. */
+static void load_run(struct cursor in, bool with_catalog, const struct load_request *request)
+{
+	char paths[2][32];
+	int files[LENGTH(paths)];
+	word_list run = { 0 };
+	struct profile profile;
+	struct xt_error err;
+
+	for (size_t i = 0; i < LENGTH(paths); i++) {
+		uint64_t length = cursor_varint(&in);
+		struct trace_part part = { .run = 1, .index = i + 1 };
+
+		part.start_ms = cursor_varint(&in);
+		part.earlier_marks = cursor_varint(&in);
+		part.carried_processes = cursor_varint(&in);
+
+		buffer trace = wrap(cursor_take(&in, MIN(length, cursor_left(&in))), with_catalog, &part);
+
+		files[i] = memfd_create("part", 0);
+		if (write(files[i], trace.items, trace.count) < 0)
+			abort();
+		snprintf(paths[i], sizeof(paths[i]), "/proc/self/fd/%d", files[i]);
+		vec_push(&run, paths[i]);
+		vec_free(&trace);
+	}
+	profile_load_run(&profile, &run, request, &err);
+	profile_destroy(&profile);
+	vec_free(&run);
+	for (size_t i = 0; i < LENGTH(files); i++)
+		close(files[i]);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (size == 0)
@@ -95,10 +148,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		            .from = { .set = choice & 32, .ms = 20, .mark = choice & 64 ? "f" : NULL } },
 	};
 
+	if (choice & 128) {
+		load_run(cursor_over(data + 1, size - 1), choice % 4 != 1, &request);
+		return 0;
+	}
 	if (choice % 4 == 0)
 		buffer_bytes(&trace, data, size);
 	else
-		trace = wrap(cursor_over(data + 1, size - 1), choice % 4 != 1);
+		trace = wrap(cursor_over(data + 1, size - 1), choice % 4 != 1, NULL);
 	profile_load_bytes(&profile, "input", trace.items, trace.count, &request, &err);
 	profile_destroy(&profile);
 	vec_free(&trace);
