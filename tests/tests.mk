@@ -29,7 +29,7 @@ $(BUILD)/tests/old_kernel: $(BUILD)/obj/tests/programs/old_kernel.o
 # Each suite is a target too. REPEAT=20 runs each case that often, to look for races.
 UNIT_SUITES := $(UNIT_TESTS:$(BUILD)/tests/unit/test_%=unit-%)
 E2E_SUITES := $(E2E_TESTS:%=e2e-%)
-CASE_SUITES := $(if $(PORTABLE),cases-libunwind,cases-cached cases-verify cases-old-kernel)
+CASE_SUITES := $(if $(PORTABLE),cases-libunwind,cases-cached cases-verify cases-libunwind cases-old-kernel)
 # These use data that is not ours to ship, in ../shared or $XTRACK_SHARED.
 SHARED_SUITES := $(patsubst tests/shared/test_%.py,shared-%,$(wildcard tests/shared/test_*.py))
 TEST_DRIVERS := $(BUILD)/tests/old_kernel $(BUILD)/tests/name_addresses
@@ -55,7 +55,7 @@ check-e2e: all $(TEST_DRIVERS)
 check-shared: all
 	$(call run_suites,$(SHARED_SUITES))
 
-# check-all adds the tests that need large tools, and the cases under a second unwinder and an old kernel.
+# check-all adds the tests that need large tools, and the cases under the other unwinders and an old kernel.
 check: all $(UNIT_TESTS) $(TEST_DRIVERS)
 	$(call run_suites,$(firstword $(CASE_SUITES)) $(E2E_SUITES) $(UNIT_SUITES))
 

@@ -25,7 +25,7 @@ struct mixed_memory {
 	struct known_frame sent[LIMIT_STACK_FRAMES + 2];
 };
 
-static bool has_runtime_frames;
+static _Atomic bool has_runtime_frames;
 
 void mixed_stack_notice_module(const struct link_map *map, shim_module_id id)
 {
@@ -35,7 +35,8 @@ void mixed_stack_notice_module(const struct link_map *map, shim_module_id id)
 		return;
 	python_notice_module(&image, id);
 	go_notice_module(&image, id);
-	has_runtime_frames |= python.module || go_module;
+	if (python.module || go_module)
+		has_runtime_frames = true;
 	stack_choose_method();
 }
 

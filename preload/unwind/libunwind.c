@@ -54,6 +54,10 @@ static struct {
 	unw_cursor_t origin, cursor;
 	struct stack_memory *memory;
 	bool lacked_rules;
+	/* Set in place of `origin` and `memory` while a step is observed. */
+	struct observed_step *observed;
+	uint64_t observed_address;
+	struct code_range observed_module;
 } walk;
 
 static int find_procedure(unw_addr_space_t in, unw_word_t ip, unw_proc_info_t *info, int need_rules, void *argument)
@@ -88,11 +92,29 @@ static int find_dynamic_list(unw_addr_space_t in UNUSED, unw_word_t *list UNUSED
 	return -UNW_ENOINFO;
 }
 
+/* Whatever lies in the module is an unwind table. All else is reached through a made-up register. */
+static int observe_read(uint64_t address, unw_word_t *value)
+{
+	struct observed_step *step = walk.observed;
+
+	if (code_range_holds(walk.observed_module, address)) {
+		memcpy(value, (const void *)address, sizeof(*value));
+		return 0;
+	}
+	if (step->read_count == LENGTH(step->read_addresses))
+		return -UNW_EINVAL;
+	*value = made_up_word(step->read_count);
+	step->read_addresses[step->read_count++] = address;
+	return 0;
+}
+
 static int access_memory(unw_addr_space_t in UNUSED, unw_word_t address, unw_word_t *value, int write,
                          void *argument UNUSED)
 {
 	uint64_t first = address & -sizeof(*value), last = (address + sizeof(*value) - 1) & -sizeof(*value);
 
+	if (walk.observed && !write)
+		return observe_read(address, value);
 	if (write || !stack_can_read(walk.memory, first) || !stack_can_read(walk.memory, last))
 		return -UNW_EINVAL;
 	memcpy(value, (const void *)address, sizeof(*value));
@@ -102,7 +124,12 @@ static int access_memory(unw_addr_space_t in UNUSED, unw_word_t address, unw_wor
 static int access_register(unw_addr_space_t in UNUSED, unw_regnum_t number, unw_word_t *value, int write,
                            void *argument UNUSED)
 {
-	return write ? -UNW_EREADONLYREG : library.get_register(&walk.origin, number, value);
+	if (write)
+		return -UNW_EREADONLYREG;
+	if (!walk.observed)
+		return library.get_register(&walk.origin, number, value);
+	*value = number == UNW_REG_IP ? walk.observed_address : made_up_register(number);
+	return 0;
 }
 
 /* Only for speed: a walk runs with signals blocked already, and libunwind would block them again for every frame. */
@@ -233,41 +260,108 @@ NOINLINE static bool list_frames(struct caller caller, struct frame_list *list)
 	return true;
 }
 
-bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct frame_list *list)
+bool libunwind_is_ready(void)
+{
+	/* A raw fork can leave the lock with a thread that the child does not have. */
+	if (walk.lock && walk.holder_pid != 0 && walk.holder_pid != shim.pid)
+		problem = "libunwind was in use when the process forked without fork()";
+	return space && !problem;
+}
+
+bool libunwind_prepare(struct caller caller)
 {
 	/* The program's own malloc may be calling mmap, with its lock held. */
 	if (!tried && !linkage.bypass && !code_range_holds(linkage.loader, caller.return_address) &&
 	    !this_thread.allocator_call && !code_range_holds(linkage.allocator, caller.return_address))
 		libunwind_load();
-	/* A raw fork can leave the lock with a thread that the child does not have. */
-	if (walk.lock && walk.holder_pid != 0 && walk.holder_pid != shim.pid)
-		problem = "libunwind was in use when the process forked without fork()";
-	if (!space || problem)
-		return false;
+	return libunwind_is_ready();
+}
 
+struct thread_settings {
 	int cancel_type;
+	uint64_t signals;
+};
+
+static struct thread_settings begin_walk(void)
+{
+	struct thread_settings before = { 0 };
 
 	/* libc unblocks the cancellation signal when it sets a mask, and a cancelled thread would keep the lock. */
-	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
-
-	uint64_t signals = this_thread.holds_unwinder_for_fork ? 0 : system_lock(&walk.lock);
-
+	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &before.cancel_type);
+	if (!this_thread.holds_unwinder_for_fork)
+		before.signals = system_lock(&walk.lock);
 	walk.holder_pid = shim.pid;
-	walk.memory = memory;
 	walk.lacked_rules = false;
 	if (walk.seen_unloads != shim.unloads) {
 		walk.seen_unloads = shim.unloads;
 		library.flush_cache(space, 0, 0);
 	}
+	return before;
+}
+
+static void end_walk(struct thread_settings before)
+{
+	if (!this_thread.holds_unwinder_for_fork) {
+		walk.holder_pid = 0;
+		system_unlock(&walk.lock, before.signals);
+	}
+	pthread_setcanceltype(before.cancel_type, NULL);
+}
+
+bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct frame_list *list)
+{
+	if (!libunwind_prepare(caller))
+		return false;
+
+	struct thread_settings before = begin_walk();
+
+	walk.memory = memory;
 
 	bool listed = list_frames(caller, list);
 
-	if (!this_thread.holds_unwinder_for_fork) {
-		walk.holder_pid = 0;
-		system_unlock(&walk.lock, signals);
-	}
-	pthread_setcanceltype(cancel_type, NULL);
+	end_walk(before);
 	return listed;
+}
+
+static void observe(struct observed_step *step)
+{
+	int result = library.init_remote(&walk.cursor, space, &walk) == 0 ? library.step(&walk.cursor) : -1;
+	unw_word_t ip, sp, fp;
+
+	if (result == 0)
+		step->outcome = STEP_OUTERMOST;
+	if (result <= 0 || library.is_signal_frame(&walk.cursor) > 0 ||
+	    library.get_register(&walk.cursor, UNW_REG_IP, &ip) != 0 ||
+	    library.get_register(&walk.cursor, UNW_REG_SP, &sp) != 0 ||
+	    library.get_register(&walk.cursor, DWARF_FRAME_POINTER, &fp) != 0)
+		return;
+	step->outcome = STEP_DONE;
+	step->ip = ip;
+	step->sp = sp;
+	step->fp = fp;
+}
+
+bool libunwind_observe_step(uint64_t address, struct observed_step *step)
+{
+	KEEP_ERRNO;
+	struct elf_image image;
+
+	if (!libunwind_is_ready() || !elf_image_at(&image, (const void *)address))
+		return false;
+
+	struct thread_settings before = begin_walk();
+
+	*step = (struct observed_step){ .outcome = STEP_FAILED };
+	walk.observed = step;
+	walk.observed_address = address;
+	walk.observed_module = (struct code_range){ image.elf.start, image.elf.end - image.elf.start };
+	observe(step);
+	walk.observed = NULL;
+
+	bool has_rules = !walk.lacked_rules;
+
+	end_walk(before);
+	return has_rules;
 }
 
 void libunwind_before_fork(void)

@@ -289,20 +289,17 @@ static void report_libunwind_problem(struct ring_writer *writer)
 
 static uint64_t walk_with_libunwind(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
-	struct frame_list list = { 0 };
-
 	report_libunwind_problem(writer);
 #if HAVE_CACHED_UNWINDER
-	if (shim.welcome.unwinder == UNWINDER_VERIFY)
-		return capture_and_verify(memory, writer, caller);
-	if (!libunwind_walk(memory, caller, &list))
-		return walk_cached(memory, writer, caller);
+	return capture_and_verify(memory, writer, caller);
 #else
+	struct frame_list list = { 0 };
+
 	/* libunwind cannot be loaded from inside the loader, so the loader's first allocations get one frame. */
 	if (!libunwind_walk(memory, caller, &list))
 		list = stack_list_only(memory, caller);
-#endif
 	return name_list(memory, writer, list);
+#endif
 }
 
 NOINLINE static uint64_t capture_with_libunwind(struct stack_memory *memory, struct ring_writer *writer,
@@ -321,11 +318,25 @@ NOINLINE static uint64_t capture_with_libunwind(struct stack_memory *memory, str
 	return hash;
 }
 
+#if HAVE_CACHED_UNWINDER
+/* Until libunwind is loaded, rules come from the shim's own reader. */
+ALWAYS_INLINE void prepare_rules(struct ring_writer *writer, struct caller caller)
+{
+	if (likely(shim.welcome.unwinder == UNWINDER_CACHED))
+		return;
+	if (libunwind_prepare(caller) && !mixed_stack_is_needed())
+		stack_choose_method();
+	report_libunwind_problem(writer);
+}
+#endif
+
 uint64_t stack_capture_native(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
 #if HAVE_CACHED_UNWINDER
-	if (shim.welcome.unwinder == UNWINDER_CACHED)
+	if (shim.welcome.unwinder != UNWINDER_VERIFY) {
+		prepare_rules(writer, caller);
 		return walk_cached(memory, writer, caller);
+	}
 #endif
 	return capture_with_libunwind(memory, writer, caller);
 }
@@ -333,15 +344,14 @@ uint64_t stack_capture_native(struct stack_memory *memory, struct ring_writer *w
 static struct frame_list list_frames(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
 	KEEP_ERRNO;
-	struct frame_list list = { 0 };
 
 	report_libunwind_problem(writer);
-	if (shim.welcome.unwinder == UNWINDER_LIBUNWIND && libunwind_walk(memory, caller, &list))
-		return list;
 #if HAVE_CACHED_UNWINDER
 	return unwind_complex(memory, caller);
 #else
-	return stack_list_only(memory, caller);
+	struct frame_list list = { 0 };
+
+	return libunwind_walk(memory, caller, &list) ? list : stack_list_only(memory, caller);
 #endif
 }
 
@@ -355,9 +365,10 @@ struct stack_extent stack_walk_unsent(struct stack_memory *memory, struct ring_w
 	if (is_off_own_stack)
 		begin_off_own_stack(memory, caller);
 #if HAVE_CACHED_UNWINDER
-	if (likely(shim.welcome.unwinder == UNWINDER_CACHED))
+	if (likely(shim.welcome.unwinder != UNWINDER_VERIFY)) {
+		prepare_rules(writer, caller);
 		extent = unwind_cached(memory, caller, is_off_own_stack);
-	else
+	} else
 #endif
 		extent = stack_adopt_list(memory, list_frames(memory, writer, caller));
 	if (unlikely(memory->is_transient))
@@ -370,7 +381,7 @@ const uint64_t *stack_recall(const struct stack_memory *memory UNUSED, struct ca
 {
 #if HAVE_CACHED_UNWINDER
 	const struct memo_entry *entry =
-		shim.welcome.unwinder == UNWINDER_CACHED ? stack_memo_find(memory, caller) : NULL;
+		shim.welcome.unwinder != UNWINDER_VERIFY ? stack_memo_find(memory, caller) : NULL;
 
 	if (entry)
 		return &entry->hash;
@@ -381,14 +392,20 @@ const uint64_t *stack_recall(const struct stack_memory *memory UNUSED, struct ca
 void stack_offer_for_recall(struct stack_memory *memory UNUSED, uint64_t hash UNUSED)
 {
 #if HAVE_CACHED_UNWINDER
-	if (shim.welcome.unwinder == UNWINDER_CACHED)
+	if (shim.welcome.unwinder != UNWINDER_VERIFY)
 		stack_memo_offer(memory, hash);
 #endif
 }
 
 void stack_choose_method(void)
 {
-	shim.has_plain_stacks = shim.welcome.unwinder == UNWINDER_CACHED && !mixed_stack_is_needed();
+	bool has_rules = shim.welcome.unwinder == UNWINDER_CACHED ||
+	                 (shim.welcome.unwinder == UNWINDER_LIBUNWIND && libunwind_is_ready());
+
+	shim.has_plain_stacks = has_rules && !mixed_stack_is_needed();
+	/* Another thread may have noticed an interpreter meanwhile. */
+	if (mixed_stack_is_needed())
+		shim.has_plain_stacks = false;
 }
 
 uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)

@@ -5,6 +5,7 @@
 #include "preload/modules.h"
 #include "preload/system.h"
 #include "preload/unwind/cached/cfi.h"
+#include "preload/unwind/cached/observed_rule.h"
 
 enum { FIRST_ENTRIES = 2048, GROWTH_FACTOR = 8, MAX_ENTRIES = 1 << 20, WORD = sizeof(uint64_t) };
 
@@ -53,6 +54,10 @@ NOINLINE static union frame_rule learn(uint64_t ip)
 {
 	union frame_rule rule = { .module = modules_id_at(ip - 1) };
 	struct cfi_row row;
+
+	if (shim.welcome.unwinder == UNWINDER_LIBUNWIND && observed_rule_find(ip, &rule))
+		return rule;
+
 	enum cfi_result result = cfi_find_row(ip - 1, &row);
 
 	if (result == CFI_MISSING)

@@ -1,0 +1,53 @@
+#include "preload/unwind/cached/observed_rule.h"
+
+#include "preload/arch/cpu.h"
+#include "preload/unwind/libunwind.h"
+
+enum { WORD = sizeof(uint64_t) };
+
+/* Whether the value is the base plus a constant that a rule can hold. */
+static bool is_near(uint64_t value, uint64_t base, int32_t *offset)
+{
+	*offset = (int32_t)(value - base);
+	return value - base == (uint64_t)(int64_t)*offset;
+}
+
+/* The address that the value was read from, or 0. */
+static uint64_t source_of(const struct observed_step *step, uint64_t value)
+{
+	for (uint32_t i = 0; i < step->read_count; i++)
+		if (value == made_up_word(i))
+			return step->read_addresses[i];
+	return 0;
+}
+
+static enum rule_kind classify(const struct observed_step *step, union frame_rule *rule)
+{
+	uint64_t sp = made_up_register(DWARF_STACK_POINTER), fp = made_up_register(DWARF_FRAME_POINTER);
+	int32_t fp_offset;
+
+	if (step->outcome == STEP_OUTERMOST)
+		return RULE_OUTERMOST;
+	if (step->outcome != STEP_DONE || source_of(step, step->ip) != step->sp - WORD)
+		return RULE_COMPLEX;
+	if (is_near(source_of(step, step->sp), fp, &rule->cfa_offset) && source_of(step, step->fp) == fp)
+		return RULE_REALIGNED;
+	if (is_near(source_of(step, step->fp), step->sp, &fp_offset) && fp_offset < 0 && fp_offset >= INT8_MIN * WORD &&
+	    fp_offset % WORD == 0)
+		rule->fp_slot = (int8_t)(fp_offset / WORD);
+	else if (step->fp != fp)
+		return RULE_COMPLEX;
+	if (is_near(step->sp, sp, &rule->cfa_offset))
+		return RULE_FROM_SP;
+	return is_near(step->sp, fp, &rule->cfa_offset) ? RULE_FROM_FP : RULE_COMPLEX;
+}
+
+bool observed_rule_find(uint64_t ip, union frame_rule *rule)
+{
+	struct observed_step step;
+
+	if (!libunwind_observe_step(ip - 1, &step))
+		return false;
+	rule->kind = classify(&step, rule);
+	return true;
+}
