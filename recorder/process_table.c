@@ -45,7 +45,7 @@ static void remove_process(struct process_table *table, struct tracee *tracee, e
 	table->streams.items[index] = table->streams.items[--table->streams.count];
 	if (!tracee->has_ended)
 		tracee_end(tracee, ending);
-	tracee_close(tracee);
+	tracee_close(tracee, table->wakeup);
 }
 
 static void report_corruption(struct process_table *table, struct tracee *tracee)

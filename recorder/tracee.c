@@ -331,8 +331,10 @@ void tracee_end(struct tracee *tracee, enum ending ending)
 	          (unsigned long long)stream->record_count, stream->rings.count);
 }
 
-void tracee_close(struct tracee *tracee)
+void tracee_close(struct tracee *tracee, struct wakeup *wakeup)
 {
+	if (tracee->pidfd >= 0)
+		wakeup_unwatch(wakeup, tracee->pidfd);
 	tracee_set_state(tracee, RECORDING_OVER);
 	rss_reader_close(&tracee->rss);
 	close_if_open(&tracee->pidfd);

@@ -49,4 +49,4 @@ void tracee_end(struct tracee *tracee, enum ending ending);
 void tracee_end_file(struct tracee *tracee);
 
 /* Lets the process go, if it lives, and frees the tracee. */
-void tracee_close(struct tracee *tracee);
+void tracee_close(struct tracee *tracee, struct wakeup *wakeup);

@@ -73,6 +73,11 @@ bool wakeup_watch(struct wakeup *wakeup, int fd, void *data)
 	                 &(struct epoll_event){ .events = EPOLLIN, .data.ptr = data }) == 0;
 }
 
+void wakeup_unwatch(struct wakeup *wakeup, int fd)
+{
+	epoll_ctl(wakeup->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
 void wakeup_arm(struct wakeup *wakeup)
 {
 	/* seq_cst: pairs with shared_control_wake_recorder(). */

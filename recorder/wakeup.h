@@ -18,6 +18,8 @@ bool wakeup_open(struct wakeup *wakeup, struct xt_error *err);
 
 /* Reports `fd`, when readable, with this pointer. */
 bool wakeup_watch(struct wakeup *wakeup, int fd, void *data);
+/* Before `data` is freed. Closing is not enough while a child that is being spawned has a copy of the descriptor. */
+void wakeup_unwatch(struct wakeup *wakeup, int fd);
 
 /* Call before looking for work: the next sleep is cut short by anything that comes after. */
 void wakeup_arm(struct wakeup *wakeup);

@@ -1,4 +1,5 @@
 """The launcher as its users meet it: names, messages, exit status, signals, limits, and figures against other tools."""
+import ctypes
 import os
 import pathlib
 import pty
@@ -6,6 +7,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 import unittest
 
 from harness import BUILD, CHECK_ALL, PRINT, ROOT, SCENARIOS, SHIM, XTRACK, Case, needs, wait_until
@@ -171,6 +173,36 @@ class Families(Launching):
     def test_a_daemon_is_recorded_even_if_its_parent_is_gone_before_it_first_runs(self):
         self.record(self.subject, "orphan", "late")
         self.assertEqual(self.steps(), (0, 20))
+
+    def test_a_copy_of_a_closed_pidfd_does_not_end_the_next_process(self):
+        """The recorder's symbol helper has such copies while it starts."""
+        self.addCleanup((self.dir / "go").touch)
+        recorder = self.launch("sh", "-c", "./subject await; for i in 1 2 3 4 5; do ./subject late; done")
+        folder = pathlib.Path(f"/proc/{recorder.pid}/fdinfo")
+
+        def watching_subject():
+            try:
+                return [int(entry.name) for entry in folder.iterdir()
+                        for pid in re.findall(r"(?m)^Pid:\s(\d+)", entry.read_text())
+                        if "libxtrack" in pathlib.Path(f"/proc/{pid}/maps").read_text()
+                        and pathlib.Path(f"/proc/{pid}/comm").read_text() == "subject\n"]
+            except OSError:
+                return []
+
+        pidfd_open, pidfd_getfd = 434, 438
+        owner = ctypes.CDLL(None).syscall(pidfd_open, recorder.pid, 0)
+        if owner < 0:
+            self.skipTest("needs pidfd_open")
+        self.addCleanup(os.close, owner)
+        wait_until(watching_subject, "the recorder to watch the first child")
+        time.sleep(0.2)  # the watch is renewed after exec
+        copy = ctypes.CDLL(None).syscall(pidfd_getfd, owner, watching_subject()[0], 0)
+        if copy < 0:
+            self.skipTest("needs pidfd_getfd")
+        self.addCleanup(os.close, copy)
+        (self.dir / "go").touch()
+        self.assertEqual(recorder.wait(60), 0)
+        self.assertEqual(self.steps(), (0, 5 * 20))
 
     def test_an_orphan_takes_init_for_its_parent_and_its_end_is_recorded(self):
         for way in "daemon", "orphan":
