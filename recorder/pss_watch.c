@@ -49,12 +49,22 @@ static bool is_due(const struct pss_watch *watch, uint64_t rss_bytes, size_t cou
 	       now_ns > watch->paid_ns + REREAD_NS;
 }
 
+/* What a process has gained since it was read alone is its own, so its peak is known between readings too. */
+static void extend_peak_of_first(struct pss_watch *watch, struct tracee *const *tracees, size_t count)
+{
+	if (count > 0 && watch->count_at_last == 1 && watch->shared_at_last < watch->rss_at_last)
+		watch->peak_bytes = MAX(watch->peak_bytes,
+		                        MAX(tracees[0]->peak_rss_bytes, watch->shared_at_last) - watch->shared_at_last);
+}
+
 void pss_watch_update(struct pss_watch *watch, struct tracee *const *tracees, size_t count)
 {
 	uint64_t rss_bytes = 0, now_ns = monotonic_ns();
 
 	for (size_t i = 0; i < count; i++)
 		rss_bytes += tracees[i]->rss_bytes;
+	/* Also before a reading of several, since the first may have grown just before it forked. */
+	extend_peak_of_first(watch, tracees, count);
 	if (is_due(watch, rss_bytes, count, now_ns)) {
 		uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), pss_bytes = read_all(tracees, count);
 
@@ -65,8 +75,5 @@ void pss_watch_update(struct pss_watch *watch, struct tracee *const *tracees, si
 		watch->paid_ns =
 			MAX(watch->paid_ns, now_ns) + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * COST_RATIO;
 	}
-	/* What a process alone has gained since a reading is its own, so its peak is known between readings too. */
-	if (count == 1 && watch->count_at_last == 1 && watch->shared_at_last < watch->rss_at_last)
-		watch->peak_bytes = MAX(watch->peak_bytes,
-		                        MAX(tracees[0]->peak_rss_bytes, watch->shared_at_last) - watch->shared_at_last);
+	extend_peak_of_first(watch, tracees, count);
 }
