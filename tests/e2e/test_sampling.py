@@ -27,15 +27,15 @@ class Sampling(Case):
 
     @unittest.skipUnless(ctypes.util.find_library("jemalloc"), "jemalloc is not installed")
     def test_the_same_under_jemalloc(self):
-        self.check_estimates("-ljemalloc")
+        self.check_estimates("-l:" + ctypes.util.find_library("jemalloc"))
 
     @unittest.skipUnless(ctypes.util.find_library("mimalloc"), "mimalloc is not installed")
     def test_the_same_under_mimalloc(self):
-        self.check_estimates("-lmimalloc")
+        self.check_estimates("-l:" + ctypes.util.find_library("mimalloc"))
 
     @unittest.skipUnless(ctypes.util.find_library("tcmalloc_minimal"), "tcmalloc is not installed")
     def test_the_same_under_tcmalloc(self):
-        self.check_estimates("-ltcmalloc_minimal")
+        self.check_estimates("-l:" + ctypes.util.find_library("tcmalloc_minimal"))
 
     def test_the_banner_says_that_it_estimates(self):
         said = self.call(XTRACK, "--sample", "-o", "trace", "true").stderr
