@@ -94,17 +94,20 @@ static void move_stream(struct carry *carry, struct process_stream *stream)
 {
 	AUTO_FREE piece_list pieces = { 0 };
 	AUTO_IDMAP moved = { 0 };
+	struct block *slots;
 
-	for (struct block *block = stream->blocks.slots; block <= stream->blocks.slots + stream->blocks.mask; block++)
-		if (block->address != 0)
-			move_block(carry, block);
+	for (size_t position = 0, count; (count = block_table_slots_from(&stream->blocks, position, &slots)) > 0;
+	     position += count)
+		for (struct block *block = slots; block < slots + count; block++)
+			if (block->address != 0)
+				move_block(carry, block);
 	mapped_ranges_list(&stream->ranges, &pieces);
 	move_mappings(carry, &pieces, &moved);
 	vec_for(entry, &stream->rings) {
 		struct ring_state *ring = *entry;
 
 		ring->thread = ring->thread == NO_THREAD ? NO_THREAD : carry_thread(carry, ring->thread);
-		ring->last_class = ring->resized_class = 0;
+		ring->last_blocks.class_id = ring->last_blocks.resized_class = 0;
 		vec_for(block, &ring->pending_frees)
 			move_block(carry, block);
 		vec_for(unmap, &ring->pending_unmaps)

@@ -8,6 +8,7 @@
 #include "common/base/procfs.h"
 #include "common/base/units.h"
 #include "common/protocol/limits.h"
+#include "recorder/tally/thread_count.h"
 
 enum { DEFAULT_SAMPLE_BYTES = 512 << 10, SMALLEST_TRACE_BYTES = 10000 };
 
@@ -53,6 +54,15 @@ static bool parse_keep(const char *text, void *field)
 
 	*(uint64_t *)field = count;
 	return is_number && count > 0 && count <= UINT32_MAX;
+}
+
+static bool parse_threads(const char *text, void *field)
+{
+	size_t count = 0;
+	bool is_number = flag_count.parse(text, &count);
+
+	*(unsigned *)field = count;
+	return is_number && count > 0 && count <= MAX_RECORDER_THREADS;
 }
 
 static bool parse_delay(const char *text, void *field)
@@ -104,6 +114,7 @@ static const struct flag_type leak_check_type = { VALUE_ATTACHED, parse_leak_che
 static const struct flag_type no_leak_check_type = { VALUE_NONE, parse_no_leak_check, NULL };
 static const struct flag_type pid_type = { VALUE_REQUIRED, parse_pid, "the id of a process; repeat --pid for several" };
 static const struct flag_type keep_type = { VALUE_REQUIRED, parse_keep, "a number of files, at least 1" };
+static const struct flag_type threads_type = { VALUE_REQUIRED, parse_threads, "a number from 1 to 64" };
 static const struct flag_type delay_type = { VALUE_REQUIRED, parse_delay, "a time such as 500ms, 30s, 10m or 2h" };
 static const struct flag_type size_type = { VALUE_REQUIRED, parse_trace_size, "a size of at least 10K, such as 200M" };
 static const struct flag_type sample_type = { VALUE_ATTACHED, parse_sample, "a size from 1 to 1GiB, such as 512KiB" };
@@ -140,6 +151,9 @@ static const struct flag flags[] = {
 	{ "list-tunables", 0, &list_type, OPTION(action), NULL, "list this glibc's tunables" },
 	{ "unwinder", 0, &unwinder_type, OPTION(unwinder), "NAME",
 	  "cached (the default), libunwind, or verify to compare the two" },
+	{ "recorder-threads", 0, &threads_type, OPTION(recorder_threads), "N", "use so many, whatever the load" },
+	{ "exact-order", 0, &flag_switch, OPTION(exact_order), NULL,
+	  "store every event in order, which is slower for busy threads" },
 	{ "raw", 'r', &flag_switch, OPTION(raw), NULL, "leave out symbols, to add them later with --interpret" },
 	{ "interpret", 'i', &interpret_type, OPTION(action), NULL, "followed by a trace: add symbols to it" },
 	{ "analyze", 'a', &analyze_type, OPTION(action), NULL, "followed by a trace: open it in xtrack_tui" },
@@ -185,6 +199,9 @@ static bool check_words(const struct options *options, struct xt_error *err)
 	if (options->tree && options->action != ACTION_ATTACH)
 		return failure(err,
 		               "--tree needs --pid; the children of a program that xtrack starts are followed anyway");
+	if (options->exact_order && options->recorder_threads > 1)
+		return failure(err,
+		               "--exact-order is the work of one thread, so it does not go with --recorder-threads");
 	if (options->keep && !options_rotate(options))
 		return failure(err, "--keep needs --rotate-every or --rotate-size");
 	if (options->max_trace_bytes && options_rotate(options))

@@ -23,7 +23,8 @@ struct options {
 	char **words; /* the program and its arguments, or what follows --analyze or --interpret */
 	pid_list pids;
 	const char *output;
-	bool no_follow, raw, quiet, unpool, native_only, tree;
+	bool no_follow, raw, quiet, unpool, native_only, tree, exact_order;
+	unsigned recorder_threads;              /* 0: as the load calls for */
 	uint64_t rotate_ms, rotate_bytes, keep; /* 0: none */
 	enum unwinder unwinder;
 	uint64_t delay_ms, duration_ms, max_trace_bytes, sample_bytes; /* 0: none */

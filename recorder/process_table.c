@@ -30,8 +30,11 @@ struct tracee *process_table_find(const struct process_table *table, pid_t pid)
 
 static void merge(struct process_table *table)
 {
+	uint64_t start_ns = monotonic_ns();
+
 	process_table_read_clock(table);
 	merge_round(table->streams.items, table->streams.count, table->recording->now_ms);
+	thread_count_update(&table->recording->tallier.threads, start_ns, monotonic_ns());
 }
 
 static void remove_process(struct process_table *table, struct tracee *tracee, enum ending ending)

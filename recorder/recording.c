@@ -137,6 +137,7 @@ void recording_flush(struct recording *recording)
 
 void recording_maintain(struct recording *recording)
 {
+	tallier_release_if_idle(&recording->tallier, recording_run_ms(recording));
 	if (recording->now_ms - recording->flushed_ms >= FLUSH_INTERVAL_MS ||
 	    packet_builder_size(&recording->samples.packet) > FULL_PACKET_BYTES)
 		recording_flush(recording);
@@ -166,12 +167,19 @@ void recording_limit_size(struct recording *recording, uint64_t max_bytes)
 	recording->full_bytes = MIN(recording->full_bytes, max_bytes / PACKETS_PER_LIMIT);
 }
 
+bool recording_has_room(struct recording *recording, uint64_t bytes)
+{
+	enum { PACKETS_IN_FLIGHT = 32 };
+
+	return recording->max_bytes == 0 ||
+	       projected_size(recording) + PACKETS_IN_FLIGHT * recording->full_bytes + bytes < recording->max_bytes;
+}
+
 bool recording_check_limit(struct recording *recording)
 {
-	enum { PACKETS_OF_MARGIN = 3, PACKETS_IN_FLIGHT = 32 };
+	enum { PACKETS_OF_MARGIN = 3 };
 
-	if (recording->max_bytes == 0 ||
-	    projected_size(recording) + PACKETS_IN_FLIGHT * recording->full_bytes < recording->max_bytes)
+	if (recording_has_room(recording, 0))
 		return recording->is_at_limit;
 	trace_writer_sync(recording->writer);
 	recording->is_at_limit |=
@@ -275,6 +283,7 @@ struct recording_result recording_finish(struct recording *recording)
 	result.totals = recording->earlier_totals;
 	result.lost_events = recording->earlier_lost_events;
 	symbolizer_destroy(recording->symbolizer);
+	tallier_destroy(&recording->tallier);
 	vec_for(allocator, &recording->allocators)
 		linked_allocator_destroy(&allocator->found);
 	vec_free(&recording->allocators);

@@ -7,6 +7,7 @@
 #include "recorder/drain/event_sink.h"
 #include "recorder/drain/regrowth.h"
 #include "recorder/drain/stack_table.h"
+#include "recorder/tally/tally.h"
 #include "recorder/tunable_report.h"
 #include "symbols/symbolizer.h"
 
@@ -36,6 +37,7 @@ struct recording {
 	uint64_t earlier_lost_events;
 	VEC(struct module_allocator) allocators; /* by module */
 	struct regrowth regrowth;
+	struct tallier tallier;
 	struct tunable_report tunables;
 	uint64_t tick;   /* of the events being drained */
 	uint64_t now_ms; /* since the file began; the owner keeps this up to date */
@@ -80,6 +82,12 @@ static inline uint64_t recording_run_ms(const struct recording *recording)
 	return recording->part.start_ms + recording->now_ms;
 }
 
+/* The tick of this file in which that time of the run lies. */
+static inline uint64_t recording_tick_at(const struct recording *recording, uint64_t run_ms)
+{
+	return (run_ms - MIN(run_ms, recording->part.start_ms)) / TICK_MS;
+}
+
 /* Writes the summary and the closing frame, and frees everything. Every process must have been ended. */
 struct recording_result recording_finish(struct recording *recording);
 
@@ -114,3 +122,6 @@ void recording_limit_size(struct recording *recording, uint64_t max_bytes);
 
 /* Whether one more frame of events could take the finished file past its limit. Once true, it stays so. */
 bool recording_check_limit(struct recording *recording);
+
+/* Whether so many more bytes are far from that limit. */
+bool recording_has_room(struct recording *recording, uint64_t bytes);

@@ -85,6 +85,8 @@ bool supervisor_open(struct supervisor *supervisor, const char *command, struct 
 		recording_limit_size(recording, options->max_trace_bytes);
 	if (options->rotate_bytes)
 		recording->full_bytes = MIN(recording->full_bytes, options->rotate_bytes / PACKETS_PER_FILE);
+	if (!options->exact_order)
+		tallier_init(&recording->tallier, options->recorder_threads);
 	prepare_process_table(supervisor);
 	if (trace_writer_error(recording->writer) != 0)
 		return failure(err, "cannot write %s: %s", supervisor->output.path,

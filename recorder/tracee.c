@@ -75,18 +75,21 @@ static size_t next_blocks(const void *context, size_t *position, struct resident
 {
 	const struct process_stream *stream = context;
 	const struct allocation_class *classes = stream->recording->sinks[LEDGER_HEAP].counter.classes.items;
-	size_t count = 0, index = *position;
+	size_t count = 0;
+	struct block *slots;
 
-	for (; index <= stream->blocks.mask && count < capacity; index++) {
-		const struct block *block = &stream->blocks.slots[index];
+	for (size_t left;
+	     count < capacity && (left = block_table_slots_from(&stream->blocks, *position, &slots)) > 0;) {
+		const struct block *block = slots;
 
-		if (block->address != 0 && !(block->address & POOL_ADDRESS_BIT))
-			blocks[count++] =
-				(struct resident_block){ block->address, classes[block->class_id].size,
-				                         classes[block->class_id].stack,
-				                         MIN(block_age_ms(block, stream->recording), UINT32_MAX) };
+		for (; block < slots + left && count < capacity; block++)
+			if (block->address != 0 && !(block->address & POOL_ADDRESS_BIT))
+				blocks[count++] = (struct resident_block){
+					block->address, classes[block->class_id].size, classes[block->class_id].stack,
+					MIN(block_age_ms(block, stream->recording), UINT32_MAX)
+				};
+		*position += block - slots;
 	}
-	*position = index;
 	return count;
 }
 

@@ -14,8 +14,8 @@ static void observe(void *context, const struct catalog *catalog, const struct b
 	struct exporter *exporter = context;
 	uint64_t sample_bytes = exporter->ledger == LEDGER_HEAP ? catalog->sample_bytes : 0;
 
-	if (wants(exporter, EXPORT_HISTOGRAM) && !event->is_free)
-		size_histogram_add(&exporter->histogram, event->size, sample_bytes);
+	if (wants(exporter, EXPORT_HISTOGRAM) && event->allocations > 0)
+		size_histogram_add(&exporter->histogram, event->size, event->allocations, sample_bytes);
 	if (sample_bytes != 0)
 		exporter->heaptrack.refusal = "heaptrack's format cannot hold the estimates of a sampled trace";
 	if (wants(exporter, EXPORT_HEAPTRACK))

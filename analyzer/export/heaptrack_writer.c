@@ -115,6 +115,19 @@ static uint32_t write_class(struct heaptrack_writer *writer, const struct catalo
 	return class_id - 1;
 }
 
+static void write_block(struct heaptrack_writer *writer, uint32_t class_id, uint64_t size, int sign)
+{
+	if (sign < 0 && writer->classes.items[class_id].live_blocks == 0) {
+		writer->refusal = "heaptrack's format cannot hold a mapping that is unmapped in parts";
+		return;
+	}
+	writer->classes.items[class_id].live_blocks += sign;
+	if (__builtin_add_overflow(writer->live_bytes, sign * (int64_t)size, &writer->live_bytes))
+		writer->refusal = "heaptrack's format cannot hold the sum of these processes' leaks";
+	writer->peak_bytes = MAX(writer->peak_bytes, writer->live_bytes);
+	print_event(writer, sign < 0 ? '-' : '+', class_id);
+}
+
 void heaptrack_writer_add(struct heaptrack_writer *writer, const struct catalog *catalog,
                           const struct block_event *event)
 {
@@ -128,17 +141,13 @@ void heaptrack_writer_add(struct heaptrack_writer *writer, const struct catalog 
 	}
 
 	uint32_t class_id = write_class(writer, catalog, event);
-	int sign = event->is_free ? -1 : 1;
 
-	if (event->is_free && writer->classes.items[class_id].live_blocks == 0) {
-		writer->refusal = "heaptrack's format cannot hold a mapping that is unmapped in parts";
-		return;
+	for (uint64_t turn = 0; turn < MAX(event->allocations, event->frees) && !writer->refusal; turn++) {
+		if (event->allocations > 0)
+			write_block(writer, class_id, event->size, 1);
+		if (event->frees > 0)
+			write_block(writer, class_id, event->size, -1);
 	}
-	writer->classes.items[class_id].live_blocks += sign;
-	if (__builtin_add_overflow(writer->live_bytes, sign * (int64_t)event->size, &writer->live_bytes))
-		writer->refusal = "heaptrack's format cannot hold the sum of these processes' leaks";
-	writer->peak_bytes = MAX(writer->peak_bytes, writer->live_bytes);
-	print_event(writer, event->is_free ? '-' : '+', class_id);
 }
 
 /* heaptrack's patterns cannot express the built-in suppressions. It too has the runtimes free their blocks at exit. */

@@ -4,16 +4,16 @@
 
 #include "common/protocol/sampling.h"
 
-void size_histogram_add(struct size_histogram *histogram, uint64_t size, uint64_t sample_bytes)
+void size_histogram_add(struct size_histogram *histogram, uint64_t size, uint64_t count, uint64_t sample_bytes)
 {
 	uint32_t index = idmap_number(&histogram->index_of_size, size);
 
 	if (index > histogram->sizes.count)
 		vec_push(&histogram->sizes, (struct size_count){ .size = size });
 	if (sample_bytes == 0)
-		histogram->sizes.items[index - 1].counted++;
+		histogram->sizes.items[index - 1].counted += count;
 	else
-		histogram->sizes.items[index - 1].estimated += sampling_weight(size, sample_bytes);
+		histogram->sizes.items[index - 1].estimated += (double)count * sampling_weight(size, sample_bytes);
 }
 
 static int by_size(const void *left, const void *right)

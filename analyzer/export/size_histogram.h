@@ -14,7 +14,7 @@ struct size_histogram {
 };
 
 /* `sample_bytes` is 0 unless the block was sampled. */
-void size_histogram_add(struct size_histogram *histogram, uint64_t size, uint64_t sample_bytes);
+void size_histogram_add(struct size_histogram *histogram, uint64_t size, uint64_t count, uint64_t sample_bytes);
 
 /* Nothing may be added afterwards. */
 void size_histogram_write(struct size_histogram *histogram, struct sink *sink);

@@ -67,6 +67,19 @@ static void find_culprits(struct budget_result *result, const struct budget *bud
 	}
 }
 
+/* Whether a peak that a tally hides, on either side, could change the verdict. */
+static bool peak_range_holds_limit(const struct budget *budget, const struct report *report,
+                                   const struct budget_result *result)
+{
+	int64_t above = report->ledger->unseen_peak_bytes;
+	int64_t below = budget->kind == BUDGET_ABSOLUTE
+	                        ? 0
+	                        : report->baseline.ledgers[report->options.ledger].unseen_peak_bytes;
+
+	return wrapping_sum(result->value, -below) <= result->limit &&
+	       result->limit < wrapping_sum(result->value, above);
+}
+
 struct budget_result budget_judge(const struct budget *budget, const struct report *report)
 {
 	const struct variances *variances =
@@ -89,7 +102,10 @@ struct budget_result budget_judge(const struct budget *budget, const struct repo
 
 		result.limit = allowed >= INT64_MAX ? INT64_MAX : allowed > 0 ? (int64_t)allowed : 0;
 	}
-	if (result.value > result.limit && !result.unknown_because) {
+	result.is_within_peak_range = budget->metric == METRIC_PEAK && peak_range_holds_limit(budget, report, &result);
+	if (result.is_within_peak_range) {
+		result.verdict = VERDICT_UNPROVEN;
+	} else if (result.value > result.limit && !result.unknown_because) {
 		result.verdict = VERDICT_EXCEEDED;
 		find_culprits(&result, budget, report);
 	}
@@ -120,6 +136,10 @@ char *budget_describe(const struct budget *budget, const struct budget_result *r
 		value = format_signed(METRIC_ALLOCATIONS, result->value, is_change);
 		limit = format_signed(METRIC_ALLOCATIONS, result->limit, is_change);
 	}
+	if (result->is_within_peak_range)
+		return xasprintf("%s %s about %s, which these filters cannot tell from the limit of %s; record with "
+		                 "--exact-order",
+		                 metrics[budget->metric].name, is_change ? "changed by" : "is", value.text, limit.text);
 	if (result->error > 0)
 		snprintf(margin, sizeof(margin), " (estimated, +/-%s)",
 		         format_metric(budget->metric, result->error).text);

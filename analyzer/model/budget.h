@@ -29,6 +29,7 @@ struct budget_result {
 	enum budget_verdict verdict;
 	bool misses_processes;       /* it is met, but only by the processes that could be traced */
 	bool misses_unchecked;       /* some processes had no leak check */
+	bool is_within_peak_range;   /* the limit is, and so the verdict is unproven */
 	const char *unknown_because; /* NULL if the report knows the metric */
 	int64_t value, limit;
 	int64_t error;                            /* of the value, if it is an estimate */

@@ -17,6 +17,7 @@ static const struct {
 	[FOUND_UNTRACED] = { "untraced", FINDING_WARNING },
 	[FOUND_RECORDER_WARNING] = { "recorder_warning", FINDING_WARNING },
 	[FOUND_MISSED_FREES] = { "missed_frees", FINDING_WARNING },
+	[FOUND_PEAK_RANGE] = { "peak_range", FINDING_WARNING },
 	[FOUND_NO_MATCH] = { "no_match", FINDING_WARNING },
 	[FOUND_LOST] = { "lost", FINDING_HINT },
 	[FOUND_GROWING] = { "growing", FINDING_HINT },
@@ -140,6 +141,20 @@ static void add_gaps(struct report *report, const struct catalog *catalog, const
 			side, format_count((int64_t)catalog->missed_frees).text);
 }
 
+static void add_peak_range(struct report *report, const struct profile *profile, const char *side)
+{
+	const struct ledger *ledger = &profile->ledgers[report->options.ledger];
+
+	if (ledger->unseen_peak_bytes > 0)
+		finding_add(report, FOUND_PEAK_RANGE,
+		            "%sUnder these filters the peak is at least %s, and may be up to %s more: the trace does "
+		            "not keep "
+		            "the order of events where threads were busiest. For the exact figure, record with "
+		            "--exact-order.",
+		            side, format_bytes(ledger->totals.peak_bytes).text,
+		            format_bytes(ledger->unseen_peak_bytes).text);
+}
+
 static void add_endings(struct report *report, const struct profile *profile, const char *side)
 {
 	const struct catalog *catalog = &profile->catalog;
@@ -238,9 +253,11 @@ static void add_reading_notes(struct report *report)
 void findings_collect(struct report *report)
 {
 	add_gaps(report, &report->profile.catalog, "");
+	add_peak_range(report, &report->profile, "");
 	add_endings(report, &report->profile, "");
 	if (report->is_diff) {
 		add_gaps(report, &report->baseline.catalog, "Baseline: ");
+		add_peak_range(report, &report->baseline, "Baseline: ");
 		add_endings(report, &report->baseline, "Baseline: ");
 	}
 	add_tunable_warnings(report, &report->profile, "");

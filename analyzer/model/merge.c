@@ -150,6 +150,7 @@ static void add_ledger(struct ledger *sum, const struct ledger *more, const stru
 	if (more->totals.peak_bytes > sum->totals.peak_bytes)
 		sum->peak_at_ms = more->peak_at_ms;
 	costs_add(&sum->totals, &more->totals, 1);
+	sum->unseen_peak_bytes = wrapping_sum(sum->unseen_peak_bytes, more->unseen_peak_bytes);
 	variances_add(&sum->variances, &more->variances);
 	add_stack_costs(sum, more, ids);
 	vec_for(costs, &more->processes)

@@ -22,10 +22,11 @@ struct filter {
 	bool has_max_size;
 };
 
+/* If it has both allocations and frees, they are as many, and take turns. */
 struct block_event {
 	uint32_t stack, thread;
 	uint64_t size, time_ms;
-	bool is_free;
+	uint64_t allocations, frees;
 };
 
 #define AT_PEAK "peak"

@@ -42,6 +42,11 @@ void replay_finish(struct replay *replay, struct profile *profile, enum ledger_i
 {
 	profile->ends_early |= replay->has_ended;
 	cost_counter_finish(&replay->counter, &profile->ledgers[ledger]);
+	if (filter_splits_processes(&replay->request->filter))
+		profile->ledgers[ledger].unseen_peak_bytes =
+			MAX(replay->peak_bound - profile->ledgers[ledger].totals.peak_bytes, 0);
+	vec_free(&replay->tallied);
+	idmap_destroy(&replay->tallied_numbers);
 	idmap_destroy(&replay->row_of_age);
 	idmap_destroy(&replay->carry_numbers);
 	vec_free(&replay->carry_limits);
@@ -57,6 +62,7 @@ struct replay replay_copy(const struct replay *replay)
 	return (struct replay){ .counter = cost_counter_copy(&replay->counter),
 		                .request = replay->request,
 		                .end = replay->end,
+		                .peak_bound = replay->peak_bound,
 		                .has_ended = replay->has_ended };
 }
 
@@ -86,7 +92,7 @@ bool replay_define_class(struct replay *replay, uint32_t class_id, uint32_t thre
 }
 
 /* What is older than the first file counts as allocated at its start. */
-static bool is_selected(const struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks)
+bool replay_selects(const struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks)
 {
 	uint64_t allocated_at =
 		replay->counter.tick - (age_ticks == AGE_UNKNOWN ? 0 : MIN(age_ticks, replay->counter.tick));
@@ -94,14 +100,15 @@ static bool is_selected(const struct replay *replay, const struct allocation_cla
 	return alloc_class->process != NO_PROCESS && selection_has_tick(replay->selection, allocated_at);
 }
 
-static void observe(const struct replay *replay, const struct allocation_class *alloc_class, uint64_t size,
-                    bool is_free)
+void replay_observe(const struct replay *replay, const struct allocation_class *alloc_class, struct block_event event)
 {
 	const struct catalog *catalog = replay->selection->catalog;
-	struct block_event event = { alloc_class->stack, alloc_class->thread, size,
-		                     replay->counter.tick * catalog->tick_ms, is_free };
 
-	replay->request->observe(replay->request->observer, catalog, &event);
+	event.stack = alloc_class->stack;
+	event.thread = alloc_class->thread;
+	event.time_ms = replay->counter.tick * catalog->tick_ms;
+	if (replay->observed && event.allocations + event.frees > 0)
+		replay->request->observe(replay->request->observer, catalog, &event);
 }
 
 bool replay_allocate(struct replay *replay, uint32_t id)
@@ -111,18 +118,19 @@ bool replay_allocate(struct replay *replay, uint32_t id)
 
 	struct allocation_class *alloc_class = &replay->counter.classes.items[id];
 
-	if (!is_selected(replay, alloc_class, 0))
+	if (!replay_selects(replay, alloc_class, 0))
 		return true;
 	if (replay->counter.live_bytes > 2 * LIMIT_LIVE_BYTES || alloc_class->live_blocks == UINT32_MAX)
 		return false;
 	cost_counter_allocate(&replay->counter, alloc_class);
 	replay->has_ended = replay->counter.live_bytes >= replay->end_bytes;
 	if (replay->observed)
-		observe(replay, alloc_class, alloc_class->size, false);
+		replay_observe(replay, alloc_class,
+		               (struct block_event){ .size = alloc_class->size, .allocations = 1 });
 	return true;
 }
 
-static bool can_free(const struct replay *replay, uint32_t id, uint32_t age_ticks)
+bool replay_can_free(const struct replay *replay, uint32_t id, uint32_t age_ticks)
 {
 	return id < replay->counter.classes.count && (age_ticks <= replay->counter.tick || age_ticks == AGE_UNKNOWN ||
 	                                              replay->counter.classes.items[id].is_carried);
@@ -183,54 +191,61 @@ bool replay_carry(struct replay *replay, uint32_t thread, uint32_t stack, uint64
 		live = (struct block_sum){ 0 };
 	}
 	cost_counter_carry(counter, alloc_class, live.blocks, live.bytes);
-	for (uint64_t block = 0; replay->observed && !replay->is_later_part && block < live.blocks; block++)
-		observe(replay, alloc_class, live.bytes / live.blocks + (block < live.bytes % live.blocks), false);
+	if (replay->is_later_part || live.blocks == 0)
+		return true;
+
+	/* What is left of mappings may differ in size. */
+	uint64_t mean = live.bytes / live.blocks, larger = live.bytes % live.blocks;
+
+	replay_observe(replay, alloc_class, (struct block_event){ .size = mean + 1, .allocations = larger });
+	replay_observe(replay, alloc_class, (struct block_event){ .size = mean, .allocations = live.blocks - larger });
 	return true;
 }
 
-static void count_age(struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks)
+void replay_count_age(struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks,
+                      uint64_t blocks)
 {
 	struct stack_age none = { alloc_class->stack, histogram_bucket(age_ticks), 0 };
 	uint64_t key = (uint64_t)none.stack * HISTOGRAM_BUCKETS + none.bucket;
 
 	if (replay->counter.detailed && age_ticks != 0 && age_ticks != AGE_UNKNOWN)
 		vec_item_for(&replay->counter.ledger.ages, &replay->row_of_age, key, none)->blocks +=
-			cost_counter_scaled(&replay->counter, alloc_class, 1);
+			cost_counter_scaled(&replay->counter, alloc_class, blocks);
 }
 
 bool replay_free(struct replay *replay, uint32_t id, uint32_t age_ticks, bool temporary)
 {
-	if (replay->has_ended || !can_free(replay, id, age_ticks))
+	if (replay->has_ended || !replay_can_free(replay, id, age_ticks))
 		return replay->has_ended;
 
 	struct allocation_class *alloc_class = &replay->counter.classes.items[id];
 
-	if (!is_selected(replay, alloc_class, age_ticks))
+	if (!replay_selects(replay, alloc_class, age_ticks))
 		return true;
 	if (alloc_class->live_blocks == 0 || alloc_class->live_bytes < (int64_t)alloc_class->size)
 		return alloc_class->is_carried && replay->limits_carry;
 	cost_counter_free(&replay->counter, alloc_class, age_ticks, temporary);
-	count_age(replay, alloc_class, age_ticks);
+	replay_count_age(replay, alloc_class, age_ticks, 1);
 	if (replay->observed)
-		observe(replay, alloc_class, alloc_class->size, true);
+		replay_observe(replay, alloc_class, (struct block_event){ .size = alloc_class->size, .frees = 1 });
 	return true;
 }
 
 bool replay_release(struct replay *replay, uint32_t id, uint32_t age_ticks, uint64_t bytes, bool ends_block)
 {
-	if (replay->has_ended || !can_free(replay, id, age_ticks) || replay->counter.sample_bytes != 0)
+	if (replay->has_ended || !replay_can_free(replay, id, age_ticks) || replay->counter.sample_bytes != 0)
 		return replay->has_ended;
 
 	struct allocation_class *alloc_class = &replay->counter.classes.items[id];
 
-	if (!is_selected(replay, alloc_class, age_ticks))
+	if (!replay_selects(replay, alloc_class, age_ticks))
 		return true;
 	if (alloc_class->live_blocks == 0 || bytes > (uint64_t)alloc_class->live_bytes)
 		return alloc_class->is_carried && replay->limits_carry;
 	cost_counter_release(&replay->counter, alloc_class, bytes, ends_block, age_ticks);
 	if (ends_block)
-		count_age(replay, alloc_class, age_ticks);
+		replay_count_age(replay, alloc_class, age_ticks, 1);
 	if (replay->observed)
-		observe(replay, alloc_class, bytes, true);
+		replay_observe(replay, alloc_class, (struct block_event){ .size = bytes, .frees = 1 });
 	return true;
 }

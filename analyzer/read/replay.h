@@ -5,6 +5,12 @@
 #include "common/trace/cost_counter.h"
 #include "common/trace/format.h"
 
+/* A class's allocations in the tally that is being read, and its frees of this tick's blocks. */
+struct tallied_class {
+	uint32_t id;
+	struct block_counts counts;
+};
+
 struct replay {
 	struct cost_counter counter;
 	struct selection *selection;
@@ -21,6 +27,10 @@ struct replay {
 	bool is_later_part, limits_carry;
 	struct idmap carry_numbers;
 	VEC(struct block_sum) carry_limits;
+	VEC(struct tallied_class) tallied;
+	struct idmap tallied_numbers;
+	int64_t tally_freed_bytes; /* by its rows so far */
+	int64_t peak_bound;        /* the most that any tally may have held */
 };
 
 /* The catalog behind the selection may still grow, as long as entries are there before events name them. */
@@ -44,6 +54,13 @@ bool replay_carry(struct replay *replay, uint32_t thread, uint32_t stack, uint64
 
 /* The next file of the run begins at this tick. */
 void replay_begin_part(struct replay *replay, uint64_t tick);
+
+/* For replay_tally.c. The first is false for a free that cannot happen; the last counts a free's age for its stack. */
+bool replay_can_free(const struct replay *replay, uint32_t class_id, uint32_t age_ticks);
+bool replay_selects(const struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks);
+void replay_observe(const struct replay *replay, const struct allocation_class *alloc_class, struct block_event event);
+void replay_count_age(struct replay *replay, const struct allocation_class *alloc_class, uint32_t age_ticks,
+                      uint64_t blocks);
 
 void replay_advance(struct replay *replay, uint64_t tick);
 void replay_pass_mark(struct replay *replay);

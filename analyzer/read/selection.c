@@ -5,10 +5,15 @@
 
 enum verdict { VERDICT_PENDING, VERDICT_NO_MATCH, VERDICT_MATCH, VERDICT_ENTRY_POINT };
 
+bool filter_splits_processes(const struct filter *filter)
+{
+	return filter->thread || filter->function || filter->from.set || filter->to.set || filter->min_size > 0 ||
+	       filter->has_max_size;
+}
+
 bool filter_is_empty(const struct filter *filter)
 {
-	return !filter->process && !filter->thread && !filter->function && !filter->from.set && !filter->to.set &&
-	       filter->min_size == 0 && !filter->has_max_size;
+	return !filter->process && !filter_splits_processes(filter);
 }
 
 static void append_flag(char **flags, const char *flag, const char *value)

@@ -13,6 +13,9 @@ struct selection {
 
 bool filter_is_empty(const struct filter *filter);
 
+/* Whether it can keep some of a process's blocks and leave out others. */
+bool filter_splits_processes(const struct filter *filter);
+
 /* As on a command line: "--thread io --from 2.00s". The caller frees it. */
 char *filter_as_flags(const struct filter *filter);
 

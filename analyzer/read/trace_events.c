@@ -1,5 +1,6 @@
 #include "analyzer/read/trace_events.h"
 
+#include "analyzer/read/replay_tally.h"
 #include "common/protocol/limits.h"
 #include "common/trace/format.h"
 
@@ -30,7 +31,9 @@ static bool read_carry(struct event_reader *reader, enum thread_id thread, enum 
 	return !arguments->failed && replay_carry(reader->replay, thread, stack, size, live, marks);
 }
 
-static bool read_class(struct event_reader *reader, bool is_carried)
+enum first_blocks { ONE_BLOCK, NO_BLOCK, CARRIED_BLOCKS };
+
+static bool read_class(struct event_reader *reader, enum first_blocks first_blocks)
 {
 	struct cursor *owners = &reader->sections[EVENTS_CLASS_OWNERS],
 		      *stacks = &reader->sections[EVENTS_CLASS_STACKS];
@@ -44,7 +47,8 @@ static bool read_class(struct event_reader *reader, bool is_carried)
 		class_id = reader->last_reused += (uint32_t)cursor_signed(owners);
 	reader->last_thread += (uint32_t)(owner >> 1);
 	reader->last_stack += (uint32_t)cursor_signed(stacks);
-	reader->last_allocated = class_id + 1;
+	if (first_blocks == ONE_BLOCK)
+		reader->last_allocated = class_id + 1;
 	if (owners->failed || stacks->failed || sizes->failed || reader->last_thread >= catalog->threads.count ||
 	    reader->last_stack >= catalog->stacks.count)
 		return false;
@@ -52,10 +56,45 @@ static bool read_class(struct event_reader *reader, bool is_carried)
 	enum thread_id thread = translate_thread(reader->ids, reader->last_thread);
 	enum stack_id stack = translate_stack(reader->ids, reader->last_stack);
 
-	if (is_carried)
+	if (first_blocks == CARRIED_BLOCKS)
 		return read_carry(reader, thread, stack, size);
 	return replay_define_class(reader->replay, class_id, thread, stack, size) &&
-	       replay_allocate(reader->replay, class_id);
+	       (first_blocks == NO_BLOCK || replay_allocate(reader->replay, class_id));
+}
+
+static bool read_tally_rows(struct event_reader *reader)
+{
+	struct cursor *classes = &reader->sections[EVENTS_ROW_CLASSES], *kinds = &reader->sections[EVENTS_ROW_KINDS];
+	struct cursor *counts = &reader->sections[EVENTS_ROW_COUNTS];
+	uint64_t class_id = 0, kind = 0, end_kind = tally_kind_of_free(AGE_UNKNOWN, false);
+
+	for (uint64_t left = cursor_varint(&reader->sections[EVENTS_ARGUMENTS]); left > 0; left--) {
+		uint64_t step = cursor_below(classes, LIMIT_TABLE_ENTRIES - class_id);
+		uint64_t count = cursor_below(counts, LIMIT_TALLY_COUNT);
+
+		class_id += step;
+		kind = step ? 0 : kind;
+		kind += cursor_below(kinds, end_kind - kind);
+		if (classes->failed || kinds->failed || count == 0 ||
+		    !replay_tally_row(reader->replay, class_id, kind, count))
+			return false;
+	}
+	return true;
+}
+
+static bool read_extended_operation(struct event_reader *reader)
+{
+	struct cursor *arguments = &reader->sections[EVENTS_ARGUMENTS];
+	uint64_t operation = cursor_varint(arguments);
+	bool is_valid = false;
+
+	if (operation == EXTENDED_CARRY || operation == EXTENDED_DEFINE)
+		is_valid = read_class(reader, operation == EXTENDED_CARRY ? CARRIED_BLOCKS : NO_BLOCK);
+	else if (operation == EXTENDED_TALLY_ROWS)
+		is_valid = read_tally_rows(reader);
+	else if (operation == EXTENDED_TALLY_END)
+		is_valid = replay_tally_end(reader->replay, cursor_below(arguments, INT64_MAX));
+	return is_valid && !arguments->failed;
 }
 
 static bool read_end_of_process(struct event_reader *reader)
@@ -85,8 +124,9 @@ static bool read_rare_operation(struct event_reader *reader, uint64_t operation)
 
 	switch (operation) {
 	case OP_NEW_CLASS:
-	case OP_CARRY:
-		return read_class(reader, operation == OP_CARRY);
+		return read_class(reader, ONE_BLOCK);
+	case OP_EXTENDED:
+		return read_extended_operation(reader);
 	case OP_TEMPORARY:
 		reader->temporary = true;
 		return true;

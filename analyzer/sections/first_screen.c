@@ -62,6 +62,7 @@ void build_totals(struct section *section)
 	data_int(section, "leaked_allocations", report->totals.leaked_allocations);
 	data_int(section, "allocated_bytes", report->totals.allocated_bytes);
 	data_int(section, "suppressed_bytes", report->suppressed_bytes);
+	data_int(section, "unseen_peak_bytes", report->ledger->unseen_peak_bytes);
 	data_int(section, "peak_rss_bytes", report->peak_rss_bytes);
 	if (report->knows_pss)
 		data_int(section, "peak_pss_bytes", report->peak_pss_bytes);

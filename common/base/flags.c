@@ -155,11 +155,11 @@ static bool explain_refusal(const struct parser *parser, const char *word, struc
 
 static bool is_later_flag(const char *name)
 {
-	static const char *const later[] = { "at",           "baseline-at", "detect-wrappers",
-		                             "leak-check",   "native-only", "no-leak-check",
-		                             "own-code",     "print-lost",  "summary",
-		                             "unpool",       "tree",        "keep",
-		                             "rotate-every", "rotate-size" };
+	static const char *const later[] = {
+		"at",           "baseline-at",      "detect-wrappers", "leak-check", "native-only", "no-leak-check",
+		"own-code",     "print-lost",       "summary",         "unpool",     "tree",        "keep",
+		"rotate-every", "recorder-threads", "exact-order",     "rotate-size"
+	};
 
 	for (size_t i = 0; i < LENGTH(later); i++)
 		if (strcmp(name, later[i]) == 0)

@@ -1,5 +1,7 @@
 #include "common/base/idmap.h"
 
+#include <string.h>
+
 #include "common/base/memory.h"
 
 static struct idmap_entry *find_slot(const struct idmap *map, uint64_t key)
@@ -40,6 +42,17 @@ void idmap_put(struct idmap *map, uint64_t key, uint32_t id)
 void idmap_unshare(struct idmap *map)
 {
 	map->entries = xduplicate(map->entries, map->capacity, sizeof(*map->entries));
+}
+
+void idmap_clear(struct idmap *map)
+{
+	enum { SMALL_CAPACITY = 4096, SPARSE_FACTOR = 32 };
+
+	if (map->capacity > SMALL_CAPACITY + SPARSE_FACTOR * map->count)
+		idmap_destroy(map);
+	if (map->count > 0)
+		memset(map->entries, 0, map->capacity * sizeof(*map->entries));
+	map->count = 0;
 }
 
 void idmap_destroy(struct idmap *map)

@@ -65,6 +65,9 @@ static inline uint32_t idmap_number(struct idmap *map, uint64_t key)
 /* For a map that was copied as a struct: gives it entries of its own. */
 void idmap_unshare(struct idmap *map);
 
+/* Empties the map. It keeps its memory, unless little of that was in use. */
+void idmap_clear(struct idmap *map);
+
 /* Leaves the map empty and usable. */
 void idmap_destroy(struct idmap *map);
 #define AUTO_IDMAP __attribute__((cleanup(idmap_destroy))) struct idmap

@@ -8,6 +8,7 @@ enum {
 	LIMIT_PACKET_BYTES = 16 << 20, /* one zstd frame, decompressed */
 	LIMIT_TABLE_ENTRIES = 1 << 28, /* names, code addresses, stacks, processes, threads, live classes: each */
 	LIMIT_SNAPSHOT_ROWS = 2000,    /* pinning stacks, and libraries, in one snapshot of resident memory */
+	LIMIT_TALLY_COUNT = 1 << 20,   /* events in one row of a tally */
 	LIMIT_SAMPLE_BYTES = 1 << 30,  /* the mean distance between samples */
 };
 

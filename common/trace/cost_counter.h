@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "common/trace/catalog.h"
+#include "common/trace/tally_rows.h"
 #include "common/trace/timeline.h"
 
 #define AGE_UNKNOWN UINT32_MAX
@@ -159,4 +160,17 @@ ALWAYS_INLINE void cost_counter_free(struct cost_counter *counter, struct alloca
 {
 	cost_counter_release(counter, alloc_class, alloc_class->size, true, age_ticks);
 	alloc_class->temporary += temporary;
+}
+
+/* For a tally, which is never sampled. The caller counts the ages of the frees, and notes the rise. */
+ALWAYS_INLINE void cost_counter_add_counts(struct cost_counter *counter, struct allocation_class *alloc_class,
+                                           struct block_counts counts)
+{
+	uint64_t blocks = counts.allocations - counts.frees;
+
+	cost_counter_add_bytes(counter, alloc_class, (int64_t)(blocks * (uint64_t)alloc_class->size));
+	alloc_class->allocations += counts.allocations;
+	alloc_class->temporary += counts.temporary;
+	alloc_class->live_blocks += blocks;
+	counter->processes.items[alloc_class->process].allocations += (int64_t)counts.allocations;
 }

@@ -1,6 +1,7 @@
 /* Encodes one ledger's events. The catalog entries that they name must be in the trace before the packet is. */
 #pragma once
 #include "common/trace/leak_check.h"
+#include "common/trace/tally_rows.h"
 #include "common/trace/writer.h"
 
 /* Zeroed but for `packet`, it is ready. What the encoding leans on starts afresh in each packet. */
@@ -38,11 +39,19 @@ static inline void event_write_free(struct event_writer *writer, uint32_t class_
 void event_write_new_class(struct event_writer *writer, uint32_t class_id, bool reused, enum thread_id thread,
                            enum stack_id stack, uint64_t size);
 
-/* Defines the next class as OP_CARRY does. `marks` had passed in the whole run when its blocks were allocated. */
+/* The same without a block. */
+void event_write_definition(struct event_writer *writer, uint32_t class_id, bool reused, enum thread_id thread,
+                            enum stack_id stack, uint64_t size);
+
+/* A tally is any number of lists of rows, then its end, which says how high the ledger's live bytes may have been. */
+void event_write_tally_rows(struct event_writer *writer, const struct encoded_rows *rows);
+void event_write_tally_end(struct event_writer *writer, uint64_t highest_bytes);
+
+/* Defines the next class as EXTENDED_CARRY does. `marks` had passed in the whole run when its blocks were allocated. */
 void event_write_carry(struct event_writer *writer, enum thread_id thread, enum stack_id stack, uint64_t size,
                        struct block_sum live, uint64_t marks);
 
-/* OP_TICKS or OP_END_PROCESS */
+/* OP_TICKS, OP_END_PROCESS or OP_EXTENDED */
 void event_write_with_argument(struct event_writer *writer, enum event_operation operation, uint64_t argument);
 
 void event_write_release(struct event_writer *writer, uint32_t class_id, uint32_t age_ticks, uint64_t bytes,
@@ -54,7 +63,9 @@ static inline size_t event_writer_size(const struct event_writer *writer)
 	const buffer *sections = writer->packet.sections;
 
 	return sections[EVENTS_OPERATIONS].count + sections[EVENTS_CLASS_OWNERS].count +
-	       sections[EVENTS_CLASS_SIZES].count + sections[EVENTS_ARGUMENTS].count;
+	       sections[EVENTS_CLASS_SIZES].count + sections[EVENTS_ARGUMENTS].count +
+	       sections[EVENTS_ROW_CLASSES].count + sections[EVENTS_ROW_KINDS].count +
+	       sections[EVENTS_ROW_COUNTS].count;
 }
 
 void event_writer_submit(struct event_writer *writer);

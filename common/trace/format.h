@@ -3,10 +3,10 @@
 #include "common/protocol/base.h"
 
 #define TRACE_MAGIC "xtrack trace\n"
-/* Only the files of a rotating set have the second, so that earlier releases still read any other. */
-enum { TRACE_VERSION_WHOLE = 1, TRACE_VERSION_PART = 2, TRACE_VERSION = TRACE_VERSION_PART };
+enum { TRACE_VERSION = 2 };
 
-/* What the header of such a file says. All 0 for a whole trace. Its times start at 0, as any trace's do. */
+/* What the header says about a file of a rotating set. All 0 for a whole trace. Its times start at 0, as any trace's
+ * do. */
 struct trace_part {
 	uint64_t run;               /* the same in all its files, and not 0 */
 	uint64_t index;             /* from 0 */
@@ -72,6 +72,9 @@ enum events_section {
 	EVENTS_OPERATIONS, /* from here on, sections define nothing */
 	EVENTS_AGES,
 	EVENTS_ARGUMENTS,
+	EVENTS_ROW_CLASSES,
+	EVENTS_ROW_KINDS,
+	EVENTS_ROW_COUNTS,
 };
 
 enum event_operation {
@@ -82,8 +85,15 @@ enum event_operation {
 	OP_END_PROCESS,
 	OP_MARK,
 	OP_RELEASE,
-	OP_CARRY,           /* defines the next class, with the blocks that were live when the file began */
+	OP_EXTENDED,        /* the next argument is an extended_operation */
 	OP_FIRST_CLASS = 8, /* plus twice the class; plus 1 for a free */
+};
+
+enum extended_operation {
+	EXTENDED_CARRY,  /* defines the next class, with the blocks that were live when the file began */
+	EXTENDED_DEFINE, /* defines a class that has no block yet */
+	EXTENDED_TALLY_ROWS,
+	EXTENDED_TALLY_END,
 };
 
 enum summary_section {

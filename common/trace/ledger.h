@@ -65,6 +65,7 @@ enum { TIMELINE_POINTS = 32, TIMELINE_DETAILED_POINTS = 256 };
 struct ledger {
 	struct costs totals;
 	uint64_t peak_at_ms;
+	int64_t unseen_peak_bytes;      /* under a filter, a tally may hide a peak that is so much higher */
 	VEC(struct stack_costs) stacks; /* those that allocated, by ascending id */
 	VEC(struct costs) processes;    /* one per catalog process; peak_bytes is its own peak, not a share */
 	VEC(struct costs) threads;      /* one per catalog thread, by who allocated; peak_bytes is a share */

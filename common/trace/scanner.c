@@ -23,14 +23,16 @@ static size_t read_header(const uint8_t *data, size_t size, uint64_t *version, s
 	struct cursor in = cursor_over(content + strlen(TRACE_MAGIC), length - strlen(TRACE_MAGIC));
 
 	*version = cursor_varint(&in);
-	if (*version != TRACE_VERSION_PART)
+	if (*version != TRACE_VERSION)
 		return stored;
 	part->run = cursor_varint(&in);
+	if (part->run == 0)
+		return in.failed ? 0 : stored;
 	part->index = cursor_below(&in, UINT32_MAX);
 	part->start_ms = cursor_below(&in, LIMIT_TIME_MS);
 	part->earlier_marks = cursor_below(&in, LIMIT_TIME_MS);
 	part->carried_processes = cursor_below(&in, LIMIT_TABLE_ENTRIES);
-	return in.failed || part->run == 0 ? 0 : stored;
+	return in.failed ? 0 : stored;
 }
 
 bool trace_recognise(const uint8_t *data, size_t size)

@@ -183,10 +183,9 @@ static int write_header(struct trace_writer *writer, const struct trace_part *pa
 	AUTO_FREE buffer header = { 0 };
 
 	buffer_bytes(&header, TRACE_MAGIC, strlen(TRACE_MAGIC));
-	buffer_varint(&header, part->run ? TRACE_VERSION_PART : TRACE_VERSION_WHOLE);
+	buffer_numbers(&header, TRACE_VERSION, part->run);
 	if (part->run)
-		buffer_numbers(&header, part->run, part->index, part->start_ms, part->earlier_marks,
-		               part->carried_processes);
+		buffer_numbers(&header, part->index, part->start_ms, part->earlier_marks, part->carried_processes);
 
 	bool compressed = compress_part(writer, header.items, header.count, ZSTD_e_end);
 

@@ -34,7 +34,6 @@ ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state 
                                    const struct record *record)
 {
 	struct block_event_record *event = &batch->events[batch->count];
-	const struct block_table *blocks = &batch->stream->blocks;
 
 	if (record->tag == RECORD_FREE && batch->count > 0 && event[-1].address == record->operand &&
 	    event[-1].tag == RECORD_ALLOCATE && event[-1].ring == ring) {
@@ -50,7 +49,7 @@ ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state 
 	event->tag = record->tag;
 	event->ring = ring;
 	event->address = record->operand;
-	__builtin_prefetch(&blocks->slots[block_table_home(blocks, event->address)], 1);
+	block_shard_prefetch(block_table_shard(&batch->stream->blocks, event->address), event->address);
 	if (record->tag == RECORD_ALLOCATE) {
 		event->stack_hash = record->body[0];
 		event->size = record->body[1];

@@ -37,6 +37,7 @@ static void sweep(struct event_sink *sink)
 	const struct allocation_class *classes = sink->counter.classes.items;
 
 	sink->class_of_key = (struct idmap){ 0 };
+	sink->spare_classes.count = 0;
 	idmap_reserve(&sink->class_of_key, old.count);
 	for (const struct idmap_entry *entry = old.entries; entry < old.entries + old.capacity; entry++)
 		if (entry->id != 0 && classes[entry->id - 1].live_blocks > 0)
@@ -69,6 +70,17 @@ uint32_t event_sink_carry(struct event_sink *sink, enum thread_id thread, enum s
 	return class_id;
 }
 
+static uint32_t define(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack, uint64_t size)
+{
+	uint32_t class_id = sink->spare_classes.count > 0 ? sink->spare_classes.items[--sink->spare_classes.count]
+	                                                  : sink->counter.classes.count;
+
+	idmap_put(&sink->class_of_key, key, class_id + 1);
+	set_marks(sink, class_id, sink->earlier_marks + sink->counter.catalog->marks.count);
+	cost_counter_define_class(&sink->counter, class_id, thread, stack, size, true);
+	return class_id;
+}
+
 uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
                                  uint64_t size)
 {
@@ -76,14 +88,26 @@ uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thr
 		sweep(sink);
 
 	bool reused = sink->spare_classes.count > 0;
-	uint32_t class_id =
-		reused ? sink->spare_classes.items[--sink->spare_classes.count] : sink->counter.classes.count;
+	uint32_t class_id = define(sink, key, thread, stack, size);
 
-	idmap_put(&sink->class_of_key, key, class_id + 1);
-	set_marks(sink, class_id, sink->earlier_marks + sink->counter.catalog->marks.count);
-	cost_counter_define_class(&sink->counter, class_id, thread, stack, size, true);
 	cost_counter_allocate(&sink->counter, &sink->counter.classes.items[class_id]);
 	event_write_new_class(&sink->events, class_id, reused, thread, stack, size);
+	return class_id;
+}
+
+void event_sink_sweep_before_tally(struct event_sink *sink)
+{
+	if (sink->class_of_key.count >= sink->sweep_at)
+		sweep(sink);
+}
+
+uint32_t event_sink_define(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
+                           uint64_t size)
+{
+	bool reused = sink->spare_classes.count > 0;
+	uint32_t class_id = define(sink, key, thread, stack, size);
+
+	event_write_definition(&sink->events, class_id, reused, thread, stack, size);
 	return class_id;
 }
 

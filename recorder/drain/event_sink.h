@@ -45,6 +45,13 @@ ALWAYS_INLINE uint32_t event_sink_allocate(struct event_sink *sink, uint64_t key
 uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
                                  uint64_t size);
 
+/* A tally looks classes up before it counts their blocks, so those without one can be made spare only beforehand. */
+void event_sink_sweep_before_tally(struct event_sink *sink);
+
+/* For a tally: returns a new class, with no block. */
+uint32_t event_sink_define(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
+                           uint64_t size);
+
 /* Defines a class for blocks from the file before, and returns it. */
 uint32_t event_sink_carry(struct event_sink *sink, enum thread_id thread, enum stack_id stack, uint64_t size,
                           struct block_sum live, uint32_t marks);

@@ -38,9 +38,10 @@ static bool enter_round(struct process_stream *stream, struct ring_state *ring)
 	return record.stamp < stream->round_limit;
 }
 
-static bool is_open(const struct process_stream *stream)
+static void order_due_rings(struct process_stream *stream)
 {
-	return !stream->corruption && !stream->stopped && !stream->recording->is_at_limit;
+	for (size_t index = stream->due.count / 2; index-- > 0;)
+		sift_down(stream, index);
 }
 
 static void begin_round(struct process_stream *stream)
@@ -49,13 +50,30 @@ static void begin_round(struct process_stream *stream)
 
 	stream->round_limit = MAX(round_limit, 1);
 	stream->due.count = 0;
-	if (!is_open(stream) || !process_stream_map_rings(stream))
+	if (!process_stream_is_open(stream) || !process_stream_map_rings(stream))
 		return;
 	vec_for(ring, &stream->rings)
 		if (enter_round(stream, *ring))
 			vec_push(&stream->due, *ring);
-	for (size_t index = stream->due.count / 2; index-- > 0;)
-		sift_down(stream, index);
+	order_due_rings(stream);
+}
+
+/* A ring that makes no sense stays due, so that its turn finds that out. */
+static void resume_after_tally(struct process_stream *stream)
+{
+	size_t kept = 0;
+	struct record record;
+
+	vec_for(ring, &stream->due) {
+		enum peek_result result = ring_reader_peek(&(*ring)->reader, &record);
+
+		(*ring)->next_stamp = result == PEEK_RECORD ? record.stamp : 0;
+		if (result != PEEK_EMPTY && (*ring)->next_stamp < stream->round_limit)
+			stream->due.items[kept++] = *ring;
+	}
+	stream->due.count = kept;
+	stream->was_tallied = false;
+	order_due_rings(stream);
 }
 
 /* The highest stamp that the first ring may pass before another ring's turn comes. */
@@ -82,8 +100,7 @@ static uint64_t take_turn(struct process_stream *stream, struct block_batch *bat
 			if (unlikely(!block_batch_add(batch, ring, owner, &record)))
 				break;
 		} else if (record.tag == RECORD_TIME && record.operand == sizeof(uint64_t)) {
-			uint64_t run_ms = *record.body,
-				 tick = (run_ms - MIN(run_ms, stream->recording->part.start_ms)) / TICK_MS;
+			uint64_t tick = recording_tick_at(stream->recording, *record.body);
 
 			if (MIN(tick, last_tick) > stream->recording->tick) {
 				awaited_tick = MIN(tick, last_tick);
@@ -117,8 +134,10 @@ static uint64_t drain_tick(struct process_stream *stream, uint64_t last_tick)
 	struct block_batch batch;
 	uint64_t awaited_tick = NO_TICK;
 
+	if (stream->was_tallied)
+		resume_after_tally(stream);
 	block_batch_init(&batch, stream);
-	while (stream->due.count > 0 && awaited_tick == NO_TICK && is_open(stream))
+	while (stream->due.count > 0 && awaited_tick == NO_TICK && process_stream_is_open(stream))
 		awaited_tick = take_turn(stream, &batch, last_tick);
 	block_batch_apply(&batch);
 	return awaited_tick;
@@ -126,10 +145,16 @@ static uint64_t drain_tick(struct process_stream *stream, uint64_t last_tick)
 
 void merge_round(struct process_stream *const *streams, size_t count, uint64_t now_ms)
 {
+	if (count == 0)
+		return;
+
+	struct recording *recording = streams[0]->recording;
+
 	for (size_t i = 0; i < count; i++)
 		begin_round(streams[i]);
 	for (uint64_t next_tick = 0; next_tick != NO_TICK;) {
 		next_tick = NO_TICK;
+		tallier_take(&recording->tallier, streams, count, now_ms / TICK_MS);
 		for (size_t i = 0; i < count; i++) {
 			uint64_t awaited_tick =
 				streams[i]->due.count > 0 ? drain_tick(streams[i], now_ms / TICK_MS) : NO_TICK;
@@ -137,7 +162,7 @@ void merge_round(struct process_stream *const *streams, size_t count, uint64_t n
 			next_tick = MIN(next_tick, awaited_tick);
 		}
 		if (next_tick != NO_TICK)
-			recording_advance(streams[0]->recording, next_tick);
+			recording_advance(recording, next_tick);
 	}
 }
 

@@ -87,6 +87,37 @@ void process_stream_close(struct process_stream *stream)
 	stream->next_ring_page = stream->header = NULL;
 }
 
+bool ring_state_begin_free(struct ring_state *ring, struct block block)
+{
+	/* A realloc that a signal handler jumped out of leaves its block pending for good. */
+	enum { MAX_PENDING_FREES = 64 };
+
+	if (ring->pending_frees.count == MAX_PENDING_FREES)
+		return false;
+	vec_push(&ring->pending_frees, block);
+	return true;
+}
+
+bool ring_state_end_free(struct ring_state *ring, uint64_t address, struct block *block)
+{
+	for (size_t index = ring->pending_frees.count; index-- > 0;) {
+		if (ring->pending_frees.items[index].address != address)
+			continue;
+		*block = ring->pending_frees.items[index];
+		ring->pending_frees.items[index] = ring->pending_frees.items[--ring->pending_frees.count];
+		return true;
+	}
+	return false;
+}
+
+void process_stream_remember_free(struct process_stream *stream, struct address_range freed)
+{
+	size_t slot = stream->free_count++ % RECENT_FREES;
+
+	vec_extend(&stream->recent_frees, slot + 1);
+	stream->recent_frees.items[slot] = freed;
+}
+
 uint64_t process_stream_live_bytes(const struct process_stream *stream)
 {
 	const struct cost_counter *counter = &stream->recording->sinks[LEDGER_HEAP].counter;

@@ -1,8 +1,8 @@
 /* One process's events: its shared memory, and what the recorder remembers between its records. */
 #pragma once
 #include "common/protocol/protocol.h"
-#include "recorder/drain/block_table.h"
 #include "recorder/drain/generated_code.h"
+#include "recorder/drain/last_blocks.h"
 #include "recorder/drain/mapped_ranges.h"
 #include "recorder/drain/ring_reader.h"
 #include "recorder/drain/turnover.h"
@@ -14,12 +14,10 @@
 /* A ring, and the thread that has it now. */
 struct ring_state {
 	struct ring_reader reader;
-	struct ring_state *first; /* the thread's first ring, which keeps the last allocations for all of them */
+	struct ring_state *first; /* the thread's first ring, which keeps the last addresses for all of them */
 	enum thread_id thread;
-	uint64_t last_block, last_mapping; /* addresses; 0 once freed */
-	uint64_t block_before_last;
-	uint32_t last_class;       /* plus 1, from an allocation to the next free */
-	uint32_t resized_class;    /* plus 1, from the end of a realloc's free to its allocation */
+	struct last_blocks last_blocks;
+	uint64_t last_mapping;
 	uint64_t next_freed_bytes; /* from RECORD_FREED_SIZE */
 	uint64_t stack_address;
 	uint64_t next_stamp;
@@ -29,6 +27,14 @@ struct ring_state {
 	char *started_program;     /* by an exec that has not been seen to fail, or NULL */
 	bool is_replacing_process; /* that exec is the process's own */
 };
+
+/* Sets a block aside while a realloc runs. False if the ring has too many such blocks. */
+bool ring_state_begin_free(struct ring_state *ring, struct block block);
+
+/* Takes it back. False if there is none at this address. */
+bool ring_state_end_free(struct ring_state *ring, uint64_t address, struct block *block);
+
+enum { RECENT_FREES = 4096 };
 
 enum patching { PATCHING_NONE, PATCHING_WANTED, PATCHING_DONE, PATCHING_FAILED };
 
@@ -53,6 +59,8 @@ struct process_stream {
 	VEC(struct ring_state *) rings;
 	VEC(struct ring_state *) due; /* those with records in this round, as a heap by stamp */
 	uint64_t round_limit;         /* this round takes the records with lower stamps */
+	uint64_t busy_until_tick;     /* of the run */
+	bool was_tallied;             /* so `due` is out of date */
 
 	struct block_table blocks;
 	struct idmap survivors; /* of the garbage collection that is being reported */
@@ -83,6 +91,14 @@ void process_stream_close(struct process_stream *stream);
 
 /* Maps the rings that the process has taken since the last call. */
 bool process_stream_map_rings(struct process_stream *stream);
+
+/* Whether its records are still taken. */
+static inline bool process_stream_is_open(const struct process_stream *stream)
+{
+	return !stream->corruption && !stream->stopped && !stream->recording->is_at_limit;
+}
+
+void process_stream_remember_free(struct process_stream *stream, struct address_range freed);
 
 /* In the heap ledger. */
 uint64_t process_stream_live_bytes(const struct process_stream *stream);

@@ -17,24 +17,17 @@ static struct observation *row_for(struct regrowth *regrowth, const struct alloc
 	return row;
 }
 
-void regrowth_count_realloc(struct regrowth *regrowth, const struct allocation_class *older,
-                            const struct allocation_class *newer)
+void regrowth_count(struct regrowth *regrowth, const struct allocation_class *older,
+                    const struct allocation_class *newer, uint64_t count)
 {
 	struct observation *row;
 
 	if (newer->size <= older->size)
 		return;
 	if ((row = row_for(regrowth, older)))
-		row->regrowth.outgrown++;
+		row->regrowth.outgrown += count;
 	if ((row = row_for(regrowth, newer)))
-		row->regrowth.grown++;
-}
-
-void regrowth_count_copy(struct regrowth *regrowth, const struct catalog *catalog, const struct allocation_class *older,
-                         const struct allocation_class *newer)
-{
-	if (catalog->stacks.items[older->stack].frame == catalog->stacks.items[newer->stack].frame)
-		regrowth_count_realloc(regrowth, older, newer);
+		row->regrowth.grown += count;
 }
 
 void regrowth_finish(struct regrowth *regrowth, struct catalog *catalog)

@@ -66,6 +66,18 @@ ALWAYS_INLINE enum peek_result ring_reader_peek(struct ring_reader *reader, stru
 	return PEEK_RECORD;
 }
 
+static inline size_t ring_reader_waiting_words(const struct ring_reader *reader)
+{
+	return reader->end - reader->position + (reader->head < reader->position ? reader->head : 0);
+}
+
+/* Consumes all up to the end of a record that a copy of this reader has found. */
+static inline void ring_reader_skip_to(struct ring_reader *reader, uint32_t position)
+{
+	reader->position = position;
+	reader->end = position <= reader->head ? reader->head : reader->end;
+}
+
 static inline void ring_reader_consume(struct ring_reader *reader, const struct record *record)
 {
 	reader->position = record->end;

@@ -53,7 +53,8 @@ static bool on_thread(struct process_stream *stream, struct ring_state *ring, co
 	}
 	ring->first = ring;
 	ring->thread = catalog->threads.count;
-	ring->last_block = ring->last_mapping = ring->last_class = ring->resized_class = 0;
+	ring->last_blocks = (struct last_blocks){ 0 };
+	ring->last_mapping = 0;
 	ring->stack_address = payload->thread.stack_address;
 	vec_push(&catalog->threads, (struct thread){ .process = stream->process, .tid = payload->thread.tid });
 	return true;

@@ -209,3 +209,18 @@ bool stack_table_define(struct process_stream *stream, const volatile uint64_t *
 		return process_stream_reject(stream, "a stack extends an unknown one");
 	return add_frames(stream, outer, frames + known, hashes + known, count - known);
 }
+
+bool stack_table_knows(const struct process_stream *stream, const volatile uint64_t *words, size_t count)
+{
+	uint64_t hash = count > 0 ? words[0] : 0;
+
+	for (size_t i = 1; i < count; i++) {
+		uint64_t frame = words[i];
+		const struct stream_module *module = module_of(stream, frame);
+
+		if (!module)
+			return false;
+		hash = stack_hash_extend(hash, frame & FRAME_ADDRESS_MASK, module->key_offset);
+	}
+	return idmap_get(&stream->recording->stacks.stack_of_hash, hash) != 0;
+}

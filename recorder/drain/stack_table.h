@@ -19,6 +19,9 @@ void stack_table_destroy(struct stack_table *table);
 /* Takes in the words of a RECORD_STACK. False, with the cause in the stream, if they make no sense. */
 bool stack_table_define(struct process_stream *stream, const volatile uint64_t *words, size_t count);
 
+/* Whether that would change nothing. It only reads, so several threads may ask at once. */
+bool stack_table_knows(const struct process_stream *stream, const volatile uint64_t *words, size_t count);
+
 struct recording;
 struct stream_module;
 

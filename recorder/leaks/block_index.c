@@ -13,15 +13,20 @@ enum {
 /* The table has its blocks in no order, so each pass takes a batch and overlaps its cache misses. */
 static size_t next_batch(const struct block_table *table, size_t *position, struct block batch[BATCH_BLOCKS])
 {
-	size_t count = 0, slot = *position;
+	size_t count = 0;
+	struct block *slots;
 
-	for (; slot <= table->mask && count < BATCH_BLOCKS; slot++) {
-		uint64_t address = table->slots[slot].address;
+	for (size_t left; count < BATCH_BLOCKS && (left = block_table_slots_from(table, *position, &slots)) > 0;) {
+		size_t slot = 0;
 
-		batch[count] = table->slots[slot];
-		count += (address != 0) & (address >> ADDRESS_BITS == 0) & (address % GRANULE_BYTES == 0);
+		for (; slot < left && count < BATCH_BLOCKS; slot++) {
+			uint64_t address = slots[slot].address;
+
+			batch[count] = slots[slot];
+			count += (address != 0) & (address >> ADDRESS_BITS == 0) & (address % GRANULE_BYTES == 0);
+		}
+		*position += slot;
 	}
-	*position = slot;
 	return count;
 }
 
@@ -114,7 +119,7 @@ bool block_index_build(struct block_index *index, const struct block_table *tabl
 	AUTO_IDMAP places = { 0 };
 
 	*index = (struct block_index){ classes, sizes_per_doubling, .bounds = { UINT64_MAX, UINT64_MAX } };
-	if (table->count >= NO_BLOCK || !find_pages(index, table, &places))
+	if (block_table_count(table) >= NO_BLOCK || !find_pages(index, table, &places))
 		return false;
 	enter_blocks(index, table, &places);
 	vec_for(page, &index->pages) {

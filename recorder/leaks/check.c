@@ -30,7 +30,7 @@ struct check {
 static bool is_in_realloc(const struct process_stream *stream)
 {
 	vec_for(ring, &stream->rings)
-		if ((*ring)->pending_frees.count > 0 || (*ring)->resized_class != 0)
+		if ((*ring)->pending_frees.count > 0 || (*ring)->last_blocks.resized_class != 0)
 			return true;
 	return false;
 }
@@ -102,10 +102,10 @@ static void add_check(struct process_stream *stream, struct leak_check result, c
 	result.process = stream->process;
 	result.time_ms = stream->recording->now_ms;
 	result.reason = names_intern(&catalog->names, reason);
-	result.live = (struct block_sum){ process_stream_live_bytes(stream), stream->blocks.count };
+	result.live = (struct block_sum){ process_stream_live_bytes(stream), block_table_count(&stream->blocks) };
 	leak_checks_add(&catalog->leaks, result);
-	log_debug("process %d: leak check of %zu blocks, %" PRIu64 " us%s%s", stream->pid, stream->blocks.count,
-	          result.pause_us, *reason ? ": " : "", reason);
+	log_debug("process %d: leak check of %zu blocks, %" PRIu64 " us%s%s", stream->pid,
+	          block_table_count(&stream->blocks), result.pause_us, *reason ? ": " : "", reason);
 }
 
 static void run_check(struct leak_check_policy *policy, struct leak_check_state *state, struct process_stream *stream,
@@ -163,7 +163,7 @@ void leak_check_if_due(struct leak_check_policy *policy, struct leak_check_state
 
 	if (policy->interval_ms > 0 &&
 	    recording_run_ms(recording) >= unchecked_since(state, stream) + policy->interval_ms &&
-	    stream->blocks.count > 0)
+	    block_table_count(&stream->blocks) > 0)
 		run_check(policy, state, stream, false, 0);
 }
 
@@ -173,7 +173,7 @@ void leak_check_at_end(struct leak_check_policy *policy, struct leak_check_state
 	const struct recording *recording = stream->recording;
 	uint64_t cheap_ms = CHEAP_MS + recording->now_ms / CHEAP_SHARE;
 	uint64_t allowed_ms = MIN(cheap_ms - MIN(policy->spent_ms, cheap_ms), MAX(CHEAP_MS, cheap_ms - CHEAP_MS));
-	uint64_t expected_ms = 1 + stream->blocks.count / BLOCKS_PER_MS + rss_bytes / BYTES_PER_MS;
+	uint64_t expected_ms = 1 + block_table_count(&stream->blocks) / BLOCKS_PER_MS + rss_bytes / BYTES_PER_MS;
 	struct leak_check left_out = { .is_final = true, .outcome = LEAK_CHECK_TOO_COSTLY };
 
 	if (state->has_had_last || recording->catalog.sample_bytes)

@@ -61,6 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct xt_error err;
 
 	test_recording_open(&test, size % 4 == 0 ? 64 : 0);
+	tallier_init(&test.recording.tallier, 1);
+	test.recording.tallier.min_events = size % 2;
 	test.recording.tunables.warn = NULL;
 	test.recording.sinks[LEDGER_HEAP].sweep_at = 4;
 	test.stream.header->ring_count = RINGS;

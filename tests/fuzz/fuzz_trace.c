@@ -59,7 +59,7 @@ static void put_header(buffer *out, const struct trace_part *part)
 	buffer header = { 0 };
 
 	buffer_bytes(&header, TRACE_MAGIC, strlen(TRACE_MAGIC));
-	buffer_varint(&header, part ? TRACE_VERSION_PART : TRACE_VERSION_WHOLE);
+	buffer_varint(&header, part ? TRACE_VERSION : 1);
 	if (part) {
 		uint64_t numbers[] = { part->run, part->index, part->start_ms, part->earlier_marks,
 			               part->carried_processes };

@@ -58,12 +58,11 @@ static bool points_are_equal(const struct timeline_point *a, const struct timeli
 	return equal;
 }
 
-bool ledgers_are_equal(const struct ledger *a, const struct ledger *b)
+bool ledger_costs_are_equal(const struct ledger *a, const struct ledger *b)
 {
 	bool equal = costs_are_equal(&a->totals, &b->totals) && a->peak_at_ms == b->peak_at_ms &&
 	             a->stacks.count == b->stacks.count && a->threads.count == b->threads.count &&
 	             a->processes.count == b->processes.count && a->timeline.count == b->timeline.count &&
-	             a->leaks.count == b->leaks.count &&
 	             memcmp(a->allocations_by_size, b->allocations_by_size, sizeof(a->allocations_by_size)) == 0 &&
 	             memcmp(a->frees_by_age, b->frees_by_age, sizeof(a->frees_by_age)) == 0;
 
@@ -74,11 +73,18 @@ bool ledgers_are_equal(const struct ledger *a, const struct ledger *b)
 		equal = costs_are_equal(&a->threads.items[i], &b->threads.items[i]);
 	for (size_t i = 0; equal && i < a->processes.count; i++)
 		equal = costs_are_equal(&a->processes.items[i], &b->processes.items[i]);
+	for (size_t i = 0; equal && i < a->timeline.count; i++)
+		equal = points_are_equal(&a->timeline.items[i], &b->timeline.items[i]);
+	return equal;
+}
+
+bool ledgers_are_equal(const struct ledger *a, const struct ledger *b)
+{
+	bool equal = ledger_costs_are_equal(a, b) && a->leaks.count == b->leaks.count;
+
 	for (size_t i = 0; equal && i < a->leaks.count; i++)
 		equal = a->leaks.items[i].stack == b->leaks.items[i].stack &&
 		        a->leaks.items[i].thread == b->leaks.items[i].thread &&
 		        a->leaks.items[i].bytes == b->leaks.items[i].bytes;
-	for (size_t i = 0; equal && i < a->timeline.count; i++)
-		equal = points_are_equal(&a->timeline.items[i], &b->timeline.items[i]);
 	return equal;
 }

@@ -18,4 +18,6 @@ void test_recording_drain(struct test_recording *test, uint64_t now_ms);
 /* Ends the process and returns the finished trace. */
 buffer test_recording_finish(struct test_recording *test);
 
+/* The first leaves out the list of leaks, whose order follows the ids of the classes. */
+bool ledger_costs_are_equal(const struct ledger *a, const struct ledger *b);
 bool ledgers_are_equal(const struct ledger *a, const struct ledger *b);
