@@ -1,9 +1,11 @@
 /*
  * Loads for the recorder.
  * usage: scale churn ALLOCATIONS THREADS    each thread keeps 1,000 blocks of varied sizes, and replaces them in turn
- *        scale hold BLOCKS                  all blocks are live at once
+ *        scale pass ALLOCATIONS THREADS     the same in slots that all share, so most blocks are freed by another
+ * thread scale hold BLOCKS                  all blocks are live at once
  */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +25,19 @@ static void *churn(void *unused)
 	}
 	for (int i = 0; i < KEPT; i++)
 		free(kept[i]);
+	return unused;
+}
+
+static void *pass(void *unused)
+{
+	static void *_Atomic slots[KEPT * MAX_THREADS / 4];
+	unsigned random = (size_t)&random >> 12;
+
+	for (long i = 0; i < per_thread; i++) {
+		random = random * 1103515245 + 12345;
+		free(atomic_exchange(&slots[(random >> 8) % (sizeof(slots) / sizeof(*slots))],
+		                     malloc(16 + (random >> 26) % SIZES * 8)));
+	}
 	return unused;
 }
 
@@ -56,10 +71,13 @@ int main(int count, char **arguments)
 		hold(amount);
 		return 0;
 	}
+
+	void *(*run)(void *) = strcmp(arguments[1], "pass") == 0 ? pass : churn;
+
 	per_thread = amount / thread_count;
 	for (long i = 1; i < thread_count; i++)
-		pthread_create(&threads[i], NULL, churn, NULL);
-	churn(NULL);
+		pthread_create(&threads[i], NULL, run, NULL);
+	run(NULL);
 	for (long i = 1; i < thread_count; i++)
 		pthread_join(threads[i], NULL);
 	return 0;

@@ -1,8 +1,9 @@
 #!/usr/bin/python3
-"""Measure start-up beside heaptrack, the recorder's ceiling, and how memory grows with events and live blocks.
+"""Measure start-up beside heaptrack, the recorder's ceiling and its serial part, and how memory grows with events and live blocks.
 
 usage: scale.py XTRACK HEAPTRACK
 """
+import contextlib
 import dataclasses
 import os
 import pathlib
@@ -13,6 +14,8 @@ import tempfile
 import time
 
 LOADS = [("churn", 10_000_000, 1), ("churn", 100_000_000, 1), ("hold", 10_000_000, 1), ("churn", 10_000_000, 64)]
+SPREAD_LOADS = [("churn", 100_000_000, 16), ("churn", 100_000_000, 64), ("pass", 50_000_000, 16), ("pass", 50_000_000, 64)]
+RECORDER_THREADS = 8
 START_UP_RUNS = 21
 REPORT_RUNS = 9
 
@@ -22,6 +25,14 @@ class Usage:
     wall_s: float
     own_cpu_s: float = 0
     own_peak_mb: float = 0
+    thread_cpu_s: dict[tuple[str, str], float] = dataclasses.field(default_factory=dict)  # by name and id
+
+
+def read_threads(folder: pathlib.Path, usage: Usage) -> None:
+    for task in (folder / "task").iterdir():
+        with contextlib.suppress(OSError):
+            name = (task / "comm").read_text().strip()
+            usage.thread_cpu_s[name, task.name] = int((task / "schedstat").read_text().split()[0]) / 1e9
 
 
 def watch(command: list[str]) -> Usage:
@@ -34,6 +45,7 @@ def watch(command: list[str]) -> Usage:
             for line in (folder / "status").read_text().splitlines():
                 if line.startswith("VmHWM:"):
                     usage.own_peak_mb = int(line.split()[1]) * 1024 / 1e6
+            read_threads(folder, usage)
             time.sleep(0 if time.perf_counter() - start < 0.05 else 0.02)
         usage.wall_s = time.perf_counter() - start
         usage.own_cpu_s = int((folder / "schedstat").read_text().split()[0]) / 1e9
@@ -68,6 +80,21 @@ def measure_loads(xtrack: str, program: str, trace: str) -> None:
               f"| {report.own_peak_mb:.0f} | {replay.own_peak_mb:.0f} |", flush=True)
 
 
+def measure_serial_part(xtrack: str, program: str, trace: str) -> None:
+    """The recorder's first thread only waits while the workers run, so all its CPU time is serial."""
+    print(f"| load, on {RECORDER_THREADS} recorder threads | serial ns/event | workers' ns/event | each worker's CPU s "
+          f"| projected M events/s with a core for each | recorder MB |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for mode, allocations, threads in SPREAD_LOADS:
+        usage = watch([xtrack, "-q", f"--recorder-threads={RECORDER_THREADS}", "-o", trace,
+                       program, mode, str(allocations), str(threads)])
+        workers = [cpu_s for (name, _), cpu_s in usage.thread_cpu_s.items() if name == "xtrack-worker"]
+        serial_ns, shared_ns = (cpu_s / (2 * allocations) * 1e9 for cpu_s in (usage.own_cpu_s, sum(workers)))
+        print(f"| {mode} {allocations:,} x{threads} | {serial_ns:.1f} | {shared_ns:.1f} "
+              f"| {min(workers):.2f} to {max(workers):.2f} | {1000 / (serial_ns + shared_ns / RECORDER_THREADS):.0f} "
+              f"| {usage.own_peak_mb:.0f} |", flush=True)
+
+
 def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
@@ -77,6 +104,7 @@ def main() -> None:
         subprocess.run(["cc", "-O2", "-g", "-pthread", "-o", program, source], check=True)
         compare_start_up({"heaptrack": [heaptrack, "--record-only"], "xtrack": [xtrack]}, f"{folder}/start")
         measure_loads(xtrack, program, f"{folder}/trace.zst")
+        measure_serial_part(xtrack, program, f"{folder}/trace.zst")
 
 
 if __name__ == "__main__":

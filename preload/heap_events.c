@@ -5,27 +5,51 @@
 #include "preload/sampled_blocks.h"
 #include "preload/session.h"
 #include "preload/system.h"
+#include "preload/unwind/recall.h"
 
 enum { MAX_ALLOCATOR_STACK_BYTES = 64 << 10 };
 
 static size_t (*other_usable_size)(const void *block);
 
-void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller)
+ALWAYS_INLINE void end_allocation(struct producer *producer, uint64_t *words, uint64_t stack_hash, uint64_t size)
 {
-	struct producer *producer = producer_begin(caller);
-
-	if (unlikely(!producer))
-		return;
-
-	uint64_t stack_hash = stack_capture(&producer->stack, &producer->writer, caller);
-	uint64_t *words = ring_writer_begin(&producer->writer, RECORD_ALLOCATE, address, 2);
-
 	if (likely(words)) {
 		words[0] = stack_hash;
 		words[1] = size;
 		ring_writer_publish(&producer->writer, words + 2);
 	}
 	producer_end(producer);
+}
+
+NOINLINE static void publish_after_walk(uint64_t address, uint64_t size, struct caller caller,
+                                        struct producer *producer)
+{
+	uint64_t stack_hash = stack_walk(&producer->stack, &producer->writer, caller);
+
+	end_allocation(producer, ring_writer_begin(&producer->writer, RECORD_ALLOCATE, address, 2), stack_hash, size);
+}
+
+NOINLINE static void publish_slowly(uint64_t address, uint64_t size, struct caller caller)
+{
+	struct producer *producer = producer_begin(caller);
+
+	if (producer)
+		publish_after_walk(address, size, caller, producer);
+}
+
+/* Its usual path calls nothing, and so saves no registers. */
+void heap_publish_allocation(uint64_t address, uint64_t size, struct caller caller)
+{
+	struct producer *producer = producer_try_begin(caller, 2);
+	const uint64_t *stack_hash = likely(producer) ? stack_recall_plain(&producer->stack, caller) : NULL;
+
+	if (likely(stack_hash))
+		end_allocation(producer, ring_writer_put_head(&producer->writer, RECORD_ALLOCATE, address), *stack_hash,
+		               size);
+	else if (producer)
+		publish_after_walk(address, size, caller, producer);
+	else
+		publish_slowly(address, size, caller);
 }
 
 /* An exception may have ended that call, and its stack may be gone. */

@@ -27,6 +27,18 @@ ALWAYS_INLINE void heap_publish_free(enum record_tag tag, uint64_t address, stru
 	producer_end(producer);
 }
 
+/* The same for a RECORD_FREE, but false rather than call anything. */
+ALWAYS_INLINE bool heap_try_publish_free(uint64_t address, struct caller caller)
+{
+	struct producer *producer = producer_try_begin(caller, 0);
+
+	if (unlikely(!producer))
+		return false;
+	ring_writer_publish(&producer->writer, ring_writer_put_head(&producer->writer, RECORD_FREE, address));
+	producer_end(producer);
+	return true;
+}
+
 /* One call into an allocator, in any mode. The hooks of malloc and free have fast paths that do without this. */
 struct allocator_call {
 	struct caller caller;

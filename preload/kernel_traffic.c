@@ -9,23 +9,12 @@
 #include "preload/producer.h"
 #include "preload/system.h"
 
-enum { HEAP_BYTES = 64 << 20, HEAP_SLOTS = 4096, MAX_PROBES = 16 };
-
-/* The start of glibc's heap_info, at a multiple of HEAP_BYTES. */
-struct heap_header {
-	const void *arena, *previous;
-	size_t size, writable_size;
-};
-
-struct arena_heap {
-	const struct heap_header *_Atomic header;
-	_Atomic size_t size, writable_size;
-};
+enum { MAX_PROBES = 16 };
 
 void *_Atomic seen_break;
 static uintptr_t first_break;
 static bool knows_heap_size;
-static struct arena_heap heaps[HEAP_SLOTS];
+struct arena_heap arena_heaps[HEAP_SLOTS];
 static _Atomic bool has_heaps;
 
 void kernel_traffic_start(void)
@@ -38,7 +27,7 @@ void kernel_traffic_start(void)
 	/* With reserved huge pages, a heap has another size and its header is elsewhere. */
 	knows_heap_size = !huge_pages || strchr("01", huge_pages[strlen("hugetlb=")]);
 	if (atomic_exchange(&has_heaps, false))
-		memset(heaps, 0, sizeof(heaps));
+		memset(arena_heaps, 0, sizeof(arena_heaps));
 }
 
 COLD static void report(enum kernel_call call, uint64_t bytes, struct caller caller)
@@ -74,16 +63,11 @@ static uint64_t mapped_bytes_of(const size_t *block)
 	               : 0;
 }
 
-static const struct heap_header *header_of(const void *block)
-{
-	return (const struct heap_header *)((uintptr_t)block & -(uintptr_t)HEAP_BYTES);
-}
-
 /* The heap's entry, or the empty one where it would go; NULL if the table is too full. */
 static struct arena_heap *entry_for(const struct heap_header *header)
 {
 	for (size_t probe = 0; probe < MAX_PROBES; probe++) {
-		struct arena_heap *heap = &heaps[((uintptr_t)header / HEAP_BYTES + probe) % HEAP_SLOTS];
+		struct arena_heap *heap = &arena_heaps[((uintptr_t)header / HEAP_BYTES + probe) % HEAP_SLOTS];
 		const struct heap_header *held = atomic_load_explicit(&heap->header, memory_order_acquire);
 
 		if (held == header || !held)
@@ -126,7 +110,7 @@ struct freed_chunk kernel_traffic_before_free(const void *block)
 	if (flags & CHUNK_IS_MAPPED)
 		return (struct freed_chunk){ .mapped_bytes = mapped_bytes_of(block) };
 
-	const struct heap_header *header = header_of(block);
+	const struct heap_header *header = heap_header_of(block);
 	struct arena_heap *heap = flags & CHUNK_IN_THREAD_ARENA ? entry_for(header) : NULL;
 
 	/* Any heap but an arena's first may be unmapped by the free. */
@@ -151,7 +135,7 @@ void kernel_traffic_after_allocation(const void *block, struct freed_chunk repla
 		if (replaced.mapped_bytes)
 			return;
 	} else if (flags & CHUNK_IN_THREAD_ARENA) {
-		const struct heap_header *header = header_of(block);
+		const struct heap_header *header = heap_header_of(block);
 		struct arena_heap *heap = entry_for(header);
 
 		if (heap && (heap->header == header || adopt_heap(heap, header)))

@@ -7,6 +7,21 @@
 
 enum { CHUNK_IS_MAPPED = 2, CHUNK_IN_THREAD_ARENA = 4, CHUNK_FLAGS = 7 };
 
+enum { HEAP_BYTES = 64 << 20, HEAP_SLOTS = 4096 };
+
+/* The start of glibc's heap_info, at a multiple of HEAP_BYTES. */
+struct heap_header {
+	const void *arena, *previous;
+	size_t size, writable_size;
+};
+
+/* A heap of a thread arena, as it was last seen. */
+struct arena_heap {
+	const struct heap_header *_Atomic header;
+	_Atomic size_t size, writable_size;
+};
+
+extern HIDDEN struct arena_heap arena_heaps[HEAP_SLOTS];
 extern void *__curbrk;
 extern HIDDEN void *_Atomic seen_break;
 
@@ -33,6 +48,37 @@ ALWAYS_INLINE bool break_has_moved(void)
 ALWAYS_INLINE bool is_outside_main_heap(const void *block)
 {
 	return ((const size_t *)block)[-1] & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA);
+}
+
+ALWAYS_INLINE const struct heap_header *heap_header_of(const void *block)
+{
+	return (const struct heap_header *)((uintptr_t)block & -(uintptr_t)HEAP_BYTES);
+}
+
+/* The heap of a block in a thread arena, if that is found at the first try. */
+ALWAYS_INLINE struct arena_heap *known_heap_of(const void *block)
+{
+	struct arena_heap *heap = &arena_heaps[(uintptr_t)block / HEAP_BYTES % HEAP_SLOTS];
+
+	return ((const size_t *)block)[-1] & CHUNK_IN_THREAD_ARENA &&
+	                       atomic_load_explicit(&heap->header, memory_order_acquire) == heap_header_of(block)
+	               ? heap
+	               : NULL;
+}
+
+/* Any heap but an arena's first may be unmapped by a free. */
+ALWAYS_INLINE struct arena_heap *known_first_heap_of(const void *block)
+{
+	struct arena_heap *heap = known_heap_of(block);
+
+	return heap && !heap_header_of(block)->previous ? heap : NULL;
+}
+
+ALWAYS_INLINE bool heap_has_changed(const struct arena_heap *heap)
+{
+	const struct heap_header *header = atomic_load_explicit(&heap->header, memory_order_relaxed);
+
+	return header && header->size != atomic_load_explicit(&heap->size, memory_order_relaxed);
 }
 
 ALWAYS_INLINE size_t glibc_usable_size(const void *block)

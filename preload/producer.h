@@ -36,6 +36,12 @@ ALWAYS_INLINE void producer_mark_busy(struct producer *producer, struct caller c
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
+ALWAYS_INLINE bool producer_is_current(const struct producer *producer, struct process_header *header)
+{
+	/* acquire: pairs with every increment, so that what it announces is seen. */
+	return atomic_load_explicit(&header->slow_path_epoch, memory_order_acquire) == producer->writer.seen_epoch;
+}
+
 /* Returns the producer to publish through, until producer_end(); or NULL if nothing is being recorded. */
 ALWAYS_INLINE struct producer *producer_begin(struct caller caller)
 {
@@ -45,17 +51,28 @@ ALWAYS_INLINE struct producer *producer_begin(struct caller caller)
 	if (unlikely(!producer || !header || producer->holder))
 		return producer_acquire(caller);
 	producer_mark_busy(producer, caller);
-	/* acquire: pairs with every increment, so that what it announces is seen. */
-	if (unlikely(atomic_load_explicit(&header->slow_path_epoch, memory_order_acquire) !=
-	             producer->writer.seen_epoch))
-		return producer_refresh(producer);
-	return producer;
+	return likely(producer_is_current(producer, header)) ? producer : producer_refresh(producer);
 }
 
 ALWAYS_INLINE void producer_end(struct producer *producer)
 {
 	atomic_signal_fence(memory_order_seq_cst);
 	producer->holder = 0;
+}
+
+/* As producer_begin(), with room for a record of so many words, but gives NULL rather than call anything. */
+ALWAYS_INLINE struct producer *producer_try_begin(struct caller caller, size_t words)
+{
+	struct producer *producer = this_thread.producer;
+	struct process_header *header = atomic_load_explicit(&wiped_on_fork.header, memory_order_acquire);
+
+	if (unlikely(!producer || !header || producer->holder))
+		return NULL;
+	producer_mark_busy(producer, caller);
+	if (likely(producer_is_current(producer, header) && ring_writer_has_room(&producer->writer, words)))
+		return producer;
+	producer_end(producer);
+	return NULL;
 }
 
 /* Publishes one sized record, as ring_writer_send() does. */

@@ -21,13 +21,13 @@ enum {
 };
 
 static void *next_ring_page;
-static struct process_header *header;
+struct process_header *ring_writers_header;
 static size_t grown_bytes;
 
-void ring_writers_start(void *first_page, struct process_header *process_header)
+void ring_writers_start(void *first_page, struct process_header *header)
 {
 	next_ring_page = first_page;
-	header = process_header;
+	ring_writers_header = header;
 	grown_bytes = 0;
 }
 
@@ -41,11 +41,6 @@ void ring_writers_stop(void)
 void ring_writers_unlock_next(void)
 {
 	system_unlock_pages(next_ring_page, getpagesize());
-}
-
-uint64_t ring_writer_stamp(void)
-{
-	return stamp_take_shared(header);
 }
 
 static void adopt(struct ring_writer *writer, struct ring *ring, size_t mapped_bytes, uint32_t position)
@@ -67,6 +62,7 @@ bool ring_writer_open(struct ring_writer *writer)
 {
 	KEEP_ERRNO;
 	uint64_t signals = system_lock(&wiped_on_fork.lock);
+	struct process_header *header = ring_writers_header;
 	size_t bytes = MAX(FIRST_RING_BYTES, getpagesize());
 	uint32_t index = atomic_load(&header->ring_count);
 

@@ -18,6 +18,8 @@ struct ring_writer {
 	uint64_t lap_started_ns;
 };
 
+extern HIDDEN struct process_header *ring_writers_header;
+
 /* Starts a recording's rings at this one-page mapping. The lock is held. */
 void ring_writers_start(void *next_ring_page, struct process_header *header);
 
@@ -51,24 +53,37 @@ bool ring_writer_flush(struct ring_writer *writer, uint64_t timeout_ms);
 /* False if the recording has ended. */
 bool ring_writer_make_room(struct ring_writer *writer, size_t words);
 
-uint64_t ring_writer_stamp(void);
-
-/* Writes a record's head and returns the place for its `words` further words; NULL if the recording has ended. */
-ALWAYS_INLINE uint64_t *ring_writer_begin(struct ring_writer *writer, enum record_tag tag, uint64_t operand,
-                                          size_t words)
+/* For a record with so many words after its head and stamp. */
+ALWAYS_INLINE bool ring_writer_has_room(const struct ring_writer *writer, size_t words)
 {
-	if (unlikely(writer->limit - writer->next < (ptrdiff_t)words + 2) && !ring_writer_make_room(writer, words + 2))
-		return NULL;
+	return writer->limit - writer->next >= (ptrdiff_t)words + 2;
+}
 
+/* Writes a record's head, for which there is room, and returns the place for its further words. */
+ALWAYS_INLINE uint64_t *ring_writer_put_head(struct ring_writer *writer, enum record_tag tag, uint64_t operand)
+{
+	enum { PREFETCH_WORDS = 128 };
 	uint64_t *record = writer->next;
 
+	/* The recorder's core has these lines, from the last lap. */
+	cpu_prefetch_for_writing(record + PREFETCH_WORDS);
 	if (!writer->stamped) {
 		record[0] = operand << RECORD_OPERAND_SHIFT | tag;
 		return record + 1;
 	}
 	record[0] = operand << RECORD_OPERAND_SHIFT | tag | RECORD_STAMPED;
-	record[1] = HAVE_STAMP_COUNTER && likely(shim.welcome.use_counter) ? stamp_counter_read() : ring_writer_stamp();
+	record[1] = HAVE_STAMP_COUNTER && likely(shim.welcome.use_counter) ? stamp_counter_read()
+	                                                                   : stamp_take_shared(ring_writers_header);
 	return record + 2;
+}
+
+/* The same, having made room. NULL if the recording has ended. */
+ALWAYS_INLINE uint64_t *ring_writer_begin(struct ring_writer *writer, enum record_tag tag, uint64_t operand,
+                                          size_t words)
+{
+	return likely(ring_writer_has_room(writer, words)) || ring_writer_make_room(writer, words + 2)
+	               ? ring_writer_put_head(writer, tag, operand)
+	               : NULL;
 }
 
 ALWAYS_INLINE void ring_writer_publish(struct ring_writer *writer, uint64_t *end)

@@ -18,6 +18,8 @@
 #include "recorder/supervisor.h"
 #include "recorder/trace_commands.h"
 
+enum { LARGE_TABLE_BYTES = 3 << 20 };
+
 static struct options options;
 static struct supervisor supervisor = { .options = &options };
 static struct inheritance inheritance;
@@ -27,8 +29,13 @@ static char *shim_path, *command;
 static void give_up_for_lack_of_memory(void)
 {
 	static const char message[] = "xtrack: out of memory; the trace is cut short, and the program runs on\n";
+	static atomic_flag is_giving_up = ATOMIC_FLAG_INIT;
 	struct job *job = &supervisor.job;
 
+	/* Several threads may run out at once. */
+	if (atomic_flag_test_and_set(&is_giving_up))
+		for (;;)
+			pause();
 	(void)!write(STDERR_FILENO, message, strlen(message));
 	if (supervisor.wakeup.tid)
 		supervisor.wakeup.control->alive = 0;
@@ -49,6 +56,9 @@ static bool take_over(struct xt_error *err)
 	launch_take_over(&inheritance);
 	/* Each further arena would take 64 MiB of address space, which counts under `ulimit -v`. */
 	mallopt(M_ARENA_MAX, 1);
+	/* So a large table grows without a copy, and what it frees goes back to the kernel. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_TABLE_BYTES);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGE_TABLE_BYTES);
 	return listener_open(&supervisor.listener, err);
 }
 

@@ -9,29 +9,67 @@ static struct idmap_entry *find_slot(const struct idmap *map, uint64_t key)
 	size_t slot = idmap_home(map, key);
 
 	while (map->entries[slot].id != 0 && map->entries[slot].key != key)
-		slot = (slot + 1) & (map->capacity - 1);
+		slot = idmap_next(map, slot);
 	return &map->entries[slot];
+}
+
+/* A large map is fuller and grows in smaller steps, since its memory then counts for more than its probes. */
+enum { LARGE_CAPACITY = 1 << 20 };
+
+static bool has_room(size_t capacity, size_t count)
+{
+	return capacity < LARGE_CAPACITY ? count * 3 < capacity * 2 : count * 4 < capacity * 3;
+}
+
+/*
+ * In place, so that a large map never needs its memory twice. Homes rise with the capacity, so from the top down nearly
+ * every entry moves into the part that is done.
+ */
+static void spread_out(struct idmap *map, size_t old_capacity)
+{
+	AUTO_FREE VEC(struct idmap_entry) postponed = { 0 };
+
+	for (size_t slot = old_capacity; slot-- > 0;) {
+		struct idmap_entry entry = map->entries[slot];
+
+		if (entry.id == 0)
+			continue;
+
+		size_t place = idmap_home(map, entry.key);
+
+		map->entries[slot].id = 0;
+		while (place >= slot && place < map->capacity && map->entries[place].id != 0)
+			place++;
+		if (place >= slot && place < map->capacity)
+			map->entries[place] = entry;
+		else
+			vec_push(&postponed, entry);
+	}
+	vec_for(entry, &postponed)
+		*find_slot(map, entry->key) = *entry;
 }
 
 void idmap_reserve(struct idmap *map, size_t count)
 {
-	struct idmap old = *map;
+	size_t old_capacity = map->capacity;
 
-	if (count * 3 < map->capacity * 2)
+	if (has_room(map->capacity, count))
 		return;
-	while (count * 3 >= map->capacity * 2)
-		map->capacity = MAX(map->capacity * 2, 16);
-	map->shift = 64 - __builtin_ctzll(map->capacity);
-	map->entries = xcalloc(map->capacity, sizeof(*map->entries));
-	for (size_t slot = 0; slot < old.capacity; slot++)
-		if (old.entries[slot].id != 0)
-			*find_slot(map, old.entries[slot].key) = old.entries[slot];
-	free(old.entries);
+	while (!has_room(map->capacity, count))
+		map->capacity = map->capacity < LARGE_CAPACITY ? MAX(map->capacity * 2, 16) : map->capacity / 3 * 4;
+	if (!map->entries) {
+		map->entries = xcalloc(map->capacity, sizeof(*map->entries));
+		return;
+	}
+	map->entries = xreallocarray(map->entries, map->capacity, sizeof(*map->entries));
+	memset(map->entries + old_capacity, 0, (map->capacity - old_capacity) * sizeof(*map->entries));
+	spread_out(map, old_capacity);
 }
 
 void idmap_put(struct idmap *map, uint64_t key, uint32_t id)
 {
-	idmap_reserve(map, map->count + 1);
+	if (unlikely(!has_room(map->capacity, map->count + 1)))
+		idmap_reserve(map, map->count + 1);
 
 	struct idmap_entry *entry = find_slot(map, key);
 

@@ -10,12 +10,16 @@ struct idmap_entry {
 struct idmap {
 	struct idmap_entry *entries;
 	size_t count, capacity;
-	unsigned shift;
 };
 
 static inline size_t idmap_home(const struct idmap *map, uint64_t key)
 {
-	return key * 0x9e3779b97f4a7c15u >> map->shift;
+	return (unsigned __int128)(key * 0x9e3779b97f4a7c15u) * map->capacity >> 64;
+}
+
+static inline size_t idmap_next(const struct idmap *map, size_t slot)
+{
+	return likely(slot + 1 < map->capacity) ? slot + 1 : 0;
 }
 
 /* Returns 0 if the key is absent. */
@@ -23,7 +27,7 @@ static inline uint32_t idmap_get(const struct idmap *map, uint64_t key)
 {
 	if (!map->entries)
 		return 0;
-	for (size_t slot = idmap_home(map, key);; slot = (slot + 1) & (map->capacity - 1))
+	for (size_t slot = idmap_home(map, key);; slot = idmap_next(map, slot))
 		if (map->entries[slot].key == key || map->entries[slot].id == 0)
 			return map->entries[slot].id;
 }

@@ -102,27 +102,29 @@ static void list_each_class_once(struct cost_counter *counter, enum process_id i
 static void take_history_point(struct cost_counter *counter, enum process_id id)
 {
 	struct process_counter *process = &counter->processes.items[id];
-	AUTO_FREE VEC(enum stack_id) stacks = { 0 };
+	struct live_stack {
+		enum stack_id stack;
+		int64_t bytes;
+	};
+	AUTO_FREE VEC(struct live_stack) stacks = { 0 };
+	AUTO_IDMAP numbers = { 0 };
 
 	process->latest.allocations = process->allocations;
 	history_add_point(&process->history, process->latest);
 	if (process->may_list_class_twice)
 		list_each_class_once(counter, id);
-	vec_extend(&counter->live_of_stack, counter->catalog->stacks.count);
+	idmap_reserve(&numbers, process->live_stacks);
 	vec_for(class_id, &process->classes) {
 		const struct allocation_class *alloc_class = &counter->classes.items[*class_id];
 
 		if (alloc_class->process != id || alloc_class->live_bytes <= 0)
 			continue;
-		if (counter->live_of_stack.items[alloc_class->stack] == 0)
-			vec_push(&stacks, alloc_class->stack);
-		counter->live_of_stack.items[alloc_class->stack] += alloc_class->live_bytes;
+		vec_item_for(&stacks, &numbers, alloc_class->stack, (struct live_stack){ alloc_class->stack, 0 })
+			->bytes += alloc_class->live_bytes;
 	}
-	vec_for(stack, &stacks) {
-		history_set_live_bytes(&process->history, *stack, counter->live_of_stack.items[*stack],
-		                       process->live_bytes);
-		counter->live_of_stack.items[*stack] = 0;
-	}
+	process->live_stacks = stacks.count;
+	vec_for(live, &stacks)
+		history_set_live_bytes(&process->history, live->stack, live->bytes, process->live_bytes);
 }
 
 static void end_tick(struct cost_counter *counter)
@@ -158,30 +160,6 @@ static void end_history(struct cost_counter *counter, enum process_id id)
 	counter->history_stacks += history.stacks.count;
 	if (history.stacks.count > 0)
 		vec_push(&counter->ledger.histories, history);
-}
-
-static size_t row_of(struct cost_counter *counter, enum stack_id stack)
-{
-	vec_extend(&counter->row_of_stack, (size_t)stack + 1);
-	if (counter->row_of_stack.items[stack] == 0) {
-		vec_push(&counter->ledger.stacks, (struct stack_costs){ .stack = stack });
-		vec_push(&counter->row_epochs, counter->peak_epoch);
-		if (counter->sample_bytes)
-			vec_push(&counter->ledger.stack_variances, (struct variances){ 0 });
-		counter->row_of_stack.items[stack] = counter->ledger.stacks.count;
-	}
-	return counter->row_of_stack.items[stack] - 1;
-}
-
-/* A share of a peak that has since been passed is void. */
-static void renew_row(struct cost_counter *counter, size_t row)
-{
-	if (counter->row_epochs.items[row] == counter->peak_epoch)
-		return;
-	counter->row_epochs.items[row] = counter->peak_epoch;
-	counter->ledger.stacks.items[row].costs.peak_bytes = 0;
-	if (counter->sample_bytes)
-		counter->ledger.stack_variances.items[row].metric[METRIC_PEAK] = 0;
 }
 
 static struct costs *renewed_thread(struct cost_counter *counter, enum thread_id thread)
@@ -235,11 +213,13 @@ static void fold_into_ledger(struct cost_counter *counter, const struct allocati
 		.allocated_bytes = (int64_t)(alloc_class->allocations *
 		                             (uint64_t)cost_counter_scaled(counter, alloc_class, alloc_class->size)),
 	};
-	size_t row = row_of(counter, alloc_class->stack);
+	struct variances variances;
 	unsigned bucket = histogram_bucket(alloc_class->size);
 
-	renew_row(counter, row);
-	costs_add(&counter->ledger.stacks.items[row].costs, &costs, 1);
+	if (counter->sample_bytes)
+		variances = variances_of(counter, alloc_class, &costs);
+	stack_totals_add(&counter->stacks, alloc_class->stack, &costs, counter->sample_bytes ? &variances : NULL,
+	                 counter->peak_epoch);
 	costs_add(renewed_thread(counter, alloc_class->thread), &costs, 1);
 	counter->ledger.allocations_by_size[bucket] += costs.allocations;
 	__builtin_add_overflow(counter->ledger.bytes_by_size[bucket], costs.allocated_bytes,
@@ -247,11 +227,6 @@ static void fold_into_ledger(struct cost_counter *counter, const struct allocati
 	if (alloc_class->live_blocks > 0)
 		add_leak(counter, (struct leak){ alloc_class->stack, alloc_class->thread, costs.leaked_bytes,
 		                                 costs.leaked_allocations });
-	if (counter->sample_bytes) {
-		struct variances variances = variances_of(counter, alloc_class, &costs);
-
-		variances_add(&counter->ledger.stack_variances.items[row], &variances);
-	}
 }
 
 static bool has_costs(const struct allocation_class *alloc_class)
@@ -384,25 +359,17 @@ struct cost_counter cost_counter_copy(const struct cost_counter *counter)
 
 	vec_unshare(&copy.classes);
 	vec_unshare(&copy.changed_classes);
-	vec_unshare(&copy.row_of_stack);
-	vec_unshare(&copy.row_epochs);
+	stack_totals_unshare(&copy.stacks);
 	vec_unshare(&copy.thread_epochs);
 	vec_unshare(&copy.busy_processes);
-	vec_unshare(&copy.live_of_stack);
 	vec_unshare(&copy.processes);
 	vec_for(process, &copy.processes) {
 		vec_unshare(&process->classes);
 		unshare_history(&process->history.history);
 		idmap_unshare(&process->history.row_of_stack);
 	}
-	vec_unshare(&copy.timeline.change_of_stack);
-	vec_unshare(&copy.timeline.open.changes);
-	vec_unshare(&copy.timeline.points);
-	vec_for(point, &copy.timeline.points)
-		vec_unshare(&point->changes);
+	timeline_unshare(&copy.timeline);
 	/* The ledger's other lists are empty until the end. */
-	vec_unshare(&copy.ledger.stacks);
-	vec_unshare(&copy.ledger.stack_variances);
 	vec_unshare(&copy.ledger.threads);
 	vec_unshare(&copy.ledger.leaks);
 	vec_unshare(&copy.ledger.ages);
@@ -421,26 +388,6 @@ void cost_counter_advance(struct cost_counter *counter, uint64_t tick)
 	counter->tick = tick;
 	for (uint64_t end; (end = timeline_interval_end(&counter->timeline)) <= tick;)
 		timeline_close_interval(&counter->timeline, settle_interval(counter, end));
-}
-
-static void order_rows_by_stack(struct cost_counter *counter)
-{
-	struct ledger *ledger = &counter->ledger, ordered = { 0 };
-
-	vec_reserve(&ordered.stacks, ledger->stacks.count);
-	vec_for(row, &counter->row_of_stack) {
-		if (*row == 0)
-			continue;
-		renew_row(counter, *row - 1);
-		vec_push(&ordered.stacks, ledger->stacks.items[*row - 1]);
-		if (counter->sample_bytes)
-			vec_push(&ordered.stack_variances, ledger->stack_variances.items[*row - 1]);
-	}
-	assert(ordered.stacks.count == ledger->stacks.count);
-	vec_free(&ledger->stacks);
-	vec_free(&ledger->stack_variances);
-	ledger->stacks = ordered.stacks;
-	ledger->stack_variances = ordered.stack_variances;
 }
 
 static void add_up(struct cost_counter *counter)
@@ -473,13 +420,13 @@ static void fold_remaining_classes(struct cost_counter *counter)
 
 void cost_counter_finish(struct cost_counter *counter, struct ledger *ledger)
 {
-	timeline_finish(&counter->timeline, settle_interval(counter, counter->tick + 1), &counter->ledger);
+	timeline_close_last_interval(&counter->timeline, settle_interval(counter, counter->tick + 1));
 	for (size_t process = 0; process < counter->processes.count; process++)
 		end_history(counter, process);
 	counter->ledger.has_histories = true;
 	fold_remaining_classes(counter);
-	assert(counter->row_epochs.count == counter->ledger.stacks.count);
-	order_rows_by_stack(counter);
+	stack_totals_finish(&counter->stacks, counter->peak_epoch, &counter->ledger);
+	timeline_finish(&counter->timeline, &counter->ledger);
 	add_up(counter);
 	*ledger = counter->ledger;
 
@@ -487,9 +434,6 @@ void cost_counter_finish(struct cost_counter *counter, struct ledger *ledger)
 		vec_free(&process->classes);
 	vec_free(&counter->processes);
 	vec_free(&counter->busy_processes);
-	vec_free(&counter->live_of_stack);
 	vec_free(&counter->changed_classes);
-	vec_free(&counter->row_of_stack);
-	vec_free(&counter->row_epochs);
 	vec_free(&counter->thread_epochs);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "common/trace/catalog.h"
+#include "common/trace/stack_totals.h"
 #include "common/trace/tally_rows.h"
 #include "common/trace/timeline.h"
 
@@ -31,6 +32,7 @@ struct process_counter {
 	bool running, may_list_class_twice;
 	bool is_busy;          /* it has had an event in this tick */
 	VEC(uint32_t) classes; /* some may since have passed to other processes */
+	size_t live_stacks;    /* at the last point of its history */
 	struct history_point latest;
 	struct history_builder history;
 };
@@ -50,11 +52,10 @@ struct cost_counter {
 	struct timeline timeline;
 	struct timeline_point so_far; /* allocations and temporaries, up to date but for the changed classes */
 	VEC(uint32_t) changed_classes;
-	VEC(uint32_t) row_of_stack;              /* 1 + an index into ledger.stacks */
-	VEC(uint64_t) row_epochs, thread_epochs; /* of the peak that their peak_bytes is a share of */
+	struct stack_totals stacks;
+	VEC(uint64_t) thread_epochs; /* of the peak that their peak_bytes is a share of */
 	VEC(enum process_id) busy_processes;
-	VEC(int64_t) live_of_stack; /* all 0, except while a point of a history is taken */
-	size_t history_stacks;      /* in the ledger so far */
+	size_t history_stacks; /* in the ledger so far */
 	size_t running_processes;
 	enum process_id lingering_process; /* ended last, and stays on the timeline unless anything follows */
 	size_t max_leaks;                  /* past it, ledger.leaks is given up and `leaks_dropped` set */
@@ -160,6 +161,25 @@ ALWAYS_INLINE void cost_counter_free(struct cost_counter *counter, struct alloca
 {
 	cost_counter_release(counter, alloc_class, alloc_class->size, true, age_ticks);
 	alloc_class->temporary += temporary;
+}
+
+/* A temporary block that lives for no time, unless sampled. Below every peak, it moves only the counts. */
+ALWAYS_INLINE void cost_counter_allocate_and_free(struct cost_counter *counter, struct allocation_class *alloc_class)
+{
+	struct process_counter *process = &counter->processes.items[alloc_class->process];
+	int64_t size = alloc_class->size;
+
+	if (unlikely(!alloc_class->listed_as_changed || !process->is_busy ||
+	             counter->live_bytes + size > counter->highest_bytes ||
+	             process->live_bytes + size > process->peak_bytes)) {
+		cost_counter_allocate(counter, alloc_class);
+		cost_counter_free(counter, alloc_class, 0, true);
+		return;
+	}
+	alloc_class->allocations++;
+	alloc_class->temporary++;
+	process->allocations++;
+	counter->ledger.frees_by_age[0]++;
 }
 
 /* For a tally, which is never sampled. The caller counts the ages of the frees, and notes the rise. */

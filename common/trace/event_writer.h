@@ -22,7 +22,7 @@ static inline void event_write_allocation(struct event_writer *writer, uint32_t 
 	writer->last_allocated = class_id + 1;
 }
 
-static inline void event_write_free(struct event_writer *writer, uint32_t class_id, uint32_t age_ticks, bool temporary)
+ALWAYS_INLINE void event_write_free(struct event_writer *writer, uint32_t class_id, uint32_t age_ticks, bool temporary)
 {
 	if (temporary) {
 		bool is_last = class_id + 1 == writer->last_allocated && age_ticks == 0;

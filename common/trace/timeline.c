@@ -2,10 +2,14 @@
 
 #include <assert.h>
 
+#include "common/base/radix_sort.h"
+
+enum { FIRST_SORT_AT = 1 << 15 };
+
 void timeline_init(struct timeline *timeline, size_t max_points)
 {
 	assert(max_points % 2 == 0); /* points merge in pairs */
-	*timeline = (struct timeline){ .max_points = max_points, .interval_ticks = 1 };
+	*timeline = (struct timeline){ .sort_at = FIRST_SORT_AT, .max_points = max_points, .interval_ticks = 1 };
 }
 
 static bool is_no_change(const struct stack_change *change)
@@ -13,100 +17,154 @@ static bool is_no_change(const struct stack_change *change)
 	return change->live_bytes == 0 && change->allocations == 0 && change->temporary == 0;
 }
 
+static void add_to(struct stack_change *sum, const struct stack_change *change)
+{
+	sum->live_bytes += change->live_bytes;
+	sum->allocations += change->allocations;
+	sum->temporary += change->temporary;
+}
+
+static uint64_t stack_of(const struct stack_change *change)
+{
+	return change->stack;
+}
+
+/* Leaves one change for each stack that has any, in order. */
+static void sum_up_open(struct timeline *timeline)
+{
+	struct stack_change *changes = timeline->open.items;
+	size_t count = 0;
+
+	radix_sort(changes, timeline->open.count, stack_of);
+	vec_for(change, &timeline->open) {
+		if (count > 0 && changes[count - 1].stack == change->stack)
+			add_to(&changes[count - 1], change);
+		else
+			changes[count++] = *change;
+		count -= is_no_change(&changes[count - 1]);
+	}
+	timeline->open.count = count;
+	timeline->sort_at = FIRST_SORT_AT + 2 * count;
+}
+
 void timeline_add_change(struct timeline *timeline, struct stack_change change)
 {
 	if (is_no_change(&change))
 		return;
-	vec_extend(&timeline->change_of_stack, (size_t)change.stack + 1);
+	vec_push(&timeline->open, change);
+	if (timeline->open.count >= timeline->sort_at)
+		sum_up_open(timeline);
+}
 
-	uint32_t *index = &timeline->change_of_stack.items[change.stack];
+/* `last_stack` is that of the change before. */
+static void pack(struct closed_interval *interval, const struct stack_change *change, uint32_t *last_stack)
+{
+	bool has_counts = change->allocations != 0 || change->temporary != 0;
 
-	if (*index >= timeline->open.changes.count || timeline->open.changes.items[*index].stack != change.stack) {
-		*index = timeline->open.changes.count;
-		vec_push(&timeline->open.changes, change);
-		return;
+	buffer_varint(&interval->changes, 2 * (uint64_t)(change->stack - *last_stack) + has_counts);
+	buffer_signed(&interval->changes, change->live_bytes);
+	if (has_counts) {
+		buffer_signed(&interval->changes, change->allocations);
+		buffer_signed(&interval->changes, change->temporary);
 	}
-
-	struct stack_change *sum = &timeline->open.changes.items[*index];
-
-	sum->live_bytes += change.live_bytes;
-	sum->allocations += change.allocations;
-	sum->temporary += change.temporary;
+	interval->change_count++;
+	*last_stack = change->stack;
 }
 
-/* Gives `totals` a tight copy of the collected changes, and starts collecting anew. */
-static struct timeline_point seal(struct timeline *timeline, struct timeline_point totals)
-{
-	size_t count = 0;
+struct unpacker {
+	struct cursor in;
+	struct stack_change change;
+	bool has_change;
+};
 
-	vec_for(change, &timeline->open.changes)
-		count += !is_no_change(change);
-	totals.changes = (__typeof__(totals.changes)){ 0 };
-	vec_reserve(&totals.changes, count);
-	vec_for(change, &timeline->open.changes)
-		if (!is_no_change(change))
-			vec_push(&totals.changes, *change);
-	timeline->open.changes.count = 0;
-	return totals;
+static void unpack_next(struct unpacker *from)
+{
+	from->has_change = cursor_left(&from->in) > 0;
+
+	uint64_t head = cursor_varint(&from->in);
+
+	from->change.stack += head / 2;
+	from->change.live_bytes = cursor_signed(&from->in);
+	from->change.allocations = head % 2 ? cursor_signed(&from->in) : 0;
+	from->change.temporary = head % 2 ? cursor_signed(&from->in) : 0;
 }
 
-static void merge_neighbours(struct timeline *timeline)
+static struct unpacker unpack_first(const struct closed_interval *interval)
 {
-	assert(timeline->open.changes.count == 0);
-	timeline->points.count /= 2;
-	timeline->interval_ticks *= 2;
-	for (size_t i = 0; i < timeline->points.count; i++) {
-		struct timeline_point *pair = &timeline->points.items[2 * i];
+	struct unpacker from = { .in = cursor_over(interval->changes.items, interval->changes.count) };
 
-		for (int half = 0; half < 2; half++) {
-			vec_for(change, &pair[half].changes)
-				timeline_add_change(timeline, *change);
-			vec_free(&pair[half].changes);
+	unpack_next(&from);
+	return from;
+}
+
+static struct closed_interval merge_pair(struct closed_interval pair[2])
+{
+	struct closed_interval merged = { .totals = pair[1].totals };
+	struct unpacker from[] = { unpack_first(&pair[0]), unpack_first(&pair[1]) };
+	uint32_t last_stack = 0;
+
+	merged.totals.highest_bytes = MAX(pair[0].totals.highest_bytes, pair[1].totals.highest_bytes);
+	while (from[0].has_change || from[1].has_change) {
+		bool takes_second =
+			!from[0].has_change || (from[1].has_change && from[1].change.stack < from[0].change.stack);
+		struct stack_change sum = { .stack = from[takes_second].change.stack };
+
+		for (struct unpacker *half = from; half < from + LENGTH(from); half++) {
+			if (half->has_change && half->change.stack == sum.stack) {
+				add_to(&sum, &half->change);
+				unpack_next(half);
+			}
 		}
-		pair[1].highest_bytes = MAX(pair[0].highest_bytes, pair[1].highest_bytes);
-		timeline->points.items[i] = seal(timeline, pair[1]);
+		if (!is_no_change(&sum))
+			pack(&merged, &sum, &last_stack);
 	}
+	vec_free(&pair[0].changes);
+	vec_free(&pair[1].changes);
+	return merged;
+}
+
+void timeline_close_last_interval(struct timeline *timeline, struct timeline_point totals)
+{
+	struct closed_interval interval = { .totals = totals };
+	uint32_t last_stack = 0;
+
+	sum_up_open(timeline);
+	vec_for(change, &timeline->open)
+		pack(&interval, change, &last_stack);
+	timeline->open.count = 0;
+	vec_push(&timeline->closed, interval);
 }
 
 void timeline_close_interval(struct timeline *timeline, struct timeline_point totals)
 {
-	vec_push(&timeline->points, seal(timeline, totals));
-	if (timeline->points.count == timeline->max_points)
-		merge_neighbours(timeline);
+	timeline_close_last_interval(timeline, totals);
+	if (timeline->closed.count < timeline->max_points)
+		return;
+	timeline->closed.count /= 2;
+	timeline->interval_ticks *= 2;
+	for (size_t i = 0; i < timeline->closed.count; i++)
+		timeline->closed.items[i] = merge_pair(&timeline->closed.items[2 * i]);
 }
 
-/* A radix sort, since a point can hold a million changes and the program's user is waiting. */
-static void sort_by_stack(struct timeline_point *point, size_t stack_limit)
+void timeline_unshare(struct timeline *timeline)
 {
-	enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
-	struct stack_change *from = point->changes.items, *to = xreallocarray(NULL, point->changes.count, sizeof(*to));
-
-	for (unsigned shift = 0; stack_limit >> shift != 0; shift += DIGIT_BITS) {
-		size_t starts[DIGITS + 1] = { 0 };
-		struct stack_change *sorted = to;
-
-		for (size_t i = 0; i < point->changes.count; i++)
-			starts[(from[i].stack >> shift) % DIGITS + 1]++;
-		for (size_t digit = 1; digit < DIGITS; digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t i = 0; i < point->changes.count; i++)
-			sorted[starts[(from[i].stack >> shift) % DIGITS]++] = from[i];
-		to = from;
-		from = sorted;
-	}
-	free(to);
-	point->changes.items = from;
-	point->changes.capacity = point->changes.count;
+	vec_unshare(&timeline->open);
+	vec_unshare(&timeline->closed);
+	vec_for(interval, &timeline->closed)
+		vec_unshare(&interval->changes);
 }
 
-void timeline_finish(struct timeline *timeline, struct timeline_point totals, struct ledger *ledger)
+void timeline_finish(struct timeline *timeline, struct ledger *ledger)
 {
-	vec_push(&timeline->points, seal(timeline, totals));
-	vec_for(point, &timeline->points) {
-		sort_by_stack(point, timeline->change_of_stack.count);
-		vec_push(&ledger->timeline, *point);
+	vec_free(&timeline->open);
+	vec_for(interval, &timeline->closed) {
+		struct timeline_point point = interval->totals;
+
+		vec_reserve(&point.changes, interval->change_count);
+		for (struct unpacker from = unpack_first(interval); from.has_change; unpack_next(&from))
+			vec_push(&point.changes, from.change);
+		vec_push(&ledger->timeline, point);
+		vec_free(&interval->changes);
 	}
-	vec_free(&timeline->points);
-	vec_free(&timeline->open.changes);
-	vec_free(&timeline->change_of_stack);
+	vec_free(&timeline->closed);
 }

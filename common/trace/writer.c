@@ -14,7 +14,7 @@
 
 enum {
 	QUEUE_LENGTH = 8,
-	COMPRESSION_LEVEL = 3,
+	COMPRESSION_LEVEL = 1,
 	OWN_BLOCK_BYTES = 1024, /* a section this large gets zstd blocks, and so entropy tables, of its own */
 	ENTRIES_PER_SIZE_CHECK = 64,
 	STALLED_AFTER_MS = 1000,

@@ -28,7 +28,10 @@ ALWAYS_INLINE void *record_exact(void *block, size_t size, struct caller caller)
 	if (unlikely(!block))
 		return NULL;
 	heap_publish_allocation((uintptr_t)block, size, caller);
-	if (unlikely(is_outside_main_heap(block) || break_has_moved()))
+
+	const struct arena_heap *heap = is_outside_main_heap(block) ? known_heap_of(block) : NULL;
+
+	if (unlikely(is_outside_main_heap(block) ? !heap || heap_has_changed(heap) : break_has_moved()))
 		kernel_traffic_after_allocation(block, (struct freed_chunk){ 0 }, caller);
 	KEEP_FRAME();
 	return block;
@@ -96,19 +99,34 @@ HOOK(HOOK_MEMORY, void *, realloc, void *old, size_t size)
 	return mode == MODE_EXACT && !old ? realloc_null_exact(size) : realloc_slow(old, size);
 }
 
-NOINLINE static void free_exact(void *block)
+NOINLINE static void free_with_any_header(void *block, struct caller caller)
 {
 	if (unlikely(shim.welcome.sizes_frees))
-		heap_publish_free(RECORD_FREED_SIZE, glibc_usable_size(block), CALLER);
-	heap_publish_free(RECORD_FREE, (uintptr_t)block, CALLER);
-	if (is_outside_main_heap(block)) {
-		struct freed_chunk chunk = kernel_traffic_before_free(block);
+		heap_publish_free(RECORD_FREED_SIZE, glibc_usable_size(block), caller);
+	heap_publish_free(RECORD_FREE, (uintptr_t)block, caller);
 
-		next_free(block);
-		kernel_traffic_after_free(chunk, CALLER);
+	bool is_outside = is_outside_main_heap(block);
+	struct freed_chunk chunk = is_outside ? kernel_traffic_before_free(block) : (struct freed_chunk){ 0 };
+
+	next_free(block);
+	if (is_outside)
+		kernel_traffic_after_free(chunk, caller);
+	else if (break_has_moved())
+		kernel_traffic_check_break(caller);
+}
+
+NOINLINE static void free_exact(void *block)
+{
+	struct arena_heap *heap = is_outside_main_heap(block) ? known_first_heap_of(block) : NULL;
+
+	if (unlikely(shim.welcome.sizes_frees || (is_outside_main_heap(block) && !heap) ||
+	             !heap_try_publish_free((uintptr_t)block, CALLER))) {
+		free_with_any_header(block, CALLER);
 	} else {
 		next_free(block);
-		if (unlikely(break_has_moved()))
+		if (heap && unlikely(heap_has_changed(heap)))
+			kernel_traffic_after_free((struct freed_chunk){ .heap = heap }, CALLER);
+		else if (!heap && unlikely(break_has_moved()))
 			kernel_traffic_check_break(CALLER);
 	}
 	KEEP_FRAME();

@@ -16,7 +16,7 @@ HOOK(HOOK_PROCESS, void *, dlmopen, Lmid_t space, const char *file, int flags)
 	/* Before glibc 2.34 this is in libdl, which may be loaded late. */
 	if (!next_dlmopen)
 		next_dlmopen = linkage_find("dlmopen");
-	if (space != LM_ID_BASE && HAVE_ENTRY_PATCH) {
+	if (space != LM_ID_BASE) {
 		linkage.has_namespaces = true;
 		session_check();
 	}

@@ -5,6 +5,7 @@
 #include "preload/runtimes/mixed_stack.h"
 #include "preload/system.h"
 #include "preload/unwind/libunwind.h"
+#include "preload/unwind/recall.h"
 #if HAVE_CACHED_UNWINDER
 #include "preload/unwind/cached/stack_memo.h"
 #include "preload/unwind/cached/unwind_cached.h"
@@ -408,12 +409,19 @@ void stack_choose_method(void)
 		shim.has_plain_stacks = false;
 }
 
-uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+uint64_t stack_walk(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
 {
 #if HAVE_CACHED_UNWINDER
 	if (likely(atomic_load_explicit(&shim.has_plain_stacks, memory_order_relaxed)))
-		return capture_cached(memory, writer, caller);
+		return walk_cached(memory, writer, caller);
 #endif
 	return mixed_stack_is_needed() ? mixed_stack_capture(memory, writer, caller)
 	                               : stack_capture_native(memory, writer, caller);
+}
+
+uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller)
+{
+	const uint64_t *hash = stack_recall_plain(memory, caller);
+
+	return hash ? *hash : stack_walk(memory, writer, caller);
 }

@@ -42,7 +42,7 @@ struct walked_frame {
 struct stack_memory {
 	uint32_t reusable_depth; /* how many of `known` the next walk may match */
 	uint32_t memo_generation;
-	struct stack_memo *memo;
+	struct stack_memo *memo, *own_memo; /* the first is NULL while the memo is not in use */
 	uint64_t memo_offers, next_taken_offer;
 	struct mixed_memory *mixed; /* see mixed_stack.h */
 	bool is_mixed_ready;
@@ -119,6 +119,9 @@ ALWAYS_INLINE bool stack_may_follow(struct stack_memory *memory, uint64_t sp, ui
 
 /* Returns the hash of the caller's stack, having published whatever of it the recorder may lack. */
 uint64_t stack_capture(struct stack_memory *memory, struct ring_writer *writer, struct caller caller);
+
+/* The same after stack_recall_plain() has failed. */
+uint64_t stack_walk(struct stack_memory *memory, struct ring_writer *writer, struct caller caller);
 
 /* Decides how stack_capture() works, for a new recording or once an interpreter has appeared. */
 void stack_choose_method(void);

@@ -2,6 +2,8 @@
 
 #include "common/protocol/limits.h"
 
+enum { CACHED_CLASSES = 8192 };
+
 NOINLINE static uint32_t allocate_new_class(struct process_stream *stream, struct event_sink *sink,
                                             const struct block_event_record *event)
 {
@@ -49,15 +51,21 @@ ALWAYS_INLINE bool allocate(struct process_stream *stream, struct event_sink *si
 		slot = block_shard_slot(shard, event->address);
 	}
 
-	uint32_t class_id = event_sink_allocate(sink, event->key);
+	uint32_t class_id = event_sink_class_of(sink, event->key);
+	bool is_freed = event->is_freed_at_once && likely(class_id != NO_CLASS && sink->counter.sample_bytes == 0);
 
-	if (unlikely(class_id == NO_CLASS) && (class_id = allocate_new_class(stream, sink, event)) == NO_CLASS)
+	if (is_freed)
+		event_sink_allocate_and_free(sink, class_id);
+	else if (likely(class_id != NO_CLASS))
+		event_sink_allocate(sink, class_id);
+	else if ((class_id = allocate_new_class(stream, sink, event)) == NO_CLASS)
 		return false;
 	if (unlikely(last->resized_class))
 		count_regrowth(stream, sink, last->resized_class - 1, class_id);
 	last_blocks_note_allocation(last, event->address, class_id);
 	if (event->is_freed_at_once) {
-		event_sink_free(sink, class_id, sink->counter.tick, sink->counter.sample_bytes == 0);
+		if (unlikely(!is_freed))
+			event_sink_free(sink, class_id, sink->counter.tick, sink->counter.sample_bytes == 0);
 		remember_free(stream, event->address, event->size);
 		last->class_id = 0;
 	} else {
@@ -131,14 +139,61 @@ ALWAYS_INLINE bool apply(struct process_stream *stream, struct event_sink *sink,
 	return true;
 }
 
+static bool enter_stacks(struct block_batch *batch)
+{
+	const struct hashed_frame *frames = batch->frames;
+	size_t count = batch->stack_count;
+
+	batch->stack_count = batch->frame_count = 0;
+	for (size_t stack = 0; stack < count; frames += batch->stack_lengths[stack++])
+		if (!stack_table_enter(batch->stream, frames, batch->stack_lengths[stack]))
+			return false;
+	return true;
+}
+
+bool block_batch_add_stack(struct block_batch *batch, const volatile uint64_t *words, size_t count)
+{
+	bool fits = count > 0 && batch->stack_count < BLOCK_BATCH_STACKS &&
+	            count <= BLOCK_BATCH_FRAMES - batch->frame_count;
+
+	if (!fits)
+		return enter_stacks(batch) && stack_table_define(batch->stream, words, count);
+	if (!stack_table_prepare(batch->stream, words, count, batch->frames + batch->frame_count))
+		return false;
+	batch->stack_lengths[batch->stack_count++] = count;
+	batch->frame_count += count;
+	return true;
+}
+
+/* The table entries have come by now, and tell which classes will be needed. A wrong guess does no harm. */
+static void prefetch_classes(const struct block_batch *batch, const struct event_sink *sink)
+{
+	const struct block_table *blocks = &batch->stream->blocks;
+	const struct idmap *keys = &sink->class_of_key;
+
+	for (const struct block_event_record *event = batch->events; event < batch->events + batch->count; event++) {
+		const struct block_shard *shard = block_table_shard(blocks, event->address);
+		uint32_t class_id = event->tag == RECORD_ALLOCATE
+		                            ? keys->entries[idmap_home(keys, event->key)].id - 1
+		                            : shard->slots[block_shard_home(shard, event->address)].class_id;
+
+		if (class_id < sink->counter.classes.count)
+			__builtin_prefetch(&sink->counter.classes.items[class_id], 1);
+	}
+}
+
 bool block_batch_apply(struct block_batch *batch)
 {
 	struct process_stream *stream = batch->stream;
 	struct event_sink *sink = &stream->recording->sinks[LEDGER_HEAP];
 	const struct block_event_record *event = batch->events, *end = event + batch->count;
 
+	if (sink->counter.classes.count > CACHED_CLASSES)
+		prefetch_classes(batch, sink);
+	if (!enter_stacks(batch))
+		batch->count = 0;
 	if (batch->count == 0)
-		return true;
+		return !stream->corruption;
 	stream->record_count += batch->count;
 	batch->count = 0;
 	event_sink_catch_up(sink, stream->recording->tick);

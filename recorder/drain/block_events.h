@@ -2,7 +2,7 @@
 #pragma once
 #include "recorder/drain/process_stream.h"
 
-enum { BLOCK_BATCH_EVENTS = 64 };
+enum { BLOCK_BATCH_EVENTS = 64, BLOCK_BATCH_STACKS = 32, BLOCK_BATCH_FRAMES = 1024 };
 
 struct block_event_record {
 	enum record_tag tag;
@@ -18,17 +18,23 @@ struct block_batch {
 	const struct idmap *class_of_key;
 	size_t count;
 	struct block_event_record events[BLOCK_BATCH_EVENTS];
+	/* The stacks that these may need. */
+	size_t stack_count, frame_count;
+	uint16_t stack_lengths[BLOCK_BATCH_STACKS];
+	struct hashed_frame frames[BLOCK_BATCH_FRAMES];
 };
 
 static inline void block_batch_init(struct block_batch *batch, struct process_stream *stream)
 {
 	batch->stream = stream;
 	batch->class_of_key = &stream->recording->sinks[LEDGER_HEAP].class_of_key;
-	batch->count = 0;
+	batch->count = batch->stack_count = batch->frame_count = 0;
 }
 
-/* Empties the batch. These two return false, with the cause in the stream, at an impossible event. */
+/* Empties the batch. These return false, with the cause in the stream, at an impossible record. */
 bool block_batch_apply(struct block_batch *batch);
+
+bool block_batch_add_stack(struct block_batch *batch, const volatile uint64_t *words, size_t count);
 
 ALWAYS_INLINE bool block_batch_add(struct block_batch *batch, struct ring_state *ring, uint64_t owner,
                                    const struct record *record)

@@ -28,20 +28,29 @@ static inline uint64_t event_sink_key(uint64_t owner, uint64_t stack_hash, uint6
 	return hash_word(stack_hash ^ owner, size);
 }
 
-/* These two allocate a block and return its class. The first returns NO_CLASS, and does nothing, if the key is new. */
 #define NO_CLASS UINT32_MAX
 
-ALWAYS_INLINE uint32_t event_sink_allocate(struct event_sink *sink, uint64_t key)
+/* NO_CLASS if the key is new. */
+ALWAYS_INLINE uint32_t event_sink_class_of(const struct event_sink *sink, uint64_t key)
 {
-	uint32_t class_id = idmap_get(&sink->class_of_key, key) - 1;
-
-	if (likely(class_id != NO_CLASS)) {
-		cost_counter_allocate(&sink->counter, &sink->counter.classes.items[class_id]);
-		event_write_allocation(&sink->events, class_id);
-	}
-	return class_id;
+	return idmap_get(&sink->class_of_key, key) - 1;
 }
 
+ALWAYS_INLINE void event_sink_allocate(struct event_sink *sink, uint32_t class_id)
+{
+	cost_counter_allocate(&sink->counter, &sink->counter.classes.items[class_id]);
+	event_write_allocation(&sink->events, class_id);
+}
+
+/* A temporary block, unless sampled. */
+ALWAYS_INLINE void event_sink_allocate_and_free(struct event_sink *sink, uint32_t class_id)
+{
+	cost_counter_allocate_and_free(&sink->counter, &sink->counter.classes.items[class_id]);
+	event_write_allocation(&sink->events, class_id);
+	event_write_operation(&sink->events, OP_FREE_LAST);
+}
+
+/* Allocates the first block for a new key, and returns its class. */
 uint32_t event_sink_allocate_new(struct event_sink *sink, uint64_t key, enum thread_id thread, enum stack_id stack,
                                  uint64_t size);
 

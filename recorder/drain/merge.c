@@ -106,11 +106,11 @@ static uint64_t take_turn(struct process_stream *stream, struct block_batch *bat
 				awaited_tick = MIN(tick, last_tick);
 				break;
 			}
-		} else {
-			/* Defining a stack is the one record that need not keep its place among the events. */
-			if (record.tag != RECORD_STACK && !block_batch_apply(batch))
+		} else if (record.tag == RECORD_STACK) {
+			if (!block_batch_add_stack(batch, record.body, record.operand / sizeof(uint64_t)))
 				break;
-			if (!sized_record_apply(stream, ring, record) || stream->stopped)
+		} else {
+			if (!block_batch_apply(batch) || !sized_record_apply(stream, ring, record) || stream->stopped)
 				break;
 			owner = ring_state_owner(ring, stream->recording);
 		}

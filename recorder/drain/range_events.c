@@ -64,10 +64,13 @@ static bool map(struct process_stream *stream, struct ring_state *ring, const st
 		return true;
 
 	struct event_sink *sink = sink_of(stream);
-	uint32_t class_id = event_sink_allocate(sink, key);
+	uint32_t class_id = event_sink_class_of(sink, key);
 
-	piece.mapping->class_id =
-		class_id != NO_CLASS ? class_id : event_sink_allocate_new(sink, key, ring->thread, stack, record->size);
+	if (class_id != NO_CLASS)
+		event_sink_allocate(sink, class_id);
+	else
+		class_id = event_sink_allocate_new(sink, key, ring->thread, stack, record->size);
+	piece.mapping->class_id = class_id;
 	piece.mapping->tick = sink->counter.tick;
 	ring->first->last_mapping = piece.start;
 	recording_flush_if_full(stream->recording, sink);

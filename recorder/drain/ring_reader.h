@@ -18,6 +18,8 @@ struct record {
 	uint32_t end;
 };
 
+enum { RING_PREFETCH_WORDS = 128 };
+
 enum peek_result { PEEK_RECORD, PEEK_EMPTY, PEEK_CORRUPT };
 
 /* Learns how far the producer has come. False if the ring makes no sense, or cannot be mapped. */
@@ -38,6 +40,9 @@ ALWAYS_INLINE enum peek_result ring_reader_peek(struct ring_reader *reader, stru
 		return at == reader->head ? PEEK_EMPTY : PEEK_CORRUPT;
 
 	uint64_t first = words[at];
+
+	/* These lines are in the cache of the program's core. */
+	__builtin_prefetch((const uint64_t *)words + at + RING_PREFETCH_WORDS);
 
 	if (unlikely(first == RECORD_WRAP)) {
 		if (reader->head >= at)

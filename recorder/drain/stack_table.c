@@ -157,57 +157,72 @@ static uint32_t frame_of(struct process_stream *stream, const struct stream_modu
 	return frame;
 }
 
-static bool add_frames(struct process_stream *stream, enum stack_id stack, const uint64_t *frames,
-                       const uint64_t *hashes, size_t count)
+static bool add_frames(struct process_stream *stream, enum stack_id stack, const struct hashed_frame *frames,
+                       size_t count)
 {
 	struct stack_table *table = &stream->recording->stacks;
 	struct catalog *catalog = &stream->recording->catalog;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct stream_module *module = module_of(stream, frames[i]);
+		const struct stream_module *module = module_of(stream, frames[i].word);
 
 		if (table->depths.items[stack] > LIMIT_STACK_FRAMES || catalog->stacks.count >= LIMIT_TABLE_ENTRIES)
 			return process_stream_reject(stream, "its stacks are too deep or too many");
 		/* A hook such as system() is on the stack of what the real function allocates. */
 		if (!module->is_shim)
-			stack = add_node(
-				stream->recording,
-				(struct stack_node){ stack, frame_of(stream, module, frames[i] & FRAME_ADDRESS_MASK) });
-		idmap_put(&table->stack_of_hash, hashes[i], stack + 1);
+			stack = add_node(stream->recording,
+			                 (struct stack_node){ stack, frame_of(stream, module,
+			                                                      frames[i].word & FRAME_ADDRESS_MASK) });
+		idmap_put(&table->stack_of_hash, frames[i].hash, stack + 1);
 	}
 	return true;
 }
 
-bool stack_table_define(struct process_stream *stream, const volatile uint64_t *words, size_t count)
+bool stack_table_prepare(struct process_stream *stream, const volatile uint64_t *words, size_t count,
+                         struct hashed_frame *frames)
 {
 	const struct idmap *stack_of_hash = &stream->recording->stacks.stack_of_hash;
-	uint64_t frames[LIMIT_STACK_FRAMES + 2], hashes[LIMIT_STACK_FRAMES + 2];
+	uint64_t hash = frames[0].hash = words[0];
 
-	if (count == 0 || count > LENGTH(frames))
-		return process_stream_reject(stream, "a stack is malformed");
-	hashes[0] = words[0];
 	for (size_t i = 1; i < count; i++) {
-		const struct stream_module *module = module_of(stream, frames[i] = words[i]);
+		uint64_t word = words[i];
+		const struct stream_module *module = module_of(stream, word);
 
 		if (!module)
 			return process_stream_reject(stream, "a stack names an unknown module");
-		hashes[i] = stack_hash_extend(hashes[i - 1], frames[i] & FRAME_ADDRESS_MASK, module->key_offset);
-		if (count - i <= PREFETCHED_FRAMES)
-			idmap_prefetch(stack_of_hash, hashes[i]);
+		hash = stack_hash_extend(hash, word & FRAME_ADDRESS_MASK, module->key_offset);
+		frames[i] = (struct hashed_frame){ word, hash };
 	}
+	for (size_t i = count - MIN(count, PREFETCHED_FRAMES); i < count; i++)
+		idmap_prefetch(stack_of_hash, frames[i].hash);
+	return true;
+}
 
-	/* A thread forgets what it has sent, so most of the stack, and often all of it, is known. */
+bool stack_table_enter(struct process_stream *stream, const struct hashed_frame *frames, size_t count)
+{
+	const struct idmap *stack_of_hash = &stream->recording->stacks.stack_of_hash;
 	size_t known = count;
 	uint32_t found;
 
-	while ((found = idmap_get(stack_of_hash, hashes[known - 1])) == 0 && known > 1)
-		known--;
+	/* A thread forgets what it has sent, so most of the stack, and often all of it, is known. */
+	while ((found = idmap_get(stack_of_hash, frames[known - 1].hash)) == 0 && known > 1)
+		if (--known >= PREFETCHED_FRAMES)
+			idmap_prefetch(stack_of_hash, frames[known - PREFETCHED_FRAMES].hash);
 
 	enum stack_id outer = found - 1;
 
-	if (!found && !stack_table_recover(stream->recording, hashes[0], &outer))
+	if (!found && !stack_table_recover(stream->recording, frames[0].hash, &outer))
 		return process_stream_reject(stream, "a stack extends an unknown one");
-	return add_frames(stream, outer, frames + known, hashes + known, count - known);
+	return add_frames(stream, outer, frames + known, count - known);
+}
+
+bool stack_table_define(struct process_stream *stream, const volatile uint64_t *words, size_t count)
+{
+	struct hashed_frame frames[LIMIT_STACK_FRAMES + 2];
+
+	if (count == 0 || count > LENGTH(frames))
+		return process_stream_reject(stream, "a stack is malformed");
+	return stack_table_prepare(stream, words, count, frames) && stack_table_enter(stream, frames, count);
 }
 
 bool stack_table_knows(const struct process_stream *stream, const volatile uint64_t *words, size_t count)

@@ -19,7 +19,17 @@ void stack_table_destroy(struct stack_table *table);
 /* Takes in the words of a RECORD_STACK. False, with the cause in the stream, if they make no sense. */
 bool stack_table_define(struct process_stream *stream, const volatile uint64_t *words, size_t count);
 
-/* Whether that would change nothing. It only reads, so several threads may ask at once. */
+/* A frame of a RECORD_STACK, and the hash of the stack that ends in it. */
+struct hashed_frame {
+	uint64_t word, hash;
+};
+
+/* The same in two steps, between which the table's entries are fetched. `count` is not 0. */
+bool stack_table_prepare(struct process_stream *stream, const volatile uint64_t *words, size_t count,
+                         struct hashed_frame *frames);
+bool stack_table_enter(struct process_stream *stream, const struct hashed_frame *frames, size_t count);
+
+/* Whether stack_table_define() would change nothing. It only reads, so several threads may ask at once. */
 bool stack_table_knows(const struct process_stream *stream, const volatile uint64_t *words, size_t count);
 
 struct recording;

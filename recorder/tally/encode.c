@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "common/base/radix_sort.h"
 #include "recorder/tally/steps.h"
 
 static size_t events_to_peak(const struct ring_tally *ring)
@@ -28,36 +29,10 @@ static void split_rows(struct ring_tally *ring, size_t before)
 		rows[row].count_to_peak = rows[row].count - rows[row].count_to_peak;
 }
 
+/* Rows compress best by class and kind. */
 static uint64_t order_of(const struct tally_row *row)
 {
 	return (uint64_t)row->class_id << 36 | row->kind;
-}
-
-/* By class and kind, which compresses best. A radix sort, since there may be a row for each event. */
-static void sort_rows(struct tally_row *rows, size_t count)
-{
-	enum { DIGITS = 256 };
-	AUTO_FREE struct tally_row *spare = xreallocarray(NULL, count + 1, sizeof(*spare));
-	struct tally_row *from = rows, *to = spare;
-	uint64_t differing = 0;
-
-	for (size_t index = 1; index < count; index++)
-		differing |= order_of(&rows[index]) ^ order_of(rows);
-	while (differing != 0) {
-		unsigned shift = __builtin_ctzll(differing);
-		uint32_t starts[DIGITS + 1] = { 0 };
-
-		for (size_t index = 0; index < count; index++)
-			starts[(order_of(&from[index]) >> shift) % DIGITS + 1]++;
-		for (unsigned digit = 1; digit < DIGITS; digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t index = 0; index < count; index++)
-			to[starts[(order_of(&from[index]) >> shift) % DIGITS]++] = from[index];
-		SWAP(from, to);
-		differing &= ~((uint64_t)(DIGITS - 1) << shift);
-	}
-	if (from != rows)
-		memcpy(rows, from, count * sizeof(*rows));
 }
 
 static void add_to_side(struct tally_side *side, const struct tally_row *row, uint32_t count)
@@ -79,7 +54,7 @@ void tally_encode(struct ring_tally *ring)
 	}
 	if (ring->process->splits_at_peak)
 		split_rows(ring, events_to_peak(ring));
-	sort_rows(ring->rows.items + 1, ring->rows.count - 1);
+	radix_sort(ring->rows.items + 1, ring->rows.count - 1, order_of);
 	for (const struct tally_row *row = ring->rows.items + 1; row < ring->rows.items + ring->rows.count; row++) {
 		add_to_side(&ring->sides[SIDE_TO_PEAK], row, row->count_to_peak);
 		add_to_side(&ring->sides[SIDE_AFTER_PEAK], row, row->count - row->count_to_peak);

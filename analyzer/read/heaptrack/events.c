@@ -113,8 +113,8 @@ static enum verdict charge_timeline(struct import *import)
 	const struct timeline *timeline = &import->replay.counter.timeline;
 
 	import->timeline_entries = 0;
-	vec_for(point, &timeline->points)
-		import->timeline_entries += point->changes.count / CHANGES_PER_ENTRY;
+	vec_for(interval, &timeline->closed)
+		import->timeline_entries += interval->change_count / CHANGES_PER_ENTRY;
 	return import_charge(import, 0);
 }
 

@@ -18,6 +18,12 @@ ALWAYS_INLINE uintptr_t cpu_thread_pointer(void)
 	return pointer;
 }
 
+/* Compilers leave this instruction out unless told that the CPU has it. One that has not ignores it. */
+ALWAYS_INLINE void cpu_prefetch_for_writing(const void *address)
+{
+	__asm__("prefetchw %a0" : : "p"(address));
+}
+
 /* Stores the stack pointer and the callee-saved registers by their DWARF numbers. Returns the present address. */
 ALWAYS_INLINE uint64_t cpu_read_registers(uint64_t values[DWARF_REGISTERS])
 {

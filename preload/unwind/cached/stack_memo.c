@@ -5,6 +5,8 @@
 enum {
 	OFFERS_BEFORE_MEMO = 1024, /* a thread that allocates little is spared the memory */
 	OFFERS_PER_ENTRY = 7,      /* a stack that recurs gets in soon, and the others cost little */
+	OFFERS_PER_JUDGEMENT = 1 << 13,
+	OFFERS_SET_ASIDE = 1 << 17,
 };
 
 static bool pack_checks(struct memo_entry *entry, const struct stack_memory *memory,
@@ -22,6 +24,23 @@ static bool pack_checks(struct memo_entry *entry, const struct stack_memory *mem
 	return true;
 }
 
+/* Each miss costs about half of what a hit saves. Where stacks are too deep or too many, the memo is left out for a
+ * while. */
+static void judge(struct stack_memory *memory)
+{
+	struct stack_memo *memo = memory->memo;
+	uint64_t misses = memory->memo_offers - memo->judged_at_offer;
+
+	if (misses < OFFERS_PER_JUDGEMENT)
+		return;
+	memo->judged_at_offer = memory->memo_offers;
+	if (memo->hits < misses / 2) {
+		memory->memo = NULL;
+		memory->next_taken_offer = memo->judged_at_offer += OFFERS_SET_ASIDE;
+	}
+	memo->hits = 0;
+}
+
 void stack_memo_take(struct stack_memory *memory, uint64_t hash)
 {
 	const struct known_frame *innermost = &memory->known[memory->reusable_depth];
@@ -31,7 +50,9 @@ void stack_memo_take(struct stack_memory *memory, uint64_t hash)
 
 	memory->next_taken_offer = MAX(offers + 1 + chance % (2 * OFFERS_PER_ENTRY - 1), OFFERS_BEFORE_MEMO);
 	if (offers == OFFERS_BEFORE_MEMO)
-		memory->memo = system_allocate(sizeof(*memory->memo));
+		memory->own_memo = system_allocate(sizeof(*memory->memo));
+	if ((memory->memo = memory->own_memo))
+		judge(memory);
 	if (!memory->memo || memory->reusable_depth == 0 || innermost->check_count > MEMO_CHECKS ||
 	    (innermost->needs_fp && innermost->fp == 0))
 		return;

@@ -19,7 +19,8 @@ struct memo_entry {
 };
 
 struct stack_memo {
-	struct memo_entry sets[MEMO_SETS][MEMO_WAYS];
+	uint64_t hits, judged_at_offer; /* since it was last judged, and when that was */
+	CACHE_ALIGNED struct memo_entry sets[MEMO_SETS][MEMO_WAYS];
 };
 
 ALWAYS_INLINE struct memo_entry *memo_set_of(struct stack_memo *memo, uint64_t ip, uint64_t sp)
@@ -51,8 +52,10 @@ ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory
 	for (const struct memo_entry *entry = set; entry < set + MEMO_WAYS; entry++)
 		if (entry->sp == (uintptr_t)sp && entry->ip == caller.return_address &&
 		    entry->generation == memory->memo_generation && (entry->fp == 0 || entry->fp == *caller.frame) &&
-		    memo_checks_hold(entry, sp - 1))
+		    memo_checks_hold(entry, sp - 1)) {
+			memory->memo->hits++;
 			return entry;
+		}
 	return NULL;
 }
 
