@@ -13,7 +13,8 @@ import sys
 import tempfile
 import time
 
-LOADS = [("churn", 10_000_000, 1), ("churn", 100_000_000, 1), ("hold", 10_000_000, 1), ("churn", 10_000_000, 64)]
+LOADS = [("churn", 10_000_000, 1), ("churn", 100_000_000, 1), ("hold", 10_000_000, 1), ("churn", 10_000_000, 64),
+         ("pass", 10_000_000, 64)]
 SPREAD_LOADS = [("churn", 100_000_000, 16), ("churn", 100_000_000, 64), ("pass", 50_000_000, 16), ("pass", 50_000_000, 64)]
 RECORDER_THREADS = 8
 START_UP_RUNS = 21
@@ -83,8 +84,8 @@ def measure_loads(xtrack: str, program: str, trace: str) -> None:
 def measure_serial_part(xtrack: str, program: str, trace: str) -> None:
     """The recorder's first thread only waits while the workers run, so all its CPU time is serial."""
     print(f"| load, on {RECORDER_THREADS} recorder threads | serial ns/event | workers' ns/event | each worker's CPU s "
-          f"| projected M events/s with a core for each | recorder MB |")
-    print("|---|--:|--:|--:|--:|--:|")
+          "| projected M events/s: with a core for each | with any number | recorder MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for mode, allocations, threads in SPREAD_LOADS:
         usage = watch([xtrack, "-q", f"--recorder-threads={RECORDER_THREADS}", "-o", trace,
                        program, mode, str(allocations), str(threads)])
@@ -92,7 +93,7 @@ def measure_serial_part(xtrack: str, program: str, trace: str) -> None:
         serial_ns, shared_ns = (cpu_s / (2 * allocations) * 1e9 for cpu_s in (usage.own_cpu_s, sum(workers)))
         print(f"| {mode} {allocations:,} x{threads} | {serial_ns:.1f} | {shared_ns:.1f} "
               f"| {min(workers):.2f} to {max(workers):.2f} | {1000 / (serial_ns + shared_ns / RECORDER_THREADS):.0f} "
-              f"| {usage.own_peak_mb:.0f} |", flush=True)
+              f"| {1000 / serial_ns:.0f} | {usage.own_peak_mb:.0f} |", flush=True)
 
 
 def main() -> None:

@@ -36,7 +36,7 @@ size_t block_table_slots_from(const struct block_table *table, size_t position, 
 /* Neighbours share a shard, so that a thread with an arena of its own often has a shard to itself. */
 static inline unsigned block_shard_of(uint64_t address)
 {
-	enum { NEIGHBOUR_BITS = 16 };
+	enum { NEIGHBOUR_BITS = 17 };
 
 	return (uint32_t)(address >> NEIGHBOUR_BITS) * 0x9e3779b1u >> (32 - BLOCK_SHARD_BITS);
 }

@@ -76,6 +76,16 @@ static void resume_after_tally(struct process_stream *stream)
 	order_due_rings(stream);
 }
 
+static void tally_tick(struct process_stream *const *streams, size_t count, uint64_t last_tick)
+{
+	for (bool goes_on = true; goes_on;) {
+		goes_on = tallier_take(&streams[0]->recording->tallier, streams, count, last_tick);
+		for (size_t i = 0; i < count; i++)
+			if (streams[i]->was_tallied)
+				resume_after_tally(streams[i]);
+	}
+}
+
 /* The highest stamp that the first ring may pass before another ring's turn comes. */
 static uint64_t turn_limit(const struct process_stream *stream)
 {
@@ -134,8 +144,6 @@ static uint64_t drain_tick(struct process_stream *stream, uint64_t last_tick)
 	struct block_batch batch;
 	uint64_t awaited_tick = NO_TICK;
 
-	if (stream->was_tallied)
-		resume_after_tally(stream);
 	block_batch_init(&batch, stream);
 	while (stream->due.count > 0 && awaited_tick == NO_TICK && process_stream_is_open(stream))
 		awaited_tick = take_turn(stream, &batch, last_tick);
@@ -154,7 +162,7 @@ void merge_round(struct process_stream *const *streams, size_t count, uint64_t n
 		begin_round(streams[i]);
 	for (uint64_t next_tick = 0; next_tick != NO_TICK;) {
 		next_tick = NO_TICK;
-		tallier_take(&recording->tallier, streams, count, now_ms / TICK_MS);
+		tally_tick(streams, count, now_ms / TICK_MS);
 		for (size_t i = 0; i < count; i++) {
 			uint64_t awaited_tick =
 				streams[i]->due.count > 0 ? drain_tick(streams[i], now_ms / TICK_MS) : NO_TICK;

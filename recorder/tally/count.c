@@ -103,6 +103,8 @@ ALWAYS_INLINE uint32_t count_table_event(struct counter *counter, const struct t
 	struct block block = { tally_event_address(event->head), access->class_id, access->born_tick };
 	struct ring_tally *ring = counter->ring;
 
+	/* There are more shards than the CPU follows by itself. */
+	__builtin_prefetch(access + ACCESSES_PER_CACHE_LINE);
 	if (tally_event_tag(event->head) == RECORD_ALLOCATE) {
 		if (unlikely(block.class_id != NO_CLASS))
 			count_missed_free(counter, event, block);

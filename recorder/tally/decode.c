@@ -3,7 +3,8 @@
 /* Larger blocks are rare and slow to make. Leaving them out keeps every sum far from overflow. */
 #define MAX_TALLIED_BYTES (UINT64_C(1) << 28)
 
-enum { EVENTS_PER_RESERVE = 1024 };
+/* A ring's events take twice their room in it, and are best worked on while they are in the cache. */
+enum { EVENTS_PER_RESERVE = 1024, MAX_RING_EVENTS = 32 * EVENTS_PER_RESERVE };
 
 enum record_use { RECORD_IS_EVENT, RECORD_IS_SKIPPED, RECORD_ENDS_TALLY };
 
@@ -110,6 +111,8 @@ void tally_decode(struct ring_tally *ring)
 	idmap_clear(&ring->numbers);
 	while (use != RECORD_ENDS_TALLY && (result = ring_reader_peek(&reader, &record)) == PEEK_RECORD) {
 		if (unlikely(event == reserved_end)) {
+			if (count == MAX_RING_EVENTS)
+				break;
 			vec_reserve(&ring->events, count + EVENTS_PER_RESERVE);
 			vec_reserve(&ring->positions, count + EVENTS_PER_RESERVE);
 			event = ring->events.items + count;
@@ -153,7 +156,8 @@ void tally_decode(struct ring_tally *ring)
 		}
 	}
 	ring->events.count = count;
-	if (use == RECORD_ENDS_TALLY || result == PEEK_CORRUPT)
+	ring->is_full = count == MAX_RING_EVENTS;
+	if (use == RECORD_ENDS_TALLY || result == PEEK_CORRUPT || ring->is_full)
 		end_tally_at(process, stamp);
 }
 

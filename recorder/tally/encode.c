@@ -52,7 +52,7 @@ void tally_encode(struct ring_tally *ring)
 		side->changes.count = 0;
 		encoded_rows_clear(&side->rows);
 	}
-	if (ring->process->splits_at_peak)
+	if (ring->process->peak.rise > 0)
 		split_rows(ring, events_to_peak(ring));
 	radix_sort(ring->rows.items + 1, ring->rows.count - 1, order_of);
 	for (const struct tally_row *row = ring->rows.items + 1; row < ring->rows.items + ring->rows.count; row++) {

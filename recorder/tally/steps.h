@@ -46,6 +46,8 @@ struct table_access {
 	uint32_t class_id; /* once matched: of the block that was at the address, or NO_CLASS */
 };
 
+enum { ACCESSES_PER_CACHE_LINE = 64 / sizeof(struct table_access) };
+
 /* Work for the main thread, since it changes the catalog: a sized record, or the first allocation of a class. */
 struct deferred_record {
 	struct record record;
@@ -90,6 +92,7 @@ struct ring_tally {
 	struct last_blocks last_blocks; /* as they were before the deferred records */
 
 	VEC(struct tally_event) events;
+	bool is_full;            /* and so the tally ends, although it could go on */
 	VEC(uint32_t) positions; /* in the ring, after each event */
 	VEC(struct deferred_record) deferred;
 	VEC(struct table_access) accesses;
@@ -124,7 +127,7 @@ struct process_tally {
 	uint32_t end_time;           /* after the last event */
 	int64_t net_bytes;
 	struct tally_peak candidates[PEAK_SEARCHES], peak;
-	bool splits_at_peak;
+	bool may_go_on;
 };
 
 /* decode.c: copies records and looks up their classes. It changes nothing else, so the tally may still be dropped. */

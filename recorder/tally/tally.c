@@ -140,7 +140,10 @@ static bool commit(const struct tallier *tallier, struct process_tally *process)
 	struct process_stream *stream = process->stream;
 
 	for (struct ring_tally *ring = process->rings; ring < end; ring++) {
-		ring->events.count = tally_events_before(ring, process->last_stamp - process->first_stamp + 1);
+		size_t count = tally_events_before(ring, process->last_stamp - process->first_stamp + 1);
+
+		process->may_go_on |= ring->is_full && count == ring->events.count;
+		ring->events.count = count;
 		process->event_count += ring->events.count;
 		if (ring->events.count > 0)
 			process->end_time = MAX(process->end_time, vec_last(&ring->events)->time + 1);
@@ -228,12 +231,10 @@ static void find_peaks(struct tallier *tallier)
 		if (ring->process->event_count > 0 && ring->events.count > 0)
 			ring->process->net_bytes += vec_last(&ring->events)->live_bytes;
 	run_tasks(tallier, peak_task, tallier->processes.count * peak_searches(tallier));
-	vec_for(process, &tallier->processes) {
+	vec_for(process, &tallier->processes)
 		for (unsigned part = 0; part < peak_searches(tallier); part++)
 			if (process->candidates[part].rise > process->peak.rise)
 				process->peak = process->candidates[part];
-		process->splits_at_peak = process->peak.rise > 0;
-	}
 }
 
 static void store_side(const struct process_tally *process, unsigned index, int64_t highest_bytes)
@@ -289,23 +290,29 @@ static void store(const struct process_tally *process)
 		process_stream_reject(stream, "its sizes are impossible");
 }
 
-void tallier_take(struct tallier *tallier, struct process_stream *const *streams, size_t count, uint64_t last_tick)
+bool tallier_take(struct tallier *tallier, struct process_stream *const *streams, size_t count, uint64_t last_tick)
 {
 	/* Samples stand for amounts that depend on how they are added up. */
 	if (tallier->min_events == 0 || streams[0]->recording->catalog.sample_bytes != 0 ||
 	    !choose_processes(tallier, streams, count, last_tick))
-		return;
+		return false;
 	tallier->last_used_ms = recording_run_ms(streams[0]->recording);
 	event_sink_sweep_before_tally(&streams[0]->recording->sinks[LEDGER_HEAP]);
 	run_tasks(tallier, decode_task, tallier->used_rings);
 	if (!commit_all(tallier))
-		return;
+		return false;
 	run_on_rings(tallier, tally_sort_by_shard);
 	run_tasks(tallier, match_task, tallier->processes.count * BLOCK_SHARDS);
 	run_on_rings(tallier, tally_count);
 	find_peaks(tallier);
 	run_on_rings(tallier, tally_encode);
-	vec_for(process, &tallier->processes)
+
+	bool may_go_on = false;
+
+	vec_for(process, &tallier->processes) {
 		if (process->event_count > 0)
 			store(process);
+		may_go_on |= process->event_count > 0 && process->may_go_on;
+	}
+	return may_go_on;
 }

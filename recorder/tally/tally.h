@@ -28,9 +28,10 @@ void tallier_destroy(struct tallier *tallier);
 
 /*
  * Takes the records of the busy processes, up to the end of the present tick or to one that must keep its place. Marks
- * each stream whose rings have moved as `was_tallied`. Time stops at `last_tick`.
+ * each stream whose rings have moved as `was_tallied`. Time stops at `last_tick`. Returns whether a tally ended only
+ * for its size, so that another may follow.
  */
-void tallier_take(struct tallier *tallier, struct process_stream *const *streams, size_t count, uint64_t last_tick);
+bool tallier_take(struct tallier *tallier, struct process_stream *const *streams, size_t count, uint64_t last_tick);
 
 /* Gives back the memory of the tallies if there has been none for a while. */
 void tallier_release_if_idle(struct tallier *tallier, uint64_t run_ms);

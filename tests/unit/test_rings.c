@@ -15,7 +15,7 @@
 #include "preload/session.h"
 #include "tests/unit/support_recording.h"
 
-enum { THREADS = 4, STACKS = 40, ADDRESSES = 300, FIRST_FRAME = 0x1000, ADDRESS_STEP = 0x2010, FILTERED_THREAD = 1 };
+enum { THREADS = 4, STACKS = 40, ADDRESSES = 300, FIRST_FRAME = 0x1000, ADDRESS_STEP = 0x4010, FILTERED_THREAD = 1 };
 
 struct wiped_on_fork_state wiped_on_fork;
 struct shim_state shim;
