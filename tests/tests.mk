@@ -35,6 +35,7 @@ SHARED_SUITES := $(patsubst tests/shared/test_%.py,shared-%,$(wildcard tests/sha
 TEST_DRIVERS := $(BUILD)/tests/old_kernel $(BUILD)/tests/name_addresses
 run_suites = $(Q)$(PYTHON) -B tests/run_suites.py $(BUILD) $(1)
 
+export XTRACK_PORTABLE := $(PORTABLE)
 $(E2E_SUITES) $(CASE_SUITES): export XTRACK_CHECK_ALL := 1
 
 $(UNIT_SUITES): unit-%: $(BUILD)/tests/unit/test_%
@@ -72,7 +73,7 @@ check-sanitizers:
 	$(Q)$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE=address,undefined check-unit
 
 check-threads:
-	$(Q)$(MAKE) BUILD=$(BUILD)/tsan CC=clang CFLAGS='-O1 -g' SANITIZE=thread unit-rings
+	$(Q)$(MAKE) BUILD=$(BUILD)/tsan CC=clang CFLAGS='-O1 -g' SANITIZE=thread unit-rings unit-worker_pool
 
 check-portable:
 	$(Q)$(MAKE) BUILD=$(BUILD)/portable CC=clang WERROR=1 PORTABLE=1 check-cases

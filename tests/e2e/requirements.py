@@ -6,9 +6,12 @@ import subprocess
 # `make check` is quick and does without these, whether or not they are installed.
 LARGE_TOOLS = {"chromium", "go", "rustc", "valgrind", "clang", "clang++"}
 CHECK_ALL = "more time"  # for a test that is too slow for `make check`
+PATCHING = "patching"  # of code, which a portable build cannot do
 
 
 def is_installed(name):
+    if name == PATCHING:
+        return not os.environ.get("XTRACK_PORTABLE")
     if not name.startswith("lib"):
         return shutil.which(name) is not None
     return os.path.isabs(subprocess.run(["cc", f"-print-file-name={name}"], capture_output=True, text=True).stdout)

@@ -23,6 +23,14 @@ class OldTraces(Case):
                 leak, = report["sections"]["leaked"]
                 self.assertEqual((leak["function"], leak["line"]), ("leak_in_child", 40))
 
+    def test_tallies_hold_their_known_costs(self):
+        """Recorded from `busy_threads 4 50000`."""
+        for flags in ([], ["--min-size", "1"]):
+            report = self.json(ROOT / "tests/traces/format-2-tallies.zst", *flags)
+            self.assertTrue(report["complete"])
+            self.assertEqual([report["totals"][key] for key in ("allocations", "temporary", "peak_bytes")],
+                             [402514, 200051, 50027166])
+
     def test_the_other_parts_are_there(self):
         for trace in TRACES:
             report = self.json(trace, "--kernel", "--resident", "--tunables")

@@ -1,4 +1,4 @@
-/* Sizes, durations, escaping and the preload environment. */
+/* Sizes, durations, escaping, the hash map and the preload environment. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -8,6 +8,8 @@
 
 #include "common/base/bytes.h"
 #include "common/base/escape.h"
+#include "common/base/idmap.h"
+#include "common/base/memory.h"
 #include "common/base/units.h"
 #include "common/protocol/preload_env.h"
 
@@ -99,6 +101,21 @@ static void the_shim_goes_first_and_the_users_preloads_stay(void **state UNUSED)
 		"LD_LIBRARY_PATH=/x|");
 }
 
+static void a_map_keeps_its_keys_as_it_grows(void **state UNUSED)
+{
+	enum { KEYS = 1200000 };
+	AUTO_IDMAP map = { 0 };
+
+	for (uint32_t id = 1; id <= KEYS; id++)
+		idmap_put(&map, id % 2 ? id : hash_word(0, id), id);
+	assert_int_equal(map.count, KEYS);
+	for (uint32_t id = 1; id <= KEYS; id++)
+		assert_int_equal(idmap_get(&map, id % 2 ? id : hash_word(0, id)), id);
+	assert_int_equal(idmap_get(&map, 2), 0);
+	idmap_clear(&map);
+	assert_int_equal(idmap_get(&map, 1), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -107,6 +124,7 @@ int main(void)
 		cmocka_unit_test(durations_default_to_seconds),
 		cmocka_unit_test(controls_and_broken_utf8_are_escaped),
 		cmocka_unit_test(a_cut_number_fails_the_cursor_for_good),
+		cmocka_unit_test(a_map_keeps_its_keys_as_it_grows),
 		cmocka_unit_test(the_shim_goes_first_and_the_users_preloads_stay),
 	};
 
