@@ -54,7 +54,7 @@ class BusyThreads(Case):
         self.assert_exact(self.load("set"))
 
     def test_an_export_of_single_events_has_the_same_totals(self):
-        self.report(self.trace, "--heaptrack", "exported", "--disable-builtin-suppressions")
+        self.report(self.trace, "--export-heaptrack", "exported", "--disable-builtin-suppressions")
         ours, exported = (self.load(trace, "--disable-builtin-suppressions") for trace in (self.trace, "exported"))
         for key in ("allocations", "peak_bytes", "leaked_bytes"):
             self.assertEqual(exported["totals"][key], ours["totals"][key], key)

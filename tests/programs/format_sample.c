@@ -1,4 +1,4 @@
-/* Uses every part of the trace format. The traces in tests/traces were recorded from it, with --tunable arena_max=2. */
+/* Uses every part of the trace format. tests/traces has its traces: built with -rdynamic, --tunable arena_max=2. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
