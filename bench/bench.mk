@@ -3,7 +3,8 @@
 HEAPTRACK ?= heaptrack
 
 bench: all
-	bench/compare.py $(BENCH_FLAGS) 'heaptrack=$(HEAPTRACK) --record-only' xtrack=$(BUILD)/bin/xtrack
+	bench/compare.py $(BENCH_FLAGS) 'heaptrack=$(HEAPTRACK) --record-only' 'xtrack=$(BUILD)/bin/xtrack --native-only' \
+		'libunwind=$(BUILD)/bin/xtrack --native-only --unwinder libunwind'
 
 bench-sampling: all
 	bench/compare.py $(BENCH_FLAGS) 'sampled=$(BUILD)/bin/xtrack --sample'
