@@ -225,6 +225,7 @@ COLD struct producer *producer_refresh(struct producer *producer)
 		producer->seen_stack_generation = header->stack_generation;
 		stack_forget_frames(&producer->stack);
 		stack_forget_sent(&producer->stack);
+		ring_writer_send(&producer->writer, RECORD_STACKS_RESTART, NULL, 0, NULL);
 	}
 	send_time(producer);
 	if (!producer->has_sent_thread)

@@ -33,6 +33,7 @@ enum record_tag {
 	RECORD_EXIT,            /* the process waits until this is drained */
 	RECORD_SEEN_FROM_START, /* the process has no block from before it joined */
 	RECORD_STOP,            /* the program has ended its recording */
+	RECORD_STACKS_RESTART,  /* after a rotation: the thread sends each stack anew. No tally spans this */
 	RECORD_UNWINDERS_DIFFER,
 	RECORD_TUNABLES,
 	RECORD_NAMED_FRAME,

@@ -75,7 +75,8 @@ static uint32_t define(struct event_sink *sink, uint64_t key, enum thread_id thr
 	uint32_t class_id = sink->spare_classes.count > 0 ? sink->spare_classes.items[--sink->spare_classes.count]
 	                                                  : sink->counter.classes.count;
 
-	idmap_put(&sink->class_of_key, key, class_id + 1);
+	/* The empty stack may stand for one that is not known yet, so the next allocation must look again. */
+	idmap_put(&sink->class_of_key, stack != 0 ? key : hash_word(key, class_id), class_id + 1);
 	set_marks(sink, class_id, sink->earlier_marks + sink->counter.catalog->marks.count);
 	cost_counter_define_class(&sink->counter, class_id, thread, stack, size, true);
 	return class_id;

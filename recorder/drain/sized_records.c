@@ -256,6 +256,8 @@ static bool apply(struct process_stream *stream, struct ring_state *ring, unsign
 	case RECORD_STOP:
 		stream->stopped = true;
 		break;
+	case RECORD_STACKS_RESTART:
+		break;
 	case RECORD_UNWINDERS_DIFFER:
 		recording->unwinder_differences++;
 		break;

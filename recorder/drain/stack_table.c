@@ -99,7 +99,8 @@ bool stack_table_recover(struct recording *recording, uint64_t hash, enum stack_
 			recording, NOTE_WARNING,
 			"A thread stood still in xtrack's library for a whole file, so a stack lacks its callers.");
 	*stack = found ? stack_table_carry_stack(recording, found - 1) : 0;
-	idmap_put(&recording->stacks.stack_of_hash, hash, *stack + 1);
+	if (found)
+		idmap_put(&recording->stacks.stack_of_hash, hash, *stack + 1);
 	return true;
 }
 
@@ -213,6 +214,9 @@ bool stack_table_enter(struct process_stream *stream, const struct hashed_frame 
 
 	if (!found && !stack_table_recover(stream->recording, frames[0].hash, &outer))
 		return process_stream_reject(stream, "a stack extends an unknown one");
+	/* Without its callers, it would pass for the whole stack when the thread sends that. */
+	if (!found && !idmap_get(stack_of_hash, frames[0].hash))
+		return true;
 	return add_frames(stream, outer, frames + known, count - known);
 }
 

@@ -47,5 +47,8 @@ bool stack_table_name_frame(struct recording *recording, const struct named_fram
 uint32_t stack_table_carry_frame(struct recording *recording, uint32_t earlier);
 enum stack_id stack_table_carry_stack(struct recording *recording, enum stack_id earlier);
 
-/* For a hash that the table lacks. False unless the recording rotates, where a thread may be late to learn of that. */
+/*
+ * For a hash that the table lacks. False unless the recording rotates, where a thread may be late to learn of that. If
+ * the file before lacks it too, this gives the empty stack, and the hash stays unknown.
+ */
 bool stack_table_recover(struct recording *recording, uint64_t hash, enum stack_id *stack);

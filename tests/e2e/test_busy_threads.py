@@ -1,8 +1,11 @@
 """Where threads are too busy for their events to be stored in order, all costs but a filtered peak stay exact."""
+import os
 import re
+import signal
+import time
 import unittest
 
-from harness import XTRACK, Case
+from harness import XTRACK, Case, wait_until
 
 THREADS, STEPS, SPIKE, PILE = 4, 200_000, 50_000_000, 50_000
 
@@ -51,7 +54,26 @@ class BusyThreads(Case):
 
     def test_a_rotating_set_adds_up(self):
         self.call(XTRACK, "--recorder-threads=3", "--rotate-every=20ms", "-o", "set", self.program, THREADS, STEPS)
-        self.assert_exact(self.load("set"))
+        report = self.load("set")
+        sites = self.sites(report)
+        self.assertEqual((report["complete"], report["missed_frees"]), (True, 0))
+        self.assertEqual(report["totals"]["allocations"], self.load(self.trace)["totals"]["allocations"])
+        self.assertEqual(sites["use_briefly"]["temporary"], sites["use_briefly"]["allocations"])
+        self.assertEqual(sites["hand_over"]["leaked_bytes"], 0)
+
+    def test_a_thread_that_stands_still_for_several_files_loses_one_stack_at_most(self):
+        stops = 8
+        for number, flags in enumerate((["--recorder-threads=3"], ["--exact-order"])):
+            name = f"stopped{number}"
+            recorder = self.start(XTRACK, *flags, "--rotate-every=30ms", "-o", name, self.program, 1, 10**9)
+            wait_until(lambda: len(list(self.dir.glob(f"{name}.*.zst"))) > 5, "the program to be busy")
+            pid = int(self.call("pgrep", "-xP", recorder.pid, "busy_threads").stdout)
+            for _ in range(stops):
+                os.kill(pid, signal.SIGUSR1)
+                time.sleep(0.2)
+            os.kill(pid, signal.SIGKILL)
+            recorder.wait()
+            self.assertLessEqual(self.sites(self.load(name, status=None)).get("??", {"allocations": 0})["allocations"], stops)
 
     def test_an_export_of_single_events_has_the_same_totals(self):
         self.report(self.trace, "--export-heaptrack", "exported", "--disable-builtin-suppressions")

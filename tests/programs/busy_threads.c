@@ -1,8 +1,11 @@
 /*
  * Threads that allocate as fast as they can and free each other's blocks. Midway, one holds 50 MB for an instant.
+ * SIGUSR1 makes one stand still for a while.
  * usage: busy_threads THREADS STEPS_OF_EACH [PROCESSES]
  */
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -67,6 +70,12 @@ static void *work(void *is_first)
 	return NULL;
 }
 
+static void stand_still(int number)
+{
+	(void)number;
+	poll(NULL, 0, 150);
+}
+
 int main(int count, char **arguments)
 {
 	pthread_t threads[MAX_THREADS];
@@ -74,6 +83,7 @@ int main(int count, char **arguments)
 
 	if (thread_count < 1 || thread_count > MAX_THREADS)
 		return 2;
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = stand_still }, NULL);
 	steps = strtol(arguments[2], NULL, 10);
 	for (long left = count > 3 ? strtol(arguments[3], NULL, 10) : 1; left > 1 && fork() != 0; left--)
 		continue;
