@@ -28,8 +28,9 @@ ifeq ($(CPU),generic)
 PORTABLE := 1
 endif
 ifneq ($(PORTABLE),)
-OMITTED += preload/unwind/cached/% recorder/attach/% %/attach_entry.c %/patched_entry.c tests/unit/test_entry_patch.c
+OMITTED += preload/unwind/cached/% recorder/attach/% %/attach_entry.c %/patched_entry.c tests/unit/test_entry_patch%
 endif
+OMITTED += $(filter-out %_$(CPU).c,$(wildcard tests/unit/test_entry_patch_*.c))
 
 XT_CPPFLAGS := -D_GNU_SOURCE -I. -DXTRACK_CPU_$(CPU) $(if $(PORTABLE),-DXTRACK_PORTABLE) $(CPPFLAGS)
 # Vectorising pairs of counters makes a wide load wait for two narrow stores, once per event.

@@ -1,5 +1,5 @@
 # make bench [HEAPTRACK=path] [BENCH_FLAGS='--only lua,pairs --runs 1']
-.PHONY: bench bench-runtimes bench-service bench-sampling bench-scale
+.PHONY: bench bench-runtimes bench-service bench-sampling bench-scale bench-aarch64
 HEAPTRACK ?= heaptrack
 
 bench: all
@@ -17,3 +17,6 @@ bench-scale: all
 
 bench-service: all
 	bench/service.py $(BENCH_FLAGS) $(BUILD)/bin
+
+bench-aarch64:
+	scripts/in-debian trixie tests/aarch64/run bench

@@ -16,13 +16,17 @@
 #elif defined(__PIC__)
 
 #if defined(__x86_64__) && defined(__LP64__)
+#define XTRACK_LOAD_(name) "{movq " name "@GOTPCREL(%%rip), %0|mov %0, [rip + " name "@GOTPCREL]}"
+#elif defined(__aarch64__) && defined(__LP64__)
+#define XTRACK_LOAD_(name) "adrp %0, :got:" name "\n\tldr %0, [%0, :got_lo12:" name "]"
+#endif
+
+#ifdef XTRACK_LOAD_
 /* A compiler would read the address once for a whole loop, but an attach may set it while that is running. */
 #define XTRACK_CALL_(function, arguments)                                                                              \
 	__extension__({                                                                                                \
 		__typeof__(function) *xtrack_function_;                                                                \
-		__asm__ __volatile__(".weak " #function "\n\t{movq " #function "@GOTPCREL(%%rip), %0"                  \
-		                     "|mov %0, [rip + " #function "@GOTPCREL]}"                                        \
-		                     : "=r"(xtrack_function_));                                                        \
+		__asm__ __volatile__(".weak " #function "\n\t" XTRACK_LOAD_(#function) : "=r"(xtrack_function_));      \
 		__builtin_expect(xtrack_function_ != 0, 0) ? xtrack_function_ arguments : (void)0;                     \
 	})
 #else

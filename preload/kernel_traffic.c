@@ -54,12 +54,13 @@ void kernel_traffic_check_break(struct caller caller)
 	       caller);
 }
 
-static uint64_t mapped_bytes_of(const size_t *block)
+static uint64_t mapped_bytes_of(const void *block)
 {
+	const struct chunk_header *chunk = chunk_header_of(block);
 	size_t page = getpagesize();
 
-	return block[-1] & CHUNK_IS_MAPPED
-	               ? ((block[-1] & ~(size_t)CHUNK_FLAGS) + (block[-2] & ~(size_t)1) + page - 1) & -page
+	return chunk->size & CHUNK_IS_MAPPED
+	               ? ((chunk->size & ~(size_t)CHUNK_FLAGS) + (chunk->previous_size & ~(size_t)1) + page - 1) & -page
 	               : 0;
 }
 
@@ -105,7 +106,7 @@ static void check_heap(struct arena_heap *heap, const struct heap_header *header
 
 struct freed_chunk kernel_traffic_before_free(const void *block)
 {
-	size_t flags = ((const size_t *)block)[-1];
+	size_t flags = chunk_header_of(block)->size;
 
 	if (flags & CHUNK_IS_MAPPED)
 		return (struct freed_chunk){ .mapped_bytes = mapped_bytes_of(block) };
@@ -127,7 +128,7 @@ void kernel_traffic_after_free(struct freed_chunk chunk, struct caller caller)
 
 void kernel_traffic_after_allocation(const void *block, struct freed_chunk replaced, struct caller caller)
 {
-	size_t flags = ((const size_t *)block)[-1];
+	size_t flags = chunk_header_of(block)->size;
 
 	if (flags & CHUNK_IS_MAPPED) {
 		if (mapped_bytes_of(block) != replaced.mapped_bytes)

@@ -45,14 +45,23 @@ ALWAYS_INLINE bool break_has_moved(void)
 	return __atomic_load_n(&__curbrk, __ATOMIC_RELAXED) != atomic_load_explicit(&seen_break, memory_order_relaxed);
 }
 
+struct chunk_header {
+	size_t previous_size, size; /* the latter with the flags */
+};
+
+ALWAYS_INLINE const struct chunk_header *chunk_header_of(const void *block)
+{
+	return cpu_with_memory_tag((const struct chunk_header *)block - 1);
+}
+
 ALWAYS_INLINE bool is_outside_main_heap(const void *block)
 {
-	return ((const size_t *)block)[-1] & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA);
+	return chunk_header_of(block)->size & (CHUNK_IS_MAPPED | CHUNK_IN_THREAD_ARENA);
 }
 
 ALWAYS_INLINE const struct heap_header *heap_header_of(const void *block)
 {
-	return (const struct heap_header *)((uintptr_t)block & -(uintptr_t)HEAP_BYTES);
+	return (const struct heap_header *)(cpu_untagged((uintptr_t)block) & -(uintptr_t)HEAP_BYTES);
 }
 
 /* The heap of a block in a thread arena, if that is found at the first try. */
@@ -60,7 +69,7 @@ ALWAYS_INLINE struct arena_heap *known_heap_of(const void *block)
 {
 	struct arena_heap *heap = &arena_heaps[(uintptr_t)block / HEAP_BYTES % HEAP_SLOTS];
 
-	return ((const size_t *)block)[-1] & CHUNK_IN_THREAD_ARENA &&
+	return chunk_header_of(block)->size & CHUNK_IN_THREAD_ARENA &&
 	                       atomic_load_explicit(&heap->header, memory_order_acquire) == heap_header_of(block)
 	               ? heap
 	               : NULL;
@@ -83,7 +92,7 @@ ALWAYS_INLINE bool heap_has_changed(const struct arena_heap *heap)
 
 ALWAYS_INLINE size_t glibc_usable_size(const void *block)
 {
-	return (((const size_t *)block)[-1] & ~(size_t)CHUNK_FLAGS) - sizeof(size_t);
+	return (chunk_header_of(block)->size & ~(size_t)CHUNK_FLAGS) - sizeof(size_t);
 }
 
 void kernel_traffic_check_break(struct caller caller);

@@ -155,6 +155,21 @@ const struct link_map *link_map_at(uintptr_t address)
 	return found->map;
 }
 
+struct code_range link_map_constant_segment_at(uintptr_t address)
+{
+	const struct link_map *map = link_map_at(address);
+	struct segments all = map ? segments_of(map) : (struct segments){ 0 };
+
+	for (size_t i = 0; i < all.count; i++) {
+		struct code_range range = { map->l_addr + all.first[i].p_vaddr, all.first[i].p_memsz };
+
+		if (all.first[i].p_type == PT_LOAD && (all.first[i].p_flags & (PF_R | PF_W)) == PF_R &&
+		    code_range_holds(range, address))
+			return range;
+	}
+	return (struct code_range){ 0 };
+}
+
 const uint8_t *link_map_unwind_table_at(uintptr_t address)
 {
 	const struct link_map *map = link_map_at(address);
@@ -175,6 +190,8 @@ void link_maps_before_loader_free(void)
 	static _Atomic uint32_t stuck_walkers;
 
 	loader_frees++;
+	/* release: pairs with the fence in walk(), which must not see the freed map change before the count. */
+	atomic_thread_fence(memory_order_release);
 	for (int spins = 0; walkers > stuck_walkers && spins < MAX_SPINS_FOR_WALKERS; spins++)
 		continue;
 	stuck_walkers = walkers;

@@ -28,6 +28,18 @@ void link_maps_add_unlisted(const struct link_map *map, struct segments segments
 /* The module that holds an address, or NULL. The caller knows that it stays loaded: its code is running, say. */
 const struct link_map *link_map_at(uintptr_t address);
 
+struct code_range {
+	uintptr_t start, size;
+};
+
+static inline bool code_range_holds(struct code_range range, uintptr_t address)
+{
+	return address - range.start < range.size;
+}
+
+/* The segment that holds an address, if it can be read and not written; a linker can make code execute-only. */
+struct code_range link_map_constant_segment_at(uintptr_t address);
+
 /* The .eh_frame_hdr of the module that holds an address, or NULL. */
 const uint8_t *link_map_unwind_table_at(uintptr_t address);
 

@@ -22,7 +22,7 @@ static void *address_of(const struct elf_image *image, const ElfW(Sym) *symbol)
 {
 	void *address = (void *)(image->map->l_addr + symbol->st_value);
 
-	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? linkage_call_resolver((uintptr_t)address) : address;
 }
 
 /* The loader lists modules in the order in which it searches them. */

@@ -1,5 +1,7 @@
 /* Finds the function that each hook replaces, and redirects calls that a preload alone would miss. */
 #pragma once
+#include <sys/auxv.h>
+
 #include "common/protocol/attach_setup.h"
 #include "preload/elf_image.h"
 #include "preload/shim.h"
@@ -29,24 +31,15 @@ struct hook {
 /* For a function of four arguments at most. */
 #define REGISTER_HOOK(class, name, function, next) REGISTER_HOOK_TAKING(4, class, name, function, next)
 
-#define SEVENTH(a, b, c, d, e, f, g, ...) g
+#define EIGHTH(a, b, c, d, e, f, g, h, ...) h
 
 /* Declares next_NAME, and exports hook_NAME, which follows, as NAME. */
 #define HOOK(class, type, name, ...)                                                                                   \
 	static type hook_##name(__VA_ARGS__);                                                                          \
 	static type (*next_##name)(__VA_ARGS__);                                                                       \
-	REGISTER_HOOK_TAKING(SEVENTH(__VA_ARGS__, 6, 5, 4, 3, 2, 1, 0), class, #name, hook_##name, next_##name);       \
+	REGISTER_HOOK_TAKING(EIGHTH(__VA_ARGS__, 7, 6, 5, 4, 3, 2, 1, 0), class, #name, hook_##name, next_##name);     \
 	EXPORT_HOOK(type, exported_##name, #name, "hook_" #name, __VA_ARGS__);                                         \
 	static type hook_##name(__VA_ARGS__)
-
-struct code_range {
-	uintptr_t start, size;
-};
-
-static inline bool code_range_holds(struct code_range range, uintptr_t address)
-{
-	return address - range.start < range.size;
-}
 
 struct linkage {
 	struct code_range loader, libc, own;
@@ -60,6 +53,12 @@ struct linkage {
 };
 
 extern HIDDEN struct linkage linkage;
+
+/* The function that an indirect function's resolver picks. Most CPUs' resolvers are told the CPU's features. */
+static inline void *linkage_call_resolver(uintptr_t resolver)
+{
+	return ((void *(*)(unsigned long, void *))resolver)(getauxval(AT_HWCAP), NULL);
+}
 
 /* Finds every hook's next function, and sets shim.preloaded. */
 void linkage_resolve(void);

@@ -59,7 +59,7 @@ static void wait_for_recorder(struct ring_writer *writer)
 NOINLINE static void announce_exit(int status, bool runs_handlers, struct caller caller)
 {
 	KEEP_ERRNO;
-	struct exit_record record = { status & 0xff, (uintptr_t)pthread_self(), (uintptr_t)__builtin_frame_address(0) };
+	struct exit_record record = { status & 0xff, cpu_thread_pointer(), caller_sp(CALLER) };
 	long pid = wiped_on_fork.header ? syscall(SYS_getpid) : 0;
 
 	/* A child of vfork shares all this with its parent, which lives on. It does not call exit(). */

@@ -109,8 +109,7 @@ static bool was_abandoned(const struct producer *producer, struct caller caller)
 
 	if (readability != READABLE)
 		return readability == UNREADABLE;
-	if (HAS_RETURN_ADDRESS_ABOVE_FRAME &&
-	    holder_of((struct caller){ frame[RETURN_ADDRESS_SLOT], frame }) != producer->holder)
+	if (HAS_RETURN_ADDRESS_ABOVE_FRAME && holder_of(caller_of_frame(frame)) != producer->holder)
 		return true;
 	return (uintptr_t)caller.frame - (uintptr_t)frame < SAME_STACK_BYTES &&
 	       syscall(SYS_sigaltstack, NULL, &alternate) == 0 && !(alternate.ss_flags & SS_ONSTACK);

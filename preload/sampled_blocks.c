@@ -50,7 +50,7 @@ void sampled_blocks_add(uint64_t address)
 	size_t slot = sampled_slot(address);
 
 	/* With no room for the address, every free in this slot is published, and the recorder sorts them out. */
-	if (replace_in_bucket(slot, 0, address))
+	if (replace_in_bucket(slot, 0, cpu_untagged(address)))
 		count_in_filter(slot, 1);
 	else
 		sampled_filter[slot] = OVERFLOWED;
@@ -63,7 +63,7 @@ bool sampled_blocks_remove(uint64_t address)
 	if (!sampled_blocks_may_hold(address))
 		return false;
 
-	bool found = replace_in_bucket(slot, address, 0);
+	bool found = replace_in_bucket(slot, cpu_untagged(address), 0);
 
 	return count_in_filter(slot, -found) || found;
 }

@@ -2,7 +2,7 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "common/protocol/base.h"
+#include "preload/arch/cpu.h"
 
 enum { SAMPLED_FILTER_BITS = 16 };
 
@@ -11,7 +11,7 @@ extern HIDDEN _Atomic uint8_t sampled_filter[1 << SAMPLED_FILTER_BITS];
 
 static inline size_t sampled_slot(uint64_t address)
 {
-	return address * 0x9e3779b97f4a7c15u >> (64 - SAMPLED_FILTER_BITS);
+	return cpu_untagged(address) * 0x9e3779b97f4a7c15u >> (64 - SAMPLED_FILTER_BITS);
 }
 
 /* relaxed: the block's address came to this thread after it was added. */

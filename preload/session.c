@@ -257,7 +257,7 @@ COLD void session_start_slowly(void)
 	if (!is_set_up) {
 		linkage_resolve();
 		glibc_resolve();
-		vdso_clock_gettime = linkage_find("__vdso_clock_gettime");
+		vdso_clock_gettime = linkage_find(VDSO_CLOCK_GETTIME);
 		thread_stack_prepare();
 		malloc_hooks_find_wrapper();
 	}

@@ -45,14 +45,6 @@ struct shim_state {
 	char preload_path[PRELOAD_PATH_BYTES]; /* after an attach: the shim for the programs that it starts, or "" */
 };
 
-/* Where a hook was called from. */
-struct caller {
-	uintptr_t return_address;
-	const uintptr_t *frame; /* the hook's own */
-};
-
-#define CALLER ((struct caller){ (uintptr_t)__builtin_return_address(0), __builtin_frame_address(0) })
-
 /* After a hook's last call: a tail call would give up the frame that CALLER points to. */
 #define KEEP_FRAME() __asm__ volatile("" : : : "memory")
 
@@ -83,5 +75,6 @@ extern HIDDEN __thread struct thread_state this_thread;
 /* relaxed: a thread that acts on a stale mode finds out in producer_begin(). */
 static inline enum hook_mode shim_mode(void)
 {
-	return atomic_load_explicit(&wiped_on_fork.mode, memory_order_relaxed);
+	/* acquire: after an attach, other threads learn from the mode that the welcome is there. */
+	return atomic_load_explicit(&wiped_on_fork.mode, memory_order_acquire);
 }

@@ -3,10 +3,27 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "preload/arch/kernel_entry.h"
 #include "preload/seccomp_filters.h"
 #include "preload/shim.h"
 
 _Atomic uint32_t system_calls_pending;
+
+uintptr_t system_call_site(void)
+{
+	return (uintptr_t)after_kernel;
+}
+
+long system_call_unchecked(long number, const uint64_t arguments[CALL_ARGUMENTS])
+{
+	enum { MAX_ERROR_NUMBER = 4095 };
+	long result = enter_kernel(number, arguments);
+
+	if (result >= 0 || result < -MAX_ERROR_NUMBER)
+		return result;
+	errno = (int)-result;
+	return -1;
+}
 
 long system_call(long number, ...);
 

@@ -1,8 +1,10 @@
-# Attaching decodes the allocator's first instructions with Capstone, and maps a second build of the shim by itself.
+# Attaching patches the allocator's first instructions, and maps a second build of the shim by itself.
 ifeq ($(PORTABLE),)
-# Its soname changes from one release of a distribution to the next, so the archive is preferred.
+ifeq ($(CPU),x86_64)
+# Capstone's soname changes from one release of a distribution to the next, so the archive is preferred.
 CAPSTONE_LIBS ?= $(or $(wildcard $(shell $(CC) -print-file-name=libcapstone.a)),-lcapstone)
 XT_LDLIBS += $(CAPSTONE_LIBS)
+endif
 
 ATTACHED_SHIM := $(BUILD)/lib/xtrack/libxtrack_attach.so
 ATTACHED_SOURCES := $(filter-out %/hooks/exec.c,$(SHIM_SOURCES)) $(call sources,preload/attached)

@@ -80,8 +80,9 @@ void wakeup_unwatch(struct wakeup *wakeup, int fd)
 
 void wakeup_arm(struct wakeup *wakeup)
 {
-	/* seq_cst: pairs with shared_control_wake_recorder(). */
+	/* Pairs with shared_control_wake_recorder(). Without the fence, reading the rings' heads could come first. */
 	atomic_store(&wakeup->control->asleep, 1);
+	atomic_thread_fence(memory_order_seq_cst);
 	if (wakeup->control->alive != wakeup->tid)
 		wakeup->control->alive = wakeup->tid;
 }

@@ -1,5 +1,5 @@
 # The build and its tests on other systems, and with the flags of distributions.
-.PHONY: check-systems check-flags
+.PHONY: check-systems check-flags check-aarch64 cross-aarch64
 
 RELEASES := bullseye trixie sid
 GLIBCS := 2.28 2.34
@@ -30,3 +30,10 @@ HARDENED_LDFLAGS := -Wl,-z,relro,-z,now,--as-needed,-Bsymbolic-functions
 check-flags:
 	$(Q)$(MAKE) BUILD=$(BUILD)/hardened WERROR=1 QUIET=1 CFLAGS='$(HARDENED_CFLAGS)' LDFLAGS='$(HARDENED_LDFLAGS)' \
 		CPPFLAGS='-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3' cases-cached e2e-attach e2e-symbols
+
+# make check-aarch64 [MACHINES='signed 64k']
+check-aarch64:
+	$(Q)scripts/in-debian trixie tests/aarch64/run $(MACHINES)
+
+cross-aarch64:
+	$(Q)scripts/in-debian trixie tests/aarch64/run build

@@ -1,5 +1,5 @@
 # Unit tests, end-to-end tests and fuzzers.
-.PHONY: check check-all check-unit check-e2e check-cases check-shared check-pythons check-sanitizers check-threads check-portable fuzz
+.PHONY: test-programs check check-all check-unit check-e2e check-cases check-shared check-pythons check-sanitizers check-threads check-portable fuzz
 
 PYTHON ?= /usr/bin/python3
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(OMITTED),$(wildcard tests/unit/test_*.c)))
@@ -43,6 +43,8 @@ $(UNIT_SUITES): unit-%: $(BUILD)/tests/unit/test_%
 
 $(E2E_SUITES) $(CASE_SUITES) $(SHARED_SUITES): all $(TEST_DRIVERS)
 	$(call run_suites,$@)
+
+test-programs: all $(UNIT_TESTS) $(TEST_DRIVERS)
 
 check-unit: $(UNIT_TESTS)
 	$(call run_suites,$(UNIT_SUITES))

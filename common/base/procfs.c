@@ -423,8 +423,12 @@ bool maps_next(struct maps_reader *reader, struct procfs_mapping *mapping)
 	restore_newlines(reader->pid, mapping, path);
 	mapping->deleted = strip_deleted(mapping, path);
 	mapping->path = path;
-	while (read_line(reader) && !reader->line_is_heading)
-		parse_counter(reader->line, mapping);
+	while (read_line(reader) && !reader->line_is_heading) {
+		if (starts_with(reader->line, "VmFlags:"))
+			mapping->has_memory_tags = strstr(reader->line, " mt");
+		else
+			parse_counter(reader->line, mapping);
+	}
 	return true;
 }
 

@@ -92,9 +92,10 @@ enum smaps_counter {
 struct procfs_mapping {
 	uint64_t start, end, offset, inode;
 	dev_t device;
-	char permissions[5]; /* "r-xp" */
-	const char *path;    /* "" if anonymous, or a name such as "[heap]"; valid until the next mapping is read */
-	bool deleted;        /* the kernel's " (deleted)" is not part of the path */
+	char permissions[5];  /* "r-xp" */
+	const char *path;     /* "" if anonymous, or a name such as "[heap]"; valid until the next mapping is read */
+	bool deleted;         /* the kernel's " (deleted)" is not part of the path */
+	bool has_memory_tags; /* false from "maps" */
 	uint64_t bytes[SMAPS_COUNTER_COUNT]; /* all 0 from "maps" */
 };
 

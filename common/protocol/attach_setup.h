@@ -52,7 +52,7 @@ struct attach_setup {
 	uint64_t start, trampolines, end;
 
 	uint64_t setup_pointer; /* the address of SETUP_POINTER_SYMBOL */
-	uint32_t tid_offset;    /* from a thread's pointer to its id */
+	int32_t tid_offset;     /* from a thread's pointer to its id */
 	bool has_locked_memory;
 	uint32_t move_count, indirect_count;
 	struct code_move moves[MAX_CODE_MOVES];

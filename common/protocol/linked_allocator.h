@@ -3,7 +3,7 @@
  * its entry points to jump to the shim, through trampolines in an area that the shim maps near the module.
  */
 #pragma once
-#include "common/protocol/base.h"
+#include "common/protocol/arch/cpu.h"
 
 /* What a function does with its arguments a, b and c. */
 enum call_shape {
@@ -37,13 +37,10 @@ struct patch_area {
 	struct patched_function functions[MAX_PATCHED_FUNCTIONS];
 };
 
-/* All that a patch jumps to must lie this near to its module. */
-#define ENTRY_PATCH_REACH (UINT64_C(1) << 30)
-
 struct patch_area_record {
 	uint64_t module;
 	uint64_t area;             /* 0 if none could be mapped */
 	uint64_t entry;            /* takes a patched_function as its sixth argument */
-	uint64_t preserving_entry; /* takes it on the stack, and changes no register; 0 if the CPU cannot */
+	uint64_t preserving_entry; /* takes it where no argument is, and changes no register; 0 if the CPU cannot */
 	uint64_t is_waiting;       /* the thread, until this record is dealt with */
 };

@@ -45,7 +45,7 @@ bool dispatch_counts_own_call(const struct hook_dispatch *dispatch, uintptr_t re
 		return dispatch->own_calls == OWN_CALLS_ALWAYS;
 
 	/* A helper of the allocator may also jump there, as posix_memalign's does to malloc. */
-	struct caller from_within = { linkage.allocator.start, __builtin_frame_address(0) };
+	struct caller from_within = { .return_address = linkage.allocator.start, .frame = __builtin_frame_address(0) };
 
 	return cpu_direct_call_target(return_address, dispatch->code_start) != dispatch->entry &&
 	       !allocator_call_is_nested(from_within);

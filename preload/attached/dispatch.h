@@ -7,7 +7,8 @@
 #include "preload/linkage.h"
 
 /* Every hooked function takes and returns words at most, so one signature serves them all. */
-#define WORD_PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
+#define WORD_PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f SEVENTH_PARAMETER
+#define WORD_ARGUMENTS a, b, c, d, e, f SEVENTH_ARGUMENT
 
 typedef uintptr_t word_function(WORD_PARAMETERS);
 
@@ -38,17 +39,17 @@ ALWAYS_INLINE word_function *dispatch_choose(const struct hook_dispatch *dispatc
 	{                                                                                                              \
 		bool is_counted =                                                                                      \
 			dispatch_counts_own_call(&dispatch_##function, (uintptr_t)__builtin_return_address(0));        \
-		return dispatch_target(&dispatch_##function, is_counted)(a, b, c, d, e, f);                            \
+		return dispatch_target(&dispatch_##function, is_counted)(WORD_ARGUMENTS);                              \
 	}                                                                                                              \
 	static uintptr_t enter_##function(WORD_PARAMETERS)                                                             \
 	{                                                                                                              \
 		uintptr_t return_address = (uintptr_t)__builtin_return_address(0);                                     \
 		return dispatch_choose(&dispatch_##function, hook_class, return_address,                               \
-		                       enter_own_##function)(a, b, c, d, e, f);                                        \
+		                       enter_own_##function)(WORD_ARGUMENTS);                                          \
 	}                                                                                                              \
 	static uintptr_t call_original_##function(WORD_PARAMETERS)                                                     \
 	{                                                                                                              \
-		uintptr_t result = ((word_function *)dispatch_##function.original)(a, b, c, d, e, f);                  \
+		uintptr_t result = ((word_function *)dispatch_##function.original)(WORD_ARGUMENTS);                    \
 		KEEP_FRAME();                                                                                          \
 		return result;                                                                                         \
 	}                                                                                                              \

@@ -15,7 +15,7 @@ void installation_bind_imports(void)
 {
 	for (uint32_t i = 0; i < attach_setup.indirect_count; i++)
 		*(void *volatile *)attach_setup.indirect[i].slot =
-			((void *(*)(void))attach_setup.indirect[i].resolver)();
+			linkage_call_resolver(attach_setup.indirect[i].resolver);
 }
 
 static bool move_over(uintptr_t from, const struct code_move *move)
@@ -39,6 +39,7 @@ static bool replace_from_file(const struct code_move *move)
 		return false;
 	if (syscall(SYS_mprotect, second, move->size, PROT_READ | PROT_WRITE) == 0) {
 		memcpy((void *)second, (const void *)move->copy, move->size);
+		__builtin___clear_cache((char *)second, (char *)second + move->size);
 		if (syscall(SYS_mprotect, second, move->size, PROT_READ | PROT_EXEC) == 0 && move_over(second, move))
 			return true;
 	}

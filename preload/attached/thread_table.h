@@ -8,8 +8,8 @@
 /* The first table, which is all that most processes need. */
 enum { THREAD_SLOT_BITS = 10, THREAD_SLOTS = 1 << THREAD_SLOT_BITS };
 
-/* An id takes 22 bits. A thread pointer takes 47, of which the lowest five are 0. */
-enum { THREAD_ID_BITS = 22, THREAD_POINTER_ZERO_BITS = 5 };
+/* An id takes 22 bits. The rest has bits 4 to 45 of the thread pointer, whose lower ones are 0. */
+enum { THREAD_ID_BITS = 22, THREAD_POINTER_ZERO_BITS = 4 };
 
 struct thread_slot {
 	_Alignas(64) _Atomic uint64_t key; /* 0 if it was never used */

@@ -147,16 +147,17 @@ NOINLINE static long watch_call(long number, uint64_t a, uint64_t b, uint64_t c,
 }
 
 /*
- * Only a jump, with no frame: the call may be a clone, or a futex on a program's hot path. The last argument stays on
- * the stack, unnamed. Named, it would be stored again, over whatever a caller with fewer arguments keeps there.
+ * Only a jump, with no frame: the call may be a clone, or a futex on a program's hot path. An argument on the stack
+ * stays there, unnamed. Named, it would be stored again, over whatever a caller with fewer arguments keeps there.
  */
-HOOK(HOOK_PROCESS, long, syscall, long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e)
+HOOK(HOOK_PROCESS, long, syscall, long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+     uint64_t e SEVENTH_PARAMETER)
 {
 	__typeof__(next_syscall) next = next_syscall;
 
 	if (unlikely(number == SYS_prctl || number == SYS_seccomp || exec_reports_cover(number) || !next))
 		next = (void *)watch_call;
 	__asm__("" : "+r"(next));
-	return next(number, a, b, c, d, e);
+	return next(number, a, b, c, d, e SEVENTH_ARGUMENT);
 }
 #endif

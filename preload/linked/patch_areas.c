@@ -31,9 +31,13 @@ void patch_area_describe(struct module_record *record, const struct link_map *ma
 	record->is_running = map != link_map_being_loaded && (shim.has_started || map->l_name[0]);
 }
 
+/* The recorder judges for each function whether a jump can reach the area. The module's data must be in reach too. */
 static bool is_within_reach(const struct elf_image *image, uintptr_t area)
 {
-	return MAX(area + PATCH_AREA_BYTES, image->elf.end) - MIN(area, image->elf.start) < ENTRY_PATCH_REACH;
+	const uintptr_t data_reach = UINT64_C(1) << 30;
+
+	return MAX(area, image->elf.start) - MIN(area, image->elf.start) < ENTRY_PATCH_REACH &&
+	       MAX(area + PATCH_AREA_BYTES, image->elf.end) - MIN(area, image->elf.start) < data_reach;
 }
 
 /* Below the module, where neither the break nor a stack will grow. The kernel takes an address as a hint. */

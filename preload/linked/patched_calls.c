@@ -48,7 +48,7 @@ NOINLINE static uintptr_t any_call(uintptr_t a, uintptr_t b, uintptr_t c, uintpt
 		note_first_call();
 	if (unlikely(shape == SHAPE_SETS_COLLECTOR_CALLBACK))
 		return original(collector_wrap_callback(area, a), b, c, d);
-	allocator_call_begin_patched(&call, (struct caller){ frame[1], frame },
+	allocator_call_begin_patched(&call, caller_of_frame(frame),
 	                             (struct code_range){ area->code_start, area->code_size });
 	call.usable_size = (size_t(*)(const void *))function->usable_size;
 	if (unlikely(area->list_survivors)) {
@@ -76,7 +76,7 @@ __attribute__((used)) uintptr_t patched_call(uintptr_t a, uintptr_t b, uintptr_t
                                              const struct patched_function *function)
 {
 	const struct patch_area *area = function->area;
-	struct caller caller = { frame[1], frame };
+	struct caller caller = caller_of_frame(frame);
 	bool frees = function->shape == SHAPE_FREES;
 	struct allocator_call call;
 

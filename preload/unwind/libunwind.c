@@ -4,6 +4,8 @@
  *
  * dwarf_search_unwind_table is exported but has no manual page. Every documented way to an .eh_frame takes the loader's
  * lock or calls malloc. If a version lacks it, the trace says that libunwind cannot be loaded.
+ *
+ * Its structures have changed under one soname, so the library may differ from the headers that this was built with.
  */
 #include "preload/unwind/libunwind.h"
 
@@ -18,6 +20,9 @@
 #include "preload/glibc.h"
 #include "preload/linkage.h"
 #include "preload/system.h"
+#if HAVE_CACHED_UNWINDER
+#include "preload/unwind/cached/cfi.h"
+#endif
 
 #define TEXT(word) #word
 #define EXPANDED_TEXT(word) TEXT(word)
@@ -38,10 +43,17 @@ static struct {
 	__typeof__(unw_is_signal_frame) *is_signal_frame;
 	int (*get_context)(ucontext_t *context);
 	int (*search_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
+	bool has_load_offset;     /* in unw_dyn_info_t, from 1.6 on */
+	bool knows_signed_frames; /* before 1.7 it takes their rules for those of SPARC's register windows */
 } library;
 
+union roomy_cursor {
+	unw_cursor_t cursor;
+	unw_word_t room[4096];
+};
+
 static _Atomic bool tried;
-static const char *problem;
+static const char *_Atomic problem;
 static unw_addr_space_t _Atomic space;
 
 /* One walk at a time, which keeps all this off the program's stacks. */
@@ -51,7 +63,8 @@ static struct {
 	uint64_t signals_at_fork;
 	uint32_t seen_unloads;
 	ucontext_t context;
-	unw_cursor_t origin, cursor;
+	union roomy_cursor origin, current;
+	struct code_range constant_segment; /* the last that was read */
 	struct stack_memory *memory;
 	bool lacked_rules;
 	/* Set in place of `origin` and `memory` while a step is observed. */
@@ -60,22 +73,42 @@ static struct {
 	struct code_range observed_module;
 } walk;
 
+static bool can_follow(unw_word_t ip UNUSED)
+{
+	if (library.knows_signed_frames)
+		return true;
+#if HAVE_CACHED_UNWINDER
+	struct cfi_row row;
+
+	if (cfi_find_row(ip, &row) != CFI_FOUND || !row.is_signed)
+		return true;
+#endif
+	problem = LIBRARY_NAME " is older than 1.8, and cannot follow signed return addresses";
+	return false;
+}
+
 static int find_procedure(unw_addr_space_t in, unw_word_t ip, unw_proc_info_t *info, int need_rules, void *argument)
 {
 	const uint8_t *header = link_map_unwind_table_at(ip);
-	enum { COUNT_AT = 8, TABLE_AT = 12, ENTRY_BYTES = 8 };
+	enum { COUNT_AT = 8, TABLE_AT = 12, ENTRY_BYTES = 8, FIXED_WORDS = 6 };
 
-	if (header && header[2] == DW_EH_PE_udata4 && header[3] == (DW_EH_PE_datarel | DW_EH_PE_sdata4)) {
-		unw_dyn_info_t table = {
-			.start_ip = ip,
-			.end_ip = ip + 1,
-			.format = UNW_INFO_FORMAT_REMOTE_TABLE,
-			.u.rti.segbase = (uintptr_t)header,
-			.u.rti.table_data = (uintptr_t)header + TABLE_AT,
-			.u.rti.table_len = *(const uint32_t *)(header + COUNT_AT) * ENTRY_BYTES / sizeof(unw_word_t),
+	if (header && header[2] == DW_EH_PE_udata4 && header[3] == (DW_EH_PE_datarel | DW_EH_PE_sdata4) &&
+	    can_follow(ip)) {
+		union {
+			unw_dyn_info_t info;
+			unw_word_t words[24];
+		} table = { .words = { 0 } };
+		unw_dyn_remote_table_info_t entries = {
+			.segbase = (uintptr_t)header,
+			.table_data = (uintptr_t)header + TABLE_AT,
+			.table_len = *(const uint32_t *)(header + COUNT_AT) * ENTRY_BYTES / sizeof(unw_word_t),
 		};
 
-		if (library.search_table(in, ip, &table, info, need_rules, argument) == 0)
+		table.info.start_ip = ip;
+		table.info.end_ip = ip + 1;
+		table.info.format = UNW_INFO_FORMAT_REMOTE_TABLE;
+		memcpy(&table.words[FIXED_WORDS + library.has_load_offset], &entries, sizeof(entries));
+		if (library.search_table(in, ip, &table.info, info, need_rules, argument) == 0)
 			return 0;
 	}
 	/* After any other answer, libunwind would guess the caller. */
@@ -113,11 +146,22 @@ static int access_memory(unw_addr_space_t in UNUSED, unw_word_t address, unw_wor
 {
 	uint64_t first = address & -sizeof(*value), last = (address + sizeof(*value) - 1) & -sizeof(*value);
 
-	if (walk.observed && !write)
+	if (write)
+		return -UNW_EINVAL;
+	if (walk.observed)
 		return observe_read(address, value);
-	if (write || !stack_can_read(walk.memory, first) || !stack_can_read(walk.memory, last))
+	if (!code_range_holds(walk.constant_segment, address) && !stack_is_own(walk.memory, address))
+		walk.constant_segment = link_map_constant_segment_at(address);
+
+	bool is_constant = code_range_holds(walk.constant_segment, address);
+
+	if (!(is_constant && code_range_holds(walk.constant_segment, address + sizeof(*value) - 1)) &&
+	    (!stack_can_read(walk.memory, first) || !stack_can_read(walk.memory, last)))
 		return -UNW_EINVAL;
 	memcpy(value, (const void *)address, sizeof(*value));
+	/* Any other word may be a return address. The accessor for signatures has no fixed place among the others. */
+	if (!is_constant)
+		*value = cpu_strip_signature(*value);
 	return 0;
 }
 
@@ -127,8 +171,8 @@ static int access_register(unw_addr_space_t in UNUSED, unw_regnum_t number, unw_
 	if (write)
 		return -UNW_EREADONLYREG;
 	if (!walk.observed)
-		return library.get_register(&walk.origin, number, value);
-	*value = number == UNW_REG_IP ? walk.observed_address : made_up_register(number);
+		return library.get_register(&walk.origin.cursor, number, value);
+	*value = number == DWARF_PROGRAM_COUNTER ? walk.observed_address : made_up_register(number);
 	return 0;
 }
 
@@ -153,6 +197,53 @@ static void divert_system_calls(void *handle)
 	linkage_divert(&image, linkage_find("sigprocmask"), (void *)keep_signal_mask);
 	linkage_divert(&image, glibc.dlsym(handle, "pthread_sigmask"), (void *)keep_signal_mask);
 	linkage_divert(&image, linkage_find("pipe2"), (void *)open_no_pipe);
+}
+
+static void observe(unw_addr_space_t in, struct observed_step *step)
+{
+	int result =
+		library.init_remote(&walk.current.cursor, in, &walk) == 0 ? library.step(&walk.current.cursor) : -1;
+	unw_word_t ip, sp, fp;
+
+	if (result == 0)
+		step->outcome = STEP_OUTERMOST;
+	if (result <= 0 || library.is_signal_frame(&walk.current.cursor) > 0 ||
+	    library.get_register(&walk.current.cursor, UNW_REG_IP, &ip) != 0 ||
+	    library.get_register(&walk.current.cursor, UNW_REG_SP, &sp) != 0 ||
+	    library.get_register(&walk.current.cursor, DWARF_FRAME_POINTER, &fp) != 0)
+		return;
+	step->outcome = STEP_DONE;
+	step->ip = ip;
+	step->sp = sp;
+	step->fp = fp;
+}
+
+static bool observe_in_module(unw_addr_space_t in, uint64_t address, struct observed_step *step)
+{
+	struct elf_image image;
+
+	if (!elf_image_at(&image, (const void *)address))
+		return false;
+	*step = (struct observed_step){ .outcome = STEP_FAILED };
+	walk.lacked_rules = false;
+	walk.observed = step;
+	walk.observed_address = address;
+	walk.observed_module = (struct code_range){ image.elf.start, image.elf.end - image.elf.start };
+	observe(in, step);
+	walk.observed = NULL;
+	return !walk.lacked_rules;
+}
+
+/* With the wrong layout, it finds no rules for this very function. */
+static bool learn_layout(unw_addr_space_t in)
+{
+	struct observed_step step;
+
+	library.knows_signed_frames = library.has_load_offset = true;
+	if (observe_in_module(in, (uintptr_t)learn_layout, &step))
+		return true;
+	library.has_load_offset = false;
+	return observe_in_module(in, (uintptr_t)learn_layout, &step);
 }
 
 static const char *load(void)
@@ -183,7 +274,9 @@ static const char *load(void)
 		return LIBRARY_NAME " cannot be loaded";
 	}
 	/* Unlike libc's, libunwind's makes no system call. On some CPUs it is a macro. */
-	library.get_context = glibc.dlsym(handle, EXPANDED_TEXT(UNW_ARCH_OBJ(getcontext))) ?: (void *)getcontext;
+	if (!LIBUNWIND_INLINES_GETCONTEXT)
+		library.get_context =
+			glibc.dlsym(handle, EXPANDED_TEXT(UNW_ARCH_OBJ(getcontext))) ?: (void *)getcontext;
 	if (!programs_own)
 		divert_system_calls(handle);
 
@@ -191,6 +284,12 @@ static const char *load(void)
 
 	if (!created)
 		return "libunwind is out of memory";
+	if (!learn_layout(created))
+		return "this version of " LIBRARY_NAME " is not understood";
+	library.knows_signed_frames =
+		!SIGNS_RETURN_ADDRESSES || glibc.dlsym(handle, EXPANDED_TEXT(UNW_OBJ(get_elf_filename)));
+	if (glibc.dlerror)
+		glibc.dlerror();
 	library.set_caching_policy(created, UNW_CACHE_GLOBAL);
 	library.set_cache_size(created, CACHED_RULES, 0);
 	space = created;
@@ -220,13 +319,19 @@ const char *libunwind_problem(void)
 /* Steps to the caller, and gives one past an address in its current instruction. */
 static bool step(uint64_t *ip)
 {
+	bool was_in_kernels_frame =
+		!LIBUNWIND_MARKS_INTERRUPTED_FRAME && library.is_signal_frame(&walk.current.cursor) > 0;
+	int result = library.step(&walk.current.cursor);
 	unw_word_t value;
 
-	if (library.step(&walk.cursor) <= 0 || walk.lacked_rules ||
-	    library.get_register(&walk.cursor, UNW_REG_IP, &value) != 0)
+	if (LIBUNWIND_ENDS_AT_NULL_FP && result == 0 &&
+	    library.get_register(&walk.current.cursor, DWARF_FRAME_POINTER, &value) == 0 && value == 0)
+		walk.lacked_rules = true;
+	if (result <= 0 || walk.lacked_rules || library.get_register(&walk.current.cursor, UNW_REG_IP, &value) != 0)
 		return false;
 	/* The instruction that a signal interrupted is yet to run. */
-	value += LIBUNWIND_MARKS_INTERRUPTED_FRAME && library.is_signal_frame(&walk.cursor) > 0;
+	value += LIBUNWIND_MARKS_INTERRUPTED_FRAME ? library.is_signal_frame(&walk.current.cursor) > 0
+	                                           : was_in_kernels_frame;
 	*ip = value;
 	return value > (unw_word_t)getpagesize() && value < FRAME_ADDRESS_MASK;
 }
@@ -235,8 +340,8 @@ static struct walked_frame frame_at(uint64_t ip)
 {
 	unw_word_t sp = 0, fp = 0;
 
-	library.get_register(&walk.cursor, UNW_REG_SP, &sp);
-	library.get_register(&walk.cursor, DWARF_FRAME_POINTER, &fp);
+	library.get_register(&walk.current.cursor, UNW_REG_SP, &sp);
+	library.get_register(&walk.current.cursor, DWARF_FRAME_POINTER, &fp);
 	return (struct walked_frame){ sp, ip, fp, 0 };
 }
 
@@ -244,9 +349,10 @@ NOINLINE static bool list_frames(struct caller caller, struct frame_list *list)
 {
 	uint64_t ip = 0;
 
-	if (library.get_context(&walk.context) != 0 ||
-	    library.init_local(&walk.origin, (unw_context_t *)&walk.context) != 0 ||
-	    library.init_remote(&walk.cursor, space, &walk) != 0)
+	if ((LIBUNWIND_INLINES_GETCONTEXT ? unw_getcontext((unw_context_t *)&walk.context)
+	                                  : library.get_context(&walk.context)) != 0 ||
+	    library.init_local(&walk.origin.cursor, (unw_context_t *)&walk.context) != 0 ||
+	    library.init_remote(&walk.current.cursor, space, &walk) != 0)
 		return false;
 	for (int skipped = 0; ip != caller.return_address; skipped++)
 		if (skipped == MAX_SHIM_FRAMES || !step(&ip))
@@ -292,6 +398,7 @@ static struct thread_settings begin_walk(void)
 		before.signals = system_lock(&walk.lock);
 	walk.holder_pid = shim.pid;
 	walk.lacked_rules = false;
+	walk.constant_segment = (struct code_range){ 0 };
 	if (walk.seen_unloads != shim.unloads) {
 		walk.seen_unloads = shim.unloads;
 		library.flush_cache(space, 0, 0);
@@ -323,42 +430,15 @@ bool libunwind_walk(struct stack_memory *memory, struct caller caller, struct fr
 	return listed;
 }
 
-static void observe(struct observed_step *step)
-{
-	int result = library.init_remote(&walk.cursor, space, &walk) == 0 ? library.step(&walk.cursor) : -1;
-	unw_word_t ip, sp, fp;
-
-	if (result == 0)
-		step->outcome = STEP_OUTERMOST;
-	if (result <= 0 || library.is_signal_frame(&walk.cursor) > 0 ||
-	    library.get_register(&walk.cursor, UNW_REG_IP, &ip) != 0 ||
-	    library.get_register(&walk.cursor, UNW_REG_SP, &sp) != 0 ||
-	    library.get_register(&walk.cursor, DWARF_FRAME_POINTER, &fp) != 0)
-		return;
-	step->outcome = STEP_DONE;
-	step->ip = ip;
-	step->sp = sp;
-	step->fp = fp;
-}
-
 bool libunwind_observe_step(uint64_t address, struct observed_step *step)
 {
 	KEEP_ERRNO;
-	struct elf_image image;
 
-	if (!libunwind_is_ready() || !elf_image_at(&image, (const void *)address))
+	if (!libunwind_is_ready())
 		return false;
 
 	struct thread_settings before = begin_walk();
-
-	*step = (struct observed_step){ .outcome = STEP_FAILED };
-	walk.observed = step;
-	walk.observed_address = address;
-	walk.observed_module = (struct code_range){ image.elf.start, image.elf.end - image.elf.start };
-	observe(step);
-	walk.observed = NULL;
-
-	bool has_rules = !walk.lacked_rules;
+	bool has_rules = observe_in_module(space, address, step);
 
 	end_walk(before);
 	return has_rules;

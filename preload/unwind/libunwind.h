@@ -31,7 +31,7 @@ struct observed_step {
 	enum { STEP_DONE, STEP_OUTERMOST, STEP_FAILED } outcome;
 	uint64_t ip, sp, fp; /* the caller's */
 	uint32_t read_count;
-	uint64_t read_addresses[4];
+	uint64_t read_addresses[8];
 };
 
 /* False if the library is not there, or finds no unwind table for the instruction at that address. Keeps errno. */

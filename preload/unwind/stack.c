@@ -70,7 +70,7 @@ void stack_forget_range(struct stack_memory *memory, uintptr_t start, size_t siz
 
 static void begin_off_own_stack(struct stack_memory *memory, struct caller caller)
 {
-	memory->live_end = page_of((uintptr_t)&caller.frame[1]) + STACK_PAGE_BYTES;
+	memory->live_end = page_of(caller_sp(caller) - sizeof(uint64_t)) + STACK_PAGE_BYTES;
 }
 
 /* The page is still checked once, since a stale word at the top of a stack can pass for a return address. */

@@ -9,7 +9,6 @@
 
 enum {
 	MIN_STACK_BYTES = 16 << 10,
-	MAX_DESCRIPTOR_BYTES = 8 << 10, /* with its alignment */
 	MAX_MAIN_STACK_BYTES = 1 << 30,
 	USUAL_MAIN_STACK_BYTES = 8 << 20,
 };
@@ -30,7 +29,7 @@ void thread_stack_prepare(void)
 
 /*
  * pthread_getattr_np() allocates, locks and makes system calls. What it reads is a start and a size, late in the
- * thread's descriptor, which itself lies at the top of that range. So the descriptor is searched for such a
+ * thread's descriptor, which itself lies near the top of that range. So the descriptor is searched for such a
  * pair. The main thread has the end of its stack in place of the size.
  */
 struct thread_stack thread_stack_find(void)
@@ -42,7 +41,7 @@ struct thread_stack thread_stack_find(void)
 		uintptr_t start = words[i - 1], size = words[i];
 
 		if (start >= MIN_STACK_BYTES && start < self && size >= MIN_STACK_BYTES &&
-		    size - (self - start) < MAX_DESCRIPTOR_BYTES) {
+		    size - (self - start) < MAX_BYTES_ABOVE_DESCRIPTOR) {
 			return (struct thread_stack){ start, self - start };
 		}
 	}

@@ -15,6 +15,6 @@ static inline bool allocator_patch(pid_t pid UNUSED, const struct linked_allocat
                                    uint64_t bias UNUSED, const struct patch_area_record *offer UNUSED,
                                    struct xt_error *err)
 {
-	return failure(err, "patching it needs x86-64");
+	return failure(err, "patching it needs x86-64 or AArch64");
 }
 #endif

@@ -23,7 +23,9 @@ bool inject_shim(struct injection *injection, struct xt_error *err);
 #else
 static inline bool inject_shim(struct injection *injection, struct xt_error *err)
 {
-	return failure(err, "cannot attach to process %d: --pid needs x86-64; start the program under xtrack instead",
-	               injection->pid);
+	return failure(
+		err,
+		"cannot attach to process %d: --pid needs x86-64 or AArch64; start the program under xtrack instead",
+		injection->pid);
 }
 #endif

@@ -98,3 +98,12 @@ uint64_t image_find_code(const struct image *image, const char *bytes, size_t si
 	}
 	return 0;
 }
+
+uint32_t image_debugger_word(const struct image *libc, const char *name, size_t index, uint32_t former)
+{
+	uint64_t address = image_symbol(libc, name).st_value;
+	uint32_t word;
+
+	return address && target_read(libc->target, address + index * sizeof(word), &word, sizeof(word)) ? word
+	                                                                                                 : former;
+}

@@ -23,3 +23,9 @@ uint64_t image_function_start(const struct image *image, uint64_t address);
 
 /* The address of the first such bytes in the object's code, or 0. */
 uint64_t image_find_code(const struct image *image, const char *bytes, size_t size);
+
+/*
+ * From 2.34 on, libc exports the sizes and offsets that debuggers need. This gives one word of such a description, or
+ * `former` for the releases before, in which they never changed. A member's third word is its offset.
+ */
+uint32_t image_debugger_word(const struct image *libc, const char *name, size_t index, uint32_t former);

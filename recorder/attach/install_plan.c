@@ -56,24 +56,22 @@ static struct definition find_function(const struct target_map *map, const struc
 	return !found.module && (class == HOOK_PROCESS || class == HOOK_MEMORY) ? first_definition(map, name) : found;
 }
 
-/* The addresses from which every module that may be patched is within reach. */
-static struct address_range reach_of(const struct target_map *map)
+/* The part of `within` from which all of a module's code can be reached. */
+static struct address_range reach_of(const struct image *module, struct address_range within)
 {
-	struct address_range reach = { 0, UINT64_MAX };
+	return (struct address_range){ MAX(within.start,
+		                           page_of(MAX(module->code.end, 2 * ENTRY_PATCH_REACH) - ENTRY_PATCH_REACH)),
+		                       MIN(within.end, page_of(module->code.start + ENTRY_PATCH_REACH)) };
+}
 
-	for (size_t i = 1; i < map->modules.count; i++) {
-		struct address_range code = map->modules.items[i].code;
-
-		reach.start = MAX(reach.start, page_of(MAX(code.end, 2 * ENTRY_PATCH_REACH) - ENTRY_PATCH_REACH));
-		reach.end = MIN(reach.end, page_of(code.start + ENTRY_PATCH_REACH));
-	}
-	return reach;
+static const struct image *allocator_of(const struct target_map *map)
+{
+	return first_definition(map, "malloc").module ?: target_map_libc(map);
 }
 
 /* In the largest free area within reach. The one into which the main stack grows comes last, and only its bottom. */
-static uint64_t choose_address(const struct target_map *map, uint64_t size)
+static uint64_t choose_within(const struct target_map *map, struct address_range reach, uint64_t size)
 {
-	struct address_range reach = reach_of(map);
 	uint64_t best = 0, best_room = 0;
 
 	vec_for(area, &map->free_areas) {
@@ -92,6 +90,18 @@ static uint64_t choose_address(const struct target_map *map, uint64_t size)
 	return best;
 }
 
+/* Within reach of libc and the allocator, and of as many other modules as that leaves room for. */
+static uint64_t choose_address(const struct target_map *map, uint64_t size)
+{
+	struct address_range reach =
+		reach_of(allocator_of(map), reach_of(target_map_libc(map), (struct address_range){ 0, UINT64_MAX }));
+
+	for (size_t i = 1; i < map->modules.count; i++)
+		if (choose_within(map, reach_of(&map->modules.items[i], reach), size))
+			reach = reach_of(&map->modules.items[i], reach);
+	return choose_within(map, reach, size);
+}
+
 /* A function may have several names, and so several hooks. The first of them gets its calls. */
 static bool patch_function(struct install_plan *plan, struct hook_dispatch *dispatch, struct definition function)
 {
@@ -101,7 +111,8 @@ static bool patch_function(struct install_plan *plan, struct hook_dispatch *disp
 	     other++)
 		if (other->entry == function.code.start)
 			dispatch->original = other->original;
-	if (!dispatch->original)
+	if (!dispatch->original &&
+	    address_range_holds(reach_of(function.module, (struct address_range){ 0, UINT64_MAX }), plan->shim_at))
 		dispatch->original = entry_patch_add(&plan->patches, function.module, function.code,
 		                                     dispatch->argument_count, (uintptr_t)dispatch->enter);
 	dispatch->entry = dispatch->original ? function.code.start : 0;
@@ -121,7 +132,7 @@ static bool patch_class(struct install_plan *plan, const struct target_map *map,
                         struct xt_error *err)
 {
 	const struct shim_file *shim = plan->shim;
-	const struct image *allocator = first_definition(map, "malloc").module ?: target_map_libc(map);
+	const struct image *allocator = allocator_of(map);
 	char *unpatched = shim->setup->unpatched;
 
 	for (struct hook_dispatch *dispatch = shim->dispatches; dispatch < shim->dispatches + shim->dispatch_count;

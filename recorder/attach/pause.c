@@ -1,10 +1,8 @@
 #include "recorder/attach/pause.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,13 +10,13 @@
 #include "common/base/procfs.h"
 #include "common/base/thread.h"
 #include "common/base/units.h"
-#include "recorder/attach/stopped_thread.h"
+#include "recorder/attach/arch/interruption.h"
 
 enum { STOP_TIMEOUT_MS = 1000, POLL_US = 20 };
 
 struct held_thread {
 	pid_t tid;
-	int pending_signal;
+	struct interruption interruption;
 	bool is_stopped, has_timeout;
 };
 
@@ -62,25 +60,26 @@ static bool may_stop(struct attempt *attempt, struct target_thread *thread)
 static void keep_registers(struct attempt *attempt, pid_t tid, const struct user_regs_struct *registers)
 {
 	struct thread_position position = registers_position(registers);
-	struct still_thread thread = { tid, position.lowest_used, position.thread_pointer, { 0 } };
-	uint64_t vector_state[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
-	struct iovec vector = { vector_state, sizeof(vector_state) };
+	struct still_thread thread = { tid, position.lowest_used, registers_thread_pointer(tid, registers), { 0 } };
+	struct vector_state vectors;
 	size_t general_words = sizeof(*registers) / sizeof(uint64_t);
 
-	if (ptrace(PTRACE_GETREGSET, tid, vector_register_set, &vector) != 0)
-		vector.iov_len = 0;
+	vector_state_get(tid, &vectors);
 	vec_extend(&thread.registers, general_words);
 	memcpy(thread.registers.items, registers, sizeof(*registers));
-	for (size_t i = 0; i < vector.iov_len / sizeof(uint64_t); i++)
-		if (vector_state[i] != 0)
-			vec_push(&thread.registers, vector_state[i]);
+	for (size_t at = 0; at + sizeof(uint64_t) <= vectors.size; at += sizeof(uint64_t)) {
+		uint64_t word;
+
+		memcpy(&word, vectors.bytes + at, sizeof(word));
+		if (word != 0)
+			vec_push(&thread.registers, word);
+	}
 	vec_push(&attempt->threads, thread);
 }
 
 /* A stop stays unreaped, because only then does the kernel deliver its signal should we die. */
 static bool await_stop(struct attempt *attempt, struct held_thread *thread)
 {
-	struct user_regs_struct registers;
 	siginfo_t event = { 0 };
 
 	while (waitid(P_PID, thread->tid, &event, WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL) == 0 &&
@@ -93,12 +92,11 @@ static bool await_stop(struct attempt *attempt, struct held_thread *thread)
 		usleep(POLL_US);
 	}
 	thread->is_stopped =
-		event.si_pid != 0 && event.si_code == CLD_TRAPPED && registers_get(thread->tid, &registers);
+		event.si_pid != 0 && event.si_code == CLD_TRAPPED && interruption_examine(&thread->interruption);
 	if (!thread->is_stopped)
 		return true;
-	thread->pending_signal = event.si_status < NSIG ? event.si_status : 0;
-	thread_cancel_stray_eintr(thread->tid, &registers);
-	keep_registers(attempt, thread->tid, &registers);
+	thread->interruption.pending_signal = event.si_status < NSIG ? event.si_status : 0;
+	keep_registers(attempt, thread->tid, &thread->interruption.registers);
 	return true;
 }
 
@@ -112,11 +110,11 @@ static bool stop_new_threads(struct attempt *attempt, const target_threads *thre
 		if (!is_permitted || idmap_get(&attempt->seen_tids, thread->tid))
 			continue;
 		idmap_put(&attempt->seen_tids, thread->tid, 1);
-		if (ptrace(PTRACE_SEIZE, thread->tid, NULL, NULL) == 0) {
-			ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+		if (ptrace(PTRACE_SEIZE, thread->tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0) {
 			vec_push(&attempt->held,
 			         (struct held_thread){ thread->tid,
 			                               .has_timeout = thread->disturbance == DISTURBS_TIMEOUT });
+			interruption_begin(&vec_last(&attempt->held)->interruption, &attempt->target, thread->tid);
 		} else if (errno != ESRCH) {
 			/* A thread that is exiting gives EPERM too. */
 			is_permitted = retry_later(attempt, "ptrace is not permitted, and its threads must be stopped");
@@ -155,11 +153,13 @@ static void release_all(struct attempt *attempt)
 	if (attempt->held.count > 0)
 		attempt->pause->waits->count = 0;
 	vec_for(thread, &attempt->held) {
-		if (thread->is_stopped && thread->has_timeout)
+		if (!thread->is_stopped)
+			continue;
+		interruption_prepare_detach(&thread->interruption);
+		if (thread->has_timeout)
 			vec_push(attempt->pause->waits,
 			         (struct restarted_wait){ thread->tid, switches_of(attempt->target.pid, thread->tid) });
-		if (thread->is_stopped)
-			ptrace(PTRACE_DETACH, thread->tid, NULL, (long)thread->pending_signal);
+		ptrace(PTRACE_DETACH, thread->tid, NULL, (long)thread->interruption.pending_signal);
 	}
 }
 

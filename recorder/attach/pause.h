@@ -26,6 +26,6 @@ bool pause_process(struct pause *pause, struct xt_error *err);
 #else
 static inline bool pause_process(struct pause *pause UNUSED, struct xt_error *err)
 {
-	return failure(err, "stopping a running thread needs x86-64");
+	return failure(err, "stopping a running thread needs x86-64 or AArch64");
 }
 #endif

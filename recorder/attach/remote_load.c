@@ -55,7 +55,7 @@ static bool write_arguments(struct progress *progress, uint64_t address)
 		.version = PROTOCOL_VERSION,
 		.idle_signal = stopped->idle_signal,
 		.frame = stopped->frame,
-		.system_call = stopped->system_call,
+		.system_call = stopped->libc.system_call,
 		.mapping = address - STACK_BYTES,
 		.mapping_bytes = REMOTE_STACK_BYTES,
 		.may_start_thread = !load->forbidden.helper_thread && has_other_threads(stopped->target->pid),

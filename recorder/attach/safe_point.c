@@ -3,11 +3,13 @@
 #include <signal.h>
 #include <string.h>
 
-enum { DESCRIPTOR_WORDS = 256, MAX_DESCRIPTOR_BYTES = 8 << 10, SPARE_BYTES = 16 << 10 };
+#include "common/protocol/arch/cpu.h"
+
+enum { DESCRIPTOR_WORDS = 256, MIN_STACK_BYTES = 8 << 10, SPARE_BYTES = 16 << 10 };
 enum { MAX_GROWTH_BYTES = 64 << 20 };
 
 /*
- * The stack that glibc gave the thread, or nothing. The descriptor lies at its top and holds its start, its size and
+ * The stack that glibc gave the thread, or nothing. The descriptor lies near its top and holds its start, its size and
  * that of its guard. It is searched for such a triple.
  */
 static struct address_range stack_of_thread(const struct stopped_thread *stopped, uint64_t self)
@@ -19,8 +21,8 @@ static struct address_range stack_of_thread(const struct stopped_thread *stopped
 	for (size_t i = DESCRIPTOR_WORDS - 2; i > 0; i--) {
 		uint64_t start = words[i - 1], size = words[i], guard = words[i + 1];
 
-		if (start >= MAX_DESCRIPTOR_BYTES && start < self && size >= MAX_DESCRIPTOR_BYTES &&
-		    size - (self - start) < MAX_DESCRIPTOR_BYTES)
+		if (start >= MIN_STACK_BYTES && start < self && size >= MIN_STACK_BYTES &&
+		    size - (self - start) < MAX_BYTES_ABOVE_DESCRIPTOR)
 			return (struct address_range){ start + guard, self };
 	}
 	return (struct address_range){ 0 };
@@ -31,8 +33,9 @@ static bool is_in_shim(const struct stopped_thread *stopped, const struct target
 {
 	const uint64_t glibcs_signals = UINT64_C(3) << (__SIGRTMIN - 1);
 
-	return map->shim_entry && (address_range_holds(map->shim_code, registers_position(&stopped->registers).ip) ||
-	                           (stopped->signal_mask & glibcs_signals) == glibcs_signals);
+	return map->shim_entry &&
+	       (address_range_holds(map->shim_code, registers_position(&stopped->interruption.registers).ip) ||
+	        (stopped->signal_mask & glibcs_signals) == glibcs_signals);
 }
 
 /*
@@ -52,9 +55,13 @@ static struct verdict use_bottom_of(const struct stopped_thread *stopped, struct
 
 struct verdict safe_point_judge(const struct stopped_thread *stopped, const struct target_map *map)
 {
-	struct thread_position position = registers_position(&stopped->registers);
-	uint64_t descriptor = libc_thread_descriptor(stopped->target, position.thread_pointer);
+	struct thread_position position = registers_position(&stopped->interruption.registers);
+	uint64_t descriptor = libc_thread_descriptor(
+		target_map_libc(map), registers_thread_pointer(stopped->tid, &stopped->interruption.registers));
+	const char *obstacle = registers_obstacle(stopped->tid);
 
+	if (obstacle)
+		return (struct verdict){ .obstacle = obstacle };
 	if (stopped_thread_in_restartable_sequence(stopped))
 		return (struct verdict){ .obstacle = "is in a restartable sequence" };
 	if (is_in_shim(stopped, map))

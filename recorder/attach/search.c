@@ -66,7 +66,7 @@ static bool all_filters_are_cleared(const struct search *search)
 static bool check_filters(struct search *search, const struct target_thread *thread)
 {
 	if (!seccomp_check_filters(&search->stopped, thread, &search->forbidden, search->err)) {
-		search->stopped.must_repeat_call = true;
+		search->stopped.interruption.must_repeat_call = true;
 		stopped_thread_release(&search->stopped);
 		return false;
 	}

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -14,8 +13,6 @@
 
 #define STOP_TIMEOUT_NS UINT64_C(5000000000)
 
-/* The kernel's own results for an interrupted call. A program never sees these. */
-enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8 };
 enum { THREAD_GONE = -1, TIMED_OUT = -2 };
 enum { SEIZE_TRIES = 4 };
@@ -61,20 +58,6 @@ static bool lost(struct stopped_thread *stopped, struct xt_error *err)
 	return errno == ESRCH ? stopped_thread_explain_end(stopped, err) : failure(err, "ptrace: %m");
 }
 
-static long call_result(const struct stopped_thread *stopped)
-{
-	return registers_position(&stopped->registers).result;
-}
-void thread_cancel_stray_eintr(pid_t tid, struct user_regs_struct *registers)
-{
-	struct thread_position position = registers_position(registers);
-
-	if (position.result != -EINTR || position.call == SYS_close)
-		return;
-	registers_set_result(registers, position.call, -ERESTARTNOHAND);
-	registers_set(tid, registers);
-}
-
 static enum stop_result explain_refusal(const struct target *target, pid_t tid, struct xt_error *err)
 {
 	AUTO_FREE target_threads threads = { 0 };
@@ -103,17 +86,12 @@ static enum stop_result begin_pause(struct stopped_thread *stopped, int stop, st
 		error_set(err, "thread %d does not stop: it is frozen, or in an uninterruptible wait", stopped->tid);
 		return STOP_FAILED;
 	}
-	if (stop == THREAD_GONE || !registers_get(stopped->tid, &stopped->registers) ||
+	if (stop == THREAD_GONE || !interruption_examine(&stopped->interruption) ||
 	    ptrace(PTRACE_GETSIGMASK, stopped->tid, sizeof(stopped->signal_mask), &stopped->signal_mask) != 0) {
 		set_real_time(false);
 		return STOP_MISSED;
 	}
-	thread_cancel_stray_eintr(stopped->tid, &stopped->registers);
-
-	long result = call_result(stopped);
-
-	stopped->was_waiting = result == -ERESTARTSYS || result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK;
-	stopped->pending_signal = signal_of(stop);
+	stopped->interruption.pending_signal = (int)signal_of(stop);
 	stopped->stopped_at_ns = monotonic_ns();
 	stopped->deadline_ns = stopped->stopped_at_ns + STOP_TIMEOUT_NS;
 	return STOP_HELD;
@@ -124,7 +102,6 @@ enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struc
 {
 	stopped->target = target;
 	stopped->tid = tid;
-	stopped->must_repeat_call = false;
 	/* Another tracer that lets go just then leaves no sign, and its EPERM would pass for a lack of permission. */
 	for (int tries = 1; ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0; tries++) {
 		enum stop_result refusal = explain_refusal(target, tid, err);
@@ -134,7 +111,7 @@ enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struc
 	}
 	set_real_time(true);
 	stopped->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
-	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	interruption_begin(&stopped->interruption, target, tid);
 
 	int stop = await_stop(stopped);
 	enum stop_result result = begin_pause(stopped, stop, err);
@@ -147,12 +124,8 @@ enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struc
 
 void stopped_thread_release(struct stopped_thread *stopped)
 {
-	if (stopped->must_repeat_call && call_result(stopped) == -ERESTART_RESTARTBLOCK) {
-		registers_set_result(&stopped->registers, restarted_call(stopped->target, &stopped->registers),
-		                     -ERESTARTNOHAND);
-		registers_set(stopped->tid, &stopped->registers);
-	}
-	ptrace(PTRACE_DETACH, stopped->tid, NULL, (long)stopped->pending_signal);
+	interruption_prepare_detach(&stopped->interruption);
+	ptrace(PTRACE_DETACH, stopped->tid, NULL, (long)stopped->interruption.pending_signal);
 	stopped->longest_pause_ns = MAX(stopped->longest_pause_ns, monotonic_ns() - stopped->stopped_at_ns);
 	set_real_time(false);
 }
@@ -173,17 +146,7 @@ bool stopped_thread_in_restartable_sequence(const struct stopped_thread *stopped
 	       area.address &&
 	       target_read(stopped->target, area.address + CURRENT_SECTION_AT, &current, sizeof(current)) && current &&
 	       target_read(stopped->target, current, &section, sizeof(section)) &&
-	       registers_position(&stopped->registers).ip - section.start < section.size;
-}
-
-/* rt_sigreturn restarts no call, so the frame points at the call's instruction again. */
-static struct user_regs_struct registers_for_frame(const struct stopped_thread *stopped)
-{
-	struct user_regs_struct registers = stopped->registers;
-
-	if (stopped->was_waiting || call_result(stopped) == -ERESTARTNOINTR)
-		registers_repeat_call(&registers, restarted_call(stopped->target, &registers));
-	return registers;
+	       registers_position(&stopped->interruption.registers).ip - section.start < section.size;
 }
 
 static uint64_t signal_bit(int number)
@@ -205,18 +168,15 @@ static int find_idle_signal(uint64_t caught_or_blocked)
 bool stopped_thread_borrow(struct stopped_thread *stopped, const struct target_thread *thread,
                            const struct libc_entries *libc, struct frame_room room)
 {
-	struct iovec vectors = { stopped->vector_state, sizeof(stopped->vector_state) };
-
-	if (ptrace(PTRACE_GETREGSET, stopped->tid, vector_register_set, &vectors) != 0)
+	if (!vector_state_get(stopped->tid, &stopped->vectors))
 		return false;
 	stopped->is_in_call = false;
 	stopped->room = room;
-	stopped->vector_bytes = vectors.iov_len;
 	stopped->idle_signal = find_idle_signal(thread->caught_signals | stopped->signal_mask);
-	stopped->system_call = libc->system_call;
+	stopped->libc = *libc;
 
-	struct saved_thread saved = { registers_for_frame(stopped), stopped->signal_mask, stopped->vector_state,
-		                      stopped->vector_bytes };
+	struct saved_thread saved = { interruption_registers_for_frame(&stopped->interruption), stopped->signal_mask,
+		                      &stopped->vectors };
 
 	stopped->frame = signal_frame_push(stopped->target, &saved, libc->signal_return, room.range);
 	return stopped->frame;
@@ -241,7 +201,7 @@ static bool divert(struct stopped_thread *stopped, const struct user_regs_struct
 bool stopped_thread_jump(struct stopped_thread *stopped, uint64_t code, uint64_t stack, uint64_t argument,
                          struct xt_error *err)
 {
-	struct user_regs_struct registers = stopped->registers;
+	struct user_regs_struct registers = stopped->interruption.registers;
 
 	registers_enter_function(&registers, code, stack, argument);
 	return divert(stopped, &registers, err);
@@ -288,7 +248,7 @@ bool stopped_thread_run_to_frame(struct stopped_thread *stopped, int64_t *result
 			return false;
 		if (!registers_get(stopped->tid, &registers))
 			return lost(stopped, err);
-	} while (stopped->is_in_call || !registers_follow_call(&registers, stopped->system_call, stopped->frame));
+	} while (stopped->is_in_call || !registers_follow_call(&registers, stopped->libc.system_call, stopped->frame));
 	*result = registers_position(&registers).result;
 	return true;
 }
@@ -296,9 +256,9 @@ bool stopped_thread_run_to_frame(struct stopped_thread *stopped, int64_t *result
 bool stopped_thread_system_call(struct stopped_thread *stopped, long number, const uint64_t arguments[6],
                                 int64_t *result, struct xt_error *err)
 {
-	struct user_regs_struct registers = stopped->registers;
+	struct user_regs_struct registers = stopped->interruption.registers;
 
-	registers_enter_call(&registers, stopped->system_call, stopped->frame, number, arguments);
+	registers_enter_call(&registers, &stopped->libc, stopped->frame, number, arguments);
 	return divert(stopped, &registers, err) && stopped_thread_run_to_frame(stopped, result, err);
 }
 
@@ -316,14 +276,15 @@ static void clear_frame(const struct stopped_thread *stopped)
  */
 bool stopped_thread_restore(struct stopped_thread *stopped, struct xt_error *err)
 {
-	struct iovec vectors = { stopped->vector_state, stopped->vector_bytes };
+	struct iovec vectors = { stopped->vectors.bytes, stopped->vectors.size };
 
 	if (!run_until(stopped, INTERRUPT_STOP, err))
 		return false;
-	if (ptrace(PTRACE_SETREGSET, stopped->tid, vector_register_set, &vectors) != 0 ||
+	if (ptrace(PTRACE_SETREGSET, stopped->tid, stopped->vectors.set, &vectors) != 0 ||
 	    ptrace(PTRACE_SETSIGMASK, stopped->tid, sizeof(stopped->signal_mask), &stopped->signal_mask) != 0 ||
-	    !registers_set(stopped->tid, &stopped->registers))
+	    !registers_set(stopped->tid, &stopped->interruption.registers))
 		return lost(stopped, err);
+	stopped->interruption.has_run_other_code = true;
 	if (stopped->room.is_zeroed)
 		clear_frame(stopped);
 	return true;

@@ -4,10 +4,7 @@
  * All calls come from one thread, which a signal must wake now and then so that waits see their deadline.
  */
 #pragma once
-#include "recorder/attach/arch/cpu.h"
-#include "recorder/attach/target_map.h"
-
-enum { MAX_VECTOR_STATE_BYTES = 32 << 10 };
+#include "recorder/attach/arch/interruption.h"
 
 /* Where a thread's state can be put. */
 struct frame_room {
@@ -19,19 +16,16 @@ struct stopped_thread {
 	const struct target *target;
 	pid_t tid;
 	uint64_t stopped_at_ns, longest_pause_ns, deadline_ns;
-	struct user_regs_struct registers; /* where it was stopped */
-	bool was_waiting;                  /* in a system call, which will be restarted */
-	bool must_repeat_call;             /* set this if it cannot use restart_syscall */
-	int pending_signal;                /* goes with it when it is released */
-	int fatal_signal;                  /* that it was seen to die of, or 0 */
+	struct interruption interruption;
+	int fatal_signal; /* that it was seen to die of, or 0 */
 	uint64_t signal_mask;
 	/* The rest is valid while it is borrowed. */
-	uint64_t frame, system_call;
+	uint64_t frame;
+	struct libc_entries libc;
 	struct frame_room room;
 	int idle_signal; /* one that it would ignore, so that raising it only stops it for us; or 0 */
 	bool is_in_call; /* between the stops at a system call's entry and exit */
-	size_t vector_bytes;
-	_Alignas(uint64_t) uint8_t vector_state[MAX_VECTOR_STATE_BYTES];
+	struct vector_state vectors;
 };
 
 enum stop_result {
@@ -42,9 +36,6 @@ enum stop_result {
 
 enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struct target *target, pid_t tid,
                                      struct xt_error *err);
-
-/* epoll_wait and the like fail with EINTR at any stop. This way they restart, unless a handler really runs. */
-void thread_cancel_stray_eintr(pid_t tid, struct user_regs_struct *registers);
 
 /* Lets it go on from where it was stopped. */
 void stopped_thread_release(struct stopped_thread *stopped);
@@ -64,7 +55,7 @@ bool stopped_thread_borrow(struct stopped_thread *stopped, const struct target_t
 bool stopped_thread_system_call(struct stopped_thread *stopped, long number, const uint64_t arguments[6],
                                 int64_t *result, struct xt_error *err);
 
-/* Points it at code that ends by jumping to `system_call` with the stack pointer at `frame`. */
+/* Points it at code that ends by jumping to libc's `system_call` with the stack pointer at `frame`. */
 bool stopped_thread_jump(struct stopped_thread *stopped, uint64_t code, uint64_t stack, uint64_t argument,
                          struct xt_error *err);
 

@@ -45,6 +45,8 @@ static bool read_mappings(struct target_map *map, image_list *images, bool *is_m
 			*is_musl |= strstr(mapping.path, "musl") != NULL;
 			header.start = 0;
 		}
+		if (strcmp(mapping.path, "[vdso]") == 0)
+			image_read(&map->vdso, map->target, mapping.start);
 		if (is_main_stack)
 			map->main_stack = (struct address_range){ mapping.start, mapping.end };
 		if (previous_end < mapping.start && strcmp(mapping.path, "[vsyscall]") != 0)
@@ -145,7 +147,7 @@ static bool read_libc(struct target_map *map, struct xt_error *err)
 	if (!image_symbol(libc, "fcntl64").st_value)
 		return failure(err, "its glibc is older than 2.28, which xtrack needs");
 	map->libc = (struct libc_entries){ .system_call = libc_code_system_call(libc),
-		                           .signal_return = libc_code_signal_return(libc),
+		                           .signal_return = libc_code_signal_return(libc, &map->vdso),
 		                           .setup_pointer = image_symbol(libc, SETUP_POINTER_SYMBOL).st_value };
 	if (!map->libc.system_call || !map->libc.signal_return || !map->libc.setup_pointer)
 		return failure(err, "its C library lacks code that attaching needs");

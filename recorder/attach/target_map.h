@@ -17,7 +17,7 @@ struct target_map {
 	const struct target *target;
 	/* In the loader's order, from the executable to libc. These came with the program, and are never unloaded. */
 	VEC(struct image) modules;
-	struct image loader;
+	struct image loader, vdso;
 	struct address_range main_stack;
 	VEC(struct free_area) free_areas;
 	struct libc_entries libc;

@@ -165,6 +165,7 @@ static bool add_frames(struct process_stream *stream, enum stack_id stack, const
 	struct catalog *catalog = &stream->recording->catalog;
 
 	for (size_t i = 0; i < count; i++) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): stack_table_prepare() has filled them all in */
 		const struct stream_module *module = module_of(stream, frames[i].word);
 
 		if (table->depths.items[stack] > LIMIT_STACK_FRAMES || catalog->stacks.count >= LIMIT_TABLE_ENTRIES)

@@ -60,6 +60,14 @@ static bool is_next_chunk(struct block_index *index, uint64_t address)
 	       address == block.address + block_index_usable_size(index, block.id) - sizeof(size_t);
 }
 
+/* jemalloc's TLS has the starts of the large regions that it has looked up lately, and a block may span one. */
+static bool is_region_key(struct block_index *index, uint64_t address)
+{
+	enum { SMALLEST_REGION_BYTES = 1 << 24 };
+
+	return address % SMALLEST_REGION_BYTES == 0 && block_index_floor(index, address).address != address;
+}
+
 static void reach_from_words(void *context, uint64_t address, const uint64_t *words, size_t count)
 {
 	struct marking *marking = context;
@@ -69,7 +77,8 @@ static void reach_from_words(void *context, uint64_t address, const uint64_t *wo
 		uint32_t block = block_index_target(index, words[i]);
 
 		if (block == NO_BLOCK || marking->states[block] ||
-		    (marking->root->is_libcs && is_next_chunk(index, words[i])))
+		    (marking->root->is_libcs && is_next_chunk(index, words[i])) ||
+		    (marking->root->is_allocators_too && is_region_key(index, words[i])))
 			continue;
 		marking->chain = holders_begin_chain(&marking->holders, marking->root, address + i * sizeof(*words));
 		reach(marking, block);

@@ -7,14 +7,18 @@
 #include "common/base/procfs.h"
 #include "common/base/sorted.h"
 #include "common/protocol/affix.h"
+#include "common/protocol/arch/cpu.h"
 #include "recorder/glibc_heap.h"
 #include "recorder/leaks/kernel_pointers.h"
 
 enum {
 	MAX_GUARD_BYTES = 1 << 20,
 	MAX_HEADERS_BYTES = 2048,
-	DESCRIPTOR_BYTES = 4096,      /* at least glibc's struct pthread, which ends a thread's stack */
-	SPECIFIC_VALUES_BYTES = 2304, /* how far into it thread-specific values may lie */
+	DESCRIPTOR_BYTES = 4096,      /* at least glibc's struct pthread, which is near the top of a thread's stack */
+	SPECIFIC_VALUES_BYTES = 2304, /* how far from the thread pointer thread-specific values may lie */
+	FIRST_SPECIFIC_BYTES = 512,
+	MAX_SEARCHED_BYTES = 1 << 20,
+	SPARE_TLS_BYTES = 4096, /* at least what glibc keeps for modules that are loaded later */
 };
 
 /* In the order in which they override each other. */
@@ -64,6 +68,11 @@ static void claim_heap(struct survey *survey, uint64_t start, uint64_t end)
 {
 	claim(survey, LAYER_HEAP,
 	      (struct root){ { start, end }, .kind = survey->knows_all_blocks ? HOLDER_UNKNOWN : HOLDER_OLDER_BLOCK });
+}
+
+static bool uses_glibc_malloc(const struct process_stream *stream)
+{
+	return stream->recording->catalog.processes.items[stream->process].allocator == 0;
 }
 
 bool is_allocator_library(const struct process_stream *stream, const char *file)
@@ -129,17 +138,18 @@ static bool may_hold_pointers(const struct procfs_mapping *mapping)
 
 static void claim_mapping(struct survey *survey, const struct procfs_mapping *mapping, bool follows_guard)
 {
-	const struct catalog *catalog = &survey->stream->recording->catalog;
-	bool glibc_malloc = catalog->processes.items[survey->stream->process].allocator == 0;
+	bool glibc_malloc = uses_glibc_malloc(survey->stream);
 	struct address_range range = { mapping->start, mapping->end };
 	struct thread_heap_header header;
 
 	claim(survey, LAYER_MAPPING,
 	      (struct root){ range, .kind = HOLDER_MAPPING,
 	                     .name = names_intern(survey->names, basename(mapping->path)) });
-	if (strcmp(mapping->path, "[heap]") == 0)
+	/* When glibc tags its blocks, it maps the main heap too. */
+	if (strcmp(mapping->path, "[heap]") == 0 || (glibc_malloc && mapping->has_memory_tags))
 		claim_heap(survey, range.start, range.end);
-	else if (strcmp(mapping->path, "[stack]") == 0 || (follows_guard && mapping->inode == 0))
+	if (strcmp(mapping->path, "[stack]") == 0 ||
+	    (follows_guard && mapping->inode == 0 && !mapping->has_memory_tags && strcmp(mapping->path, "[heap]") != 0))
 		vec_push(&survey->stacks, (struct stack_mapping){ range, strcmp(mapping->path, "[stack]") == 0 });
 	for (uint64_t at = range.start;
 	     glibc_malloc && mapping->inode == 0 && at < range.end && at % THREAD_HEAP_BYTES == 0 &&
@@ -205,15 +215,22 @@ static void claim_recorded_ranges(struct survey *survey)
 		claim_unused(survey, LAYER_UNUSED, range->start, range->end);
 }
 
-/* glibc keeps the stack of a thread that has ended. Its descriptor begins with its own address, and has it again. */
-static uint64_t find_descriptor(const struct survey *survey, struct address_range stack)
+/*
+ * glibc keeps the stack of a thread that has ended. In its descriptor, a table follows the first thread-specific values
+ * and points at them. Returns where that descriptor and the thread's TLS start, or 0.
+ */
+static uint64_t find_thread_data(const struct survey *survey, struct address_range stack)
 {
-	uint64_t words[DESCRIPTOR_BYTES / sizeof(uint64_t)], start = stack.end - sizeof(words);
+	uint64_t size = DESCRIPTOR_BYTES + (TLS_FOLLOWS_DESCRIPTOR ? survey->tls_bytes + SPARE_TLS_BYTES : 0);
 
-	process_memory_read(survey->memory, start, words, sizeof(words));
-	for (size_t i = 0; i + 2 < LENGTH(words); i++)
-		if (words[i] == start + i * sizeof(uint64_t) && words[i + 2] == words[i])
-			return words[i];
+	size = MIN(MIN(size, MAX_SEARCHED_BYTES), stack.end - stack.start) & -sizeof(uint64_t);
+
+	AUTO_FREE uint64_t *words = xcalloc(size, 1);
+
+	process_memory_read(survey->memory, stack.end - size, words, size);
+	for (uint64_t at = stack.end - size, *word = words; at < stack.end; at += sizeof(*word), word++)
+		if (*word == at - FIRST_SPECIFIC_BYTES)
+			return at - MIN(at, SPECIFIC_TABLE_AT + (TLS_FOLLOWS_DESCRIPTOR ? 0 : survey->tls_bytes));
 	return 0;
 }
 
@@ -238,11 +255,8 @@ static void claim_stack(struct survey *survey, const struct stack_mapping *stack
 		claim(survey, LAYER_STACK, (struct root){ range, .kind = HOLDER_STACK, .tid = runner->tid });
 	if (runners == 1 && descriptors <= 1 && is_runners)
 		claim_unused(survey, LAYER_UNUSED, range.start, runner->lowest_used);
-
-	uint64_t descriptor = runners + descriptors == 0 && !stack->is_main ? find_descriptor(survey, range) : 0;
-
-	if (descriptor > survey->tls_bytes)
-		claim_unused(survey, LAYER_UNUSED, range.start, descriptor - survey->tls_bytes);
+	if (runners + descriptors == 0 && !stack->is_main)
+		claim_unused(survey, LAYER_UNUSED, range.start, find_thread_data(survey, range));
 }
 
 static void claim_threads(struct survey *survey)
@@ -251,11 +265,14 @@ static void claim_threads(struct survey *survey)
 		claim_stack(survey, stack);
 	vec_for(thread, survey->threads) {
 		uint64_t pointer = thread->thread_pointer;
-		uint64_t start = pointer - MIN(pointer, survey->tls_bytes);
+		uint64_t below = TLS_FOLLOWS_DESCRIPTOR ? SPECIFIC_VALUES_BYTES : survey->tls_bytes;
+		uint64_t above = TLS_FOLLOWS_DESCRIPTOR ? survey->tls_bytes : SPECIFIC_VALUES_BYTES;
 
 		claim(survey, LAYER_TLS,
-		      (struct root){
-			      { start, pointer + SPECIFIC_VALUES_BYTES }, .kind = HOLDER_TLS, .tid = thread->tid });
+		      (struct root){ { pointer - MIN(pointer, below), pointer + above },
+		                     .kind = HOLDER_TLS,
+		                     .tid = thread->tid,
+		                     .is_allocators_too = !uses_glibc_malloc(survey->stream) });
 	}
 }
 

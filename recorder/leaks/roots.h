@@ -11,8 +11,9 @@ struct root {
 	uint32_t tid;
 	name_id name;
 	enum stack_id mapping_stack;
-	uint64_t module_bias; /* of a global */
-	bool is_libcs;        /* the globals among which malloc keeps its lists */
+	uint64_t module_bias;   /* of a global */
+	bool is_libcs;          /* the globals among which malloc keeps its lists */
+	bool is_allocators_too; /* TLS that it shares with another allocator than glibc's */
 };
 
 struct roots {

@@ -14,9 +14,8 @@
 #include <sys/syscall.h>
 
 #define NOINLINE __attribute__((noinline))
-#define SAVE "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15; mov %rsp, (%rdi); mov %rsi, %rsp\n"
 
-enum { PAGE = 4096, STACK = 32768, THREAD_STACK = 1 << 18, UNTIL_MEMO = 2500, AFTERWARDS = 10 };
+enum { LARGEST_PAGE = 65536, PAGE = 4096, STACK = 65536, THREAD_STACK = 1 << 18, UNTIL_MEMO = 2500, AFTERWARDS = 10 };
 enum fate { UNMAPPED, UNMAPPED_RAW, PROTECTED, PROTECTED_RAW, SHRUNK, REUSED };
 
 typedef void switcher(void **from, void *top, void (*body)(void));
@@ -24,6 +23,31 @@ switcher switch_bare, switch_with_rules, switch_by_jump;
 void resume(void **from, void *to);
 
 /* No unwind tables; tables that lead back to the old stack; and a return address that lies beyond the new stack. */
+#ifdef __aarch64__
+#define PAIRS(op) op " x19, x20, [sp]; " op " x21, x22, [sp, 16]; " op " x23, x24, [sp, 32]; " \
+    op " x25, x26, [sp, 48]; " op " x27, x28, [sp, 64]; " op " x29, x30, [sp, 80]\n"
+#define SAVE "hint #34; sub sp, sp, 96; " PAIRS("stp") "mov x9, sp; str x9, [x0]; mov sp, x1\n"
+__asm__(".text\n"
+        "resume: " SAVE PAIRS("ldp") "add sp, sp, 96; ret\n"
+        ".type switch_bare, @function\n"
+        "switch_bare: " SAVE "blr x2; brk #0\n"
+        ".size switch_bare, . - switch_bare\n"
+        "switch_with_rules: .cfi_startproc\n" SAVE "add x29, x9, 80\n"
+        ".cfi_def_cfa x29, 16; .cfi_offset x29, -16; .cfi_offset x30, -8\n"
+        "blr x2; brk #0; .cfi_endproc\n"
+        "switch_by_jump: " SAVE "mov x16, x2; br x16\n");
+
+static long enter_kernel(long number, void *start, size_t size, long third)
+{
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = (long)start, x1 __asm__("x1") = size,
+        x2 __asm__("x2") = third;
+
+    __asm__ volatile("svc #0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
+    return x0;
+}
+#define REALIGNS
+#else
+#define SAVE "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15; mov %rsp, (%rdi); mov %rsi, %rsp\n"
 __asm__(".text\n"
         "resume: " SAVE "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret\n"
         ".type switch_bare, @function\n"
@@ -34,14 +58,21 @@ __asm__(".text\n"
         "call *%rdx; ud2; .cfi_endproc\n"
         "switch_by_jump: " SAVE "jmp *%rdx\n");
 
+static long enter_kernel(long number, void *start, size_t size, long third)
+{
+    __asm__ volatile("syscall" : "+a"(number) : "D"(start), "S"(size), "d"(third) : "rcx", "r11", "memory");
+    return number;
+}
+#define REALIGNS __attribute__((force_align_arg_pointer))
+#endif
+
 static void *main_sp, *starter_sp, *survivor_sp, *heir_sp, *volatile sink;
 static char *survivor_top;
 static switcher *switch_to;
 
 static void raw_call(long number, void *start, size_t size, long third)
 {
-    __asm__ volatile("syscall" : "+a"(number) : "D"(start), "S"(size), "d"(third) : "rcx", "r11", "memory");
-    if (number != 0)
+    if (enter_kernel(number, start, size, third) != 0)
         exit(1);
 }
 
@@ -64,7 +95,7 @@ NOINLINE static void large_frame(int depth)
     sink = NULL;
 }
 
-__attribute__((force_align_arg_pointer)) NOINLINE static void survivor(void)
+REALIGNS NOINLINE static void survivor(void)
 {
     large_frame(3);
     resume(&survivor_sp, main_sp);
@@ -133,7 +164,7 @@ NOINLINE static void in_freed_block(void)
 
 NOINLINE static void in_own_stack(enum fate fate)
 {
-    char room[2 * STACK + PAGE], *area = (char *)((uintptr_t)(room + PAGE) & -PAGE);
+    char room[2 * STACK + LARGEST_PAGE], *area = (char *)((uintptr_t)(room + LARGEST_PAGE) & -LARGEST_PAGE);
 
     memset(room, 0, sizeof room);
     run_pair(area, area + STACK, fate);

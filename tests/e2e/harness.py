@@ -21,7 +21,7 @@ CHECK_ALL = requirements.CHECK_ALL
 
 def wait_until(condition, what, timeout=30):
     """Polls until the condition gives something true, and returns that."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout * requirements.SLOWDOWN
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"timed out waiting for {what}")
@@ -40,7 +40,7 @@ def require_attach():
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen("cat", stdin=subprocess.PIPE) as target:
         said = subprocess.run([XTRACK, "--pid", str(target.pid), "--duration", "1ms"], cwd=folder, capture_output=True)
     if b"--pid needs x86-64" in said.stderr:
-        raise unittest.SkipTest("attaching needs x86-64")
+        raise unittest.SkipTest("attaching needs x86-64 or AArch64")
 
 
 def needs(*names):
@@ -64,7 +64,8 @@ class Case(unittest.TestCase):
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         done = subprocess.run([str(word) for word in command], cwd=cls.dir, env={**os.environ, **(env or {})},
-                              capture_output=True, text=True, errors="replace", timeout=timeout, **options)
+                              capture_output=True, text=True, errors="replace",
+                              timeout=timeout * requirements.SLOWDOWN, **options)
         if status is not None and done.returncode != status:
             raise AssertionError(f"{command} exits {done.returncode}, not {status}:\n{done.stderr[-3000:]}")
         return done

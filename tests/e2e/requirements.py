@@ -6,6 +6,7 @@ import subprocess
 # `make check` is quick and does without these, whether or not they are installed.
 LARGE_TOOLS = {"chromium", "go", "rustc", "valgrind", "clang", "clang++"}
 CHECK_ALL = "more time"  # for a test that is too slow for `make check`
+SLOWDOWN = int(os.environ.get("XTRACK_SLOWDOWN", "1"))  # multiplies time limits, for an emulated machine
 PATCHING = "patching"  # of code, which a portable build cannot do
 
 

@@ -1,6 +1,7 @@
 """xtrack --pid: what it records, that the target is left as it was, and that it refuses where it must."""
 import os
 import pathlib
+import platform
 import re
 import resource
 import shutil
@@ -11,6 +12,7 @@ import time
 import unittest
 
 from harness import BUILD, CHECK_ALL, SCENARIOS, SHIM, XTRACK, Case, needs, require, require_attach, wait_until
+from requirements import SLOWDOWN
 
 CYCLES = int(os.environ.get("XTRACK_ATTACH_CYCLES", 8))
 KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 7))
@@ -19,6 +21,7 @@ ALLOCATORS = "", "libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so
 OLD_KERNEL = BUILD / "tests/old_kernel"
 AFTER_ATTACH_BYTES = 7000
 NOBODY = 65534
+IS_AARCH64 = platform.machine() == "aarch64"
 IS_ROOT = os.geteuid() == 0
 
 
@@ -114,12 +117,22 @@ class States(AttachCase):
             with self.subTest(call):
                 self.check_twice(f"in_{call}")
 
+    def test_a_signal_during_the_pause_ends_the_wait(self):
+        killer = self.build("attach_kill_tracer.c", "-shared", "-fPIC")
+        for step in 3, 15:
+            target = self.launch(self.program, "in_epoll_wait_for_signal")
+            self.settle(target.pid)
+            self.call(XTRACK, "-o", "signalled", "--pid", target.pid, "--duration", "1ms", status=None,
+                      env={"LD_PRELOAD": str(killer), "STEP": str(step), "STEP_SIGNAL": str(int(signal.SIGUSR1)),
+                           "STEP_PID": str(target.pid), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+            self.finish(target)
+
     def test_a_sleep_does_not_start_again(self):
         target = self.launch(self.program, "in_sleep")
         self.settle(target.pid)
         self.detach(self.attach(target.pid))
         self.settle(target.pid)
-        restart_syscall = "219"
+        restart_syscall = "128" if IS_AARCH64 else "219"
         self.assertEqual(proc(target.pid, "syscall").split()[0], restart_syscall)
         self.finish(target, "x")
 
@@ -354,8 +367,10 @@ class Effects(AttachCase):
     def test_a_short_program_after_a_raw_exec_is_not_missed_in_silence(self):
         target = self.launch(self.program, "briefly_by_instruction")
         recorder = self.attach(target.pid)
-        self.finish(target, "x")
-        self.finish(recorder)
+        target.stdin.write("x")
+        target.stdin.flush()
+        self.finish(recorder)  # first, since before Linux 6.15 only a zombie shows how it ended
+        self.finish(target)
         self.assertIn("A program was not traced: ", self.report_text())
 
     def test_each_program_that_is_started_is_recorded(self):
@@ -416,7 +431,7 @@ class Effects(AttachCase):
         launched = self.call(XTRACK, "-o", "launched", self.program, "locking", input="x").stdout
         attached = self.check_recorded_to_the_end(self.launch(self.program, "locking"))
         for text in launched, attached:
-            self.assertLess(locked_kb(text) - alone, 1024)
+            self.assertLess(locked_kb(text) - alone, 1024 + IS_AARCH64 * 64 * 8)  # for segments aligned to 64K
 
 
 @needs(CHECK_ALL)
@@ -517,7 +532,10 @@ class Endings(AttachCase):
         descriptors, sizes = zip(*footprints)
         self.assertEqual(descriptors[-1], descriptors[0])
         # The shim keeps one state for each thread that it has run on, and any thread may be the borrowed one.
-        rises = sum(sizes[number] > max(sizes[:number]) for number in range(1, CYCLES))
+        # On a slow machine, a thread also needs its memo and its larger ring only in a later cycle.
+        least_rise = 64 << 10 if SLOWDOWN > 1 else 0
+        lasting = [min(sizes[number:]) for number in range(CYCLES)]
+        rises = sum(after - before > least_rise for before, after in zip(lasting, lasting[1:]))
         self.assertLess(rises, len(threads(self.server.pid)), sizes)
 
     def test_duration_ends_the_recording(self):
@@ -586,13 +604,14 @@ class Refusals(AttachCase):
     def test_no_safe_point(self):
         self.check_unharmed([self.program, "out_of_stack"], "no safe point", "too little stack")
 
-    def test_an_allocator_of_the_programs_own_is_never_entered_and_is_said_to_be_missed(self):
+    def test_an_allocator_of_the_programs_own_is_never_entered_and_is_patched_or_said_to_be_missed(self):
         for mode in "waiting_inside", "mostly_inside":
             with self.subTest(mode):
                 target = self.launch(self.own_malloc, mode)
                 self.detach(self.attach(target.pid))
                 self.finish(target, "x")
-                self.assertFalse(self.json("trace.zst", status=None)["complete"])
+                # Its free is one instruction, which on x86-64 is too short to patch.
+                self.assertEqual(self.json("trace.zst", status=None)["complete"], IS_AARCH64)
 
     def test_seccomp_never_gets_the_target_killed(self):
         for mode in "killing_filter", "killing_filter_on_one_thread", "filter_against_restart":
@@ -663,6 +682,7 @@ class Refusals(AttachCase):
         program = self.build("attach_own_malloc.c", name="other-libc", compiler="musl-gcc")
         self.check_unharmed([program, "waiting_inside"], "uses musl")
 
+    @unittest.skipIf(IS_AARCH64, "is written for x86-64")
     def test_a_32_bit_program(self):
         (self.dir / "pause.s").write_text(".globl _start\n_start: mov $29, %eax\nint $0x80\n")
         self.call("cc", "-m32", "-nostdlib", "-static", "-o", "pause", "pause.s")

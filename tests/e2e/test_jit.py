@@ -35,7 +35,7 @@ class Maps(Case):
         return self.json("jit.zst")
 
 
-@unittest.skipUnless(platform.machine() == "x86_64", "the program makes x86-64 code")
+@unittest.skipUnless(platform.machine() in ("x86_64", "aarch64"), "the program makes code for x86-64 or AArch64")
 class Files(Maps):
     @classmethod
     def setUpClass(cls):
@@ -49,14 +49,14 @@ class Files(Maps):
 
     def test_forms_of_lines(self):
         for text, names in [
-                ("%1$p 8 void A.first()\n%2$p 0x8 B.second(int)\n", ["void A.first()", "B.second(int)"]),
-                ("\r\nnonsense\r\n%1$lX 8 JS:*first /a b/c.js:3:9\r\n%2$lx 8 JS:~ /c.js:1:1\r\n", ["first", "(anonymous)"]),
-                ("%1$lx 100 Old.one()\n%2$lx 8 void [A] B::New()[Tier1]\n0 0 none\n", ["Old.one()", "void [A] B::New()"])]:
+                ("%1$p 10 void A.first()\n%2$p 0x10 B.second(int)\n", ["void A.first()", "B.second(int)"]),
+                ("\r\nnonsense\r\n%1$lX 10 JS:*first /a b/c.js:3:9\r\n%2$lx 10 JS:~ /c.js:1:1\r\n", ["first", "(anonymous)"]),
+                ("%1$lx 100 Old.one()\n%2$lx 10 void [A] B::New()[Tier1]\n0 0 none\n", ["Old.one()", "void [A] B::New()"])]:
             with self.subTest(text=text):
                 self.assertEqual(self.names(self.program, text), names)
 
     def test_names_that_come_late(self):
-        self.assertEqual(self.names(self.program, "%1$lx 8 a()\n%2$lx 8 b()\n", "late"), ["a()", "b()"])
+        self.assertEqual(self.names(self.program, "%1$lx 10 a()\n%2$lx 10 b()\n", "late"), ["a()", "b()"])
 
     def test_names_stay_text(self):
         self.run_and_report(self.program, "%1$lx 100 evil\033[2J()\n")
@@ -68,7 +68,7 @@ class Files(Maps):
     def test_in_a_container(self):
         if self.call("unshare", "-pfm", "true", status=None).returncode != 0:
             self.skipTest("namespaces cannot be made here")
-        script = f"exec 3< {self.program} && mount -t tmpfs none /tmp && exec /dev/fd/3 '%1$lx 8 a()\n%2$lx 8 b()\n'"
+        script = f"exec 3< {self.program} && mount -t tmpfs none /tmp && exec /dev/fd/3 '%1$lx 10 a()\n%2$lx 10 b()\n'"
         self.call(XTRACK, "-o", "jit", "unshare", "-pfm", "--mount-proc", "sh", "-c", script)
         self.assertEqual(self.cost("jit.zst", ";b", "leaked"), 2000)
 

@@ -104,7 +104,8 @@ class Shapes(Case):
         self.assert_unchecked(self.record("--sample", self.program, "list"))
         self.assert_unchecked(ROOT / "tests/traces/format-1.zst")
         trace = self.record(self.program, "killed-child")
-        self.assert_unchecked(trace, "ended by a signal")
+        # Before Linux 6.15, the child's ending is lost if its parent reaps it first.
+        self.assert_unchecked(trace, self.json(trace)["processes"][1]["ended"] != "unknown" and "ended by a signal")
         self.assertEqual([process["lost_bytes"] for process in self.json(trace)["processes"]], [0, None])
         self.assertIn("--sample", self.call(XTRACK, "--sample", "--leak-check", "true", status=125).stderr)
         self.assertIn("--leak-check=5s", self.call(XTRACK, "--leak-check", "5s", "true", status=125).stderr)

@@ -4,13 +4,14 @@ import unittest
 
 from harness import ROOT, Case
 
-TRACES = sorted((ROOT / "tests/traces").glob("format-?.zst")) + [ROOT / "tests/traces/format-2"]  # a rotating set
+VERSIONS = sorted((ROOT / "tests/traces").glob("format-?.zst")) + [ROOT / "tests/traces/format-2"]  # a rotating set
+TRACES = VERSIONS + [ROOT / "tests/traces/aarch64.zst"]  # the others are from x86-64
 
 
 class OldTraces(Case):
     def test_there_is_one_of_the_present_version(self):
         header = (ROOT / "common/trace/format.h").read_text()
-        self.assertEqual(max(map(int, re.findall(r"TRACE_VERSION\w* = (\d+)", header))), len(TRACES))
+        self.assertEqual(max(map(int, re.findall(r"TRACE_VERSION\w* = (\d+)", header))), len(VERSIONS))
 
     def test_summary_and_events_hold_the_same_known_costs(self):
         for trace in TRACES:

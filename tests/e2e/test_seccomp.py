@@ -13,7 +13,8 @@ BUSY = "threads,coroutine,signals,library,mappings"
 # What the subject and libc need for themselves. The shim's own code is not allowed these.
 OWN_CALLS = """read write brk mmap munmap mremap mprotect madvise futex getrandom exit exit_group clone clone3 rseq
     set_robust_list rt_sigaction rt_sigprocmask rt_sigreturn setitimer openat fstat newfstatat close getcwd wait4 execve
-    prctl lseek access pread64 arch_prctl set_tid_address prlimit64""".split()
+    prctl lseek pread64 set_tid_address prlimit64""".split()
+OWN_CALLS += ["access", "arch_prctl"] if platform.machine() == "x86_64" else ["faccessat", "uname"]
 PLUGIN = "void *malloc(unsigned long); void *plugin_block(void) { return malloc(50); }"
 
 
@@ -29,7 +30,7 @@ def documented_stages():
 RUNNING, JOINING, STARTING, UNLOCKING, SHARING = documented_stages()
 
 
-@unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
+@unittest.skipUnless(platform.machine() in ("x86_64", "aarch64"), "needs x86-64 or AArch64")
 class Confined(Case):
     @classmethod
     def setUpClass(cls):

@@ -1,5 +1,6 @@
 /* What a process could notice of an attach, and what the recording could miss of the process. */
 #include "attach_common.h"
+#include "raw_call.h"
 
 #include <link.h>
 #include <pty.h>
@@ -31,11 +32,8 @@ static void by_syscall(void)
 
 static void exec_by_instruction(const char *path, char *const *arguments)
 {
-	long result = SYS_execve;
-
 	wait_for_input();
-	__asm__ volatile("syscall" : "+a"(result) : "D"(path), "S"(arguments), "d"(environ) : "rcx", "r11", "memory");
-	CHECK(result == 0);
+	CHECK(raw_call(SYS_execve, (uintptr_t)path, (uintptr_t)arguments, (uintptr_t)environ) == 0);
 }
 
 static void by_instruction(void)

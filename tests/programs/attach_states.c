@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
 
@@ -58,6 +59,18 @@ static void in_epoll_pwait(void)
 
 	sigemptyset(&none);
 	wait_in_epoll(LONG_S * 1000, &none);
+}
+
+/* A signal that comes during the pause must still end the wait. */
+static void in_epoll_wait_for_signal(void)
+{
+	struct epoll_event event;
+	int fd = epoll_create1(0);
+
+	CHECK(signal(SIGUSR1, on_input) != SIG_ERR);
+	say_ready();
+	CHECK(epoll_wait(fd, &event, 1, -1) == -1 && errno == EINTR && has_input == SIGUSR1);
+	exit(0);
 }
 
 static void in_poll(void)
@@ -156,6 +169,57 @@ static void computing(void)
 	                 :
 	                 : "S"(&before), "D"(&after), [has_input] "m"(has_input)
 	                 : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "memory");
+	CHECK(memcmp(&before, &after, sizeof(before)) == 0 && *(volatile int *)&errno == EDOM);
+}
+#else
+#define EACH_GENERAL ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,30\n"
+#define EACH_OF_16 ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+#define EACH_OF_32 ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+#define VECTORS(operation, base)                                                                                       \
+	"cbz x27, 1f\n" EACH_OF_16 operation " p\\n, [" base ", #\\n, mul vl]; .endr\n" EACH_OF_32 operation           \
+	" z\\n, [" base ", #2+\\n, mul vl]; .endr; b 2f\n"                                                             \
+	"1:" EACH_OF_32 operation " q\\n, [" base ", #16*\\n]; .endr; 2:\n"
+
+/*
+ * Holds patterns in the general registers, the flags, and the whole of the SVE or NEON registers for as long as it
+ * spins, then stores what is there.
+ */
+static void computing(void)
+{
+	enum { FLAGS = 31, GENERAL_BYTES = 256 };
+	static struct {
+		unsigned long general[32];
+		unsigned char vectors[34 * 256];
+	} before, after;
+	int length = prctl(PR_SVE_GET_VL) < 0 ? 0 : prctl(PR_SVE_GET_VL) & PR_SVE_VL_LEN_MASK;
+
+	for (int i = 0; i < GENERAL_BYTES + (length ? 34 * length : 32 * 16); i++)
+		((unsigned char *)&before)[i] = i * 7 + i / 256;
+	memset(&before.general[24], 0, 6 * sizeof(long));
+	before.general[FLAGS] = 0xa0000000;
+	signal_input();
+	say_ready();
+	errno = EDOM;
+
+	register void *from __asm__("x24") = &before, *to __asm__("x25") = &after;
+	register const volatile void *input __asm__("x26") = &has_input;
+	register long has_sve __asm__("x27") = length;
+
+	/* clang-format off */
+	__asm__ volatile(".arch_extension sve\n"
+	                 "add x28, x24, #256\n" VECTORS("ldr", "x28")
+	                 "ldr x28, [x24, #8*31]; msr nzcv, x28\n"
+	                 EACH_GENERAL "ldr x\\n, [x24, #8*\\n]; .endr\n"
+	                 "3: ldr w28, [x26]; cbz w28, 3b\n"
+	                 EACH_GENERAL "str x\\n, [x25, #8*\\n]; .endr\n"
+	                 "mrs x28, nzcv; str x28, [x25, #8*31]\n"
+	                 "add x28, x25, #256\n" VECTORS("str", "x28")
+	                 :
+	                 : "r"(from), "r"(to), "r"(input), "r"(has_sve)
+	                 : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14",
+	                   "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x28", "x30", "v8", "v9", "v10",
+	                   "v11", "v12", "v13", "v14", "v15", "cc", "memory");
+	/* clang-format on */
 	CHECK(memcmp(&before, &after, sizeof(before)) == 0 && *(volatile int *)&errno == EDOM);
 }
 #endif
@@ -298,13 +362,12 @@ static void in_empty_root(void)
 }
 
 static const struct mode modes[] = {
-#ifdef __x86_64__
 	MODE(computing),
-#endif
 	MODE(in_read),
 	MODE(in_stdio),
 	MODE(in_epoll_wait),
 	MODE(in_epoll_pwait),
+	MODE(in_epoll_wait_for_signal),
 	MODE(in_poll),
 	MODE(in_timed_lock),
 	MODE(in_sigtimedwait),

@@ -28,6 +28,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "raw_call.h"
+
 #define NOINLINE __attribute__((noinline))
 #define STEP(...) (steps[step_count++] = (struct sock_filter)__VA_ARGS__)
 #define LOAD(offset) STEP(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset))
@@ -86,7 +88,7 @@ static void write_filter(const char *action, char *shim_calls, char *other_calls
 static void *confine(void *way)
 {
 	struct sock_fprog filter = { step_count, steps };
-	long result = SYS_seccomp;
+	long result;
 
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	/* As libseccomp does, to see them fail. */
@@ -95,10 +97,7 @@ static void *confine(void *way)
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, steps }) == 0)
 		exit(9);
 	if (strcmp(way, "raw") == 0)
-		__asm__ volatile("syscall"
-		                 : "+a"(result)
-		                 : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(&filter)
-		                 : "rcx", "r11", "memory");
+		result = raw_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (uintptr_t)&filter);
 	else if (strcmp(way, "strict") == 0)
 		result = prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
 	else if (strcmp(way, "prctl") == 0)

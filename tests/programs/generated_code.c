@@ -6,8 +6,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __aarch64__
+/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #16; ret */
+static const uint32_t calls_second[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0 };
+#else
 /* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
 static const uint8_t calls_second[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
+#endif
 
 typedef void *generated(size_t size, void *(*allocate)(size_t size));
 
@@ -18,6 +23,7 @@ int main(int argc, char **argv)
 
 	memcpy(code, calls_second, sizeof(calls_second));
 	memcpy(code + 64, calls_second, sizeof(calls_second));
+	__builtin___clear_cache((char *)code, (char *)code + 128);
 	((generated *)code)(1000, malloc);
 	((generated *)(code + 64))(2000, malloc);
 	usleep(argc > 2 ? 700000 : 0); /* so that the frames are in the trace before their names */

@@ -1,14 +1,18 @@
 #undef syscall
+#include "preload/arch/kernel_entry.h"
+
+#include <errno.h>
 #include <unistd.h>
 
-#include "preload/system_call.h"
-
-uintptr_t system_call_site(void)
+/* On these CPUs libc's syscall() is not hooked, and filters are not followed. */
+long enter_kernel(long number, const uint64_t *arguments)
 {
-	return 0;
+	long result =
+		syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+
+	return result == -1 ? -errno : result;
 }
 
-long system_call_unchecked(long number, const uint64_t arguments[CALL_ARGUMENTS])
+void after_kernel(void)
 {
-	return syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
 }

@@ -3,12 +3,55 @@
 
 enum {
 	LARGEST_PAGE_BYTES = 4096,
-	THREAD_DESCRIPTOR_WORDS = 256,         /* this much of glibc's struct pthread is sure to be readable */
-	HAS_RETURN_ADDRESS_ABOVE_FRAME = 1,    /* unchanged, in the word above the saved frame pointer */
+	THREAD_DESCRIPTOR_WORDS = 256,      /* this much of glibc's struct pthread is sure to be readable */
+	HAS_RETURN_ADDRESS_ABOVE_FRAME = 1, /* its low bits, in the word above the saved frame pointer */
+	PUSHES_RETURN_ADDRESS = 1,          /* so that it is always the top word of a frame */
+	SIGNS_RETURN_ADDRESSES = 0,
+	RETURN_ADDRESS_ALIGNMENT = 1,
 	LIBUNWIND_MARKS_INTERRUPTED_FRAME = 1, /* unw_is_signal_frame() is true of that, not of the kernel's frame */
+	LIBUNWIND_INLINES_GETCONTEXT = 0,
+	LIBUNWIND_ENDS_AT_NULL_FP = 0, /* before a frame whose frame pointer is 0, although there are rules for it */
 };
 
-enum { DWARF_FRAME_POINTER = 6, DWARF_STACK_POINTER = 7, DWARF_RETURN_ADDRESS = 16, DWARF_REGISTERS };
+enum { DWARF_FRAME_POINTER = 6, DWARF_STACK_POINTER = 7, DWARF_PROGRAM_COUNTER = 16, DWARF_REGISTERS };
+enum { DWARF_RETURN_ADDRESS = DWARF_PROGRAM_COUNTER };
+
+#define VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
+
+/* What else a function must name in order to pass on seven arguments by a jump. Here the seventh is on the stack. */
+#define SEVENTH_PARAMETER
+#define SEVENTH_ARGUMENT
+
+/* Where a hook was called from. */
+struct caller {
+	uintptr_t return_address;
+	const uintptr_t *frame; /* the hook's own, where the caller's frame pointer is saved */
+};
+
+#define CALLER ((struct caller){ (uintptr_t)__builtin_return_address(0), __builtin_frame_address(0) })
+
+ALWAYS_INLINE uintptr_t caller_sp(struct caller caller)
+{
+	return (uintptr_t)(caller.frame + 2);
+}
+
+/* For a frame that ends with the saved frame pointer and the return address. */
+ALWAYS_INLINE struct caller caller_of_frame(const uintptr_t *frame)
+{
+	return (struct caller){ frame[1], frame };
+}
+
+/* The address in a saved return address; an address without its tag; a pointer with the tag that its memory has. */
+#define cpu_strip_signature(address) (address)
+#define cpu_untagged(address) (address)
+#define cpu_with_memory_tag(pointer) (pointer)
+
+/* A register beyond DWARF_REGISTERS that unwind rules may use. False if there is no such. */
+#define cpu_read_other_register(number, value) ((void)(number), (void)(value), false)
+
+/* The code to which signal handlers return, if it lacks unwind tables; and where its frame has the registers. */
+enum { SIGNAL_RETURN_BYTES = 0, SIGNAL_FRAME_REGISTERS_AT = 0 };
+#define SIGNAL_RETURN_CODE ""
 
 ALWAYS_INLINE uintptr_t cpu_thread_pointer(void)
 {
@@ -21,7 +64,7 @@ ALWAYS_INLINE uintptr_t cpu_thread_pointer(void)
 /* Compilers leave this instruction out unless told that the CPU has it. One that has not ignores it. */
 ALWAYS_INLINE void cpu_prefetch_for_writing(const void *address)
 {
-	__asm__("prefetchw %a0" : : "p"(address));
+	__asm__("prefetchw (%0)" : : "r"(address));
 }
 
 /* Stores the stack pointer and the callee-saved registers by their DWARF numbers. Returns the present address. */

@@ -1,10 +1,5 @@
-#include <errno.h>
+#include "preload/arch/kernel_entry.h"
 
-#include "preload/system_call.h"
-
-enum { MAX_ERROR_NUMBER = 4095 };
-
-/* libc's syscall() is hooked, and this is needed before any hook knows its next function. */
 __asm__(".pushsection .text\n"
         ".globl enter_kernel, after_kernel\n"
         ".hidden enter_kernel, after_kernel\n"
@@ -18,21 +13,3 @@ __asm__(".pushsection .text\n"
         "	.cfi_endproc\n"
         ".size enter_kernel, . - enter_kernel\n"
         ".popsection");
-
-HIDDEN long enter_kernel(long number, const uint64_t *arguments);
-HIDDEN void after_kernel(void);
-
-uintptr_t system_call_site(void)
-{
-	return (uintptr_t)after_kernel;
-}
-
-long system_call_unchecked(long number, const uint64_t arguments[CALL_ARGUMENTS])
-{
-	long result = enter_kernel(number, arguments);
-
-	if (result >= 0 || result < -MAX_ERROR_NUMBER)
-		return result;
-	errno = (int)-result;
-	return -1;
-}

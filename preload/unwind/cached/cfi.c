@@ -7,6 +7,9 @@
 
 enum { HEADER_VERSION = 1, FORMAT_MASK = 0x0f, BASE_MASK = 0x70, OPERAND_MASK = 0x3f, MAX_REMEMBERED = 4 };
 
+/* On AArch64. Stripping a signature that is not there does no harm, so the state need not be followed. */
+enum { CFA_TOGGLE_SIGNED_WITH_PC = 0x2c, CFA_TOGGLE_SIGNED = 0x2d };
+
 struct search_entry {
 	int32_t start, description;
 };
@@ -14,7 +17,7 @@ struct search_entry {
 /* An FDE, with what it takes from its CIE. */
 struct description {
 	uintptr_t start, size;
-	uint64_t code_alignment;
+	uint64_t code_alignment, return_column;
 	int64_t data_alignment;
 	uint8_t pointer_encoding;
 	bool has_augmentation, is_signal_frame;
@@ -102,7 +105,8 @@ static bool read_common(const uint8_t *next, struct description *description)
 	next += strlen(augmentation) + 1;
 	description->code_alignment = cfi_read_unsigned(&next);
 	description->data_alignment = cfi_read_signed(&next);
-	if ((version == 1 ? *next++ : cfi_read_unsigned(&next)) != DWARF_RETURN_ADDRESS)
+	description->return_column = version == 1 ? *next++ : cfi_read_unsigned(&next);
+	if (description->return_column >= DWARF_REGISTERS)
 		return false;
 	description->has_augmentation = augmentation[0] == 'z';
 
@@ -118,7 +122,7 @@ static bool read_common(const uint8_t *next, struct description *description)
 			next++;
 		else if (*letter == 'P')
 			skip_personality(&next);
-		else
+		else if (*letter != 'B' && *letter != 'G') /* signed with the second key; with tagged locals */
 			return false;
 	}
 	return true;
@@ -247,6 +251,10 @@ static bool run_extended_instruction(struct machine *machine, uint8_t opcode)
 	switch (opcode) {
 	case DW_CFA_nop:
 		return true;
+	case CFA_TOGGLE_SIGNED:
+	case CFA_TOGGLE_SIGNED_WITH_PC:
+		machine->row->is_signed = true;
+		return SIGNS_RETURN_ADDRESSES;
 	case DW_CFA_set_loc:
 		machine->location = read_pointer(&machine->next, machine->description->pointer_encoding);
 		return true;
@@ -306,8 +314,32 @@ static bool run(struct machine *machine, const uint8_t *program, const uint8_t *
 	return true;
 }
 
+static bool is_signal_return(uintptr_t code)
+{
+	struct code_range segment = link_map_constant_segment_at(code);
+
+	return code_range_holds(segment, code + SIGNAL_RETURN_BYTES - 1) &&
+	       memcmp((const void *)code, SIGNAL_RETURN_CODE, SIGNAL_RETURN_BYTES) == 0;
+}
+
+static void describe_signal_frame(struct cfi_row *row)
+{
+	*row = (struct cfi_row){ .rules.cfa = { .kind = CFI_IN_REGISTER, .base = DWARF_STACK_POINTER },
+		                 .return_column = DWARF_PROGRAM_COUNTER,
+		                 .is_signal_frame = true };
+	for (int number = 0; number < DWARF_REGISTERS; number++)
+		row->rules.registers[number] =
+			(struct cfi_rule){ .value = SIGNAL_FRAME_REGISTERS_AT + number * (int)sizeof(uint64_t),
+			                   .kind = CFI_AT_OFFSET };
+}
+
 enum cfi_result cfi_find_row(uintptr_t address, struct cfi_row *row)
 {
+	if (SIGNAL_RETURN_BYTES != 0 && is_signal_return(address + 1)) {
+		describe_signal_frame(row);
+		return CFI_FOUND;
+	}
+
 	const uint8_t *table = link_map_unwind_table_at(address);
 	struct description description;
 
@@ -320,6 +352,7 @@ enum cfi_result cfi_find_row(uintptr_t address, struct cfi_row *row)
 		return result;
 	*row = (struct cfi_row){ .expressions = table,
 		                 .function = (const uint8_t *)description.start,
+		                 .return_column = description.return_column,
 		                 .is_signal_frame = description.is_signal_frame };
 
 	struct machine machine = { .description = &description, .row = row, .location = description.start };

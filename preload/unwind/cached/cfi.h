@@ -30,7 +30,9 @@ struct cfi_row {
 	struct cfi_rules rules;
 	const uint8_t *expressions;
 	const uint8_t *function; /* its first instruction */
+	uint8_t return_column;   /* the register whose rule gives the return address */
 	bool is_signal_frame;
+	bool is_signed; /* the function signs its return address, here or before */
 };
 
 enum cfi_result {

@@ -24,22 +24,24 @@ static uint64_t source_of(const struct observed_step *step, uint64_t value)
 static enum rule_kind classify(const struct observed_step *step, union frame_rule *rule)
 {
 	uint64_t sp = made_up_register(DWARF_STACK_POINTER), fp = made_up_register(DWARF_FRAME_POINTER);
-	int32_t fp_offset;
+	uint64_t return_slot = source_of(step, step->ip);
+	int32_t gap, cfa_offset, fp_offset;
 
 	if (step->outcome == STEP_OUTERMOST)
 		return RULE_OUTERMOST;
-	if (step->outcome != STEP_DONE || source_of(step, step->ip) != step->sp - WORD)
+	if (step->outcome != STEP_DONE || !is_near(step->sp, return_slot + WORD, &gap))
 		return RULE_COMPLEX;
-	if (is_near(source_of(step, step->sp), fp, &rule->cfa_offset) && source_of(step, step->fp) == fp)
-		return RULE_REALIGNED;
-	if (is_near(source_of(step, step->fp), step->sp, &fp_offset) && fp_offset < 0 && fp_offset >= INT8_MIN * WORD &&
-	    fp_offset % WORD == 0)
-		rule->fp_slot = (int8_t)(fp_offset / WORD);
-	else if (step->fp != fp)
+	if (is_near(source_of(step, step->sp), fp, &cfa_offset) && source_of(step, step->fp) == fp)
+		return rule_set_offsets(rule, cfa_offset, gap) ? RULE_REALIGNED : RULE_COMPLEX;
+	if (step->fp != fp && !(is_near(source_of(step, step->fp), return_slot + WORD, &fp_offset) &&
+	                        rule_set_fp_offset(rule, fp_offset)))
 		return RULE_COMPLEX;
-	if (is_near(step->sp, sp, &rule->cfa_offset))
-		return RULE_FROM_SP;
-	return is_near(step->sp, fp, &rule->cfa_offset) ? RULE_FROM_FP : RULE_COMPLEX;
+
+	bool is_from_sp = is_near(step->sp, sp, &cfa_offset);
+
+	if (!(is_from_sp || is_near(step->sp, fp, &cfa_offset)) || !rule_set_offsets(rule, cfa_offset, gap))
+		return RULE_COMPLEX;
+	return is_from_sp ? RULE_FROM_SP : RULE_FROM_FP;
 }
 
 bool observed_rule_find(uint64_t ip, union frame_rule *rule)

@@ -29,23 +29,22 @@ static bool is_fp_expression(const struct cfi_row *row, struct cfi_rule rule, bo
 static enum rule_kind simplify(const struct cfi_row *row, union frame_rule *rule)
 {
 	struct cfi_rule cfa = row->rules.cfa, fp = row->rules.registers[DWARF_FRAME_POINTER];
-	struct cfi_rule return_address = row->rules.registers[DWARF_RETURN_ADDRESS];
-	int32_t fp_offset;
+	struct cfi_rule return_address = row->rules.registers[row->return_column];
+	int64_t gap = -(int64_t)return_address.value - WORD;
+	int32_t cfa_offset, fp_offset;
 
-	if (return_address.kind == CFI_UNDEFINED)
+	/* A function that makes a call and has not saved its return address will not return. */
+	if (return_address.kind == CFI_UNDEFINED || return_address.kind == CFI_SAME)
 		return RULE_OUTERMOST;
-	if (row->is_signal_frame || return_address.kind != CFI_AT_OFFSET || return_address.value != -WORD ||
+	if (row->is_signal_frame || return_address.kind != CFI_AT_OFFSET ||
 	    row->rules.registers[DWARF_STACK_POINTER].kind != CFI_SAME)
 		return RULE_COMPLEX;
-	if (cfa.kind == CFI_IS_EXPRESSION && is_fp_expression(row, cfa, true, &rule->cfa_offset) &&
+	if (cfa.kind == CFI_IS_EXPRESSION && is_fp_expression(row, cfa, true, &cfa_offset) &&
 	    fp.kind == CFI_AT_EXPRESSION && is_fp_expression(row, fp, false, &fp_offset) && fp_offset == 0)
-		return RULE_REALIGNED;
-	if (cfa.kind != CFI_IN_REGISTER || (cfa.base != DWARF_STACK_POINTER && cfa.base != DWARF_FRAME_POINTER))
-		return RULE_COMPLEX;
-	rule->cfa_offset = cfa.value;
-	if (fp.kind == CFI_AT_OFFSET && fp.value < 0 && fp.value >= INT8_MIN * WORD && fp.value % WORD == 0)
-		rule->fp_slot = (int8_t)(fp.value / WORD);
-	else if (fp.kind != CFI_SAME)
+		return rule_set_offsets(rule, cfa_offset, gap) ? RULE_REALIGNED : RULE_COMPLEX;
+	if (cfa.kind != CFI_IN_REGISTER || (cfa.base != DWARF_STACK_POINTER && cfa.base != DWARF_FRAME_POINTER) ||
+	    !rule_set_offsets(rule, cfa.value, gap) ||
+	    (fp.kind != CFI_SAME && !(fp.kind == CFI_AT_OFFSET && rule_set_fp_offset(rule, fp.value + gap))))
 		return RULE_COMPLEX;
 	return cfa.base == DWARF_STACK_POINTER ? RULE_FROM_SP : RULE_FROM_FP;
 }
@@ -61,9 +60,7 @@ NOINLINE static union frame_rule learn(uint64_t ip)
 	enum cfi_result result = cfi_find_row(ip - 1, &row);
 
 	if (result == CFI_MISSING)
-		return (union frame_rule){
-			.cfa_offset = 2 * WORD, .fp_slot = -2, .kind = RULE_GUESSED, .module = rule.module
-		};
+		return rule_guessed(rule.module, 0);
 	rule.kind = result == CFI_TRAMPOLINE ? RULE_OUTERMOST : simplify(&row, &rule);
 	return rule;
 }

@@ -15,11 +15,12 @@ static bool pack_checks(struct memo_entry *entry, const struct stack_memory *mem
 	for (uint32_t i = 0; i < innermost->check_count; i++) {
 		const struct stack_check *check = &memory->checks[innermost->check_count - i];
 		uint64_t distance = ((uintptr_t)check->slot - innermost->sp) / sizeof(uint64_t) + 1;
+		uint64_t value = memo_value_of(check->value);
 
-		if (distance == 0 || distance > UINT16_MAX || check->value > FRAME_ADDRESS_MASK ||
+		if (distance == 0 || distance > UINT16_MAX || value != (check->value & FRAME_ADDRESS_MASK) ||
 		    innermost->sp % sizeof(uint64_t) != 0)
 			return false;
-		entry->checks[i] = distance << FRAME_MODULE_SHIFT | check->value;
+		entry->checks[i] = distance << FRAME_MODULE_SHIFT | value;
 	}
 	return true;
 }
@@ -69,7 +70,7 @@ void stack_memo_take(struct stack_memory *memory, uint64_t hash)
 	entry->fp = innermost->needs_fp ? innermost->fp : 0;
 	entry->hash = hash;
 	entry->generation = memory->memo_generation;
-	entry->checks[innermost->check_count] = 0;
+	entry->checks[innermost->check_count] = MEMO_END;
 	atomic_signal_fence(memory_order_seq_cst);
 	entry->sp = innermost->sp;
 }

@@ -5,15 +5,16 @@
 #pragma once
 #include "preload/unwind/stack.h"
 
-enum { MEMO_SETS = 256, MEMO_WAYS = 2, MEMO_CHECKS = 50 };
+enum { MEMO_SETS = 256, MEMO_WAYS = 2, MEMO_CHECKS = 50, MEMO_END = 1 };
 
 struct memo_entry {
 	uint64_t ip, sp, fp; /* fp is 0 if it does not matter */
 	uint64_t hash;
 	uint64_t generation;
 	/*
-	 * Innermost first. High 16 bits: the slot's distance in words from the hook's return address; the rest: the
-	 * value that it must hold. A 0 ends the list by failing, since that return address is never 0.
+	 * Innermost first. High 16 bits: the slot's distance in words from the top word of the hook's frame; the rest:
+	 * the value that it must hold. MEMO_END ends the list by failing, since memo_value_of() that top word is
+	 * never 1.
 	 */
 	uint64_t checks[MEMO_CHECKS + 1];
 };
@@ -28,21 +29,27 @@ ALWAYS_INLINE struct memo_entry *memo_set_of(struct stack_memo *memo, uint64_t i
 	return memo->sets[((ip + (sp << 20)) * 0x9e3779b97f4a7c15u >> 48) % MEMO_SETS];
 }
 
+/* Leaves out the bits that hold a signature, and those that no return address has. */
+ALWAYS_INLINE uint64_t memo_value_of(uint64_t word)
+{
+	return word & (SIGNS_RETURN_ADDRESSES ? FRAME_ADDRESS_MASK : UINT64_MAX) & -(uint64_t)RETURN_ADDRESS_ALIGNMENT;
+}
+
 /* In order, and no further than the first mismatch: only the slots before it prove that the next is still mapped. */
-ALWAYS_INLINE bool memo_checks_hold(const struct memo_entry *entry, const uint64_t *return_slot)
+ALWAYS_INLINE bool memo_checks_hold(const struct memo_entry *entry, const uint64_t *top_word)
 {
 	const uint64_t *check = entry->checks;
 
 #pragma GCC unroll 4
-	while (return_slot[*check >> FRAME_MODULE_SHIFT] == (*check & FRAME_ADDRESS_MASK))
+	while (memo_value_of(top_word[*check >> FRAME_MODULE_SHIFT]) == (*check & FRAME_ADDRESS_MASK))
 		check++;
-	return *check == 0;
+	return *check == MEMO_END;
 }
 
 /* The entry for the caller's stack, or NULL. */
 ALWAYS_INLINE const struct memo_entry *stack_memo_find(const struct stack_memory *memory, struct caller caller)
 {
-	const uint64_t *sp = caller.frame + 2;
+	const uint64_t *sp = (const uint64_t *)caller_sp(caller);
 
 	if (unlikely(!memory->memo))
 		return NULL;

@@ -5,6 +5,19 @@
 #include "preload/unwind/stack.h"
 
 /*
+ * Where frames have gaps, following a frame pointer does not tell the caller's SP, only a lower bound. That is marked
+ * by this bit, and the caller's frame is then found by its frame pointer too.
+ */
+enum { SP_IS_INEXACT = !PUSHES_RETURN_ADDRESS };
+
+ALWAYS_INLINE union frame_rule rule_for(const struct walked_frame *frame, union frame_rule rule)
+{
+	if (likely(!(frame->sp & SP_IS_INEXACT)) || rule.kind != RULE_FROM_SP)
+		return rule;
+	return rule_guessed(rule.module, rule.fp_slot == FRAME_RECORD_FP_SLOT ? rule_gap(rule) : 0);
+}
+
+/*
  * Off the thread's own stack: extends the live part (see stack.h) over this frame. False if the rule may lead out of
  * the running stack. A frame pointer can, when code switches stacks, and a guess can lead anywhere.
  */
@@ -12,12 +25,15 @@ ALWAYS_INLINE bool extend_live_part(struct stack_memory *memory, const struct wa
                                     union frame_rule rule)
 {
 	enum { NEAR_BYTES = 2048 };
-	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset;
+	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule_cfa_offset(rule);
 
 	if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP)
 		return false;
 	if (rule.kind == RULE_FROM_FP && cfa - frame->sp > NEAR_BYTES &&
 	    cfa - frame->sp > NEAR_BYTES + unwind_prologue_bytes(frame->ip))
+		return false;
+	/* A function that is entered by a jump at the top of a stack saves a link register that is stale. */
+	if (!PUSHES_RETURN_ADDRESS && frame->sp == memory->live_end)
 		return false;
 	if (cfa > memory->live_end)
 		stack_extend_live(memory, cfa);
@@ -27,14 +43,16 @@ ALWAYS_INLINE bool extend_live_part(struct stack_memory *memory, const struct wa
 /* Moves a frame on to its caller. False if there is none; `sp` is then 0, unless a null return address was read. */
 ALWAYS_INLINE bool step_outwards(struct stack_memory *memory, struct walked_frame *frame, union frame_rule rule)
 {
-	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset, sp = frame->sp;
-	uint64_t fp_slot = cfa + rule.fp_slot * sizeof(uint64_t);
+	uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule_cfa_offset(rule), sp = frame->sp;
+	uint64_t fp_slot = cfa - rule_gap(rule) + rule.fp_slot * sizeof(uint64_t), mark = 0;
 	bool saves_fp = rule.fp_slot != 0;
 
 	frame->sp = 0;
 	if (unlikely(rule.kind > RULE_FROM_FP)) {
 		if (rule.kind == RULE_OUTERMOST || (rule.kind == RULE_GUESSED && !stack_may_follow(memory, sp, cfa)))
 			return false;
+		if (rule.kind == RULE_GUESSED && rule_gap(rule) == 0)
+			mark = SP_IS_INEXACT;
 		if (rule.kind == RULE_REALIGNED) {
 			if (!stack_can_read(memory, cfa))
 				return false;
@@ -43,16 +61,20 @@ ALWAYS_INLINE bool step_outwards(struct stack_memory *memory, struct walked_fram
 			saves_fp = true;
 		}
 	}
+
+	uint64_t return_slot = cfa - rule_gap(rule) - sizeof(uint64_t);
+
 	/* Reading some slot either way spares a branch that is hard to predict. */
-	fp_slot = saves_fp ? fp_slot : cfa - sizeof(uint64_t);
-	if (unlikely(cfa <= sp || !stack_can_read(memory, cfa - sizeof(uint64_t)) || !stack_can_read(memory, fp_slot)))
+	fp_slot = saves_fp ? fp_slot : return_slot;
+	if (unlikely(cfa - rule_gap(rule) <= sp || !stack_can_read(memory, return_slot) ||
+	             !stack_can_read(memory, fp_slot)))
 		return false;
 
 	uint64_t saved_fp = *(const uint64_t *)fp_slot;
 
 	frame->fp = saves_fp ? saved_fp : frame->fp;
-	frame->sp = cfa;
-	frame->ip = ((const uint64_t *)cfa)[-1];
+	frame->sp = cfa | mark;
+	frame->ip = cpu_strip_signature(*(const uint64_t *)return_slot);
 	return is_code_address(frame->ip);
 }
 
@@ -64,18 +86,20 @@ ALWAYS_INLINE void remember_frame(struct stack_memory *memory, struct known_fram
                                   const struct known_frame *outer, const struct walked_frame *frame)
 {
 	union frame_rule rule = { .word = frame->rule };
-	const uint64_t *cfa = (const uint64_t *)outer->sp, *fp_slot = cfa + rule.fp_slot;
+	const uint64_t *gap = (const uint64_t *)((outer->sp & ~(uint64_t)SP_IS_INEXACT) - rule_gap(rule));
+	const uint64_t *fp_slot = gap + rule.fp_slot;
 	uint32_t count = outer->check_count;
 	bool saves_fp = rule.fp_slot != 0;
 
-	if (likely(cfa)) {
-		memory->checks[++count] = (struct stack_check){ cfa - 1, outer->ip };
+	if (likely(outer->sp != 0)) {
+		memory->checks[++count] = (struct stack_check){ gap - 1, SIGNS_RETURN_ADDRESSES ? gap[-1] : outer->ip };
 		if (unlikely(rule.kind == RULE_REALIGNED)) {
 			if (outer->needs_fp)
 				memory->checks[++count] =
 					(struct stack_check){ (const uint64_t *)frame->fp, outer->fp };
 			memory->checks[++count] =
-				(struct stack_check){ (const uint64_t *)(frame->fp + rule.cfa_offset), outer->sp };
+				(struct stack_check){ (const uint64_t *)(frame->fp + rule_cfa_offset(rule)),
+				                      outer->sp };
 		} else {
 			memory->checks[count + 1] = (struct stack_check){ fp_slot, outer->fp };
 			count += saves_fp & outer->needs_fp;
@@ -108,9 +132,7 @@ ALWAYS_INLINE uint32_t first_failing_check(const struct stack_memory *memory, ui
 ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, struct caller caller,
                                                 bool is_off_own_stack)
 {
-	struct walked_frame frame = { .sp = (uintptr_t)(caller.frame + 2),
-		                      .ip = caller.return_address,
-		                      .fp = *caller.frame };
+	struct walked_frame frame = { .sp = caller_sp(caller), .ip = caller.return_address, .fp = *caller.frame };
 	struct known_frame *known = &memory->known[memory->reusable_depth], beyond;
 	const struct known_frame *outer;
 	const struct rule_table *shared_table = rule_table;
@@ -135,7 +157,7 @@ ALWAYS_INLINE struct stack_extent unwind_cached(struct stack_memory *memory, str
 				break;
 		}
 
-		union frame_rule rule = rule_cache_get(&table, frame.ip);
+		union frame_rule rule = rule_for(&frame, rule_cache_get(&table, frame.ip));
 
 		if (unlikely(rule.kind == RULE_COMPLEX))
 			return stack_adopt_list(memory, unwind_complex(memory, caller));

@@ -4,11 +4,15 @@
 
 #include "preload/link_maps.h"
 #include "preload/unwind/cached/cfi.h"
+#include "preload/unwind/cached/rule_cache.h"
 
 enum { EXPRESSION_DEPTH = 8, MAX_SHIM_FRAMES = 16 };
 
 struct registers {
 	uint64_t values[DWARF_REGISTERS];
+	uint64_t ip;         /* one past an address in the frame's current instruction */
+	bool is_interrupted; /* by a signal, so that instruction is yet to run, and may be no call */
+	bool has_inexact_sp; /* see SP_IS_INEXACT */
 };
 
 struct evaluation {
@@ -57,6 +61,14 @@ static bool apply_binary(struct evaluation *evaluation, uint8_t operation)
 	}
 }
 
+static bool push_other_register(struct evaluation *evaluation, const uint8_t **next)
+{
+	uint64_t value = 0;
+
+	return cpu_read_other_register(cfi_read_unsigned(next), &value) &&
+	       push(evaluation, value + cfi_read_signed(next));
+}
+
 /* Knows the operations that compilers, linkers, glibc and OpenSSL put into call frame information. */
 static bool evaluate(struct stack_memory *memory, const uint8_t *next, const struct registers *registers, uint64_t cfa,
                      uint64_t *result)
@@ -76,6 +88,11 @@ static bool evaluate(struct stack_memory *memory, const uint8_t *next, const str
 		else if (operation >= DW_OP_const1u && operation <= DW_OP_const8s)
 			ok = push(&evaluation,
 			          cfi_read_fixed(&next, (size_t)1 << (operation - DW_OP_const1u) / 2, operation % 2));
+		else if (operation == DW_OP_constu || operation == DW_OP_consts)
+			ok = push(&evaluation, operation == DW_OP_constu ? cfi_read_unsigned(&next)
+			                                                 : (uint64_t)cfi_read_signed(&next));
+		else if (operation == DW_OP_bregx)
+			ok = push_other_register(&evaluation, &next);
 		else if (operation == DW_OP_deref)
 			ok = read_word(memory, *top, top);
 		else if (operation == DW_OP_plus_uconst)
@@ -114,57 +131,80 @@ static bool recover(struct stack_memory *memory, const struct cfi_row *row, stru
 	}
 }
 
+/* Where a function saves SVE registers, gcc 14 gives the place of its frame record by an SP that has moved since. */
+static void prefer_frame_record(struct stack_memory *memory, const struct registers *inner, uint64_t cfa,
+                                struct registers *outer)
+{
+	uint64_t fp = inner->values[DWARF_FRAME_POINTER];
+
+	if (fp >= inner->values[DWARF_STACK_POINTER] && fp < cfa &&
+	    read_word(memory, fp, &outer->values[DWARF_FRAME_POINTER]))
+		read_word(memory, fp + sizeof(fp), &outer->values[DWARF_RETURN_ADDRESS]);
+}
+
 static bool step_by_row(struct stack_memory *memory, const struct cfi_row *row, struct registers *registers)
 {
 	struct registers inner = *registers;
 	struct cfi_rule rule = row->rules.cfa;
 	uint64_t cfa = inner.values[rule.base % DWARF_REGISTERS] + rule.value;
 
-	if (rule.kind != CFI_IN_REGISTER &&
-	    !(rule.kind == CFI_IS_EXPRESSION && recover(memory, row, rule, &inner, 0, &cfa)))
+	if ((rule.kind != CFI_IN_REGISTER &&
+	     !(rule.kind == CFI_IS_EXPRESSION && recover(memory, row, rule, &inner, 0, &cfa))) ||
+	    (row->rules.registers[row->return_column].kind == CFI_SAME && !inner.is_interrupted))
 		return false;
 	registers->values[DWARF_STACK_POINTER] = cfa;
 	for (int number = 0; number < DWARF_REGISTERS; number++)
 		if (!recover(memory, row, row->rules.registers[number], &inner, cfa, &registers->values[number]))
 			registers->values[number] = 0;
-	return registers->values[DWARF_STACK_POINTER] != inner.values[DWARF_STACK_POINTER] ||
-	       registers->values[DWARF_RETURN_ADDRESS] != inner.values[DWARF_RETURN_ADDRESS];
+	if (!PUSHES_RETURN_ADDRESS && row->rules.registers[row->return_column].kind == CFI_AT_EXPRESSION)
+		prefer_frame_record(memory, &inner, cfa, registers);
+	registers->ip = cpu_strip_signature(registers->values[row->return_column]) + row->is_signal_frame;
+	registers->is_interrupted = row->is_signal_frame;
+	registers->has_inexact_sp = false;
+	return registers->values[DWARF_STACK_POINTER] != inner.values[DWARF_STACK_POINTER] || registers->ip != inner.ip;
 }
 
-static bool step_by_frame_pointer(struct stack_memory *memory, struct registers *registers)
+/* `gap` is as in rule_cache.h, or 0 if it is not known. */
+static bool step_by_frame_pointer(struct stack_memory *memory, struct registers *registers, uint64_t gap)
 {
-	uint64_t *values = registers->values, fp = values[DWARF_FRAME_POINTER], cfa = fp + 2 * sizeof(fp);
+	uint64_t *values = registers->values, fp = values[DWARF_FRAME_POINTER], cfa = fp + FRAME_RECORD_BYTES + gap;
 
-	if (cfa <= values[DWARF_STACK_POINTER] || !stack_may_follow(memory, values[DWARF_STACK_POINTER], cfa))
+	if (cfa - gap <= values[DWARF_STACK_POINTER] || !stack_may_follow(memory, values[DWARF_STACK_POINTER], cfa) ||
+	    !read_word(memory, fp, &values[DWARF_FRAME_POINTER]) ||
+	    !read_word(memory, fp + sizeof(fp), &values[DWARF_RETURN_ADDRESS]))
 		return false;
 	values[DWARF_STACK_POINTER] = cfa;
-	return read_word(memory, fp, &values[DWARF_FRAME_POINTER]) &&
-	       read_word(memory, fp + sizeof(fp), &values[DWARF_RETURN_ADDRESS]);
+	registers->ip = cpu_strip_signature(values[DWARF_RETURN_ADDRESS]);
+	registers->is_interrupted = false;
+	registers->has_inexact_sp = !PUSHES_RETURN_ADDRESS && gap == 0;
+	return true;
 }
 
-/* *ip is one past an address in the frame's current instruction. Only a signal leaves that instruction yet to run. */
-static bool step(struct stack_memory *memory, struct registers *registers, uint64_t *ip)
+/* For a frame whose SP is not known. */
+static bool step_by_frame_record(struct stack_memory *memory, const struct cfi_row *row, struct registers *registers)
+{
+	struct cfi_rule fp = row->rules.registers[DWARF_FRAME_POINTER];
+	struct cfi_rule return_address = row->rules.registers[row->return_column];
+	bool has_record = !row->is_signal_frame && fp.kind == CFI_AT_OFFSET && fp.value <= -FRAME_RECORD_BYTES &&
+	                  return_address.value == fp.value + (int)sizeof(uint64_t);
+
+	return return_address.kind == CFI_AT_OFFSET &&
+	       step_by_frame_pointer(memory, registers, has_record ? -fp.value - FRAME_RECORD_BYTES : 0);
+}
+
+static bool step(struct stack_memory *memory, struct registers *registers)
 {
 	struct cfi_row row;
-	enum cfi_result result = cfi_find_row(*ip - 1, &row);
+	enum cfi_result result = cfi_find_row(registers->ip - 1, &row);
+	bool has_stepped = false;
 
-	if (result == CFI_TRAMPOLINE ||
-	    !(result == CFI_FOUND ? step_by_row(memory, &row, registers) : step_by_frame_pointer(memory, registers)))
-		return false;
-	*ip = registers->values[DWARF_RETURN_ADDRESS] + (result == CFI_FOUND && row.is_signal_frame);
-	return is_code_address(*ip);
-}
-
-/* A linker can make code execute-only. */
-static bool is_readable_code(const uint8_t *code)
-{
-	const struct link_map *map = link_map_at((uintptr_t)code);
-	struct segments all = map ? link_map_segments(map) : (struct segments){ 0 };
-
-	for (size_t i = 0; i < all.count; i++)
-		if (all.first[i].p_type == PT_LOAD && !(all.first[i].p_flags & PF_R))
-			return false;
-	return map;
+	if (result == CFI_MISSING)
+		has_stepped = step_by_frame_pointer(memory, registers, 0);
+	else if (result == CFI_FOUND && registers->has_inexact_sp && row.rules.cfa.base != DWARF_FRAME_POINTER)
+		has_stepped = step_by_frame_record(memory, &row, registers);
+	else if (result == CFI_FOUND)
+		has_stepped = step_by_row(memory, &row, registers);
+	return has_stepped && is_code_address(registers->ip);
 }
 
 /* Unwind rules leave this out once there is a frame pointer. With stack clash protection it is taken page by page. */
@@ -174,7 +214,8 @@ uint64_t unwind_prologue_bytes(uint64_t ip)
 	struct cfi_row row;
 	uint64_t total = 0;
 
-	if (cfi_find_row(ip - 1, &row) != CFI_FOUND || !is_readable_code(row.function))
+	if (cfi_find_row(ip - 1, &row) != CFI_FOUND ||
+	    !code_range_holds(link_map_constant_segment_at(ip - 1), (uintptr_t)row.function))
 		return 0;
 
 	const uint8_t *end = (const uint8_t *)MIN(ip, (uintptr_t)row.function + PROLOGUE_BYTES);
@@ -191,18 +232,18 @@ NOINLINE struct frame_list unwind_complex(struct stack_memory *memory, struct ca
 {
 	struct registers registers = { 0 };
 	struct frame_list list = { 0 };
-	uint64_t ip = cpu_read_registers(registers.values);
 
-	for (int skipped = 0; registers.values[DWARF_STACK_POINTER] != (uintptr_t)(caller.frame + 2); skipped++) {
-		if (skipped == MAX_SHIM_FRAMES || !step(memory, &registers, &ip))
+	registers.ip = cpu_read_registers(registers.values);
+	for (int skipped = 0; registers.values[DWARF_STACK_POINTER] != caller_sp(caller); skipped++) {
+		if (skipped == MAX_SHIM_FRAMES || !step(memory, &registers))
 			return stack_list_only(memory, caller);
 	}
 	do {
 		list.cut = list.count == LIMIT_STACK_FRAMES;
 		if (!list.cut)
 			memory->walked[list.count++] =
-				(struct walked_frame){ registers.values[DWARF_STACK_POINTER], ip,
+				(struct walked_frame){ registers.values[DWARF_STACK_POINTER], registers.ip,
 				                       registers.values[DWARF_FRAME_POINTER], 0 };
-	} while (!list.cut && step(memory, &registers, &ip));
+	} while (!list.cut && step(memory, &registers));
 	return list;
 }

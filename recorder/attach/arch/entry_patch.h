@@ -29,7 +29,7 @@ uint64_t entry_patch_add(struct entry_patches *patches, const struct image *modu
                          unsigned argument_count, uint64_t destination);
 
 /*
- * Adds a destination that goes on to `entry`, however far that is, with `value` as the sixth argument or else pushed on
- * the stack. Returns its address.
+ * Adds a destination that goes on to `entry`, however far that is, with `value` as the sixth argument, or else where no
+ * argument is: pushed on the stack, or in x17. Returns its address.
  */
-uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry, uint64_t value, bool is_pushed);
+uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry, uint64_t value, bool keeps_arguments);

@@ -1,9 +1,16 @@
 #pragma once
 #include <stdint.h>
 
-#define HAVE_CACHED_UNWINDER 1
-#define HAVE_ENTRY_PATCH 1
-#define HAVE_STAMP_COUNTER 1
+#define CPU_AUDIT_ARCH 0xc000003e             /* how a seccomp filter knows this CPU's system calls */
+#define ENTRY_PATCH_REACH (UINT64_C(1) << 30) /* all that a patch jumps to must lie this near to it */
+
+/* glibc's struct pthread, the thread's descriptor, lies near the top of the stack that glibc gives a thread. */
+enum {
+	TLS_FOLLOWS_DESCRIPTOR = 0,           /* here TLS ends at the thread pointer, where the descriptor starts */
+	MAX_BYTES_ABOVE_DESCRIPTOR = 8 << 10, /* from its start to the top of that stack */
+	SPECIFIC_TABLE_AT = 0x510,            /* where in it the table of blocks of thread-specific values starts */
+};
+
 #define STAMP_CLOCK_SOURCE "tsc" /* the kernel uses this as its clock only if all cores agree on it */
 
 /* rdtscp, since rdtsc may run before the load through which this thread learned of another's block. */

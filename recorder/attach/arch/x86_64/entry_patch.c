@@ -393,11 +393,11 @@ uint64_t entry_patch_add(struct entry_patches *patches, const struct image *modu
 	return original;
 }
 
-uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry, uint64_t value, bool is_pushed)
+uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry, uint64_t value, bool keeps_arguments)
 {
 	uint64_t start = next_address(patches);
 
-	if (is_pushed)
+	if (keeps_arguments)
 		emit(patches, "\xff\x35\x0e\x00\x00\x00", 6); /* push the word after the next one */
 	else
 		emit(patches, "\x4c\x8b\x0d\x0e\x00\x00\x00", 7); /* load that into r9 */

@@ -7,29 +7,24 @@ uint64_t libc_code_system_call(const struct image *libc)
 	return image_find_code(libc, code, sizeof(code) - 1);
 }
 
-uint64_t libc_code_signal_return(const struct image *libc)
+uint64_t libc_code_signal_return(const struct image *libc, const struct image *vdso UNUSED)
 {
 	static const char code[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"; /* mov $15, %rax; syscall */
 
 	return image_find_code(libc, code, sizeof(code) - 1);
 }
 
-/* From 2.34 on, libc exports the description that debuggers use. In the releases before, the offset never changed. */
-uint32_t libc_code_tid_offset(const struct image *libc)
+int32_t libc_code_tid_offset(const struct image *libc)
 {
-	enum { FORMER_OFFSET = 0x2d0 };
-	uint64_t address = image_symbol(libc, "_thread_db_pthread_tid").st_value;
-	struct {
-		uint32_t bits, count, offset;
-	} member;
+	enum { FORMER_TID_AT = 0x2d0 };
 
-	return address && target_read(libc->target, address, &member, sizeof(member)) ? member.offset : FORMER_OFFSET;
+	return (int32_t)image_debugger_word(libc, "_thread_db_pthread_tid", 2, FORMER_TID_AT);
 }
 
 /* The thread pointer points at the descriptor, whose first word points at itself. */
-uint64_t libc_thread_descriptor(const struct target *target, uint64_t thread_pointer)
+uint64_t libc_thread_descriptor(const struct image *libc, uint64_t thread_pointer)
 {
 	uint64_t self;
 
-	return target_read(target, thread_pointer, &self, sizeof(self)) && self == thread_pointer ? self : 0;
+	return target_read(libc->target, thread_pointer, &self, sizeof(self)) && self == thread_pointer ? self : 0;
 }

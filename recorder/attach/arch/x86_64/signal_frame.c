@@ -20,8 +20,8 @@ static struct _fpx_sw_bytes describe_vector_state(const struct saved_thread *sav
 	struct _fpx_sw_bytes description = { .magic1 = FP_XSTATE_MAGIC1, .xstate_size = XSAVE_MINIMUM_BYTES };
 	uint64_t enabled, in_use;
 
-	memcpy(&enabled, saved->vector_state + XSAVE_SOFTWARE_AT, sizeof(enabled));
-	memcpy(&in_use, saved->vector_state + XSAVE_HEADER_AT, sizeof(in_use));
+	memcpy(&enabled, saved->vectors->bytes + XSAVE_SOFTWARE_AT, sizeof(enabled));
+	memcpy(&in_use, saved->vectors->bytes + XSAVE_HEADER_AT, sizeof(in_use));
 	description.xstate_bv = (enabled & ~(UINT64_C(1) << TILE_DATA_FEATURE)) | in_use;
 	for (unsigned feature = FIRST_EXTENDED_FEATURE; feature < 64; feature++) {
 		unsigned size, offset, unused;
@@ -77,9 +77,9 @@ uint64_t signal_frame_push(const struct target *target, const struct saved_threa
 	fill_registers(frame.context.uc_mcontext.gregs, &saved->registers);
 	memcpy(&frame.context.uc_sigmask, &saved->signal_mask, sizeof(saved->signal_mask));
 
-	bool fits = address >= room.start && description.xstate_size <= saved->vector_bytes &&
+	bool fits = address >= room.start && description.xstate_size <= saved->vectors->size &&
 	            target_write(target, address, &frame, sizeof(frame)) &&
-	            target_write(target, vectors, saved->vector_state, description.xstate_size) &&
+	            target_write(target, vectors, saved->vectors->bytes, description.xstate_size) &&
 	            target_write(target, vectors + XSAVE_SOFTWARE_AT, &description, sizeof(description)) &&
 	            target_write(target, vectors + description.xstate_size, &end_mark, sizeof(end_mark));
 

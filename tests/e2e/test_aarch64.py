@@ -1,0 +1,71 @@
+"""What only AArch64 has: signed return addresses, SVE and memory tags."""
+import os
+import pathlib
+import platform
+import re
+import unittest
+
+from harness import ROOT, XTRACK, Case
+
+OLD_LIBUNWIND = "/aarch64/old-libunwind/lib"  # see tests/aarch64/prepare
+FEATURES = re.findall(r"\w+", pathlib.Path("/proc/cpuinfo").read_text())
+
+
+@unittest.skipUnless(platform.machine() == "aarch64", "needs AArch64")
+class Extensions(Case):
+    def stacks(self, program, *flags, **options):
+        self.cost(self.record(*flags, program, **options), "")
+        return sorted((self.dir / "folded").read_text().splitlines())
+
+    def frame_shapes(self, protection):
+        source, flags = ROOT / "tests/cases/frame_shapes.c", ["-fno-builtin", f"-mbranch-protection={protection}"]
+        return self.build(source, *flags, self.build(source, *flags, "-c", "-DBARE", name="bare.o"))
+
+    @unittest.skipUnless("paca" in FEATURES, "needs pointer authentication")
+    def test_every_way_of_signing_gives_the_same_stacks(self):
+        wanted = self.stacks(self.frame_shapes("none"))
+        self.assertEqual(self.cost("trace.zst", "main"), 9000)
+        for protection in "standard", "pac-ret+leaf+b-key":
+            program = self.frame_shapes(protection)
+            for unwinder in "cached", "libunwind":
+                with self.subTest(protection=protection, unwinder=unwinder):
+                    self.assertEqual(self.stacks(program, "--unwinder", unwinder), wanted)
+
+    @unittest.skipUnless(os.path.isdir(OLD_LIBUNWIND), "needs libunwind 1.6")
+    def test_a_libunwind_that_knows_no_signatures_is_set_aside(self):
+        program = self.frame_shapes("standard")
+        wanted = self.stacks(program)
+        for unwinder in "libunwind", "verify":
+            with self.subTest(unwinder):
+                options = {"env": {"LD_LIBRARY_PATH": OLD_LIBUNWIND}, "status": None}
+                self.assertEqual(self.stacks(program, "--unwinder", unwinder, **options), wanted)
+                self.assertIn("cannot follow signed return addresses", " ".join(self.report("trace.zst").split()))
+
+    @unittest.skipUnless("sve" in FEATURES, "needs SVE")
+    def test_a_frame_that_holds_sve_vectors(self):
+        for pointer in "-fomit-frame-pointer", "-fno-omit-frame-pointer":
+            program = self.build("aarch64_vectors.c", "-march=armv8.2-a+sve", pointer)
+            for unwinder in "cached", "libunwind":
+                with self.subTest(pointer=pointer, unwinder=unwinder):
+                    stack, = self.stacks(program, "--unwinder", unwinder)
+                    self.assertRegex(stack, r"main.*;outer.*;with_vectors.*;innermost.* 2000$")
+
+    @unittest.skipUnless("mte" in FEATURES, "needs memory tagging")
+    def test_blocks_with_memory_tags(self):
+        env = {"GLIBC_TUNABLES": "glibc.mem.tagging=3"}
+        (self.dir / "tag.c").write_text("#include <stdlib.h>\nint main(void) { return !((long)malloc(1) >> 56); }")
+        if self.call(self.build(self.dir / "tag.c", "-fno-builtin"), env=env, status=None).returncode != 0:
+            self.skipTest("this glibc tags no memory")
+        program = self.build("heap_graph.c")
+        for words in ["1"], ["2", "thread"]:
+            printed = self.call(XTRACK, "-o", "graph", program, *words, env=env).stdout
+            report = self.json("graph.zst")
+            self.assertEqual((report["complete"], report["missed_frees"]), (True, 0))
+            self.assertEqual("lost: {lost_bytes} {lost_allocations}\n".format(**report["totals"]), printed)
+        trace = self.record("--sample=1000", self.build("busy_threads.c"), 2, 20000, env=env)
+        self.assertGreater(self.cost(trace, "hand_over"), 20000)
+        self.assertEqual(self.cost(trace, "hand_over", "leaked"), 0)
+
+
+if __name__ == "__main__":
+    unittest.main()
