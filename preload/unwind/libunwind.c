@@ -125,6 +125,20 @@ static int find_dynamic_list(unw_addr_space_t in UNUSED, unw_word_t *list UNUSED
 	return -UNW_ENOINFO;
 }
 
+/* On AArch64, libunwind asks this in order to guess a caller once a rule has failed. */
+static int find_name(unw_addr_space_t in UNUSED, unw_word_t ip UNUSED, char *name UNUSED, size_t size UNUSED,
+                     unw_word_t *offset UNUSED, void *argument UNUSED)
+{
+	walk.lacked_rules = true;
+	return -UNW_ENOINFO;
+}
+
+static int access_float_register(unw_addr_space_t in UNUSED, unw_regnum_t number UNUSED, unw_fpreg_t *value UNUSED,
+                                 int write UNUSED, void *argument UNUSED)
+{
+	return -UNW_EBADREG;
+}
+
 /* Whatever lies in the module is an unwind table. All else is reached through a made-up register. */
 static int observe_read(uint64_t address, unw_word_t *value)
 {
@@ -162,6 +176,9 @@ static int access_memory(unw_addr_space_t in UNUSED, unw_word_t address, unw_wor
 	/* Any other word may be a return address. The accessor for signatures has no fixed place among the others. */
 	if (!is_constant)
 		*value = cpu_strip_signature(*value);
+	/* 1 is no more an address than 0 is. */
+	if (LIBUNWIND_ENDS_AT_NULL_FP && !is_constant && *value == 0)
+		*value = 1;
 	return 0;
 }
 
@@ -258,6 +275,8 @@ static const char *load(void)
 				.get_dyn_info_list_addr = find_dynamic_list,
 				.access_mem = access_memory,
 				.access_reg = access_register,
+				.access_fpreg = access_float_register,
+				.get_proc_name = find_name,
 			} };
 	void *programs_own = glibc.dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
 	void *handle = programs_own ? programs_own : glibc.dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL);
@@ -324,9 +343,6 @@ static bool step(uint64_t *ip)
 	int result = library.step(&walk.current.cursor);
 	unw_word_t value;
 
-	if (LIBUNWIND_ENDS_AT_NULL_FP && result == 0 &&
-	    library.get_register(&walk.current.cursor, DWARF_FRAME_POINTER, &value) == 0 && value == 0)
-		walk.lacked_rules = true;
 	if (result <= 0 || walk.lacked_rules || library.get_register(&walk.current.cursor, UNW_REG_IP, &value) != 0)
 		return false;
 	/* The instruction that a signal interrupted is yet to run. */

@@ -5,20 +5,20 @@
 
 #include "common/protocol/arch/cpu.h"
 
-enum { DESCRIPTOR_WORDS = 256, MIN_STACK_BYTES = 8 << 10, SPARE_BYTES = 16 << 10 };
+enum { MIN_STACK_BYTES = 8 << 10, SPARE_BYTES = 16 << 10 };
 enum { MAX_GROWTH_BYTES = 64 << 20 };
 
 /*
  * The stack that glibc gave the thread, or nothing. The descriptor lies near its top and holds its start, its size and
- * that of its guard. It is searched for such a triple.
+ * that of its guard. It is searched for such a triple, which comes after the thread-specific values.
  */
 static struct address_range stack_of_thread(const struct stopped_thread *stopped, uint64_t self)
 {
-	uint64_t words[DESCRIPTOR_WORDS];
+	uint64_t words[THREAD_DESCRIPTOR_WORDS];
 
 	if (!target_read(stopped->target, self, words, sizeof(words)))
 		return (struct address_range){ 0 };
-	for (size_t i = DESCRIPTOR_WORDS - 2; i > 0; i--) {
+	for (size_t i = THREAD_DESCRIPTOR_WORDS - 2; i > SPECIFIC_TABLE_AT / sizeof(*words); i--) {
 		uint64_t start = words[i - 1], size = words[i], guard = words[i + 1];
 
 		if (start >= MIN_STACK_BYTES && start < self && size >= MIN_STACK_BYTES &&

@@ -27,7 +27,7 @@ void resume(void **from, void *to);
 #define PAIRS(op) op " x19, x20, [sp]; " op " x21, x22, [sp, 16]; " op " x23, x24, [sp, 32]; " \
     op " x25, x26, [sp, 48]; " op " x27, x28, [sp, 64]; " op " x29, x30, [sp, 80]\n"
 #define SAVE "hint #34; sub sp, sp, 96; " PAIRS("stp") "mov x9, sp; str x9, [x0]; mov sp, x1\n"
-__asm__(".text\n"
+__asm__(".text; .globl switch_bare, switch_with_rules, switch_by_jump\n"
         "resume: " SAVE PAIRS("ldp") "add sp, sp, 96; ret\n"
         ".type switch_bare, @function\n"
         "switch_bare: " SAVE "blr x2; brk #0\n"

@@ -2,7 +2,7 @@
 #pragma once
 #include "common/protocol/base.h"
 
-enum { LARGEST_PAGE_BYTES = 65536, THREAD_DESCRIPTOR_WORDS = 192, HAS_RETURN_ADDRESS_ABOVE_FRAME = 1 };
+enum { LARGEST_PAGE_BYTES = 65536, HAS_RETURN_ADDRESS_ABOVE_FRAME = 1 };
 enum { PUSHES_RETURN_ADDRESS = 0, SIGNS_RETURN_ADDRESSES = 1, RETURN_ADDRESS_ALIGNMENT = 4 };
 enum { LIBUNWIND_MARKS_INTERRUPTED_FRAME = 0, LIBUNWIND_INLINES_GETCONTEXT = 1, LIBUNWIND_ENDS_AT_NULL_FP = 1 };
 
@@ -62,6 +62,7 @@ ALWAYS_INLINE const void *cpu_with_memory_tag(const void *pointer)
 }
 
 bool cpu_read_other_register(uint64_t number, uint64_t *value);
+bool cpu_is_in_stub(uintptr_t code, uintptr_t start, uintptr_t end);
 
 /* The vDSO's `mov x8, #139; svc #0`. Its frame has a siginfo_t, then a ucontext_t with the registers in DWARF order. */
 enum { SIGNAL_RETURN_BYTES = 8, SIGNAL_FRAME_REGISTERS_AT = 128 + 184 };

@@ -3,7 +3,6 @@
 
 enum {
 	LARGEST_PAGE_BYTES = 4096,
-	THREAD_DESCRIPTOR_WORDS = 256,      /* this much of glibc's struct pthread is sure to be readable */
 	HAS_RETURN_ADDRESS_ABOVE_FRAME = 1, /* its low bits, in the word above the saved frame pointer */
 	PUSHES_RETURN_ADDRESS = 1,          /* so that it is always the top word of a frame */
 	SIGNS_RETURN_ADDRESSES = 0,
@@ -48,6 +47,12 @@ ALWAYS_INLINE struct caller caller_of_frame(const uintptr_t *frame)
 
 /* A register beyond DWARF_REGISTERS that unwind rules may use. False if there is no such. */
 #define cpu_read_other_register(number, value) ((void)(number), (void)(value), false)
+
+/*
+ * Whether code without unwind tables is a linker's stub, which leaves the return address in its register. Reads nothing
+ * outside `start` to `end`.
+ */
+#define cpu_is_in_stub(code, start, end) ((void)(code), (void)(start), (void)(end), false)
 
 /* The code to which signal handlers return, if it lacks unwind tables; and where its frame has the registers. */
 enum { SIGNAL_RETURN_BYTES = 0, SIGNAL_FRAME_REGISTERS_AT = 0 };

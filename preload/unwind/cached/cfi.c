@@ -335,7 +335,7 @@ static void describe_signal_frame(struct cfi_row *row)
 
 enum cfi_result cfi_find_row(uintptr_t address, struct cfi_row *row)
 {
-	if (SIGNAL_RETURN_BYTES != 0 && is_signal_return(address + 1)) {
+	if (SIGNAL_RETURN_BYTES != 0 && is_signal_return((address + 1) & -(uintptr_t)RETURN_ADDRESS_ALIGNMENT)) {
 		describe_signal_frame(row);
 		return CFI_FOUND;
 	}

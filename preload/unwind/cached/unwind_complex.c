@@ -192,6 +192,17 @@ static bool step_by_frame_record(struct stack_memory *memory, const struct cfi_r
 	       step_by_frame_pointer(memory, registers, has_record ? -fp.value - FRAME_RECORD_BYTES : 0);
 }
 
+static bool step_out_of_stub(struct registers *registers)
+{
+	struct code_range code = link_map_constant_segment_at(registers->ip - 1);
+
+	if (!cpu_is_in_stub(registers->ip - 1, code.start, code.start + code.size))
+		return false;
+	registers->ip = cpu_strip_signature(registers->values[DWARF_RETURN_ADDRESS]);
+	registers->is_interrupted = false;
+	return true;
+}
+
 static bool step(struct stack_memory *memory, struct registers *registers)
 {
 	struct cfi_row row;
@@ -199,7 +210,8 @@ static bool step(struct stack_memory *memory, struct registers *registers)
 	bool has_stepped = false;
 
 	if (result == CFI_MISSING)
-		has_stepped = step_by_frame_pointer(memory, registers, 0);
+		has_stepped = (registers->is_interrupted && step_out_of_stub(registers)) ||
+		              step_by_frame_pointer(memory, registers, 0);
 	else if (result == CFI_FOUND && registers->has_inexact_sp && row.rules.cfa.base != DWARF_FRAME_POINTER)
 		has_stepped = step_by_frame_record(memory, &row, registers);
 	else if (result == CFI_FOUND)

@@ -6,7 +6,8 @@
 #define ENTRY_PATCH_REACH (UINT64_C(112) << 20) /* a branch reaches 128 MiB, and the trampolines take some */
 
 /* The descriptor ends at the thread pointer. */
-enum { TLS_FOLLOWS_DESCRIPTOR = 1, MAX_BYTES_ABOVE_DESCRIPTOR = 256 << 20, SPECIFIC_TABLE_AT = 0x310 };
+enum { TLS_FOLLOWS_DESCRIPTOR = 1, MAX_BYTES_ABOVE_DESCRIPTOR = 256 << 20 };
+enum { THREAD_DESCRIPTOR_WORDS = 192, SPECIFIC_TABLE_AT = 0x310 };
 
 #define STAMP_CLOCK_SOURCE "arch_sys_counter"
 

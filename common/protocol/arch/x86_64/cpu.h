@@ -8,6 +8,7 @@
 enum {
 	TLS_FOLLOWS_DESCRIPTOR = 0,           /* here TLS ends at the thread pointer, where the descriptor starts */
 	MAX_BYTES_ABOVE_DESCRIPTOR = 8 << 10, /* from its start to the top of that stack */
+	THREAD_DESCRIPTOR_WORDS = 256,        /* it has at least so many, and the bounds of its stack are among them */
 	SPECIFIC_TABLE_AT = 0x510,            /* where in it the table of blocks of thread-specific values starts */
 };
 
