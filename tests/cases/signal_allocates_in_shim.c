@@ -1,5 +1,5 @@
 // what: A timer's handler that allocates while the shim is running loses neither its own events nor the interrupted one.
-// build: cc -O1 -g -fno-builtin -fPIE -pie -o {exe} {src}
+// build: cc -O1 -g -fno-builtin -fPIE -pie -Wl,-z,now -o {exe} {src}
 // exit: 0
 // expect: main;run allocations=100300 leaked=14400
 // expect: main;on_timer;handler_block allocations=300 leaked=14400

@@ -41,6 +41,16 @@ class Extensions(Case):
                 self.assertEqual(self.stacks(program, "--unwinder", unwinder, **options), wanted)
                 self.assertIn("cannot follow signed return addresses", " ".join(self.report("trace.zst").split()))
 
+    def test_an_allocation_during_lazy_binding(self):
+        (self.dir / "lazy.c").write_text("#include <stdlib.h>\nvoid *volatile kept; static void chosen(void) {}\n"
+                                         "static void *choose(void) { kept = malloc(7); return chosen; }\n"
+                                         'void bound(void) __attribute__((ifunc("choose")));')
+        (self.dir / "user.c").write_text("void bound(void); __attribute__((noinline)) int use(void) { bound(); return 0; }\n"
+                                         "int main(void) { volatile int status = use(); return status; }")
+        library = self.build(self.dir / "lazy.c", "-shared", "-fPIC", name="lazy.so")
+        stack, = self.stacks(self.build(self.dir / "user.c", library, "-Wl,-z,lazy", "-fno-ipa-cp"))
+        self.assertRegex(stack, r"main[^;]*;use[^;]*;ld-linux.*choose")
+
     @unittest.skipUnless("sve" in FEATURES, "needs SVE")
     def test_a_frame_that_holds_sve_vectors(self):
         for pointer in "-fomit-frame-pointer", "-fno-omit-frame-pointer":

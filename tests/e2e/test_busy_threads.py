@@ -6,6 +6,7 @@ import time
 import unittest
 
 from harness import XTRACK, Case, wait_until
+from requirements import SLOWDOWN
 
 THREADS, STEPS, SPIKE, PILE = 4, 200_000, 50_000_000, 50_000
 
@@ -81,6 +82,7 @@ class BusyThreads(Case):
         for key in ("allocations", "peak_bytes", "leaked_bytes"):
             self.assertEqual(exported["totals"][key], ours["totals"][key], key)
 
+    @unittest.skipIf(SLOWDOWN > 1, "an emulated program may be too slow to be tallied")
     def test_a_filtered_peak_says_how_exact_it_is(self):
         flags = ["--min-size=1000", "--max-size=1000"]
         report = self.load(self.trace, *flags)

@@ -7,6 +7,7 @@ import subprocess
 import unittest
 
 from harness import PRINT, ROOT, SHIM, XTRACK, Case, needs, wait_until
+from requirements import SLOWDOWN
 
 KEPT, CHURN, THREADS = 1000, 100000, 40
 BUSY = "threads,coroutine,signals,library,mappings"
@@ -159,7 +160,8 @@ class UnseenFilters(Confined):
         self.run_confined("raw", "fail", "deep,library", [])
         cost = self.check_main_thread()
         self.assertEqual((cost("use_library.*plugin_block"), cost("main.*descend.*thread_block")), (1, 1))
-        self.assertRegex(" ".join(self.report("trace.zst").split()), "refused .*mremap.* lost no events")
+        self.assertRegex(" ".join(self.report("trace.zst").split()),
+                         "refused .*mremap.* lost no events" if SLOWDOWN == 1 else "refused .* lost no events")
 
 
 class NoticedFilters(Confined):

@@ -131,15 +131,18 @@ static bool recover(struct stack_memory *memory, const struct cfi_row *row, stru
 	}
 }
 
-/* Where a function saves SVE registers, gcc 14 gives the place of its frame record by an SP that has moved since. */
-static void prefer_frame_record(struct stack_memory *memory, const struct registers *inner, uint64_t cfa,
-                                struct registers *outer)
+static void correct_known_faults(struct stack_memory *memory, struct cfi_rule return_address,
+                                 const struct registers *inner, struct registers *outer)
 {
-	uint64_t fp = inner->values[DWARF_FRAME_POINTER];
+	uint64_t fp = inner->values[DWARF_FRAME_POINTER], *sp = &outer->values[DWARF_STACK_POINTER];
 
-	if (fp >= inner->values[DWARF_STACK_POINTER] && fp < cfa &&
+	/* Where a function saves SVE registers, gcc 14 gives the place of its frame record by an SP that has moved. */
+	if (return_address.kind == CFI_AT_EXPRESSION && fp >= inner->values[DWARF_STACK_POINTER] && fp < *sp &&
 	    read_word(memory, fp, &outer->values[DWARF_FRAME_POINTER]))
 		read_word(memory, fp + sizeof(fp), &outer->values[DWARF_RETURN_ADDRESS]);
+	/* In glibc's lazy binding, the CFA leaves out what the PLT has pushed. */
+	if (return_address.kind == CFI_AT_OFFSET && return_address.value >= 0)
+		*sp += return_address.value + sizeof(uint64_t);
 }
 
 static bool step_by_row(struct stack_memory *memory, const struct cfi_row *row, struct registers *registers)
@@ -156,8 +159,8 @@ static bool step_by_row(struct stack_memory *memory, const struct cfi_row *row, 
 	for (int number = 0; number < DWARF_REGISTERS; number++)
 		if (!recover(memory, row, row->rules.registers[number], &inner, cfa, &registers->values[number]))
 			registers->values[number] = 0;
-	if (!PUSHES_RETURN_ADDRESS && row->rules.registers[row->return_column].kind == CFI_AT_EXPRESSION)
-		prefer_frame_record(memory, &inner, cfa, registers);
+	if (!PUSHES_RETURN_ADDRESS && !row->is_signal_frame)
+		correct_known_faults(memory, row->rules.registers[row->return_column], &inner, registers);
 	registers->ip = cpu_strip_signature(registers->values[row->return_column]) + row->is_signal_frame;
 	registers->is_interrupted = row->is_signal_frame;
 	registers->has_inexact_sp = false;
