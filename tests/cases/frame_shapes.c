@@ -1,6 +1,7 @@
 // what: Callers are found beyond code that has only frame pointers, and beyond frames of any size or alignment.
 // build: cc -O1 -g -fno-builtin -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer -DBARE -c -o {dir}/bare.o {src}
 // build: cc -O1 -g -fno-builtin -fno-omit-frame-pointer -o {exe} {src} {dir}/bare.o
+// needs: cached-unwinder
 // exit: 0
 // expect: main;first;with_locals;bare;with_locals;block allocations=3000 leaked=0
 // expect: main;second;with_locals;bare;with_locals;block allocations=3000 leaked=0

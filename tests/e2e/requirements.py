@@ -8,10 +8,11 @@ LARGE_TOOLS = {"chromium", "go", "rustc", "valgrind", "clang", "clang++"}
 CHECK_ALL = "more time"  # for a test that is too slow for `make check`
 SLOWDOWN = int(os.environ.get("XTRACK_SLOWDOWN", "1"))  # multiplies time limits, for an emulated machine
 PATCHING = "patching"  # of code, which a portable build cannot do
+CACHED_UNWINDER = "cached-unwinder"  # which it lacks too
 
 
 def is_installed(name):
-    if name == PATCHING:
+    if name in (PATCHING, CACHED_UNWINDER):
         return not os.environ.get("XTRACK_PORTABLE")
     if not name.startswith("lib"):
         return shutil.which(name) is not None

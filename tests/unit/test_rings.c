@@ -400,9 +400,9 @@ static void a_tally_gives_what_the_ordered_events_give(void **state UNUSED)
 		{ .force_replay = false },
 		{ .detailed_timeline = true },
 		{ .filter.min_size = 2 },
-		{ .filter = { .from = { true, 200 }, .to = { true, 600 } } },
+		{ .filter = { .from = { true, 200, NULL }, .to = { true, 600, NULL } } },
 		{ .filter.from = { true, .mark = "mark" } },
-		{ .at = { true, 500 } },
+		{ .at = { true, 500, NULL } },
 	};
 
 	for (uint64_t seed = 1; seed <= 8; seed++) {
