@@ -7,10 +7,10 @@ so that what starting and ending take drops out.
 """
 import json
 import pathlib
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 
 TREES = "local function build(n) return n == 0 and {} or { build(n - 1), build(n - 1) } end for _ = 1, %d do build(10) end"
@@ -18,10 +18,16 @@ ROWS = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i
           SELECT count(DISTINCT upper(printf('item %%x', i))) FROM n"""
 
 
+def children_cpu_ns() -> int:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return round((usage.ru_utime + usage.ru_stime) * 1e9)
+
+
 def instructions(command: list[str]) -> int:
-    start = time.monotonic_ns()
+    """From CPU time, since the clock also runs while the machine is idle."""
+    before = children_cpu_ns()
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return time.monotonic_ns() - start
+    return children_cpu_ns() - before
 
 
 def measure(xtrack: str, trace: str, command_of: Callable[[int], list[str]]) -> list[float]:
