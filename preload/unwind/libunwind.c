@@ -67,6 +67,7 @@ static struct {
 	struct code_range constant_segment; /* the last that was read */
 	struct stack_memory *memory;
 	bool lacked_rules;
+	bool reads_kernels_frame; /* whose records libunwind searches, so its words must stay as they are */
 	/* Set in place of `origin` and `memory` while a step is observed. */
 	struct observed_step *observed;
 	uint64_t observed_address;
@@ -173,11 +174,12 @@ static int access_memory(unw_addr_space_t in UNUSED, unw_word_t address, unw_wor
 	    (!stack_can_read(walk.memory, first) || !stack_can_read(walk.memory, last)))
 		return -UNW_EINVAL;
 	memcpy(value, (const void *)address, sizeof(*value));
+	if (is_constant || walk.reads_kernels_frame)
+		return 0;
 	/* Any other word may be a return address. The accessor for signatures has no fixed place among the others. */
-	if (!is_constant)
-		*value = cpu_strip_signature(*value);
+	*value = cpu_strip_signature(*value);
 	/* 1 is no more an address than 0 is. */
-	if (LIBUNWIND_ENDS_AT_NULL_FP && !is_constant && *value == 0)
+	if (LIBUNWIND_ENDS_AT_NULL_FP && *value == 0)
 		*value = 1;
 	return 0;
 }
@@ -338,8 +340,9 @@ const char *libunwind_problem(void)
 /* Steps to the caller, and gives one past an address in its current instruction. */
 static bool step(uint64_t *ip)
 {
-	bool was_in_kernels_frame =
+	walk.reads_kernels_frame =
 		!LIBUNWIND_MARKS_INTERRUPTED_FRAME && library.is_signal_frame(&walk.current.cursor) > 0;
+
 	int result = library.step(&walk.current.cursor);
 	unw_word_t value;
 
@@ -347,7 +350,7 @@ static bool step(uint64_t *ip)
 		return false;
 	/* The instruction that a signal interrupted is yet to run. */
 	value += LIBUNWIND_MARKS_INTERRUPTED_FRAME ? library.is_signal_frame(&walk.current.cursor) > 0
-	                                           : was_in_kernels_frame;
+	                                           : walk.reads_kernels_frame;
 	*ip = value;
 	return value > (unw_word_t)getpagesize() && value < FRAME_ADDRESS_MASK;
 }
