@@ -1,6 +1,13 @@
 /* Stops a thread that is seized with PTRACE_O_TRACESYSGOOD, and lets it go so that its system call is not disturbed. */
 #pragma once
+#include <signal.h>
+
 #include "recorder/attach/arch/cpu.h"
+
+/* The kernel's own results for an interrupted call. A program never sees these. */
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+
+enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 
 struct interruption {
 	const struct target *target;

@@ -21,11 +21,8 @@
 #include "common/protocol/older_systems.h"
 #include "recorder/attach/restarted_call.h"
 
-enum { INSTRUCTION_BYTES = 4, CALL_NUMBER = 8, SYSTEM_CALL_STOP = SIGTRAP | 0x80, NO_STOP = -1 };
+enum { INSTRUCTION_BYTES = 4, CALL_NUMBER = 8, NO_STOP = -1 };
 enum { STOP_TIMEOUT_MS = 1000, POLL_US = 20 };
-
-/* The kernel's own results for an interrupted call. A program never sees these. */
-enum { ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 static bool is_call_at(const struct interruption *interruption, uint64_t address)
 {
@@ -111,12 +108,12 @@ struct user_regs_struct interruption_registers_for_frame(const struct interrupti
 	return registers;
 }
 
-static int resume_to_stop(pid_t tid, enum __ptrace_request how, int signal)
+static int resume_to_stop(pid_t tid, int signal)
 {
 	uint64_t deadline_ms = monotonic_ms() + STOP_TIMEOUT_MS;
 	siginfo_t event = { 0 };
 
-	if (ptrace(how, tid, NULL, (long)signal) != 0)
+	if (ptrace(PTRACE_SYSCALL, tid, NULL, (long)signal) != 0)
 		return NO_STOP;
 	while (waitid(P_PID, tid, &event, WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL) == 0 && event.si_pid == 0 &&
 	       monotonic_ms() < deadline_ms)
@@ -150,7 +147,7 @@ static bool run_into_call(struct interruption *interruption)
 		mask |= handled;
 		if (handled)
 			ptrace(PTRACE_SETSIGMASK, interruption->tid, sizeof(mask), &mask);
-		stop = resume_to_stop(interruption->tid, PTRACE_SYSCALL, stop);
+		stop = resume_to_stop(interruption->tid, stop);
 	} while (stop > 0 && stop < NSIG);
 	if (mask != own_mask)
 		ptrace(PTRACE_SETSIGMASK, interruption->tid, sizeof(own_mask), &own_mask);
@@ -191,7 +188,7 @@ static void interrupt_call(struct interruption *interruption)
 	struct user_regs_struct registers;
 
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	if (resume_to_stop(tid, PTRACE_SYSCALL, 0) != SYSTEM_CALL_STOP || !registers_get(tid, &registers))
+	if (resume_to_stop(tid, 0) != SYSTEM_CALL_STOP || !registers_get(tid, &registers))
 		return;
 
 	long error = -(long)registers.regs[0];
@@ -204,13 +201,15 @@ static void interrupt_call(struct interruption *interruption)
 
 static bool needs_second_interruption(const struct interruption *interruption)
 {
+	bool must_reenter = interruption->is_rewound || (interruption->has_run_other_code && was_blocked(interruption));
+
+	if (!must_reenter && !interruption->must_repeat_call)
+		return false;
+
 	long call = original_call(interruption);
 
-	if (!is_call_at(interruption, interruption->registers.pc) || call == SYS_close)
-		return false;
-	return interruption->is_rewound || (interruption->has_run_other_code && was_blocked(interruption)) ||
-	       (interruption->must_repeat_call &&
-	        (call == SYS_futex || call == SYS_nanosleep || call == SYS_clock_nanosleep));
+	return is_call_at(interruption, interruption->registers.pc) && call != SYS_close &&
+	       (must_reenter || call == SYS_futex || call == SYS_nanosleep || call == SYS_clock_nanosleep);
 }
 
 void interruption_prepare_detach(struct interruption *interruption)

@@ -7,8 +7,6 @@
 
 #include "recorder/attach/restarted_call.h"
 
-/* The kernel's own results for an interrupted call. A program never sees these. */
-enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 enum { SYSCALL_BYTES = 2, MOVE_TO_EAX = 0xb8 };
 
 static long result_of(const struct interruption *interruption)
