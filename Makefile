@@ -28,7 +28,8 @@ ifeq ($(CPU),generic)
 PORTABLE := 1
 endif
 ifneq ($(PORTABLE),)
-OMITTED += preload/unwind/cached/% recorder/attach/% %/attach_entry.c %/patched_entry.c tests/unit/test_entry_patch%
+OMITTED += preload/unwind/cached/% recorder/attach/% %/attach_entry.c %/patched_entry.c \
+	tests/unit/test_entry_patch% tests/unit/test_pause.c
 endif
 OMITTED += $(filter-out %_$(CPU).c,$(wildcard tests/unit/test_entry_patch_*.c))
 

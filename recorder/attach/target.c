@@ -101,10 +101,9 @@ bool target_write(const struct target *target, uint64_t address, const void *dat
 	return pwrite(target->memory, data, size, (off_t)address) == (ssize_t)size;
 }
 
-/* False for a thread that will never run the program's code: a dead one, or a worker of io_uring. */
-static bool read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
+bool target_read_thread(const struct target *target, pid_t tid, struct target_thread *thread)
 {
-	AUTO_FREE char *status = procfs_read_thread(pid, tid, "status");
+	AUTO_FREE char *status = procfs_read_thread(target->pid, tid, "status");
 
 	if (!status)
 		return false;
@@ -117,7 +116,7 @@ static bool read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
 		.seccomp_mode = atoi(procfs_field(status, "Seccomp")),
 		.seccomp_filters = atoi(procfs_field(status, "Seccomp_filters")),
 	};
-	thread->call = procfs_blocking_call(pid, tid, thread->arguments);
+	thread->call = procfs_blocking_call(target->pid, tid, thread->arguments);
 	return !starts_with(procfs_field(status, "Name"), "iou-") && !strchr("ZX", thread->state);
 }
 
@@ -130,7 +129,7 @@ bool target_list_threads(const struct target *target, target_threads *threads, s
 	if (!procfs_list_threads(target->pid, &tids))
 		return explain_errno(target, "task", err);
 	vec_for(tid, &tids)
-		if (read_thread(target->pid, *tid, &thread))
+		if (target_read_thread(target, *tid, &thread))
 			vec_push(threads, thread);
 	vec_for(each, threads) {
 		if (each->tracer)

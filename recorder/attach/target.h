@@ -37,6 +37,9 @@ bool target_is_stale(const struct target *target);
 bool target_read(const struct target *target, uint64_t address, void *data, size_t size);
 bool target_write(const struct target *target, uint64_t address, const void *data, size_t size);
 
+/* False for a thread that will never run the program's code: a dead one, or a worker of io_uring. */
+bool target_read_thread(const struct target *target, pid_t tid, struct target_thread *thread);
+
 /* Replaces the list with the live threads. Fails if there is none, or if the process is stopped or traced. */
 bool target_list_threads(const struct target *target, target_threads *threads, struct xt_error *err);
 

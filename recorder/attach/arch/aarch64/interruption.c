@@ -24,6 +24,15 @@
 enum { INSTRUCTION_BYTES = 4, CALL_NUMBER = 8, NO_STOP = -1 };
 enum { STOP_TIMEOUT_MS = 1000, POLL_US = 20 };
 
+/* PTRACE_GET_SYSCALL_INFO of Linux 5.3, which older headers lack. */
+enum { PTRACE_GET_CALL_INFO = 0x420e, CALL_INFO_OF_SECCOMP = 3 };
+
+struct ptrace_call_info {
+	uint8_t kind;
+	uint32_t architecture;
+	uint64_t ip, sp, number, arguments[6];
+};
+
 static bool is_call_at(const struct interruption *interruption, uint64_t address)
 {
 	uint32_t instruction;
@@ -63,23 +72,58 @@ void interruption_begin(struct interruption *interruption, const struct target *
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 }
 
-/*
- * For a wait that began after /proc was asked. That shows a call's first argument again once the kernel has its number.
- * But a signal handler that has just returned leaves the same registers, and then the argument is that of rt_sigreturn.
- */
-static bool find_epoll_descriptor(struct interruption *interruption)
+static uint64_t caught_signals(const struct interruption *interruption)
 {
-	long number = (long)interruption->registers.regs[CALL_NUMBER];
+	struct target_thread thread = { 0 };
+
+	target_read_thread(interruption->target, interruption->tid, &thread);
+	return thread.caught_signals;
+}
+
+/* glibc catches the first two real-time signals for itself, and hardly ever sends them. */
+static bool can_run_handler(const struct interruption *interruption)
+{
+	uint64_t blocked = 0, of_glibc = UINT64_C(3) << (__SIGRTMIN - 1);
+
+	ptrace(PTRACE_GETSIGMASK, interruption->tid, sizeof(blocked), &blocked);
+	return caught_signals(interruption) & ~blocked & ~of_glibc;
+}
+
+static bool is_epoll_wait(const struct interruption *interruption)
+{
+	uint64_t number = interruption->registers.regs[CALL_NUMBER];
 	char path[80], file[32] = "";
 
-	if (number != SYS_epoll_pwait && number != SYS_epoll_pwait2)
-		return false;
-	set_call(interruption->tid, (int)number);
-	number = procfs_blocking_call(interruption->target->pid, interruption->tid, interruption->arguments);
-	set_call(interruption->tid, -1);
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%llu", interruption->target->pid, interruption->tid,
 	         (unsigned long long)interruption->arguments[0]);
-	return number >= 0 && readlink(path, file, sizeof(file) - 1) > 0 && strcmp(file, "anon_inode:[eventpoll]") == 0;
+	return (number == SYS_epoll_pwait || number == SYS_epoll_pwait2) &&
+	       readlink(path, file, sizeof(file) - 1) > 0 && strcmp(file, "anon_inode:[eventpoll]") == 0;
+}
+
+/* The kernel still has it, but shows it only at a stop for seccomp, which it tells by the code in the siginfo. */
+static bool read_first_argument(struct interruption *interruption)
+{
+	pid_t tid = interruption->tid;
+	struct ptrace_call_info call = { 0 };
+	siginfo_t real;
+
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &real) != 0)
+		return false;
+	ptrace(PTRACE_SETSIGINFO, tid, NULL,
+	       &(siginfo_t){ .si_signo = real.si_signo, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 });
+	syscall(SYS_ptrace, PTRACE_GET_CALL_INFO, tid, sizeof(call), &call);
+	ptrace(PTRACE_SETSIGINFO, tid, NULL, &real);
+	interruption->arguments[0] = call.arguments[0];
+	return call.kind == CALL_INFO_OF_SECCOMP;
+}
+
+/*
+ * For a wait that began after /proc was asked. A signal handler that has just returned leaves the same registers, but
+ * then the first argument is that of rt_sigreturn.
+ */
+static bool has_just_begun_wait(struct interruption *interruption)
+{
+	return read_first_argument(interruption) && (is_epoll_wait(interruption) || !can_run_handler(interruption));
 }
 
 bool interruption_examine(struct interruption *interruption)
@@ -90,7 +134,7 @@ bool interruption_examine(struct interruption *interruption)
 		return false;
 	interruption->is_rewound = (long)registers->regs[0] == -EINTR && registers->regs[CALL_NUMBER] != SYS_close &&
 	                           is_call_at(interruption, registers->pc - INSTRUCTION_BYTES) &&
-	                           (was_blocked(interruption) || find_epoll_descriptor(interruption));
+	                           (was_blocked(interruption) || has_just_begun_wait(interruption));
 	if (interruption->is_rewound) {
 		registers->regs[0] = interruption->arguments[0];
 		registers->pc -= INSTRUCTION_BYTES;
@@ -119,13 +163,6 @@ static int resume_to_stop(pid_t tid, int signal)
 	       monotonic_ms() < deadline_ms)
 		usleep(POLL_US);
 	return event.si_pid != 0 && event.si_code == CLD_TRAPPED ? event.si_status : NO_STOP;
-}
-
-static uint64_t caught_signals(const struct interruption *interruption)
-{
-	AUTO_FREE char *status = procfs_read_thread(interruption->target->pid, interruption->tid, "status");
-
-	return strtoull(procfs_field(status, "SigCgt"), NULL, 16);
 }
 
 /*
