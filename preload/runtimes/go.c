@@ -15,6 +15,11 @@ void go_notice_module(const struct elf_image *image, shim_module_id id)
 	go_module = id;
 }
 
+bool go_hides_callers(uintptr_t address)
+{
+	return GO_REPLACES_FRAME_POINTER && go_module && code_range_holds(go_code, address);
+}
+
 /* Go never unmaps a goroutine's stack, so the kernel's answer lasts. */
 static bool can_read(uint64_t *readable_pages, uintptr_t address)
 {
@@ -30,20 +35,43 @@ static bool can_read(uint64_t *readable_pages, uintptr_t address)
 	return true;
 }
 
+static uint64_t word_or_zero(struct go_thread *thread, uintptr_t address)
+{
+	bool is_readable = address % sizeof(uint64_t) == 0 && can_read(thread->readable_pages, address);
+
+	return is_readable ? *(const uint64_t *)address : 0;
+}
+
+/*
+ * At its new SP, asmcgocall has noted the goroutine and how deep its stack was; or, if it stayed on its stack, 0 and
+ * the old SP. Go keeps a frame record one word below the SP.
+ */
+static uintptr_t frame_pointer_before_switch(struct go_thread *thread, uintptr_t sp)
+{
+	enum { NOTE_BYTES = 16, STACK_TOP_IN_GOROUTINE = 8, MAX_STACK_BYTES = 1 << 30 };
+	uint64_t goroutine = word_or_zero(thread, sp), depth = word_or_zero(thread, sp + sizeof(uint64_t));
+
+	if (goroutine == 0 || depth == 0 || depth > MAX_STACK_BYTES)
+		return depth == sp + NOTE_BYTES ? depth - sizeof(uint64_t) : 0;
+
+	uint64_t top = word_or_zero(thread, goroutine + STACK_TOP_IN_GOROUTINE);
+
+	return top > depth ? top - depth - sizeof(uint64_t) : 0;
+}
+
 uint32_t go_list_callers(struct go_thread *thread, const struct known_frame *outermost)
 {
+	uintptr_t fp = GO_REPLACES_FRAME_POINTER ? frame_pointer_before_switch(thread, outermost->sp) : outermost->fp;
 	uint32_t count = 0;
 
-	for (uintptr_t fp = outermost->fp, inner = 0; count < LENGTH(thread->callers) && fp > inner &&
-	                                              fp % sizeof(fp) == 0 && can_read(thread->readable_pages, fp) &&
-	                                              can_read(thread->readable_pages, fp + sizeof(fp));) {
-		const uint64_t *frame = (const uint64_t *)fp;
+	for (uintptr_t inner = 0; count < LENGTH(thread->callers) && fp > inner;) {
+		uint64_t return_address = word_or_zero(thread, fp + sizeof(fp));
 
-		if (!code_range_holds(go_code, frame[1]))
+		if (!code_range_holds(go_code, return_address))
 			break;
-		thread->callers[count++] = frame[1];
+		thread->callers[count++] = return_address;
 		inner = fp;
-		fp = frame[0];
+		fp = word_or_zero(thread, fp);
 	}
 	return count;
 }

@@ -15,5 +15,8 @@ extern HIDDEN _Atomic shim_module_id go_module;
 
 void go_notice_module(const struct elf_image *image, shim_module_id id);
 
+/* For code without unwind tables: whether a native walk must end there, and leave the rest to go_list_callers(). */
+bool go_hides_callers(uintptr_t address);
+
 /* Lists the callers of `outermost`, a frame in that module. Returns how many there are. */
 uint32_t go_list_callers(struct go_thread *thread, const struct known_frame *outermost);

@@ -15,7 +15,6 @@ import time
 
 HERE = pathlib.Path(__file__).resolve().parent
 SYSTEM = pathlib.Path("/aarch64")
-COMPILERS = {"cc": "aarch64-linux-gnu-gcc", "c++": "aarch64-linux-gnu-g++"}
 
 
 def pack(folder: pathlib.Path, archive: pathlib.Path, selection: str = "") -> None:
@@ -30,13 +29,20 @@ def make_initramfs(archive: pathlib.Path, kernel: pathlib.Path) -> None:
     pack(HERE, archive, "-name init")
 
 
+def compiler_command(name: str, c_flags: str) -> list[str]:
+    c_compiler = [f"aarch64-linux-gnu-{'g++' if name == 'c++' else 'gcc'}", f"--sysroot={SYSTEM}/root", *c_flags.split()]
+    if name == "go":
+        return ["env", "GOARCH=arm64", "CGO_ENABLED=1", f"CC={shlex.join(c_compiler)}", "go"]
+    return c_compiler
+
+
 def compile_for(request: pathlib.Path) -> None:
     """See host-compiler. This process's /tmp is the machine's /host/tmp."""
-    folder, compiler, *arguments = os.fsdecode(request.read_bytes()).split("\0")[:-1]
+    folder, compiler, c_flags, *arguments = os.fsdecode(request.read_bytes()).split("\0")[:-1]
     request.unlink()
     with (request.with_suffix(".in").open() as source, request.with_suffix(".out").open("w") as out,
           request.with_suffix(".err").open("w") as errors):
-        status = subprocess.call([COMPILERS[compiler], f"--sysroot={SYSTEM}/root", *arguments], cwd=folder,
+        status = subprocess.call(compiler_command(compiler, c_flags) + arguments, cwd=folder,
                                  stdin=source, stdout=out, stderr=errors)
     request.with_suffix(".status").write_text(f"{status}\n")
 

@@ -7,6 +7,7 @@ enum {
 	PUSHES_RETURN_ADDRESS = 1,          /* so that it is always the top word of a frame */
 	SIGNS_RETURN_ADDRESSES = 0,
 	RETURN_ADDRESS_ALIGNMENT = 1,
+	GO_REPLACES_FRAME_POINTER = 0,         /* when it switches stacks to call C */
 	LIBUNWIND_MARKS_INTERRUPTED_FRAME = 1, /* unw_is_signal_frame() is true of that, not of the kernel's frame */
 	LIBUNWIND_INLINES_GETCONTEXT = 0,
 	LIBUNWIND_ENDS_AT_NULL_FP = 0, /* before a frame whose frame pointer is 0, although there are rules for it */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "preload/link_maps.h"
+#include "preload/runtimes/go.h"
 
 enum { HEADER_VERSION = 1, FORMAT_MASK = 0x0f, BASE_MASK = 0x70, OPERAND_MASK = 0x3f, MAX_REMEMBERED = 4 };
 
@@ -168,7 +169,8 @@ static enum cfi_result find_description(const uint8_t *header, uintptr_t address
 	if (after > 0 && read_description(header + table[after - 1].description, description) &&
 	    address - description->start < description->size)
 		return CFI_FOUND;
-	return after < count && table[after].start == wanted + 1 ? CFI_TRAMPOLINE : CFI_MISSING;
+	/* If the next address starts a function, no call led here: makecontext does this. */
+	return after < count && table[after].start == wanted + 1 ? CFI_NO_CALLER : CFI_MISSING;
 }
 
 struct machine {
@@ -349,7 +351,7 @@ enum cfi_result cfi_find_row(uintptr_t address, struct cfi_row *row)
 	enum cfi_result result = find_description(table, address, &description);
 
 	if (result != CFI_FOUND)
-		return result;
+		return go_hides_callers(address) ? CFI_NO_CALLER : result;
 	*row = (struct cfi_row){ .expressions = table,
 		                 .function = (const uint8_t *)description.start,
 		                 .return_column = description.return_column,

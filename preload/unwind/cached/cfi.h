@@ -38,7 +38,7 @@ struct cfi_row {
 enum cfi_result {
 	CFI_FOUND,
 	CFI_MISSING,
-	CFI_TRAMPOLINE, /* the next address starts a function, so no call led here: makecontext does this */
+	CFI_NO_CALLER, /* missing too, and the frame pointer leads to no caller */
 };
 
 enum cfi_result cfi_find_row(uintptr_t address, struct cfi_row *row);

@@ -61,7 +61,7 @@ NOINLINE static union frame_rule learn(uint64_t ip)
 
 	if (result == CFI_MISSING)
 		return rule_guessed(rule.module, 0);
-	rule.kind = result == CFI_TRAMPOLINE ? RULE_OUTERMOST : simplify(&row, &rule);
+	rule.kind = result == CFI_NO_CALLER ? RULE_OUTERMOST : simplify(&row, &rule);
 	return rule;
 }
 
