@@ -221,14 +221,17 @@ bool is_dependency_file(const char *path)
 	return starts_with(path, "node:");
 }
 
-/* A runtime's stubs have neither a file nor parameters. Its library is known by its namespace. */
+/*
+ * A runtime's stubs have neither a file nor parameters, though some have a remark: "StubRoutines (1)". Its library is
+ * known by its namespace.
+ */
 bool is_dependency_generated(const char *function, const char *file)
 {
 	static const char *const namespaces[] = { "java.",   "javax.", "jdk.",    "sun.",      "com.sun.",
 		                                  "kotlin.", "scala.", "System.", "Microsoft." };
 	const char *name = strchr(function, '(');
 
-	if (*file || !name)
+	if (*file || !name || (name > function && name[-1] == ' '))
 		return !*file;
 	while (name > function && name[-1] != ' ')
 		name--;

@@ -28,14 +28,12 @@ static struct address_range stack_of_thread(const struct stopped_thread *stopped
 	return (struct address_range){ 0 };
 }
 
-/* Where the shim must not be re-entered it blocks glibc's two internal signals, which no program can block. */
+/* Where the shim must not be re-entered it blocks the signals of glibc. */
 static bool is_in_shim(const struct stopped_thread *stopped, const struct target_map *map)
 {
-	const uint64_t glibcs_signals = UINT64_C(3) << (__SIGRTMIN - 1);
-
 	return map->shim_entry &&
 	       (address_range_holds(map->shim_code, registers_position(&stopped->interruption.registers).ip) ||
-	        (stopped->signal_mask & glibcs_signals) == glibcs_signals);
+	        (stopped->signal_mask & SIGNALS_OF_GLIBC) == SIGNALS_OF_GLIBC);
 }
 
 /*

@@ -89,6 +89,7 @@ class Runtimes(Maps):
         report = self.run_and_report("java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
                                      "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "Leak")
         self.assertIn("Leak.compressReply", report["sections"]["leaked"][0]["function"])
+        self.assertEqual([site for site in report["sections"]["allocations"] if "StubRoutines" in site["function"]], [])
         self.run_and_report("java", "Leak")
         self.assertIn("-XX:+DumpPerfMapAtExit", self.report("jit.zst", "--summary"))
 

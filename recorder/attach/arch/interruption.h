@@ -9,6 +9,9 @@ enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK 
 
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 
+/* The mask of the two that glibc keeps for itself, and that no program can block or catch. */
+#define SIGNALS_OF_GLIBC (UINT64_C(3) << (__SIGRTMIN - 1))
+
 struct interruption {
 	const struct target *target;
 	pid_t tid;

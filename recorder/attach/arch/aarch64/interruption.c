@@ -80,13 +80,13 @@ static uint64_t caught_signals(const struct interruption *interruption)
 	return thread.caught_signals;
 }
 
-/* glibc catches the first two real-time signals for itself, and hardly ever sends them. */
+/* glibc hardly ever sends its own signals. */
 static bool can_run_handler(const struct interruption *interruption)
 {
-	uint64_t blocked = 0, of_glibc = UINT64_C(3) << (__SIGRTMIN - 1);
+	uint64_t blocked = 0;
 
 	ptrace(PTRACE_GETSIGMASK, interruption->tid, sizeof(blocked), &blocked);
-	return caught_signals(interruption) & ~blocked & ~of_glibc;
+	return caught_signals(interruption) & ~blocked & ~SIGNALS_OF_GLIBC;
 }
 
 static bool is_epoll_wait(const struct interruption *interruption)
