@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,13 +22,22 @@ bool process_has_died(pid_t pid)
 	return is_zombie(read_stat(pid)) || (kill(pid, 0) != 0 && errno == ESRCH);
 }
 
+/* The kernel grants this link, and the exit code in `stat`, to the same users. A zombie's leads nowhere. */
+static bool may_see_exit_code(pid_t pid)
+{
+	char path[sizeof("/proc/2147483647/exe")], first;
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	return readlink(path, &first, 1) > 0 || errno == ENOENT;
+}
+
 bool process_zombie_status(pid_t pid, int *wait_status)
 {
+	bool is_shown = may_see_exit_code(pid);
 	struct procfs_stat fields = read_stat(pid);
 
 	*wait_status = (int)fields.exit_code;
-	/* A zombie of another user shows 0 whatever happened, in both fields. */
-	return is_zombie(fields) && (fields.exit_code != 0 || fields.wait_channel != 0);
+	return is_shown && is_zombie(fields);
 }
 
 static bool has_child(idtype_t type, pid_t pid)

@@ -202,7 +202,7 @@ bool procfs_status_number(pid_t pid, const char *field, uint64_t *value)
 }
 
 /* As numbered in proc(5). */
-enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_STARTED = 22, STAT_WAIT_CHANNEL = 35, STAT_EXIT_CODE = 52 };
+enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_STARTED = 22, STAT_EXIT_CODE = 52 };
 
 static long stat_number(const char *state, int wanted)
 {
@@ -219,8 +219,7 @@ struct procfs_stat procfs_read_stat(pid_t pid, pid_t tid)
 	const char *state = name_end && name_end[1] && name_end[2] ? name_end + 2 : NULL;
 
 	return (struct procfs_stat){ state ? *state : 0, stat_number(state, STAT_THREADS),
-		                     stat_number(state, STAT_WAIT_CHANNEL), stat_number(state, STAT_EXIT_CODE),
-		                     stat_number(state, STAT_STARTED) };
+		                     stat_number(state, STAT_EXIT_CODE), stat_number(state, STAT_STARTED) };
 }
 
 uint64_t procfs_started_unix_s(pid_t pid)

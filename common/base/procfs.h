@@ -40,7 +40,7 @@ bool procfs_status_number(pid_t pid, const char *field, uint64_t *value);
 
 struct procfs_stat {
 	char state; /* as ps shows it; 0 if the file cannot be read */
-	long threads, wait_channel, exit_code;
+	long threads, exit_code;
 	long started_ticks; /* since the system started */
 };
 
