@@ -68,31 +68,38 @@ static bool make_plan(struct plan *plan, const struct linked_allocator *allocato
 }
 
 /* What a short jump leads to comes before it. So the code is whole after every edit, should the recorder die. */
-static bool write_edits(struct pause *pause, still_threads *threads UNUSED, struct xt_error *err)
+static bool write_plan(const struct plan *plan, pid_t stopped_tid)
 {
-	const struct plan *plan = pause->context;
+	const struct target *target = &plan->target;
+	const struct entry_patches *patches = &plan->patches;
 
-	vec_for(edit, &plan->patches.edits)
-		if (!target_write(&plan->target, edit->address, edit->bytes, edit->size))
-			return failure(err, "its code cannot be written (%m)");
-	return target_write(&plan->target, plan->area_at + offsetof(struct patch_area, is_patched), &(uint64_t){ 1 },
-	                    sizeof(uint64_t)) ||
-	       failure(err, "its memory cannot be written (%m)");
+	if (!target_write_code(target, stopped_tid, plan->area_at, &plan->area, sizeof(plan->area)) ||
+	    !target_write_code(target, stopped_tid, patches->trampolines_at, patches->trampolines.items,
+	                       patches->trampolines.count))
+		return false;
+	vec_for(edit, &patches->edits)
+		if (!target_write_code(target, stopped_tid, edit->address, edit->bytes, edit->size))
+			return false;
+	return target_write_code(target, stopped_tid, plan->area_at + offsetof(struct patch_area, is_patched),
+	                         &(uint64_t){ 1 }, sizeof(uint64_t));
+}
+
+static bool write_during_pause(struct pause *pause, still_threads *threads, struct xt_error *err)
+{
+	return write_plan(pause->context, threads->count > 0 ? threads->items[0].tid : 0) ||
+	       failure(err, "its code cannot be written (%m)");
 }
 
 /* The kernel does not write an instruction's bytes at once, so no thread may run meanwhile. */
 static bool apply_plan(struct plan *plan, bool is_waiting, struct xt_error *err)
 {
 	AUTO_FREE restarted_waits waits = { 0 };
-	struct pause pause = { plan->target.pid, &waits, false, write_edits, .context = plan };
+	struct pause pause = { plan->target.pid, &waits, false, write_during_pause, .context = plan };
 	uint64_t threads = 0;
 
-	if (!target_write(&plan->target, plan->area_at, &plan->area, sizeof(plan->area)) ||
-	    !target_write(&plan->target, plan->patches.trampolines_at, plan->patches.trampolines.items,
-	                  plan->patches.trampolines.count))
-		return failure(err, "its memory cannot be written (%m)");
-	if (is_waiting && procfs_status_number(plan->target.pid, "Threads", &threads) && threads == 1)
-		return write_edits(&pause, NULL, err);
+	if (is_waiting && procfs_status_number(plan->target.pid, "Threads", &threads) && threads == 1 &&
+	    write_plan(plan, 0))
+		return true;
 	for (int tries = 1; !pause_process(&pause, err); tries++)
 		if (!pause.should_retry || tries == PAUSE_TRIES)
 			return false;

@@ -272,11 +272,12 @@ void install_plan_free(struct install_plan *plan)
 	vec_free(&plan->copies);
 }
 
-bool install_plan_write(const struct install_plan *plan, const struct target *target)
+bool install_plan_write(const struct install_plan *plan, const struct target *target, pid_t stopped_tid)
 {
 	const struct entry_patches *patches = &plan->patches;
 
-	return target_write(target, plan->start, plan->copies.items, plan->copies.count) &&
-	       target_write(target, patches->trampolines_at, patches->trampolines.items, patches->trampolines.count) &&
-	       target_write(target, plan->shim_at, plan->shim->bytes, plan->shim->filled_bytes);
+	return target_write_code(target, stopped_tid, plan->start, plan->copies.items, plan->copies.count) &&
+	       target_write_code(target, stopped_tid, patches->trampolines_at, patches->trampolines.items,
+	                         patches->trampolines.count) &&
+	       target_write_code(target, stopped_tid, plan->shim_at, plan->shim->bytes, plan->shim->filled_bytes);
 }

@@ -22,4 +22,4 @@ bool install_plan_make(struct install_plan *plan, const struct target_map *map, 
 void install_plan_free(struct install_plan *plan);
 
 /* Once the target has mapped its addresses. Sets errno. */
-bool install_plan_write(const struct install_plan *plan, const struct target *target);
+bool install_plan_write(const struct install_plan *plan, const struct target *target, pid_t stopped_tid);

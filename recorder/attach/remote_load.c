@@ -95,7 +95,7 @@ static bool run_shim(struct progress *progress, struct xt_error *err)
 	struct remote_load *load = progress->load;
 	uint64_t arguments = progress->mapping.end - ARGUMENTS_BYTES;
 
-	if ((!load->entry && !install_plan_write(load->plan, load->stopped->target)) ||
+	if ((!load->entry && !install_plan_write(load->plan, load->stopped->target, load->stopped->tid)) ||
 	    !write_arguments(progress, arguments)) {
 		error_set(&progress->failure_cause, "cannot write to its memory: %m");
 		return unmap(progress, err);

@@ -3,7 +3,9 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/ptrace.h>
 
 #include "common/base/procfs.h"
 #include "common/base/safe_open.h"
@@ -99,6 +101,42 @@ bool target_read(const struct target *target, uint64_t address, void *data, size
 bool target_write(const struct target *target, uint64_t address, const void *data, size_t size)
 {
 	return pwrite(target->memory, data, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool write_through_thread(pid_t pid, pid_t tid, uint64_t address, const void *data, size_t size)
+{
+	char name[sizeof("task/2147483647/mem")];
+
+	snprintf(name, sizeof(name), "task/%d/mem", tid);
+
+	AUTO_CLOSE int memory = procfs_open(pid, name, O_WRONLY);
+
+	return pwrite(memory, data, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool write_word_by_word(const struct target *target, pid_t tid, uint64_t address, const uint8_t *data,
+                               size_t size)
+{
+	for (size_t done = 0, count; done < size; done += count) {
+		uint64_t word, skipped = (address + done) % sizeof(word), at = address + done - skipped;
+
+		count = MIN(sizeof(word) - skipped, size - done);
+		if (count < sizeof(word) && !target_read(target, at, &word, sizeof(word)))
+			return false;
+		memcpy((uint8_t *)&word + skipped, data + done, count);
+		if (ptrace(PTRACE_POKETEXT, tid, at, word) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* The three ways are for the kernel's proc_mem.force_override: always, ptrace and never. */
+bool target_write_code(const struct target *target, pid_t stopped_tid, uint64_t address, const void *data, size_t size)
+{
+	return target_write(target, address, data, size) ||
+	       (stopped_tid && !target_is_stale(target) &&
+	        (write_through_thread(target->pid, stopped_tid, address, data, size) ||
+	         write_word_by_word(target, stopped_tid, address, data, size)));
 }
 
 bool target_read_thread(const struct target *target, pid_t tid, struct target_thread *thread)

@@ -33,9 +33,15 @@ void target_close(struct target *target);
 /* Whether it has exited or called exec since it was opened, which voids all that was read from it. */
 bool target_is_stale(const struct target *target);
 
-/* All or nothing. Writing ignores page protections. */
+/* All or nothing. */
 bool target_read(const struct target *target, uint64_t address, void *data, size_t size);
 bool target_write(const struct target *target, uint64_t address, const void *data, size_t size);
+
+/*
+ * Writes where the program itself may not. Some kernels allow that only through a thread that the calling thread holds
+ * stopped; `stopped_tid` is such a one, or 0. Sets errno.
+ */
+bool target_write_code(const struct target *target, pid_t stopped_tid, uint64_t address, const void *data, size_t size);
 
 /* False for a thread that will never run the program's code: a dead one, or a worker of io_uring. */
 bool target_read_thread(const struct target *target, pid_t tid, struct target_thread *thread);

@@ -66,20 +66,30 @@ static bool scan_stopped(struct pause *pause, still_threads *threads, struct xt_
 	return leak_scan(check->stream, threads, &check->memory, err);
 }
 
+static bool scan_paused(struct pause *pause, still_threads *threads, struct xt_error *err)
+{
+	struct process_memory *memory = &((struct check *)pause->context)->memory;
+
+	memory->needs_ptrace = false;
+	memory->stopped_tid = threads->count > 0 ? threads->items[0].tid : 0;
+	return scan_stopped(pause, threads, err);
+}
+
 static bool stop_and_scan(struct check *check, struct pause *pause, uint64_t retry_for_ms, struct xt_error *err)
 {
 	const struct process_stream *stream = check->stream;
 	struct still_thread only = { stream->pid, .thread_pointer = stream->exit.thread };
 	uint64_t thread_count = 0, last_try_ms = monotonic_ms() + retry_for_ms;
 
-	/* A single thread that waits in its exit hook needs no ptrace, so that also works under a debugger. */
+	/* A single thread that waits in its exit hook seldom needs ptrace, so that also works under a debugger. */
 	if (stream->announced_exit && procfs_status_number(stream->pid, "Threads", &thread_count) &&
 	    thread_count == 1) {
 		uint64_t began_ns = monotonic_ns();
 		bool is_done = scan_stopped(pause, &(still_threads){ &only, 1, 1 }, err);
 
 		check->pause_us = (monotonic_ns() - began_ns) / 1000;
-		return is_done;
+		if (!check->memory.needs_ptrace)
+			return is_done;
 	}
 	for (;; usleep(RETRY_US)) {
 		uint64_t began_ns = monotonic_ns();
@@ -113,7 +123,7 @@ static void run_check(struct leak_check_policy *policy, struct leak_check_state 
 {
 	struct shared_control *control = stream->recording->control;
 	struct check check = { .stream = stream };
-	struct pause pause = { stream->pid, &state->waits, !is_final, scan_stopped, .context = &check };
+	struct pause pause = { stream->pid, &state->waits, !is_final, scan_paused, .context = &check };
 	uint64_t began_ms = monotonic_ms();
 	uint64_t deadline_ns = allowed_ms ? (began_ms + allowed_ms * OVERRUN_FACTOR) * 1000000 : UINT64_MAX;
 	bool is_patient = is_final && policy->mode == LEAK_CHECK_ALWAYS;

@@ -1,7 +1,9 @@
 #include "recorder/leaks/process_memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 #include "common/base/procfs.h"
@@ -28,10 +30,41 @@ void process_memory_close(struct process_memory *memory)
 	free(memory->window);
 }
 
+bool process_memory_is_void(const struct process_memory *memory)
+{
+	return memory->is_late || memory->is_gone || memory->needs_ptrace;
+}
+
 static bool is_over(struct process_memory *memory)
 {
 	memory->is_late |= monotonic_ns() > memory->deadline_ns;
-	return memory->is_late || memory->is_gone;
+	return process_memory_is_void(memory);
+}
+
+static bool has_contents(const struct process_memory *memory, uint64_t address)
+{
+	uint64_t entry;
+
+	return pread(memory->pagemap_fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) > 0 &&
+	       entry & PAGEMAP_PRESENT_OR_SWAPPED;
+}
+
+/* Under the kernel's proc_mem.force_override, only ptrace may reach a page that the program has protected. */
+static void read_in_refused_page(struct process_memory *memory, uint64_t address, char *data, size_t size)
+{
+	memset(data, 0, size);
+	if (process_memory_is_void(memory) || !has_contents(memory, address))
+		return;
+	memory->needs_ptrace = !memory->stopped_tid;
+	for (size_t done = 0; memory->stopped_tid && done < size; done += sizeof(long)) {
+		errno = 0;
+
+		long word = ptrace(PTRACE_PEEKDATA, memory->stopped_tid, address + done, NULL);
+
+		if (errno != 0)
+			return;
+		memcpy(data + done, &word, MIN(sizeof(word), size - done));
+	}
 }
 
 void process_memory_read(struct process_memory *memory, uint64_t address, void *data, size_t size)
@@ -44,7 +77,7 @@ void process_memory_read(struct process_memory *memory, uint64_t address, void *
 		memory->is_gone |= count == 0;
 		if (count <= 0) {
 			count = (ssize_t)MIN((size_t)(end - next), page - address % page);
-			memset(next, 0, count);
+			read_in_refused_page(memory, address, next, count);
 		}
 		next += count;
 		address += count;

@@ -70,12 +70,12 @@ static bool mark(struct process_stream *stream, struct block_index *index, const
 	marking_init(&marking, &graph);
 	marking_follow_roots(&marking, roots->all.items, roots->all.count);
 	keep_hidden_owners_blocks(&marking, stream);
-	if (!memory->is_late && !memory->is_gone)
+	if (!process_memory_is_void(memory))
 		marking_find_lost(&marking, add_lost, &lost);
 	/* The files of a process that dies just come out short. */
 	process_memory_read(memory, index->bounds.start, &word, sizeof(word));
 
-	bool is_whole = !memory->is_gone && !memory->is_late;
+	bool is_whole = !process_memory_is_void(memory);
 
 	if (is_whole) {
 		vec_for(row, &lost.rows)

@@ -218,10 +218,12 @@ static void with_locked_memory(void)
 /* As a probe does. */
 static void with_changed_code(void)
 {
-	int memory = open("/proc/self/mem", O_RDWR);
-	void *function = dlsym(RTLD_DEFAULT, "__libc_free");
+	volatile char *function = dlsym(RTLD_DEFAULT, "__libc_free");
+	void *page = (void *)((uintptr_t)function & -(uintptr_t)getpagesize());
 
-	CHECK(pwrite(memory, function, 1, (off_t)function) == 1);
+	CHECK(mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+	*function = *function;
+	CHECK(mprotect(page, 1, PROT_READ | PROT_EXEC) == 0);
 	wait_for_input();
 }
 
