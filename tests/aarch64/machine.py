@@ -49,12 +49,13 @@ def compile_for(request: pathlib.Path) -> None:
 
 def emulator_command(args: argparse.Namespace, initramfs: pathlib.Path) -> list[str]:
     # Signing with the architecture's own cipher is several times slower to emulate.
-    cpu = "max,pauth-impdef=on,sme=off," + (f"sve-max-vq={args.sve // 128}" if args.sve else "sve=off")
+    cpu = "max,pauth-impdef=on," + (f"sve-max-vq={args.sve // 128}" if args.sve else "sve=off")
+    cpu += "" if args.sme else ",sme=off"
     command = ["qemu-system-aarch64", "-M", "virt,mte=on" if args.mte else "virt", "-cpu", args.cpu or cpu,
                *(["-smp", "1", "-icount", "shift=0,sleep=off"] if args.count_instructions else ["-smp", "2"]),
                "-m", "4G", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
-               "-kernel", f"{SYSTEM}/{args.pages}/image", "-initrd", str(initramfs),
-               "-append", "console=ttyAMA0 loglevel=1 panic=-1 mitigations=off kpti=0"]
+               "-kernel", f"{SYSTEM}/{args.kernel}/image", "-initrd", str(initramfs),
+               "-append", f"console=ttyAMA0 loglevel=1 panic=-1 mitigations=off kpti=0 {args.append}"]
     for tag in ("tmp", "src", "build", "aarch64"):
         command += ["-fsdev", f"local,id={tag},path=/{tag},security_model=none,multidevs=remap",
                     "-device", f"virtio-9p-device,fsdev={tag},mount_tag={tag}"]
@@ -63,8 +64,10 @@ def emulator_command(args: argparse.Namespace, initramfs: pathlib.Path) -> list[
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", choices=("4k", "16k", "64k"), default="4k")
+    parser.add_argument("--kernel", choices=("4k", "16k", "64k", "oldest", "newest"), default="4k", help="see prepare")
+    parser.add_argument("--append", default="", metavar="PARAMETER", help="for the kernel")
     parser.add_argument("--sve", type=int, default=0, metavar="BITS", help="have SVE, with vectors this long")
+    parser.add_argument("--sme", action="store_true", help="have the matrix extension too")
     parser.add_argument("--mte", action="store_true", help="have memory tagging")
     parser.add_argument("--cpu", help="one of qemu's models, in place of one with every feature")
     parser.add_argument("--count-instructions", action="store_true", help="each takes 1 ns of the machine's time")
@@ -77,7 +80,7 @@ def main() -> int:
     exchange.mkdir()
     (exchange / "command").write_text(shlex.join(args.command))
     initramfs = pathlib.Path(tempfile.mkdtemp()) / "initramfs"
-    make_initramfs(initramfs, SYSTEM / args.pages)
+    make_initramfs(initramfs, SYSTEM / args.kernel)
     with subprocess.Popen(emulator_command(args, initramfs), stdin=subprocess.DEVNULL) as emulator:
         while emulator.poll() is None:
             for request in exchange.glob("*.request"):

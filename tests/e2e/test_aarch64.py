@@ -1,4 +1,4 @@
-"""What only AArch64 has: signed return addresses, SVE and memory tags."""
+"""What only AArch64 has: signed return addresses, SVE, SME and memory tags."""
 import os
 import pathlib
 import platform
@@ -6,6 +6,7 @@ import re
 import unittest
 
 from harness import ROOT, XTRACK, Case
+from test_attach import AttachCase
 
 OLD_LIBUNWIND = "/aarch64/old-libunwind/lib"  # see tests/aarch64/prepare
 FEATURES = re.findall(r"\w+", pathlib.Path("/proc/cpuinfo").read_text())
@@ -75,6 +76,20 @@ class Extensions(Case):
         trace = self.record("--sample=1000", self.build("busy_threads.c"), 2, 20000, env=env)
         self.assertGreater(self.cost(trace, "hand_over"), 20000)
         self.assertEqual(self.cost(trace, "hand_over", "leaked"), 0)
+
+
+@unittest.skipUnless("sme" in FEATURES, "needs SME")
+class Matrix(AttachCase):
+    def test_a_thread_that_uses_it_is_not_borrowed(self):
+        target = self.launch(self.build("aarch64_matrix.c"), "alone")
+        self.check_refused(target.pid, "is using the matrix extension")
+        self.finish(target, "x")
+
+    def test_its_state_survives_an_attach_and_the_pause_of_a_leak_check(self):
+        target = self.launch(self.build("aarch64_matrix.c"), "beside_another_thread")
+        self.detach(self.attach(target.pid, "--leak-check=1h"))
+        self.assertEqual(self.json("trace.zst")["totals"]["lost_bytes"], 0)
+        self.check_recorded_to_the_end(target)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 """xtrack --pid: what it records, that the target is left as it was, and that it refuses where it must."""
+import ctypes
 import os
 import pathlib
 import platform
@@ -17,7 +18,7 @@ from requirements import SLOWDOWN
 CYCLES = int(os.environ.get("XTRACK_ATTACH_CYCLES", 8))
 KILL_STRIDE = int(os.environ.get("XTRACK_ATTACH_KILL_STRIDE", 7))
 SOAK_ATTACHES = int(os.environ.get("XTRACK_ATTACH_SOAK", 0))
-ALLOCATORS = "", "libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4"
+ALLOCATORS = "", "libjemalloc.so.2", "libmimalloc.so", "libtcmalloc_minimal.so.4"
 OLD_KERNEL = BUILD / "tests/old_kernel"
 AFTER_ATTACH_BYTES = 7000
 NOBODY = 65534
@@ -41,6 +42,11 @@ def can_read_seccomp_filters():
     cap_sys_admin = 1 << 21
     return (int(status("self", "CapEff"), 16) & cap_sys_admin and status("self", "Seccomp") == "0"
             and proc("self", "uid_map").split()[2] == str(2**32 - 1))
+
+
+def can_forbid_the_stamp_counter():
+    pr_get_tsc = 25
+    return ctypes.CDLL(None).prctl(pr_get_tsc, ctypes.byref(ctypes.c_int()), 0, 0, 0) == 0
 
 
 def setUpModule():
@@ -399,6 +405,7 @@ class Effects(AttachCase):
     def test_the_library_is_listed_like_any_other_module(self):
         self.check_recorded_to_the_end(self.launch(self.program, "listing_modules"))
 
+    @unittest.skipUnless(can_forbid_the_stamp_counter(), "needs PR_SET_TSC, which AArch64 has from Linux 6.12")
     def test_a_process_without_the_stamp_counter(self):
         self.check_recorded_to_the_end(self.launch(self.program, "without_counter"))
         target = self.launch(self.program, "without_counter_on_one_thread")

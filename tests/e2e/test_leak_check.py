@@ -37,7 +37,7 @@ class RandomGraphs(Case):
         self.agree(range(30, 34), "fork")
 
     def test_with_other_allocators(self):
-        for library in "libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4":
+        for library in "libjemalloc.so.2", "libmimalloc.so", "libtcmalloc_minimal.so.4":
             require(library)
             self.agree(range(40, 43), library=library)
 
