@@ -49,6 +49,8 @@ class Supervised(Launching):
                     # The lowest number is read first, so a second copy would come before this.
                     os.kill(job.pid, marker)
                     self.assertEqual(job.stdout.readline(), f"{marker} 0\n", (name, send))
+            job.send_signal(signal.SIGRTMAX)
+            self.assertEqual(job.wait(30), 0)
 
     def test_queued_signals_keep_their_values_and_order(self):
         for name, job in self.jobs(self.subject, "echo"):
