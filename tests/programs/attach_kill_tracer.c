@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { POKE_TEXT = 4 };
+
 static int setting(const char *name)
 {
 	const char *text = getenv(name);
@@ -19,7 +21,8 @@ long ptrace(int request, pid_t pid, void *address, void *data)
 	static int calls;
 	long (*real)(int, ...) = dlsym(RTLD_NEXT, "ptrace");
 
-	if (++calls == setting("STEP"))
+	/* Where the kernel leaves no other way to write code, there are thousands of these. */
+	if (request != POKE_TEXT && ++calls == setting("STEP"))
 		kill(setting("STEP_PID") ? setting("STEP_PID") : getpid(), setting("STEP_SIGNAL"));
 	return real(request, pid, address, data);
 }
