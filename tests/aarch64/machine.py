@@ -55,7 +55,7 @@ def emulator_command(args: argparse.Namespace, initramfs: pathlib.Path) -> list[
                *(["-smp", "1", "-icount", "shift=0,sleep=off"] if args.count_instructions else ["-smp", "2"]),
                "-m", "4G", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
                "-kernel", f"{SYSTEM}/{args.kernel}/image", "-initrd", str(initramfs),
-               "-append", f"console=ttyAMA0 loglevel=1 panic=-1 mitigations=off kpti=0 {args.append}"]
+               "-append", "console=ttyAMA0 loglevel=1 panic=-1 mitigations=off kpti=0"]
     for tag in ("tmp", "src", "build", "aarch64"):
         command += ["-fsdev", f"local,id={tag},path=/{tag},security_model=none,multidevs=remap",
                     "-device", f"virtio-9p-device,fsdev={tag},mount_tag={tag}"]
@@ -65,7 +65,6 @@ def emulator_command(args: argparse.Namespace, initramfs: pathlib.Path) -> list[
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kernel", choices=("4k", "16k", "64k", "oldest", "newest"), default="4k", help="see prepare")
-    parser.add_argument("--append", default="", metavar="PARAMETER", help="for the kernel")
     parser.add_argument("--sve", type=int, default=0, metavar="BITS", help="have SVE, with vectors this long")
     parser.add_argument("--sme", action="store_true", help="have the matrix extension too")
     parser.add_argument("--mte", action="store_true", help="have memory tagging")

@@ -1,9 +1,11 @@
 // what: Threads cancelled at a cancellation point, or at any instruction of the shim, leave every later count exact.
-// build: cc -O1 -g -fno-builtin -fPIE -pie -o {exe} {src} -lpthread
+// build: cc -O1 -g -fno-builtin -fPIE -pie -Wl,-z,now -o {exe} {src} -lpthread
 // exit: 0
 // expect: deferred;pending_block allocations=2000 leaked=0
 // expect: clean_up;last_block allocations=120 leaked=4800
 // expect: main;after_block allocations=100 leaked=7200
+
+/* Bound at once: on AArch64, glibc cannot unwind from its lazy binding into a signed frame, and dies of SIGILL. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
