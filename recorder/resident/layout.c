@@ -10,6 +10,7 @@
 #include "common/protocol/affix.h"
 #include "recorder/glibc_heap.h"
 
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
 #define PAGEMAP_GUARD (UINT64_C(1) << 58)
 
@@ -62,17 +63,30 @@ static void gather_claims(struct layout_reader *state)
 	vec_sort(&state->stack_addresses, by_leading_number);
 }
 
+/* Returns how many entries it has read. */
+static size_t read_pagemap(const struct layout_reader *state, uint64_t address, uint64_t *entries, size_t count)
+{
+	ssize_t size = pread(state->pagemap_fd, entries, count * sizeof(*entries),
+	                     (off_t)(address / getpagesize() * sizeof(*entries)));
+
+	return MAX(size, 0) / sizeof(*entries);
+}
+
 /* Whether a thread heap starts at span->start. If so, says which arena it is part of. */
-static bool read_thread_heap(struct layout_reader *state, struct owned_range *span)
+static bool read_thread_heap(struct layout_reader *state, struct owned_range *span, bool starts_range)
 {
 	struct thread_heap_header header;
+	uint64_t entry;
 
+	/* Reading an untouched page would give the process page tables for it. */
+	if (!starts_range && (read_pagemap(state, span->start, &entry, 1) != 1 || !(entry & PAGEMAP_PRESENT)))
+		return false;
 	if (!state->tried_memory)
 		state->memory_fd = procfs_open(state->subject->pid, "mem", O_RDONLY);
 	state->tried_memory = true;
 	if (state->memory_fd < 0) { /* ptrace is restricted: go by the alignment, and take each heap for an arena */
 		span->arena = span->start;
-		return true;
+		return starts_range;
 	}
 	if (!thread_heap_read(state->memory_fd, span->start, &header))
 		return false;
@@ -87,16 +101,16 @@ static void add_span(struct layout_reader *state, struct owned_range span)
 		vec_push(&state->layout->spans, span);
 }
 
-/* Thread heaps are mapped with flags of their own, so they merge only with each other, at the start of a mapping. */
+/* A thread heap merges with a mapping below it that has MAP_NORESERVE too, so it may start inside one. */
 static void add_unclaimed(struct layout_reader *state, uint64_t start, uint64_t end, enum owner owner)
 {
-	while (state->subject->glibc_malloc && start < end && start % THREAD_HEAP_BYTES == 0) {
-		struct owned_range heap = { .start = start,
-			                    .end = MIN(end, start + THREAD_HEAP_BYTES),
-			                    .owner = OWNER_HEAP };
+	for (uint64_t at = round_up(start, THREAD_HEAP_BYTES); state->subject->glibc_malloc && at < end;
+	     at += THREAD_HEAP_BYTES) {
+		struct owned_range heap = { .start = at, .end = MIN(end, at + THREAD_HEAP_BYTES), .owner = OWNER_HEAP };
 
-		if (!read_thread_heap(state, &heap))
-			break;
+		if (!read_thread_heap(state, &heap, at == start))
+			continue;
+		add_span(state, (struct owned_range){ .start = start, .end = at, .owner = owner });
 		add_span(state, heap);
 		start = heap.end;
 	}
@@ -141,15 +155,6 @@ static bool holds_stack_address(struct layout_reader *state, const struct region
 static bool is_guard_marker(uint64_t entry, const struct procfs_mapping *mapping)
 {
 	return entry & PAGEMAP_GUARD || (entry & PAGEMAP_SWAPPED && mapping->bytes[SMAPS_SWAP] == 0);
-}
-
-/* Returns how many entries it has read. */
-static size_t read_pagemap(const struct layout_reader *state, uint64_t address, uint64_t *entries, size_t count)
-{
-	ssize_t size = pread(state->pagemap_fd, entries, count * sizeof(*entries),
-	                     (off_t)(address / getpagesize() * sizeof(*entries)));
-
-	return MAX(size, 0) / sizeof(*entries);
 }
 
 static bool starts_with_guard_marker(struct layout_reader *state, const struct procfs_mapping *mapping)

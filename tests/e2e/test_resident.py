@@ -68,6 +68,9 @@ class Resident(Case):
         self.assertEqual(resident["pinning"][0]["function"], "keep_result")
         self.assert_setting_works(resident, "arena_max", 30 * MIB, program)
 
+    def test_a_thread_heap_that_has_merged_with_the_mapping_below(self):
+        self.assertEqual(self.of(self.shapes, "merged-heap")["arenas"], 2)
+
     def test_only_touched_bytes_count_and_each_in_its_part(self):
         resident = self.of(self.shapes, "neighbours", "sparse", "static", "stack")
         for part, size in ("heap_live", 8), ("heap_free", 0), ("mapped", 7), ("stack", 3), ("other", 12):

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -173,6 +174,24 @@ static void print_rss(void)
 	fclose(status);
 }
 
+static void *map_below_own_heap(void *unused)
+{
+	size_t heap = (size_t)touched(malloc(100), 100) & -(64 * MIB), page = getpagesize();
+	long flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+	/* Unseen by xtrack, and with the heap's own flags, so that the two merge. Now and then that page is taken. */
+	syscall(SYS_mmap, heap - page, page, PROT_READ | PROT_WRITE, flags, -1L, 0L);
+	return unused;
+}
+
+STEP static void merged_heap(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, map_below_own_heap, NULL) != 0 || pthread_join(thread, NULL) != 0)
+		abort();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -185,6 +204,7 @@ int main(int argc, char **argv)
 		{ "stack", stack },
 		{ "silent-threads", silent_threads },
 		{ "long-arena", long_arena },
+		{ "merged-heap", merged_heap },
 		{ "scattered", scattered },
 		{ "raised-threshold", raised_threshold },
 		{ "burst", burst },
