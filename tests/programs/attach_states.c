@@ -10,7 +10,8 @@
 #include <sys/socket.h>
 #include <time.h>
 
-enum { LONG_S = 500, TRANSFER_BYTES = 1 << 20 };
+enum { LONG_S = 500 };
+enum { TRANSFER_BYTES = 4 << 20 }; /* more than a pipe holds, which with 64K pages is 1 MiB */
 
 static void in_read(void)
 {
