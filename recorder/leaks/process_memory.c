@@ -9,8 +9,9 @@
 #include "common/base/procfs.h"
 #include "common/base/safe_open.h"
 #include "common/base/units.h"
+#include "recorder/pagemap.h"
 
-#define PAGEMAP_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+#define PAGEMAP_PRESENT_OR_SWAPPED (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)
 
 enum { PAGEMAP_BATCH = 4096, SMALL_RANGE_BYTES = 32 << 10 };
 
@@ -41,19 +42,11 @@ static bool is_over(struct process_memory *memory)
 	return process_memory_is_void(memory);
 }
 
-static bool has_contents(const struct process_memory *memory, uint64_t address)
-{
-	uint64_t entry;
-
-	return pread(memory->pagemap_fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) > 0 &&
-	       entry & PAGEMAP_PRESENT_OR_SWAPPED;
-}
-
 /* Under the kernel's proc_mem.force_override, only ptrace may reach a page that the program has protected. */
 static void read_in_refused_page(struct process_memory *memory, uint64_t address, char *data, size_t size)
 {
 	memset(data, 0, size);
-	if (process_memory_is_void(memory) || !has_contents(memory, address))
+	if (process_memory_is_void(memory) || !pagemap_has(memory->pagemap_fd, address, PAGEMAP_PRESENT_OR_SWAPPED))
 		return;
 	memory->needs_ptrace = !memory->stopped_tid;
 	for (size_t done = 0; memory->stopped_tid && done < size; done += sizeof(long)) {
@@ -100,12 +93,12 @@ void process_memory_scan(struct process_memory *memory, struct address_range ran
 
 	/* `start` is where the present run of written pages begins. */
 	for (uint64_t at = start - start % page; at < end && end - start > SMALL_RANGE_BYTES && !is_over(memory);) {
-		size_t wanted = MIN((end - at + page - 1) / page, (uint64_t)PAGEMAP_BATCH) * sizeof(*entries);
-		ssize_t bytes = pread(memory->pagemap_fd, entries, wanted, (off_t)(at / page * sizeof(*entries)));
+		size_t wanted = MIN((end - at + page - 1) / page, (uint64_t)PAGEMAP_BATCH);
+		size_t count = pagemap_read(memory->pagemap_fd, at, entries, wanted);
 
-		if (bytes <= 0)
+		if (count == 0)
 			break;
-		for (size_t i = 0; i < bytes / sizeof(*entries); i++, at += page) {
+		for (size_t i = 0; i < count; i++, at += page) {
 			if (entries[i] & PAGEMAP_PRESENT_OR_SWAPPED)
 				continue;
 			if (start < at)

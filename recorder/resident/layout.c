@@ -9,10 +9,7 @@
 #include "common/base/sorted.h"
 #include "common/protocol/affix.h"
 #include "recorder/glibc_heap.h"
-
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
-#define PAGEMAP_GUARD (UINT64_C(1) << 58)
+#include "recorder/pagemap.h"
 
 enum { MAX_GUARD_BYTES = 65536, PAGEMAP_BATCH = 2048 };
 
@@ -63,23 +60,13 @@ static void gather_claims(struct layout_reader *state)
 	vec_sort(&state->stack_addresses, by_leading_number);
 }
 
-/* Returns how many entries it has read. */
-static size_t read_pagemap(const struct layout_reader *state, uint64_t address, uint64_t *entries, size_t count)
-{
-	ssize_t size = pread(state->pagemap_fd, entries, count * sizeof(*entries),
-	                     (off_t)(address / getpagesize() * sizeof(*entries)));
-
-	return MAX(size, 0) / sizeof(*entries);
-}
-
 /* Whether a thread heap starts at span->start. If so, says which arena it is part of. */
 static bool read_thread_heap(struct layout_reader *state, struct owned_range *span, bool starts_range)
 {
 	struct thread_heap_header header;
-	uint64_t entry;
 
 	/* Reading an untouched page would give the process page tables for it. */
-	if (!starts_range && (read_pagemap(state, span->start, &entry, 1) != 1 || !(entry & PAGEMAP_PRESENT)))
+	if (!starts_range && !pagemap_has(state->pagemap_fd, span->start, PAGEMAP_PRESENT))
 		return false;
 	if (!state->tried_memory)
 		state->memory_fd = procfs_open(state->subject->pid, "mem", O_RDONLY);
@@ -161,7 +148,7 @@ static bool starts_with_guard_marker(struct layout_reader *state, const struct p
 {
 	uint64_t entry;
 
-	return read_pagemap(state, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
+	return pagemap_read(state->pagemap_fd, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
 }
 
 /* Such stacks merge with their neighbours, so the last span is cut wherever a guard begins. */
@@ -173,7 +160,8 @@ static void separate_stacks(struct layout_reader *state, const struct procfs_map
 	size_t count;
 
 	for (uint64_t at = whole.start;
-	     (count = read_pagemap(state, at, entries, MIN((whole.end - at) / page_bytes, PAGEMAP_BATCH))) > 0;) {
+	     (count = pagemap_read(state->pagemap_fd, at, entries, MIN((whole.end - at) / page_bytes, PAGEMAP_BATCH))) >
+	     0;) {
 		for (size_t i = 0; i < count; i++, at += page_bytes) {
 			bool is_guard = is_guard_marker(entries[i], mapping);
 

@@ -9,6 +9,7 @@
 #include "common/base/sorted.h"
 #include "common/protocol/limits.h"
 #include "common/protocol/sampling.h"
+#include "recorder/pagemap.h"
 
 /* The kernel's interface, spelled out because headers older than Linux 6.7 lack it. */
 struct scan_run {
@@ -21,8 +22,6 @@ struct scan_request {
 };
 
 #define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
 
 enum { SCAN_PRESENT = 1 << 3, SCAN_ZERO_PAGE = 1 << 5 };
 
