@@ -151,27 +151,43 @@ static bool starts_with_guard_marker(struct layout_reader *state, const struct p
 	return pagemap_read(state->pagemap_fd, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
 }
 
-/* Such stacks merge with their neighbours, so the last span is cut wherever a guard begins. */
-static void separate_stacks(struct layout_reader *state, const struct procfs_mapping *mapping)
+/* Such stacks merge with their neighbours, so a span of them is cut wherever a guard begins. */
+static void add_stacks(struct layout_reader *state, struct owned_range rest, const struct procfs_mapping *mapping)
 {
-	struct owned_range whole = *vec_last(&state->layout->spans);
 	uint64_t entries[PAGEMAP_BATCH], page_bytes = getpagesize();
 	bool in_guard = true;
 	size_t count;
 
-	for (uint64_t at = whole.start;
-	     (count = pagemap_read(state->pagemap_fd, at, entries, MIN((whole.end - at) / page_bytes, PAGEMAP_BATCH))) >
-	     0;) {
+	for (uint64_t at = rest.start; (count = pagemap_read(state->pagemap_fd, at, entries,
+	                                                     MIN((rest.end - at) / page_bytes, PAGEMAP_BATCH))) > 0;) {
 		for (size_t i = 0; i < count; i++, at += page_bytes) {
 			bool is_guard = is_guard_marker(entries[i], mapping);
 
 			if (is_guard && !in_guard) {
-				vec_last(&state->layout->spans)->end = at;
 				add_span(state,
-				         (struct owned_range){ .start = at, .end = whole.end, .owner = OWNER_STACK });
+				         (struct owned_range){ .start = rest.start, .end = at, .owner = OWNER_STACK });
+				rest.start = at;
 			}
 			in_guard = is_guard;
 		}
+	}
+	add_span(state, rest);
+}
+
+static void separate_stacks(struct layout_reader *state, const struct region *region,
+                            const struct procfs_mapping *mapping)
+{
+	struct memory_layout *layout = state->layout;
+	AUTO_FREE VEC(struct owned_range) spans = { 0 };
+
+	for (size_t i = region->first_span; i < layout->spans.count; i++)
+		vec_push(&spans, layout->spans.items[i]);
+	layout->spans.count = region->first_span;
+	vec_for(span, &spans) {
+		if (span->owner == OWNER_STACK)
+			add_stacks(state, *span, mapping);
+		else
+			add_span(state, *span);
 	}
 }
 
@@ -198,9 +214,8 @@ static void add_anonymous(struct layout_reader *state, const struct procfs_mappi
 	};
 
 	divide_region(state, &region, default_owner(state, &region, mapping));
-	if (layout->spans.count > region.first_span && vec_last(&layout->spans)->owner == OWNER_STACK &&
-	    starts_with_guard_marker(state, mapping))
-		separate_stacks(state, mapping);
+	if (starts_with_guard_marker(state, mapping))
+		separate_stacks(state, &region, mapping);
 	region.span_count = layout->spans.count - region.first_span;
 
 	enum owner sole = region.span_count == 1 ? vec_last(&layout->spans)->owner : OWNER_UNKNOWN;

@@ -68,8 +68,22 @@ class Resident(Case):
         self.assertEqual(resident["pinning"][0]["function"], "keep_result")
         self.assert_setting_works(resident, "arena_max", 30 * MIB, program)
 
+    def of_merged(self, step):
+        for _ in range(20):
+            said = self.call(XTRACK, "-o", "merged", self.shapes, step).stderr
+            if "no guard markers" in said:
+                self.skipTest("this kernel has no guard markers")
+            if "the place is taken" not in said:
+                return self.resident(self.dir / "merged.zst")
+        self.fail("the place below the heap is always taken")
+
     def test_a_thread_heap_that_has_merged_with_the_mapping_below(self):
-        self.assertEqual(self.of(self.shapes, "merged-heap")["arenas"], 2)
+        self.assertEqual(self.of_merged("merged-heap")["arenas"], 2)
+
+    def test_stacks_that_have_merged_with_a_thread_heap(self):
+        resident = self.of_merged("merged-stacks")
+        self.assertEqual(resident["arenas"], 2)
+        self.assertIn("(5 of them)", str(resident))  # with those of the two real threads
 
     def test_only_touched_bytes_count_and_each_in_its_part(self):
         resident = self.of(self.shapes, "neighbours", "sparse", "static", "stack")

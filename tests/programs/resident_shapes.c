@@ -174,22 +174,45 @@ static void print_rss(void)
 	fclose(status);
 }
 
-static void *map_below_own_heap(void *unused)
+/* Unseen by xtrack, and with the heap's own flags, so that the two merge. Now and then the place is taken. */
+static char *map_below_own_heap(size_t size)
 {
-	size_t heap = (size_t)touched(malloc(100), 100) & -(64 * MIB), page = getpagesize();
+	size_t wanted = ((size_t)touched(malloc(100), 100) & -(64 * MIB)) - size;
 	long flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
-	/* Unseen by xtrack, and with the heap's own flags, so that the two merge. Now and then that page is taken. */
-	syscall(SYS_mmap, heap - page, page, PROT_READ | PROT_WRITE, flags, -1L, 0L);
+	if ((size_t)syscall(SYS_mmap, wanted, size, PROT_READ | PROT_WRITE, flags, -1L, 0L) != wanted) {
+		fputs("the place is taken\n", stderr);
+		exit(0);
+	}
+	return (char *)wanted;
+}
+
+static void *map_page_below(void *unused)
+{
+	map_below_own_heap(getpagesize());
 	return unused;
 }
 
-STEP static void merged_heap(void)
+/* As glibc 2.42 makes them, with a guard marker inside the mapping. */
+static void *map_stacks_below(void *unused)
 {
-	pthread_t thread;
+	enum { GUARD_INSTALL = 102, STACKS = 3 };
+	char *start = touched(map_below_own_heap(STACKS * (2 * MIB)), STACKS * (2 * MIB));
 
-	if (pthread_create(&thread, NULL, map_below_own_heap, NULL) != 0 || pthread_join(thread, NULL) != 0)
-		abort();
+	for (int i = 0; i < STACKS; i++)
+		if (madvise(start + i * (2 * MIB), getpagesize(), GUARD_INSTALL) != 0)
+			fputs("no guard markers\n", stderr);
+	return unused;
+}
+
+static void merged_heap(void)
+{
+	on_thread(map_page_below);
+}
+
+static void merged_stacks(void)
+{
+	on_thread(map_stacks_below);
 }
 
 int main(int argc, char **argv)
@@ -205,6 +228,7 @@ int main(int argc, char **argv)
 		{ "silent-threads", silent_threads },
 		{ "long-arena", long_arena },
 		{ "merged-heap", merged_heap },
+		{ "merged-stacks", merged_stacks },
 		{ "scattered", scattered },
 		{ "raised-threshold", raised_threshold },
 		{ "burst", burst },
