@@ -114,9 +114,18 @@ pid_t procfs_live_task(pid_t pid)
 
 int procfs_open(pid_t pid, const char *name, int flags)
 {
-	pid_t tid = starts_with(name, "task") ? pid : procfs_live_task(pid);
+	pid_t tid = procfs_live_task(pid);
 
 	return open_in_task(pid, tid ? tid : pid, name, flags);
+}
+
+/* The main thread's folder under "task" is used too, since only that has "children". */
+int procfs_open_thread(pid_t pid, pid_t tid, const char *name, int flags)
+{
+	char path[NAME_MAX];
+
+	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
+	return open_in_task(pid, pid, path, flags);
 }
 
 /* Closes `fd`, which may be -1. */
@@ -146,10 +155,7 @@ char *procfs_read(pid_t pid, const char *name, size_t *size)
 
 char *procfs_read_thread(pid_t pid, pid_t tid, const char *name)
 {
-	char path[NAME_MAX];
-
-	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
-	return procfs_read(pid, path, NULL);
+	return read_whole(procfs_open_thread(pid, tid, name, O_RDONLY), NULL);
 }
 
 void procfs_list_children(pid_t pid, pid_list *children)

@@ -17,8 +17,9 @@ pid_t procfs_parse_pid(const char *text);
 /* The pid itself while its main thread lives, else another of its threads; 0 if none is left. */
 pid_t procfs_live_task(pid_t pid);
 
-/* Opens a file such as "maps" or "exe", close-on-exec, or returns -1. For one thread's, name "task/TID/status". */
+/* Opens a file such as "maps" or "exe", close-on-exec, or returns -1. */
 int procfs_open(pid_t pid, const char *name, int flags);
+int procfs_open_thread(pid_t pid, pid_t tid, const char *name, int flags);
 
 /* The whole file with a NUL added, or NULL. The caller frees it. `size` is optional. */
 char *procfs_read(pid_t pid, const char *name, size_t *size);

@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
@@ -11,6 +10,7 @@
 #include "common/base/safe_open.h"
 #include "common/protocol/affix.h"
 #include "common/protocol/older_systems.h"
+#include "recorder/pagemap.h"
 
 enum { PIDFD_OF_THREAD = O_EXCL }; /* PIDFD_THREAD, from Linux 6.9 */
 enum { YAMA_DESCENDANTS_ONLY = 1, YAMA_ADMIN_ONLY, YAMA_NOBODY };
@@ -105,11 +105,7 @@ bool target_write(const struct target *target, uint64_t address, const void *dat
 
 static bool write_through_thread(pid_t pid, pid_t tid, uint64_t address, const void *data, size_t size)
 {
-	char name[sizeof("task/2147483647/mem")];
-
-	snprintf(name, sizeof(name), "task/%d/mem", tid);
-
-	AUTO_CLOSE int memory = procfs_open(pid, name, O_WRONLY);
+	AUTO_CLOSE int memory = procfs_open_thread(pid, tid, "mem", O_WRONLY);
 
 	return pwrite(memory, data, size, (off_t)address) == (ssize_t)size;
 }
@@ -189,11 +185,9 @@ int target_take_descriptor(const struct target *target, pid_t tid, int fd)
 
 bool target_has_changed_page(const struct target *target, uint64_t address)
 {
-	enum { IS_OF_FILE = 61, IS_SWAPPED }; /* the bit above says that it is present */
 	AUTO_CLOSE int fd = procfs_open(target->pid, "pagemap", O_RDONLY);
-	uint64_t entry = 0;
-	bool is_known =
-		fd >= 0 && pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) > 0;
+	uint64_t entry;
 
-	return is_known && entry >> IS_SWAPPED != 0 && !(entry >> IS_OF_FILE & 1);
+	return pagemap_read(fd, address, &entry, 1) == 1 && entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED) &&
+	       !(entry & PAGEMAP_OF_FILE);
 }

@@ -43,8 +43,7 @@ static void *serve(void *argument)
 
 static bool enter_network_of(pid_t pid, pid_t tid)
 {
-	AUTO_FREE char *name = xasprintf("task/%d/ns/net", tid);
-	AUTO_CLOSE int fd = procfs_open(pid, name, O_RDONLY);
+	AUTO_CLOSE int fd = procfs_open_thread(pid, tid, "ns/net", O_RDONLY);
 	struct stat theirs, ours;
 
 	/* A kernel without namespaces has no such file. */

@@ -95,12 +95,11 @@ static bool read_region(struct page_table *table, int fd, struct region *rest)
 
 	while (rest->start < limit && rest->rss_bytes > 0) {
 		uint64_t address = rest->start;
-		size_t wanted = MIN(LENGTH(entries), (limit - address) / page) * sizeof(*entries);
-		ssize_t got = pread(fd, entries, wanted, (off_t)(address / page * sizeof(*entries)));
+		size_t count = pagemap_read(fd, address, entries, MIN(LENGTH(entries), (limit - address) / page));
 
-		if (got < (ssize_t)sizeof(*entries))
+		if (count == 0)
 			return false;
-		for (size_t i = 0; i < got / sizeof(*entries); i++, address += page) {
+		for (size_t i = 0; i < count; i++, address += page) {
 			bool exclusive = entries[i] & PAGEMAP_EXCLUSIVE;
 
 			if (!(entries[i] & PAGEMAP_PRESENT) || (!exclusive && rest->shared_bytes < page))
