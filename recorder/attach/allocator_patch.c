@@ -18,6 +18,12 @@ struct plan {
 	struct entry_patches patches;
 };
 
+/* For a function that the shim calls; 0 if the module has none, or it is out of reach. */
+static uint64_t pointer_to(struct plan *plan, uint64_t bias, uint64_t function)
+{
+	return function ? entry_patch_add_pointer_to(&plan->patches, bias + function) : 0;
+}
+
 /* Only an allocator that calls no unknown code lets a compiler rely on the registers that it leaves alone. */
 static bool add_patches(struct plan *plan, const struct linked_allocator *allocator, const struct image *module,
                         const struct patch_area_record *offer, struct xt_error *err)
@@ -42,7 +48,7 @@ static bool add_patches(struct plan *plan, const struct linked_allocator *alloca
 		if (!original)
 			return failure(err, "the code of %s cannot be patched safely", point->name);
 		plan->area.functions[i] =
-			(struct patched_function){ original, point->usable_size ? bias + point->usable_size : 0,
+			(struct patched_function){ original, pointer_to(plan, bias, point->usable_size),
 			                           (void *)plan->area_at, point->shape };
 	}
 	return sizeof(plan->area) + plan->patches.trampolines.count <= PATCH_AREA_BYTES ||
@@ -58,12 +64,14 @@ static bool make_plan(struct plan *plan, const struct linked_allocator *allocato
 		return failure(err, "its code in memory differs from its file");
 	plan->area.code_start = module.code.start;
 	plan->area.code_size = module.code.end - module.code.start;
-	if (allocator->list_survivors) {
-		plan->area.list_survivors = bias + allocator->list_survivors;
-		plan->area.get_callback = bias + allocator->get_callback;
-		plan->area.set_callback = bias + allocator->set_callback;
-	}
 	plan->patches.trampolines_at = plan->area_at + sizeof(plan->area);
+	if (allocator->list_survivors) {
+		plan->area.list_survivors = pointer_to(plan, bias, allocator->list_survivors);
+		plan->area.get_callback = pointer_to(plan, bias, allocator->get_callback);
+		plan->area.set_callback = pointer_to(plan, bias, allocator->set_callback);
+		if (!plan->area.list_survivors || !plan->area.get_callback || !plan->area.set_callback)
+			return failure(err, "the collector's functions are out of reach");
+	}
 	return add_patches(plan, allocator, &module, offer, err);
 }
 

@@ -52,6 +52,14 @@ class Extensions(Case):
         stack, = self.stacks(self.build(self.dir / "user.c", library, "-Wl,-z,lazy", "-fno-ipa-cp"))
         self.assertRegex(stack, r"main[^;]*;use[^;]*;ld-linux.*choose")
 
+    @unittest.skipUnless("bti" in FEATURES, "needs BTI")
+    def test_a_linked_allocators_function_without_a_landing_pad(self):
+        program = self.build("aarch64_no_landing_pad.c", "-fno-builtin", "-fno-optimize-sibling-calls",
+                             "-mbranch-protection=standard")
+        self.assertIn("BTI", self.call("readelf", "-n", program).stdout)
+        self.assertEqual(self.call(XTRACK, "-o", "pad", program).stdout, "the child has ended with 0\n")
+        self.assertEqual(self.cost("pad.zst", "in_child"), 1)
+
     @unittest.skipUnless("sve" in FEATURES, "needs SVE")
     def test_a_frame_that_holds_sve_vectors(self):
         for pointer in "-fomit-frame-pointer", "-fno-omit-frame-pointer":

@@ -33,3 +33,6 @@ uint64_t entry_patch_add(struct entry_patches *patches, const struct image *modu
  * argument is: pushed on the stack, or in x17. Returns its address.
  */
 uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry, uint64_t value, bool keeps_arguments);
+
+/* Returns a pointer for calling a function that its compiler expected to be called only by name, or 0. */
+uint64_t entry_patch_add_pointer_to(struct entry_patches *patches, uint64_t function);

@@ -217,3 +217,11 @@ uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry,
 	buffer_bytes(&patches->trampolines, &value, sizeof(value));
 	return start;
 }
+
+/* Such a function may have no landing pad. BTI asks for none at the end of a direct branch. */
+uint64_t entry_patch_add_pointer_to(struct entry_patches *patches, uint64_t function)
+{
+	uint64_t start = next_address(patches);
+
+	return emit_branch(patches, function) ? start : 0;
+}

@@ -406,3 +406,9 @@ uint64_t entry_patch_add_far_jump(struct entry_patches *patches, uint64_t entry,
 	emit(patches, &value, sizeof(value));
 	return start;
 }
+
+/* Linux does not enforce endbr64 in programs. */
+uint64_t entry_patch_add_pointer_to(struct entry_patches *patches UNUSED, uint64_t function)
+{
+	return function;
+}
