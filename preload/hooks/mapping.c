@@ -66,7 +66,7 @@ ALWAYS_INLINE void *mapped(void *start, size_t size, int flags, int fd, struct c
 	if (start == MAP_FAILED)
 		return start;
 	if (flags & MAP_FIXED) {
-		producers_note_protection((uintptr_t)start, size);
+		producers_note_protection((uintptr_t)start, whole_pages(size));
 		publish_unmapped(start, whole_pages(size), caller);
 	}
 	if (!shim.paused && (flags & MAP_ANONYMOUS || (flags & MAP_SHARED && is_shared_memory(fd))))
@@ -94,7 +94,7 @@ HOOK(HOOK_MEMORY, int, munmap, void *start, size_t size)
 	producers_wait_for_frame_readers();
 	int result = next_munmap(start, size);
 
-	producers_note_protection((uintptr_t)start, size);
+	producers_note_protection((uintptr_t)start, whole_pages(size));
 	publish(result == 0 ? RANGE_UNMAP_COMMIT : RANGE_UNMAP_CANCEL, start, size, CALLER);
 	return result;
 }
@@ -103,7 +103,7 @@ HOOK(HOOK_PROCESS, int, mprotect, void *start, size_t size, int protection)
 {
 	session_start();
 	if (!(protection & PROT_READ))
-		producers_note_protection((uintptr_t)start, size);
+		producers_note_protection((uintptr_t)start, whole_pages(size));
 	return next_mprotect(start, size, protection);
 }
 
