@@ -74,8 +74,8 @@ bool elf_image_patch(const struct elf_image *image, uintptr_t *slot, uintptr_t v
 	if (protection == PROT_NONE ||
 	    (read_only && syscall(SYS_mprotect, page, page_bytes, protection | PROT_WRITE) != 0))
 		return false;
-	/* relaxed: other threads may use either value, as long as it is whole. */
-	__atomic_store_n(slot, value, __ATOMIC_RELAXED);
+	/* Other threads may use either value. They must see the slots change in order: see linkage_bind_weak(). */
+	__atomic_store_n(slot, value, __ATOMIC_RELEASE);
 	if (read_only)
 		syscall(SYS_mprotect, page, page_bytes, protection);
 	return true;

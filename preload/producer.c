@@ -317,7 +317,10 @@ void producers_wait_for_frame_readers(void)
 	_Atomic uint32_t never_changed = 0;
 	KEEP_ERRNO;
 
-	for (struct producer *producer = python.module ? pool : NULL; producer; producer = producer->next_in_pool) {
+	if (!python.module)
+		return;
+	atomic_thread_fence(memory_order_seq_cst); /* pairs with that of mixed_stack_capture() */
+	for (struct producer *producer = pool; producer; producer = producer->next_in_pool) {
 		_Atomic bool *is_reading = &producer->stack.reads_runtime;
 
 		if (!*is_reading || producer->first == this_thread.producer || !python_is_finalizing())

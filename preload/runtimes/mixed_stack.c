@@ -215,7 +215,11 @@ uint64_t mixed_stack_capture(struct stack_memory *memory, struct ring_writer *wr
 	if (unlikely(!memory->is_mixed_ready) && !prepare(memory))
 		return stack_capture_native(memory, writer, caller);
 	atomic_store_explicit(&memory->reads_runtime, true, memory_order_relaxed);
-	atomic_signal_fence(memory_order_seq_cst);
+	/* Either a thread that ends the interpreter sees this store, or this thread sees that it is ending. */
+	if (writer->stamped)
+		atomic_thread_fence(memory_order_seq_cst);
+	else
+		atomic_signal_fence(memory_order_seq_cst);
 	uint64_t hash = find_or_send(memory, writer, caller);
 
 	atomic_store_explicit(&memory->reads_runtime, false, memory_order_release);

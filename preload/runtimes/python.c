@@ -188,6 +188,7 @@ uint64_t python_list_frames(struct python_thread *thread)
 	if (unlikely(!deallocate_code))
 		watch_deaths();
 	/* Asked last, since what was just read may have been freed. */
+	atomic_thread_fence(memory_order_acquire);
 	if (exported.is_finalizing())
 		frame = 0;
 	for (uint32_t steps = 0; frame && count <= LIMIT_STACK_FRAMES && steps < 2 * LIMIT_STACK_FRAMES + 2 &&
