@@ -15,7 +15,7 @@
 
 enum { INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8 };
 enum { THREAD_GONE = -1, TIMED_OUT = -2 };
-enum { SEIZE_TRIES = 4 };
+enum { SEIZE_TRIES = 16 };
 
 /* Returns the stop's code. It stays unreaped, because only then does the kernel deliver its signal should we die. */
 static int await_stop(struct stopped_thread *stopped)
@@ -58,20 +58,34 @@ static bool lost(struct stopped_thread *stopped, struct xt_error *err)
 	return errno == ESRCH ? stopped_thread_explain_end(stopped, err) : failure(err, "ptrace: %m");
 }
 
-static enum stop_result explain_refusal(const struct target *target, pid_t tid, struct xt_error *err)
+static bool is_listed(const target_threads *threads, pid_t tid)
+{
+	vec_for(thread, threads)
+		if (thread->tid == tid)
+			return true;
+	return false;
+}
+
+/*
+ * A thread that is exiting, or that has another tracer, gives EPERM too. That tracer may let go before it is seen, so
+ * permission is taken to be lacking only if no try shows another cause.
+ */
+static enum stop_result seize(const struct target *target, pid_t tid, struct xt_error *err)
 {
 	AUTO_FREE target_threads threads = { 0 };
-	enum stop_result result = STOP_MISSED;
 
-	if (errno == ESRCH)
-		return STOP_MISSED;
-	/* A thread that is exiting, or that someone else has just seized, gives EPERM too. */
-	if (!target_list_threads(target, &threads, err))
-		result = STOP_FAILED;
-	vec_for(thread, &threads)
-		if (thread->tid == tid && result == STOP_MISSED && !target_explain_denial(target, err))
-			result = STOP_FAILED;
-	return result;
+	for (int tries = 0; tries < SEIZE_TRIES; tries++) {
+		if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0)
+			return STOP_HELD;
+		if (errno == ESRCH)
+			return STOP_MISSED;
+		if (!target_list_threads(target, &threads, err))
+			return STOP_FAILED;
+		if (!is_listed(&threads, tid))
+			return STOP_MISSED;
+	}
+	target_explain_denial(target, err);
+	return STOP_FAILED;
 }
 
 /* So that the stopped thread does not also wait for us to get a CPU. Without the privilege, this does nothing. */
@@ -102,20 +116,18 @@ enum stop_result stopped_thread_stop(struct stopped_thread *stopped, const struc
 {
 	stopped->target = target;
 	stopped->tid = tid;
-	/* Another tracer that lets go just then leaves no sign, and its EPERM would pass for a lack of permission. */
-	for (int tries = 1; ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0; tries++) {
-		enum stop_result refusal = explain_refusal(target, tid, err);
 
-		if (refusal != STOP_FAILED || tries == SEIZE_TRIES)
-			return refusal;
-	}
+	enum stop_result result = seize(target, tid, err);
+
+	if (result != STOP_HELD)
+		return result;
 	set_real_time(true);
 	stopped->deadline_ns = monotonic_ns() + STOP_TIMEOUT_NS;
 	interruption_begin(&stopped->interruption, target, tid);
 
 	int stop = await_stop(stopped);
-	enum stop_result result = begin_pause(stopped, stop, err);
 
+	result = begin_pause(stopped, stop, err);
 	if (result != STOP_HELD || stop == INTERRUPT_STOP)
 		return result;
 	stopped_thread_release(stopped);

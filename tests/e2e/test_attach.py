@@ -491,6 +491,17 @@ class Turmoil(AttachCase):
             self.assertEqual(sorted(recorder.wait() for recorder in recorders), [0, 125, 125])
             self.doCleanups()
 
+    def test_a_tracer_that_lets_go_is_not_taken_for_a_lack_of_permission(self):
+        env = {"LD_PRELOAD": str(self.build("attach_rival_tracer.c", "-shared", "-fPIC")),
+               "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        target = self.launch_fresh(0)
+        self.check_refused(target.pid, "no permission", env=env)
+        for refusals in range(1, 6):
+            done = self.call(XTRACK, "-o", "rival", "--pid", target.pid, "--duration", "1ms", status=None,
+                             env={**env, "REFUSALS": str(refusals)})
+            self.assertRegex(done.stderr, "attached to" if refusals == 1 else "attached to|already traced", refusals)
+        self.finish(target, "x")
+
 
 class Endings(AttachCase):
     @classmethod
