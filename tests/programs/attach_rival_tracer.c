@@ -25,7 +25,7 @@ static pid_t start_rival(ptrace_function *real, pid_t tid)
 		raise(SIGSTOP);
 		_exit(0);
 	}
-	waitpid(rival, NULL, WUNTRACED);
+	TEMP_FAILURE_RETRY(waitpid(rival, NULL, WUNTRACED));
 	return rival;
 }
 
@@ -34,7 +34,7 @@ static pid_t rival;
 __attribute__((destructor)) static void end_rival(void)
 {
 	if (rival > 0 && kill(rival, SIGKILL) == 0)
-		waitpid(rival, NULL, 0);
+		TEMP_FAILURE_RETRY(waitpid(rival, NULL, 0));
 	rival = -1;
 }
 
