@@ -84,6 +84,12 @@ bool ring_writer_open(struct ring_writer *writer)
 	return ring;
 }
 
+void ring_writer_order_after_others(struct ring_writer *writer)
+{
+	if (!writer->stamped && atomic_load(&ring_writers_header->ring_count) > 1)
+		writer->stamped = !shim.welcome.use_counter || !system_lacks_counter();
+}
+
 static void replace_with_private_memory(struct ring_writer *writer, int placement)
 {
 	if (system_map(writer->ring, writer->mapped_bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | placement, -1,

@@ -32,6 +32,9 @@ void ring_writers_unlock_next(void);
 /* Takes a new ring in the present recording, giving up any older one. */
 bool ring_writer_open(struct ring_writer *writer);
 
+/* For a record that must follow another thread's, whose ring may have appeared since this event began. */
+void ring_writer_order_after_others(struct ring_writer *writer);
+
 /* Unmaps the ring, if there is one. The lock is held. */
 void ring_writer_close(struct ring_writer *writer);
 

@@ -162,6 +162,7 @@ bool stack_send_frames(struct ring_writer *writer, const struct known_frame *fra
 	for (const struct known_frame *frame = frames + extent.kept + 1; frame <= frames + extent.depth; frame++)
 		if (unlikely(module_sessions[frame->module] != writer->session))
 			modules_announce(frame->module, writer, true);
+	ring_writer_order_after_others(writer); /* which may have announced the rest */
 	for (size_t sent = extent.kept; sent < extent.depth; sent += FRAMES_PER_RECORD)
 		if (!send_frames(writer, &frames[sent], MIN(extent.depth - sent, FRAMES_PER_RECORD)))
 			return false;

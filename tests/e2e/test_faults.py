@@ -9,7 +9,7 @@ import unittest
 import zlib
 
 from fault_support import KEPT, SubjectCase, limited
-from harness import PRINT, XTRACK, wait_until
+from harness import PRINT, XTRACK, Case, wait_until
 
 DEATHS = {"kill": (-signal.SIGKILL, "signal KILL"), "segv": (-signal.SIGSEGV, "signal SEGV"),
           "abort": (-signal.SIGABRT, "signal ABRT"), "_exit": (5, "exit 5"), "6": (6, "exit 6"), "0": (0, "exit 0")}
@@ -202,6 +202,15 @@ class Files(SubjectCase):
                     done = self.read(self.whole[:self.labels[intact]] + frames)
                     self.assertEqual(done.returncode, status, done.stderr)
                     self.assertRegex(done.stderr, cause)
+
+
+class SecondThread(Case):
+    def test_it_announces_a_module_while_the_first_is_in_mid_event(self):
+        source = "second_thread_announces.c"
+        libraries = [self.build(source, "-shared", "-fPIC", f"-DTHROUGH={name}", name=f"{name}.so")
+                     for name in ("outer", "middle", "inner")]
+        trace = self.record(self.build(source, *libraries))
+        self.assertEqual([self.cost(trace, "outer"), self.cost(trace, "inner")], [1, 2])
 
 
 if __name__ == "__main__":
