@@ -28,6 +28,7 @@ struct layout_reader {
 	VEC(uint64_t) stack_addresses;
 	size_t next_claim, next_stack;
 	struct idmap library_of_path;
+	const struct procfs_mapping *guarded_mapping; /* the one being divided, if it starts with a guard marker */
 	uint64_t previous_end;
 	enum owner next_owner;     /* of an anonymous mapping that starts at previous_end */
 	int memory_fd, pagemap_fd; /* -1 if it cannot be read */
@@ -88,6 +89,55 @@ static void add_span(struct layout_reader *state, struct owned_range span)
 		vec_push(&state->layout->spans, span);
 }
 
+/*
+ * From glibc 2.42 on, a stack's guard is a marker in the page table, inside the stack's own mapping. Before Linux 6.15
+ * pagemap shows that marker as a swapped page.
+ */
+static bool is_guard_marker(uint64_t entry, const struct procfs_mapping *mapping)
+{
+	return entry & PAGEMAP_GUARD || (entry & PAGEMAP_SWAPPED && mapping->bytes[SMAPS_SWAP] == 0);
+}
+
+static bool starts_with_guard_marker(struct layout_reader *state, const struct procfs_mapping *mapping)
+{
+	uint64_t entry;
+
+	return pagemap_read(state->pagemap_fd, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
+}
+
+/* Such stacks merge with their neighbours, so a span of them is cut wherever a guard begins. */
+static void add_stacks(struct layout_reader *state, struct owned_range rest)
+{
+	uint64_t entries[PAGEMAP_BATCH], page_bytes = getpagesize();
+	bool in_guard = true;
+	size_t count;
+
+	for (uint64_t at = rest.start; (count = pagemap_read(state->pagemap_fd, at, entries,
+	                                                     MIN((rest.end - at) / page_bytes, PAGEMAP_BATCH))) > 0;) {
+		for (size_t i = 0; i < count; i++, at += page_bytes) {
+			bool is_guard = is_guard_marker(entries[i], state->guarded_mapping);
+
+			if (is_guard && !in_guard) {
+				add_span(state,
+				         (struct owned_range){ .start = rest.start, .end = at, .owner = OWNER_STACK });
+				rest.start = at;
+			}
+			in_guard = is_guard;
+		}
+	}
+	add_span(state, rest);
+}
+
+static void add_owned(struct layout_reader *state, uint64_t start, uint64_t end, enum owner owner)
+{
+	struct owned_range span = { .start = start, .end = end, .owner = owner };
+
+	if (owner == OWNER_STACK && state->guarded_mapping)
+		add_stacks(state, span);
+	else
+		add_span(state, span);
+}
+
 /* A thread heap merges with a mapping below it that has MAP_NORESERVE too, so it may start inside one. */
 static void add_unclaimed(struct layout_reader *state, uint64_t start, uint64_t end, enum owner owner)
 {
@@ -97,11 +147,11 @@ static void add_unclaimed(struct layout_reader *state, uint64_t start, uint64_t 
 
 		if (!read_thread_heap(state, &heap, at == start))
 			continue;
-		add_span(state, (struct owned_range){ .start = start, .end = at, .owner = owner });
+		add_owned(state, start, at, owner);
 		add_span(state, heap);
 		start = heap.end;
 	}
-	add_span(state, (struct owned_range){ .start = start, .end = end, .owner = owner });
+	add_owned(state, start, end, owner);
 }
 
 static void divide_region(struct layout_reader *state, const struct region *region, enum owner owner)
@@ -135,69 +185,12 @@ static bool holds_stack_address(struct layout_reader *state, const struct region
 	return state->next_stack < state->stack_addresses.count && addresses[state->next_stack] < region->end;
 }
 
-/*
- * From glibc 2.42 on, a stack's guard is a marker in the page table, inside the stack's own mapping. Before Linux 6.15
- * pagemap shows that marker as a swapped page.
- */
-static bool is_guard_marker(uint64_t entry, const struct procfs_mapping *mapping)
-{
-	return entry & PAGEMAP_GUARD || (entry & PAGEMAP_SWAPPED && mapping->bytes[SMAPS_SWAP] == 0);
-}
-
-static bool starts_with_guard_marker(struct layout_reader *state, const struct procfs_mapping *mapping)
-{
-	uint64_t entry;
-
-	return pagemap_read(state->pagemap_fd, mapping->start, &entry, 1) == 1 && is_guard_marker(entry, mapping);
-}
-
-/* Such stacks merge with their neighbours, so a span of them is cut wherever a guard begins. */
-static void add_stacks(struct layout_reader *state, struct owned_range rest, const struct procfs_mapping *mapping)
-{
-	uint64_t entries[PAGEMAP_BATCH], page_bytes = getpagesize();
-	bool in_guard = true;
-	size_t count;
-
-	for (uint64_t at = rest.start; (count = pagemap_read(state->pagemap_fd, at, entries,
-	                                                     MIN((rest.end - at) / page_bytes, PAGEMAP_BATCH))) > 0;) {
-		for (size_t i = 0; i < count; i++, at += page_bytes) {
-			bool is_guard = is_guard_marker(entries[i], mapping);
-
-			if (is_guard && !in_guard) {
-				add_span(state,
-				         (struct owned_range){ .start = rest.start, .end = at, .owner = OWNER_STACK });
-				rest.start = at;
-			}
-			in_guard = is_guard;
-		}
-	}
-	add_span(state, rest);
-}
-
-static void separate_stacks(struct layout_reader *state, const struct region *region,
-                            const struct procfs_mapping *mapping)
-{
-	struct memory_layout *layout = state->layout;
-	AUTO_FREE VEC(struct owned_range) spans = { 0 };
-
-	for (size_t i = region->first_span; i < layout->spans.count; i++)
-		vec_push(&spans, layout->spans.items[i]);
-	layout->spans.count = region->first_span;
-	vec_for(span, &spans) {
-		if (span->owner == OWNER_STACK)
-			add_stacks(state, *span, mapping);
-		else
-			add_span(state, *span);
-	}
-}
-
 static enum owner default_owner(struct layout_reader *state, const struct region *region,
                                 const struct procfs_mapping *mapping)
 {
 	if (strcmp(mapping->path, "[heap]") == 0)
 		return OWNER_HEAP;
-	if (strcmp(mapping->path, "[stack]") == 0 || holds_stack_address(state, region) ||
-	    starts_with_guard_marker(state, mapping))
+	if (strcmp(mapping->path, "[stack]") == 0 || holds_stack_address(state, region) || state->guarded_mapping)
 		return OWNER_STACK;
 	return state->next_owner;
 }
@@ -213,9 +206,8 @@ static void add_anonymous(struct layout_reader *state, const struct procfs_mappi
 		.first_span = layout->spans.count,
 	};
 
+	state->guarded_mapping = starts_with_guard_marker(state, mapping) ? mapping : NULL;
 	divide_region(state, &region, default_owner(state, &region, mapping));
-	if (starts_with_guard_marker(state, mapping))
-		separate_stacks(state, &region, mapping);
 	region.span_count = layout->spans.count - region.first_span;
 
 	enum owner sole = region.span_count == 1 ? vec_last(&layout->spans)->owner : OWNER_UNKNOWN;
